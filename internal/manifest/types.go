@@ -1,0 +1,196 @@
+// Package manifest owns the *.agent file: its types, how it is read, and what
+// makes one valid. It imports no other part of the host.
+package manifest
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Manifest is a checked *.agent file with its defaults filled in and its paths
+// made absolute. The journal stores it as JSON, so the tags are a stored
+// format. It holds secrets only as ${VAR} references.
+type Manifest struct {
+	// Path is the file that the manifest was read from.
+	Path         string                     `json:"path,omitempty"`
+	Name         string                     `json:"name"`
+	Model        string                     `json:"model,omitempty"`
+	ModelOptions ModelOptions               `json:"model_options,omitzero"`
+	Instructions string                     `json:"instructions,omitempty"`
+	World        map[string]json.RawMessage `json:"world,omitempty"`
+	Context      Context                    `json:"context"`
+	Journal      Journal                    `json:"journal"`
+	Triggers     []Trigger                  `json:"triggers,omitempty"`
+	Workspace    *Workspace                 `json:"workspace,omitempty"`
+	Plugins      []Plugin                   `json:"plugins,omitempty"`
+	Budget       Budget                     `json:"budget"`
+	Notify       []Notify                   `json:"notify,omitempty"`
+	// MaxConsecutiveFailures is how many runs in a row may fail before the
+	// process suspends itself. Zero means never.
+	MaxConsecutiveFailures int `json:"max_consecutive_failures"`
+}
+
+// ModelOptions tunes the model's client.
+type ModelOptions struct {
+	BaseURL     string        `json:"base_url,omitempty"`
+	APIKey      string        `json:"api_key,omitempty"`
+	Timeout     time.Duration `json:"timeout,omitempty"`
+	MaxTokens   int64         `json:"max_tokens,omitempty"`
+	Temperature *float64      `json:"temperature,omitempty"`
+}
+
+// Context says what the agent remembers and may write.
+type Context struct {
+	StateTool bool `json:"state_tool"`
+	// WritableKeys is empty when every key is writable.
+	WritableKeys []string `json:"writable_keys,omitempty"`
+	// ConversationMaxMessages is zero when the prompt has no window.
+	ConversationMaxMessages int  `json:"conversation_max_messages"`
+	ConversationHistory     bool `json:"conversation_history"`
+}
+
+// Journal says how much history is kept.
+type Journal struct {
+	// Level is "full" or "checkpoint".
+	Level          string    `json:"level"`
+	RecoverOnStart bool      `json:"recover_on_start"`
+	Retention      Retention `json:"retention,omitzero"`
+}
+
+// Retention bounds the history. A run is pruned once it is past every bound
+// that is set.
+type Retention struct {
+	MaxAge  time.Duration `json:"max_age,omitempty"`
+	MaxRuns int           `json:"max_runs,omitempty"`
+}
+
+// Trigger is a way for events to arrive.
+type Trigger struct {
+	// Type is "webhook", "cron" or "message".
+	Type string `json:"type"`
+	// ID is unique in the manifest, and stays the same when triggers are reordered.
+	ID              string                     `json:"id"`
+	WebhookPath     string                     `json:"webhook_path,omitempty"`
+	WebhookHost     string                     `json:"webhook_host,omitempty"`
+	WebhookPort     int                        `json:"webhook_port,omitempty"`
+	HMACSecret      string                     `json:"hmac_secret,omitempty"`
+	SignatureScheme string                     `json:"signature_scheme,omitempty"`
+	Match           map[string]json.RawMessage `json:"match,omitempty"`
+	CronExpression  string                     `json:"cron_expression,omitempty"`
+	CronTimezone    string                     `json:"cron_timezone,omitempty"`
+	Topic           string                     `json:"topic,omitempty"`
+}
+
+// Workspace is the directory that tools may be granted.
+type Workspace struct {
+	Path    string   `json:"path"`
+	Protect []string `json:"protect,omitempty"`
+}
+
+// Access is a grant's level.
+type Access string
+
+// The levels of a grant.
+const (
+	None  Access = ""
+	Read  Access = "read"
+	Write Access = "write"
+)
+
+// Plugin is one module with its grants.
+type Plugin struct {
+	// Name is unique in the manifest, and scopes the plugin's variables. It
+	// defaults to the file's name without ".wasm", or the built-in's name.
+	Name string `json:"name"`
+	// Wasm is an absolute path, or "builtin:" and a name.
+	Wasm    string            `json:"wasm"`
+	SHA256  string            `json:"sha256,omitempty"`
+	Config  map[string]string `json:"config,omitempty"`
+	State   Access            `json:"state,omitempty"`
+	Files   Access            `json:"files,omitempty"`
+	HTTP    []Grant           `json:"http,omitempty"`
+	Command bool              `json:"command,omitempty"`
+	Args    []string          `json:"args,omitempty"`
+	// Topics are those the plugin may publish to; "*" means any, and is the
+	// default for builtin:messages alone.
+	Topics []string        `json:"topics,omitempty"`
+	Limits Limits          `json:"limits"`
+	Tools  map[string]Tool `json:"tools,omitempty"`
+}
+
+// Limits bounds one call.
+type Limits struct {
+	Timeout time.Duration `json:"timeout"`
+	// Memory is in bytes.
+	Memory int64 `json:"memory"`
+}
+
+// Grant lets a plugin reach the URLs under a prefix.
+type Grant struct {
+	URL string `json:"url"`
+	// Methods is empty when every method is allowed.
+	Methods []string `json:"methods,omitempty"`
+	// Headers and Query are added by the host, and may hold secrets.
+	Headers map[string]string `json:"headers,omitempty"`
+	Query   map[string]string `json:"query,omitempty"`
+	// Idempotent is how long the service honours Idempotency-Key.
+	Idempotent time.Duration `json:"idempotent,omitempty"`
+	// ReadOnly holds patterns such as "POST /v1/search".
+	ReadOnly []string `json:"read_only,omitempty"`
+	// Effects is "all" when GET and HEAD change things too.
+	Effects string `json:"effects,omitempty"`
+}
+
+// Tool adjusts a tool, or declares one.
+type Tool struct {
+	Description string                     `json:"description,omitempty"`
+	InputSchema json.RawMessage            `json:"input_schema,omitempty"`
+	Export      string                     `json:"export,omitempty"`
+	Hidden      *bool                      `json:"hidden,omitempty"`
+	Args        []string                   `json:"args,omitempty"`
+	Request     *Request                   `json:"request,omitempty"`
+	Success     map[string]json.RawMessage `json:"success,omitempty"`
+	Approval    *Approval                  `json:"approval,omitempty"`
+	OncePer     string                     `json:"once_per,omitempty"`
+	MaxPerDay   int                        `json:"max_per_day,omitempty"`
+	Compensate  *Compensate                `json:"compensate,omitempty"`
+}
+
+// Request is the template of a tool declared on builtin:http.
+type Request struct {
+	Method  string            `json:"method"`
+	URL     string            `json:"url"`
+	Headers map[string]string `json:"headers,omitempty"`
+	JSON    json.RawMessage   `json:"json,omitempty"`
+	Form    map[string]string `json:"form,omitempty"`
+}
+
+// Approval makes a call wait for a person.
+type Approval struct {
+	// Above is empty when every call waits. Its keys are paths into the arguments.
+	Above   map[string]json.Number `json:"above,omitempty"`
+	Timeout time.Duration          `json:"timeout"`
+}
+
+// Compensate names the tool, in the same plugin, that reverses this one.
+type Compensate struct {
+	Tool string          `json:"tool"`
+	Args json.RawMessage `json:"args,omitempty"`
+}
+
+// Budget bounds runs. Zero means no bound, except for MaxIrreversiblePerRun,
+// where nil does.
+type Budget struct {
+	MaxLLMTurnsPerRun     int  `json:"max_llm_turns_per_run"`
+	MaxToolCallsPerRun    int  `json:"max_tool_calls_per_run"`
+	MaxIrreversiblePerRun *int `json:"max_irreversible_per_run,omitempty"`
+	MaxRunsPerDay         int  `json:"max_runs_per_day,omitempty"`
+}
+
+// Notify is a webhook that hears of the process's events.
+type Notify struct {
+	URL string `json:"url"`
+	// Events is empty for all. "effect.*" means every event of that family.
+	Events []string `json:"events,omitempty"`
+	Secret string   `json:"secret,omitempty"`
+}
