@@ -1,0 +1,65 @@
+// Package guest owns the words that the sandbox and its callers share: a tool,
+// a call, and the host that serves one.
+package guest
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/tetratelabs/wazero/experimental/sys"
+
+	"github.com/unstitch-dev/unstitch/internal/egress"
+	"github.com/unstitch-dev/unstitch/internal/manifest"
+)
+
+// Config sets up a runtime.
+type Config struct {
+	// CacheDir keeps compiled modules between starts. Empty keeps none.
+	CacheDir string
+	Logger   hclog.Logger
+}
+
+// Tool is one tool of a plugin, with the manifest's adjustments applied. The
+// journal stores it as JSON, so the tags are a stored format.
+type Tool struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description,omitempty"`
+	InputSchema json.RawMessage `json:"input_schema"`
+	// Export is the function to call. It is empty for a WASI command.
+	Export string `json:"export,omitempty"`
+	Hidden bool   `json:"hidden,omitempty"`
+}
+
+// Call is one use of a tool.
+type Call struct {
+	Plugin manifest.Plugin
+	Tool   Tool
+	Input  []byte
+	Host   Host
+	// FS is the workspace, or nil when the plugin has no grant for it.
+	FS sys.FS
+	// Seed and Now fix the guest's random bytes and clock, so that a retried call
+	// makes the same requests.
+	Seed [32]byte
+	Now  time.Time
+}
+
+// Host serves a call's host calls, and enforces the plugin's grants. An error
+// from any method ends the call with that error.
+type Host interface {
+	// StateGet returns nil when the key is absent.
+	StateGet(ctx context.Context, key string) (json.RawMessage, error)
+	// StateSet deletes the key when value is nil.
+	StateSet(ctx context.Context, key string, value json.RawMessage) error
+	StateKeys(ctx context.Context) ([]string, error)
+	// VarGet returns nil when the variable is absent.
+	VarGet(ctx context.Context, name string) ([]byte, error)
+	// VarSet deletes the variable when value is nil.
+	VarSet(ctx context.Context, name string, value []byte) error
+	HTTP(ctx context.Context, req egress.Request) (egress.Response, error)
+	CompensateWith(ctx context.Context, tool string, args json.RawMessage) error
+	MessageSend(ctx context.Context, topic, text string) error
+	Log(level hclog.Level, message string)
+}
