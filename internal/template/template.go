@@ -1,0 +1,149 @@
+// Package template owns the {{args.a.b}} references of a manifest, and the
+// paths into JSON documents that they are made of. There are no functions or
+// conditions, and a value is never searched for further references. It imports
+// only fault.
+package template
+
+import (
+	"bytes"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/unstitch-dev/unstitch/internal/fault"
+)
+
+// argsRoot is the one root whose members are optional.
+const argsRoot = "args"
+
+var validPath = regexp.MustCompile(`^[^\s.\[\]{}]+(\.[^\s.\[\]{}]+|\[\d+\])*$`)
+
+// Scope holds the documents that a template may refer to, by root name.
+type Scope map[string]json.RawMessage
+
+func (s Scope) lookup(ref string) (json.RawMessage, bool) {
+	keys := steps(ref)
+	return descend(s[keys[0]], keys[1:])
+}
+
+// Part is a piece of a filled template.
+type Part struct {
+	Text string
+	// Ref is the reference that gave the text, or empty for the template's own.
+	Ref string
+}
+
+// parse splits a template, leaving the text of its references empty.
+func parse(tmpl string) ([]Part, error) {
+	var parts []Part
+	for rest := tmpl; rest != ""; {
+		text, after, found := strings.Cut(rest, "{{")
+		// In {{{args.id}}} the outer braces are text.
+		for found && strings.HasPrefix(after, "{") {
+			text, after = text+"{", after[1:]
+		}
+		if text != "" {
+			parts = append(parts, Part{Text: text})
+		}
+		if !found {
+			break
+		}
+		ref, after, closed := strings.Cut(after, "}}")
+		if ref = strings.TrimSpace(ref); !closed || !validPath.MatchString(ref) {
+			return nil, fault.New(fault.InvalidField, "the template %q has a malformed reference", tmpl).
+				WithHint("Write a reference as {{args.name}} or {{args.items[0].name}}.")
+		}
+		parts, rest = append(parts, Part{Ref: ref}), after
+	}
+	return parts, nil
+}
+
+// Check reports a malformed template, or one that refers to a root other than
+// those given.
+func Check(tmpl string, roots ...string) error {
+	parts, err := parse(tmpl)
+	if err != nil {
+		return err
+	}
+	for _, p := range parts {
+		if p.Ref == "" || slices.Contains(roots, steps(p.Ref)[0]) {
+			continue
+		}
+		refused := fault.New(fault.InvalidField, "{{%s}} cannot be used here", p.Ref)
+		if len(roots) == 0 {
+			return refused.WithHint("Write a plain value.")
+		}
+		return refused.WithHint("Start the reference with %s.", strings.Join(roots, " or "))
+	}
+	return nil
+}
+
+// Parts fills a template and keeps its pieces apart, for callers that escape
+// the values.
+func Parts(tmpl string, scope Scope) ([]Part, error) {
+	parts, err := parse(tmpl)
+	if err != nil {
+		return nil, err
+	}
+	for i, p := range parts {
+		if p.Ref == "" {
+			continue
+		}
+		value, ok := scope.lookup(p.Ref)
+		if !ok {
+			return nil, missing(p.Ref)
+		}
+		parts[i].Text = asText(value)
+	}
+	return parts, nil
+}
+
+// Text fills a template. A string goes in without its quotes, and any other
+// value as compact JSON.
+func Text(tmpl string, scope Scope) (string, error) {
+	parts, err := Parts(tmpl, scope)
+	if err != nil {
+		return "", err
+	}
+	var out strings.Builder
+	for _, p := range parts {
+		out.WriteString(p.Text)
+	}
+	return out.String(), nil
+}
+
+// Omitted reports whether a template is only a reference to an argument that
+// was not given. The field that holds such a template is left out.
+func Omitted(tmpl string, scope Scope) bool {
+	ref := wholeRef(tmpl)
+	if ref == "" || steps(ref)[0] != argsRoot {
+		return false
+	}
+	_, ok := scope.lookup(ref)
+	return !ok
+}
+
+// wholeRef returns the reference that makes up all of a template, if one does.
+func wholeRef(tmpl string) string {
+	if parts, err := parse(tmpl); err == nil && len(parts) == 1 {
+		return parts[0].Ref
+	}
+	return ""
+}
+
+func missing(ref string) error {
+	return fault.New(fault.MissingField, "{{%s}} has no value", ref).
+		WithHint("Supply %s, or correct the reference in the manifest.", ref)
+}
+
+// asText takes a value that lookup has found valid.
+func asText(value json.RawMessage) string {
+	var text string
+	if value[0] == '"' && json.Unmarshal(value, &text) == nil {
+		return text
+	}
+	var out bytes.Buffer
+	_ = json.Compact(&out, value)
+	return out.String()
+}
