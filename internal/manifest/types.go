@@ -1,5 +1,5 @@
 // Package manifest owns the *.agent file: its types, how it is read, and what
-// makes one valid. It imports no other part of the host.
+// makes one valid. Of our packages it imports fault, secret and template.
 package manifest
 
 import (
