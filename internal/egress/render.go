@@ -1,0 +1,124 @@
+package egress
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/manifest"
+	"github.com/unstitch-dev/unstitch/internal/template"
+)
+
+// Render fills a declared request with a tool's arguments. Each value stays one
+// value. A header, query parameter, form field or JSON key that is only a
+// reference to an absent argument is left out.
+func Render(tmpl manifest.Request, args json.RawMessage) (Request, error) {
+	scope := template.Scope{"args": args}
+	target, err := renderURL(tmpl.URL, scope)
+	if err != nil {
+		return Request{}, err
+	}
+	headers, err := renderFields(tmpl.Headers, scope)
+	if err != nil {
+		return Request{}, err
+	}
+	req := Request{Method: strings.ToUpper(cmp.Or(tmpl.Method, http.MethodGet)), URL: target, Headers: map[string]string{}}
+	for _, name := range slices.Sorted(maps.Keys(headers)) {
+		if !validValue(headers[name]) {
+			return Request{}, malformedHeader(name)
+		}
+		req.Headers[strings.ToLower(name)] = headers[name]
+	}
+	body, contentType, err := renderBody(tmpl, scope)
+	if err != nil {
+		return Request{}, err
+	}
+	req.Body = body
+	if contentType != "" && req.Headers["content-type"] == "" {
+		req.Headers["content-type"] = contentType
+	}
+	return req, nil
+}
+
+func renderBody(tmpl manifest.Request, scope template.Scope) (body []byte, contentType string, err error) {
+	switch {
+	case len(tmpl.JSON) > 0 && len(tmpl.Form) > 0:
+		return nil, "", fault.New(fault.InvalidManifest, "the request has both json and form").WithHint("Keep one of them.")
+	case len(tmpl.JSON) > 0:
+		body, err = template.JSON(tmpl.JSON, scope)
+		return body, "application/json", err
+	case len(tmpl.Form) > 0:
+		fields, err := renderFields(tmpl.Form, scope)
+		form := url.Values{}
+		for name, value := range fields {
+			form.Set(name, value)
+		}
+		return []byte(form.Encode()), "application/x-www-form-urlencoded", err
+	}
+	return nil, "", nil
+}
+
+func renderFields(fields map[string]string, scope template.Scope) (map[string]string, error) {
+	filled := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if template.Omitted(fields[name], scope) {
+			continue
+		}
+		value, err := template.Text(fields[name], scope)
+		if err != nil {
+			return nil, err
+		}
+		filled[name] = value
+	}
+	return filled, nil
+}
+
+// renderURL splits the template before it fills it, so that no value can add a
+// segment or a parameter.
+func renderURL(tmpl string, scope template.Scope) (string, error) {
+	path, query, _ := strings.Cut(tmpl, "?")
+	segments := strings.Split(path, "/")
+	for i, segment := range segments {
+		filled, err := renderEscaped(segment, scope)
+		if err != nil {
+			return "", err
+		}
+		if filled != segment && (filled == "" || filled == "." || climbs(filled)) {
+			return "", fault.New(fault.InvalidField, "%s would be %q, which changes the path of the request", segment, unescape(filled)).
+				WithHint("Give a value that is not empty and has no . or .. as a part.")
+		}
+		segments[i] = filled
+	}
+	var pairs []string
+	for pair := range strings.SplitSeq(query, "&") {
+		if _, value, _ := strings.Cut(pair, "="); pair == "" || template.Omitted(value, scope) {
+			continue
+		}
+		filled, err := renderEscaped(pair, scope)
+		if err != nil {
+			return "", err
+		}
+		pairs = append(pairs, filled)
+	}
+	if len(pairs) == 0 {
+		return strings.Join(segments, "/"), nil
+	}
+	return strings.Join(segments, "/") + "?" + strings.Join(pairs, "&"), nil
+}
+
+func renderEscaped(tmpl string, scope template.Scope) (string, error) {
+	parts, err := template.Parts(tmpl, scope)
+	var out strings.Builder
+	for _, p := range parts {
+		if p.Ref != "" {
+			p.Text = escape(p.Text, "")
+		}
+		out.WriteString(p.Text)
+	}
+	return out.String(), err
+}
