@@ -1,0 +1,19 @@
+//go:build !unix
+
+package workspace
+
+import (
+	"io/fs"
+	"os"
+)
+
+const readFlags = os.O_RDONLY
+
+// These systems cannot sync a directory, and have neither access(2) nor owners
+// by number.
+
+func (*Workspace) syncDir(string) error { return nil }
+
+func (*Workspace) mayReplace(_, _ string, _, _ fs.FileInfo) error { return nil }
+
+func (*Workspace) inheritOwner(string, fs.FileInfo) {}

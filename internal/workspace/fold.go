@@ -1,0 +1,142 @@
+package workspace
+
+import (
+	"slices"
+
+	"github.com/unstitch-dev/unstitch/internal/merge"
+	"github.com/unstitch-dev/unstitch/internal/tree"
+)
+
+// fold walks one path's history forward with two versions: have is what really
+// stood there, and want is what would have without the steps being undone. Each
+// edit that must survive is carried from one to the other by a three-way merge.
+type fold struct {
+	name  string
+	blobs Blobs
+	// made holds the contents that the store may lack: the disk's, and merges.
+	made Contents
+
+	origin, have, want tree.Version
+	kept               bool
+	// conflict says why want is not known.
+	conflict string
+}
+
+// run leaves in want what should replace disk, or else sets conflict.
+func (f *fold) run(steps []tree.Step, disk tree.Version) error {
+	f.origin = steps[0].Before
+	f.have, f.want = f.origin, f.origin
+	for _, step := range steps {
+		if err := f.carry(step.Before, outsideEdit); err != nil {
+			return err
+		}
+		if !step.Keep {
+			f.arrive(step.After)
+			continue
+		}
+		f.kept = true
+		// A file made again is another file, however alike. Carrying the steps over
+		// would hide that, and could delete it for what an earlier run did.
+		if step.Before.IsFile() != step.After.IsFile() && f.conflict == "" {
+			f.conflict = "a later change " + verb(step.Before, step.After) + " it"
+		}
+		if err := f.carry(step.After, laterChange); err != nil {
+			return err
+		}
+	}
+	if err := f.carry(disk, outsideEdit); err != nil {
+		return err
+	}
+	// Keeping and overwriting would come to the same, so there is nothing to ask.
+	if f.conflict != "" && same(disk, f.origin) {
+		f.want, f.conflict = disk, ""
+	}
+	return nil
+}
+
+const (
+	outsideEdit = "someone"
+	laterChange = "a later change"
+)
+
+// arrive notes what stands at the path. Once that is the origin again, whatever
+// happened in between has been taken back already.
+func (f *fold) arrive(v tree.Version) {
+	f.have = v
+	if !f.kept && same(v, f.origin) {
+		f.want, f.conflict = v, ""
+	}
+}
+
+// carry applies to want the edit that took the path from have to next.
+func (f *fold) carry(next tree.Version, who string) error {
+	defer f.arrive(next)
+	switch {
+	case f.conflict != "", same(next, f.have), !f.kept && same(next, f.origin):
+		return nil
+	case same(f.want, f.have), same(f.want, next):
+		f.want = next
+		return nil
+	case !f.have.IsFile() || !f.want.IsFile() || !next.IsFile():
+		f.conflict = who + " " + verb(f.have, next) + " it since"
+		return nil
+	}
+	if next.Mode != f.have.Mode {
+		f.want.Mode = next.Mode
+	}
+	switch {
+	case next.Hash == f.have.Hash, next.Hash == f.want.Hash:
+		return nil
+	case f.want.Hash == f.have.Hash:
+		f.want.Hash = next.Hash
+		return nil
+	}
+	return f.mergeText(next, who)
+}
+
+func (f *fold) mergeText(next tree.Version, who string) error {
+	var sides [3][]byte
+	for i, v := range []tree.Version{f.have, f.want, next} {
+		var err error
+		if sides[i], err = f.content(v); err != nil {
+			return err
+		}
+	}
+	if slices.ContainsFunc(sides[:], func(side []byte) bool { return !merge.IsText(side) }) {
+		f.conflict = who + " changed it since, and it is not text"
+		return nil
+	}
+	switch merged, ok := merge.Text(sides[0], sides[1], sides[2]); {
+	case !ok:
+		f.conflict = who + " changed the same lines since"
+	case len(merged) > MaxFileSize:
+		f.conflict = who + " changed it since, and the merge is too large to save"
+	default:
+		f.want.Hash = tree.Hash(merged)
+		f.made[f.want.Hash] = merged
+	}
+	return nil
+}
+
+// content returns nil for what is not a file.
+func (f *fold) content(v tree.Version) ([]byte, error) {
+	if content, ok := f.made[v.Hash]; ok || !v.IsFile() {
+		return content, nil
+	}
+	return f.blobs.load(f.name, v.Hash)
+}
+
+// same ignores the modes of directories, which are not worth a conflict.
+func same(a, b tree.Version) bool { return a == b || a.Dir && b.Dir }
+
+func verb(before, after tree.Version) string {
+	switch {
+	case after.Absent():
+		return "deleted"
+	case before.Absent():
+		return "created"
+	case before.Dir != after.Dir:
+		return "replaced"
+	}
+	return "changed"
+}

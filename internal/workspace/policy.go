@@ -1,0 +1,130 @@
+package workspace
+
+import (
+	"iter"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/unstitch-dev/unstitch/internal/fault"
+)
+
+const (
+	maxPathLength = 1024
+	maxNameLength = 255
+)
+
+// policy says which paths are off limits. It ignores case, as some file systems
+// do, and holds everything in lower case.
+type policy struct {
+	globs            []string
+	hidden, readOnly []string
+}
+
+func newPolicy(root string, cfg Config) (policy, error) {
+	var p policy
+	for _, written := range cfg.Protect {
+		glob := strings.TrimPrefix(path.Clean(strings.ToLower(written)), "/")
+		if written == "" || !doublestar.ValidatePattern(glob) {
+			return policy{}, fault.New(fault.InvalidManifest, "the protect pattern %q is invalid", written).
+				WithHint(`Write a glob relative to the workspace, such as "secrets/**" or "*.pem".`)
+		}
+		if !strings.Contains(strings.TrimSuffix(written, "/"), "/") {
+			glob = "**/" + glob
+		}
+		p.globs = append(p.globs, glob)
+	}
+	p.hidden, p.readOnly = inside(root, cfg.Hidden), inside(root, cfg.ReadOnly)
+	if slices.Contains(p.hidden, ".") {
+		return policy{}, fault.New(fault.InvalidManifest, "the workspace %s is a directory that the host keeps to itself", cfg.Root).
+			WithHint("Give the workspace a directory apart from the host's data.")
+	}
+	return p, nil
+}
+
+// inside returns, relative to root, those of the paths that lie in it.
+func inside(root string, paths []string) []string {
+	var names []string
+	for _, p := range paths {
+		abs, err := filepath.Abs(p)
+		if p == "" || err != nil {
+			continue
+		}
+		if name, err := filepath.Rel(strings.ToLower(root), strings.ToLower(realPath(abs))); err == nil && filepath.IsLocal(name) {
+			names = append(names, filepath.ToSlash(name))
+		}
+	}
+	return names
+}
+
+// realPath resolves the symlinks in as much of an absolute path as exists.
+func realPath(abs string) string {
+	if resolved, err := filepath.EvalSymlinks(abs); err == nil {
+		return resolved
+	}
+	if dir := filepath.Dir(abs); dir != abs {
+		return filepath.Join(realPath(dir), filepath.Base(abs))
+	}
+	return abs
+}
+
+// hides reports whether name can be neither read nor written.
+func (p policy) hides(name string) bool {
+	for prefix := range prefixes(strings.ToLower(name)) {
+		base := path.Base(prefix)
+		if base == ".git" || base == ".env" || strings.HasPrefix(base, stagePrefix) || slices.Contains(p.hidden, prefix) {
+			return true
+		}
+		if slices.ContainsFunc(p.globs, func(glob string) bool { return doublestar.MatchUnvalidated(glob, prefix) }) {
+			return true
+		}
+	}
+	return false
+}
+
+// locks reports whether name cannot be written.
+func (p policy) locks(name string) bool {
+	lower := strings.ToLower(name)
+	return name == "." || p.hides(name) || slices.ContainsFunc(p.readOnly, func(locked string) bool {
+		return locked == "." || lower == locked || under(lower, locked)
+	})
+}
+
+// permit checks a path from the journal against today's rules.
+func (p policy) permit(name string) error {
+	switch {
+	case !recordable(name):
+		return fault.New(fault.WriteDenied, "%q is not a path in the workspace", name).
+			WithHint("A path is relative, valid UTF-8 and at most %d bytes long.", maxPathLength)
+	case p.locks(name):
+		return fault.New(fault.WriteDenied, "%s is protected, so it cannot be changed", name).
+			WithHint("Take it out of workspace.protect, or choose a mode that leaves files alone. Manifests, plugins, .git, .env and the host's data are always protected.")
+	}
+	return nil
+}
+
+// recordable reports whether name is clean, local, and survives being journaled.
+func recordable(name string) bool {
+	_, err := filepath.Localize(name)
+	return err == nil && len(name) <= maxPathLength &&
+		!slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool { return len(part) > maxNameLength })
+}
+
+// prefixes yields a, a/b and a/b/c for a/b/c, and nothing for the root.
+func prefixes(name string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for i := range len(name) {
+			if name[i] == '/' && !yield(name[:i]) {
+				return
+			}
+		}
+		if name != "." {
+			yield(name)
+		}
+	}
+}
+
+func under(name, dir string) bool { return strings.HasPrefix(name, dir+"/") }

@@ -1,0 +1,160 @@
+package workspace
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/gofrs/flock"
+
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/tree"
+)
+
+const (
+	stagePrefix = ".unstitch-stage-"
+	// discarded ends the name of a staging directory that is being removed.
+	discarded   = "~"
+	maxIDLength = 200
+)
+
+// ErrNotStaged reports that the changes given to Place are not staged: their
+// operation has ended, or never got that far.
+var ErrNotStaged = errors.New("the changes are not staged")
+
+// staging is an operation's directory, locked against other attempts at it.
+type staging struct {
+	*Workspace
+	dir  string
+	lock *flock.Flock
+}
+
+// slot is the stem of one change's files in a staging directory. Their names are
+// all the progress there is, so each step of Place is one atomic call.
+type slot string
+
+// pending holds the new content, if any, until the change has been made.
+func (s slot) pending() string { return string(s) + ".new" }
+
+// done is the pending file's name afterwards.
+func (s slot) done() string { return string(s) + ".done" }
+
+// old is the nth file that was moved out of the way.
+func (s slot) old(n int) string { return fmt.Sprintf("%s.old%d", s, n) }
+
+// slot depends on the whole change, so that two attempts under one id that stage
+// different changes do not disturb each other.
+func (s staging) slot(c tree.Change) slot {
+	key := fmt.Appendf(nil, "%q %q %o %t %q %o %t", c.Path,
+		c.Before.Hash, c.Before.Mode, c.Before.Dir, c.After.Hash, c.After.Mode, c.After.Dir)
+	return slot(s.dir + "/" + tree.Hash(key))
+}
+
+func stagingDir(id string) (string, error) {
+	if id == "" || len(id) > maxIDLength || strings.ContainsAny(id, "/\\\x00"+discarded) {
+		return "", fault.New(fault.Internal, "%q cannot name a staging directory", id)
+	}
+	return stagePrefix + id, nil
+}
+
+// enter waits until no other attempt works in dir. The lock ends with its process.
+func (w *Workspace) enter(dir string) (staging, error) {
+	s := staging{w, dir, flock.New(filepath.Join(w.root.Name(), dir, "lock"))}
+	if err := s.present(); err != nil {
+		return staging{}, err
+	}
+	if err := s.lock.Lock(); missing(err) {
+		return staging{}, ErrNotStaged
+	} else if err != nil {
+		return staging{}, fmt.Errorf("lock %s: %w", dir, err)
+	}
+	if err := s.present(); err != nil {
+		s.leave()
+		return staging{}, err
+	}
+	return s, nil
+}
+
+func (s staging) leave() { _ = s.lock.Close() }
+
+func (s staging) present() error {
+	info, err := s.lstat(s.dir)
+	if err == nil && (info == nil || !info.IsDir()) {
+		return ErrNotStaged
+	}
+	return err
+}
+
+// names returns the set of paths in the staging directory.
+func (s staging) names() (map[string]bool, error) {
+	list, err := s.list(s.dir)
+	names := make(map[string]bool, len(list))
+	for _, name := range list {
+		names[s.dir+"/"+name] = true
+	}
+	return names, err
+}
+
+// write makes a file appear whole under name, or not at all.
+func (s staging) write(name string, content []byte, mode uint32) error {
+	partial := s.dir + "/" + rand.Text()
+	f, err := s.root.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(content)
+	// Chmod, unlike the mode of a new file, is not subject to the umask.
+	if err := errors.Join(err, f.Chmod(fs.FileMode(mode).Perm()), f.Sync(), f.Close()); err != nil {
+		return err
+	}
+	return s.root.Rename(partial, name)
+}
+
+// remove renames the directory first, so that a crash leaves all of it or none.
+func (s staging) remove() error {
+	if err := s.root.RemoveAll(s.dir + discarded); err != nil {
+		return err
+	}
+	if err := s.root.Rename(s.dir, s.dir+discarded); err != nil {
+		return err
+	}
+	// Some systems cannot delete a file that is open.
+	s.leave()
+	return s.root.RemoveAll(s.dir + discarded)
+}
+
+// Discard removes an operation's staging directory, if it has one. From then on
+// Place fails for that operation.
+func (w *Workspace) Discard(id string) error {
+	dir, err := stagingDir(id)
+	if err != nil {
+		return err
+	}
+	s, err := w.enter(dir)
+	if err == nil {
+		defer s.leave()
+		err = s.remove()
+	} else if errors.Is(err, ErrNotStaged) {
+		err = w.root.RemoveAll(dir + discarded)
+	}
+	if err != nil {
+		return fmt.Errorf("remove %s: %w", dir, err)
+	}
+	return nil
+}
+
+// Sweep discards every staging directory whose id starts with prefix. Finish the
+// operations that were committed first.
+func (w *Workspace) Sweep(prefix string) error {
+	names, err := w.list(".")
+	for _, name := range names {
+		if strings.HasPrefix(name, stagePrefix+prefix) {
+			err = errors.Join(err, w.Discard(strings.TrimSuffix(name[len(stagePrefix):], discarded)))
+		}
+	}
+	return err
+}
