@@ -1,0 +1,130 @@
+package model
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/unstitch-dev/unstitch/internal/manifest"
+)
+
+// DefaultTimeout bounds one request, unless model_options.timeout is set.
+const DefaultTimeout = 5 * time.Minute
+
+// provider is what differs between the HTTP APIs.
+type provider struct {
+	name                     string
+	keyVariable, urlVariable string
+	defaultURL               string
+	// ask gets a well-formed request. It reports whether a token limit ended the reply.
+	ask func(ctx context.Context, to endpoint, req Request) (reply Reply, cut bool, err error)
+}
+
+// endpoint is a model with its secrets resolved.
+type endpoint struct {
+	model, url, key string
+	opts            manifest.ModelOptions
+	client          httpClient
+}
+
+// remote is a model behind an HTTP API.
+type remote struct {
+	provider provider
+	name     string
+	opts     manifest.ModelOptions
+	env      Env
+}
+
+// Complete makes one request.
+func (r *remote) Complete(ctx context.Context, req Request) (Reply, error) {
+	reply, failure := r.complete(ctx, req)
+	switch {
+	case failure == nil:
+		return reply, nil
+	case ctx.Err() != nil:
+		return Reply{}, ctx.Err()
+	}
+	// Redacting comes first, so that the cut cannot leave half a key.
+	message := r.env.Secrets.Redact(failure.Message)
+	if len(message) > maxMessageBytes {
+		message = strings.ToValidUTF8(message[:maxMessageBytes], "") + "…"
+	}
+	failure.Message = r.provider.name + ": " + message
+	return Reply{}, failure
+}
+
+func (r *remote) complete(ctx context.Context, req Request) (Reply, *Error) {
+	to, err := r.resolve()
+	if err != nil {
+		return Reply{}, &Error{Message: err.Error()}
+	}
+	ctx, cancel := context.WithTimeout(ctx, to.opts.Timeout)
+	defer cancel()
+	sent := wellFormed(req)
+	reply, cut, err := r.provider.ask(ctx, to, sent)
+	if err != nil {
+		return Reply{}, classify(err, to)
+	}
+
+	const advice = "raise model_options.max_tokens, or the server's context size"
+	switch {
+	case cut && len(reply.Calls) > 0:
+		// Half of a call's arguments can still be valid, and would then be acted on.
+		return Reply{}, &Error{Message: "the token limit cut the reply inside a tool call: " + advice}
+	case cut && isBlank(reply.Text):
+		return Reply{}, &Error{Message: "the token limit came before any reply: " + advice}
+	case cut:
+		reply.Warning = "the token limit cut the reply: " + advice
+	}
+	reply.Warning = cmp.Or(cutWarning(sent, reply.Usage.InputTokens), reply.Warning)
+	reply.Calls = withIDs(reply.Calls, req.Turns)
+	for i := range reply.Calls {
+		if isBlank(reply.Calls[i].Args) {
+			reply.Calls[i].Args = "{}"
+		}
+	}
+	return reply, nil
+}
+
+func (r *remote) resolve() (endpoint, error) {
+	to := endpoint{model: r.name, opts: r.opts, client: httpClient{cmp.Or(r.env.Transport, http.DefaultTransport)}}
+	to.opts.Timeout = cmp.Or(r.opts.Timeout, DefaultTimeout)
+	written, err := r.env.Secrets.Expand(r.opts.BaseURL)
+	if err != nil {
+		return to, err
+	}
+	// The default address is no secret, so it is read without being redacted from then on.
+	to.url = strings.TrimSpace(cmp.Or(written, os.Getenv(r.provider.urlVariable), r.provider.defaultURL))
+	if u, err := url.Parse(to.url); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" {
+		return to, fmt.Errorf("model_options.base_url or %s is not an http or https URL", r.provider.urlVariable)
+	}
+
+	to.key, err = r.env.Secrets.Expand(cmp.Or(r.opts.APIKey, "${"+r.provider.keyVariable+"}"))
+	to.key = strings.TrimSpace(to.key)
+	// A server of one's own often needs no key.
+	if err != nil && (r.opts.APIKey != "" || to.url == r.provider.defaultURL) {
+		return to, fmt.Errorf("%w: set it in the environment of the host", err)
+	}
+	return to, nil
+}
+
+func classify(err error, to endpoint) *Error {
+	if failure, ok := errors.AsType[*Error](err); ok {
+		return failure
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return &Error{Message: fmt.Sprintf("no answer within %v (model_options.timeout)", to.opts.Timeout), Retryable: true}
+	}
+	if transport, ok := errors.AsType[*url.Error](err); ok {
+		_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
+		return &Error{Message: fmt.Sprintf("cannot reach %s: %v", transport.URL, transport.Err), Retryable: !badCertificate}
+	}
+	return &Error{Message: fmt.Sprintf("cannot read the answer (is the base URL right?): %v", err)}
+}
