@@ -63,3 +63,12 @@ type Host interface {
 	MessageSend(ctx context.Context, topic, text string) error
 	Log(level hclog.Level, message string)
 }
+
+// Import is a function that a module asks of the host.
+type Import struct {
+	Module string `json:"module"`
+	Name   string `json:"name"`
+	// Grant is the manifest setting without which using the function fails, such
+	// as "state: write". It is empty when none is needed.
+	Grant string `json:"grant,omitempty"`
+}
