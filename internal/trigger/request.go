@@ -1,0 +1,135 @@
+package trigger
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"path"
+	"time"
+	"unicode/utf8"
+
+	"github.com/unstitch-dev/unstitch/internal/fault"
+)
+
+const (
+	maxBodyBytes = 1 << 20
+	maxKeyBytes  = 255
+	// retryAfter is in seconds.
+	retryAfter = "30"
+)
+
+var statuses = map[fault.Code]int{
+	fault.InvalidJSON:     http.StatusBadRequest,
+	fault.Unauthorized:    http.StatusUnauthorized,
+	fault.Forbidden:       http.StatusForbidden,
+	fault.NotFound:        http.StatusNotFound,
+	fault.ProcessNotFound: http.StatusNotFound,
+	fault.ProcessStopped:  http.StatusConflict,
+	fault.TooLarge:        http.StatusRequestEntityTooLarge,
+	fault.InvalidField:    http.StatusUnprocessableEntity,
+	fault.MissingField:    http.StatusUnprocessableEntity,
+	fault.QueueFull:       http.StatusServiceUnavailable,
+}
+
+type answer struct {
+	Status  string       `json:"status,omitempty"`
+	EventID string       `json:"event_id,omitempty"`
+	Error   *fault.Error `json:"error,omitempty"`
+}
+
+func (w *Webhooks) serve(rw http.ResponseWriter, r *http.Request, address string) {
+	w.mu.RLock()
+	h, found := w.find(address, path.Clean(r.URL.Path))
+	closed := w.closed
+	w.mu.RUnlock()
+	switch {
+	case closed:
+		write(rw, http.StatusServiceUnavailable, answer{Error: fault.New(fault.Unavailable, "the host is shutting down")})
+		return
+	case !found:
+		write(rw, http.StatusNotFound, answer{Error: fault.New(fault.NotFound, "no webhook has this path")})
+		return
+	case r.Method != http.MethodPost:
+		rw.Header().Set("Allow", http.MethodPost)
+		write(rw, http.StatusMethodNotAllowed, answer{Error: fault.New(fault.InvalidField, "a webhook takes only POST")})
+		return
+	}
+
+	event, wanted, err := w.read(rw, r, h)
+	if err == nil && !wanted {
+		write(rw, http.StatusOK, answer{Status: "ignored"})
+		return
+	}
+	var id string
+	if err == nil {
+		id, err = w.deliver(r.Context(), h.process, event)
+	}
+	if err != nil {
+		w.refuse(rw, h, err)
+		return
+	}
+	write(rw, http.StatusAccepted, answer{Status: "accepted", EventID: id})
+}
+
+// read checks the sender before it looks into the body.
+func (w *Webhooks) read(rw http.ResponseWriter, r *http.Request, h hook) (e Event, wanted bool, err error) {
+	body, err := io.ReadAll(http.MaxBytesReader(rw, r.Body, maxBodyBytes))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return e, false, fault.New(fault.TooLarge, "the body is larger than %d MiB", maxBodyBytes>>20)
+	} else if err != nil {
+		return e, false, fault.New(fault.InvalidField, "the body did not arrive whole")
+	}
+	sender := schemes[h.SignatureScheme]
+	if err := w.authenticate(r, h, sender, body); err != nil {
+		return e, false, err
+	}
+	payload, err := payloadOf(r.Header, body)
+	if err != nil {
+		return e, false, err
+	}
+	key, payload, wanted := sender.unwrap(r.Header, payload)
+	if len(key) > maxKeyBytes || !utf8.ValidString(key) {
+		key = fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(key)))
+	}
+	return Event{TriggerID: h.ID, Key: key, Payload: payload}, wanted && matches(payload, h.Match), nil
+}
+
+func (w *Webhooks) authenticate(r *http.Request, h hook, sender scheme, body []byte) error {
+	if h.HMACSecret == "" {
+		// Any page that the user opens can post to a loopback port. Browsers name
+		// the page in Origin, and no other sender does.
+		if r.Header.Get("Origin") != "" {
+			return fault.New(fault.Forbidden, "a webhook without hmac_secret takes no requests from web pages")
+		}
+		return nil
+	}
+	key, err := w.secrets.Expand(h.HMACSecret)
+	if err != nil {
+		return errors.New(err.Error()) // The host's fault, so it must not read as the sender's.
+	}
+	return sender.verify(r.Header, body, key, time.Now())
+}
+
+func (w *Webhooks) refuse(rw http.ResponseWriter, h hook, err error) {
+	log := w.log.With("process", h.process, "trigger", h.ID, "error", w.secrets.Redact(err.Error()))
+	if e := fault.As(err); e != nil && statuses[e.Code] != 0 {
+		log.Info("refused a webhook")
+		write(rw, statuses[e.Code], answer{Error: fault.New(e.Code, "%s", w.secrets.Redact(e.Message))})
+		return
+	}
+	// The sender is a stranger, so the cause goes only to the log.
+	log.Error("cannot take a webhook")
+	write(rw, http.StatusServiceUnavailable, answer{Error: fault.New(fault.Unavailable, "the event was not accepted: send it again")})
+}
+
+func write(rw http.ResponseWriter, status int, a answer) {
+	rw.Header().Set("Content-Type", "application/json")
+	if status == http.StatusServiceUnavailable {
+		rw.Header().Set("Retry-After", retryAfter)
+	}
+	rw.WriteHeader(status)
+	_ = json.NewEncoder(rw).Encode(a) // A sender that hung up will send again.
+}
