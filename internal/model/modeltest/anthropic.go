@@ -1,0 +1,146 @@
+package modeltest
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/unstitch-dev/unstitch/internal/model"
+)
+
+var anthropic = dialect{
+	path:   "/v1/messages",
+	key:    func(h http.Header) string { return cmp.Or(h.Get("X-Api-Key"), bearer(h)) },
+	decode: decodeAnthropic,
+	encode: encodeAnthropic,
+}
+
+// thought opens every reply, as on a model that thinks.
+const thought = "Let me see <what> is asked & why."
+
+type block struct {
+	Type, Text          string
+	Thinking, Signature string
+	ID, Name            string
+	Input               json.RawMessage
+	ToolUseID           string `json:"tool_use_id"`
+	IsError             bool   `json:"is_error"`
+	Content             []block
+}
+
+func decodeAnthropic(body []byte) (model.Request, error) {
+	var sent struct {
+		Model     string
+		MaxTokens int `json:"max_tokens"`
+		System    []block
+		Messages  []struct {
+			Role    string
+			Content []block
+		}
+		Tools []struct {
+			Name, Description string
+			InputSchema       json.RawMessage `json:"input_schema"`
+		}
+	}
+	if err := json.Unmarshal(body, &sent); err != nil {
+		return model.Request{}, err
+	}
+	if sent.Model == "" || sent.MaxTokens < 1 {
+		return model.Request{}, errors.New("model or max_tokens is missing")
+	}
+	var t transcript
+	var err error
+	if t.req.System, err = textOf(sent.System); err != nil {
+		return model.Request{}, err
+	}
+	for _, tool := range sent.Tools {
+		if err := t.offer(model.Tool(tool)); err != nil {
+			return model.Request{}, err
+		}
+	}
+	for _, m := range sent.Messages {
+		if err := addBlocks(&t, m.Role, m.Content); err != nil {
+			return model.Request{}, err
+		}
+	}
+	return t.end()
+}
+
+func addBlocks(t *transcript, role string, blocks []block) error {
+	text, err := textOf(blocks)
+	if err != nil {
+		return err
+	}
+	if role == "user" && len(blocks) > 0 && blocks[0].Type == "tool_result" {
+		return addResults(t, blocks)
+	}
+	reply := model.Reply{Text: text}
+	for _, b := range blocks {
+		if b.Type == "tool_use" {
+			reply.Calls = append(reply.Calls, model.Call{ID: b.ID, Tool: b.Name, Args: string(b.Input)})
+		}
+	}
+	if role != "assistant" || len(reply.Calls) == 0 {
+		return t.say(role, text)
+	}
+	// A turn may have no thinking, but what it has must be whole and in its place.
+	for i, b := range blocks {
+		if b.Type == "thinking" && (i > 0 || b.Thinking != thought || b.Signature != signature(t.req)) {
+			return errors.New("a thinking block was changed or moved, or the prompt before it was")
+		}
+	}
+	return t.call(reply)
+}
+
+func addResults(t *transcript, blocks []block) error {
+	for _, b := range blocks {
+		content, err := textOf(b.Content)
+		if err != nil {
+			return err
+		}
+		if err := t.result(b.ToolUseID, model.Result{Content: content, IsError: b.IsError}); err != nil {
+			return err
+		}
+	}
+	if len(t.waiting) > 0 {
+		return fmt.Errorf("the call %s has no result in the next message", t.waiting[0].ID)
+	}
+	return nil
+}
+
+func textOf(blocks []block) (string, error) {
+	var text strings.Builder
+	for _, b := range blocks {
+		if b.Type == "text" && strings.TrimSpace(b.Text) == "" {
+			return "", errors.New("a text block is empty")
+		}
+		text.WriteString(b.Text)
+	}
+	return text.String(), nil
+}
+
+// signature binds a thinking block to the prompt before it.
+func signature(before model.Request) string {
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, before)))
+}
+
+func encodeAnthropic(req model.Request, reply model.Reply) any {
+	content, stop := []object{{"type": "thinking", "thinking": thought, "signature": signature(req)}}, "end_turn"
+	// The real API also gives empty text blocks, which it refuses to take back.
+	content = append(content, object{"type": "text", "text": reply.Text})
+	for _, call := range reply.Calls {
+		var input any = call.Args
+		if json.Valid([]byte(call.Args)) {
+			input = json.RawMessage(call.Args)
+		}
+		content, stop = append(content, object{"type": "tool_use", "id": call.ID, "name": call.Tool, "input": input}), "tool_use"
+	}
+	return object{
+		"id": "msg_test", "type": "message", "role": "assistant", "content": content, "stop_reason": stop,
+		"usage": reply.Usage,
+	}
+}

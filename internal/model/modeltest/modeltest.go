@@ -1,0 +1,173 @@
+// Package modeltest runs loopback servers that speak the providers' APIs. They
+// answer from a script, record their prompts, and fail the test on a request that
+// the real provider would refuse.
+package modeltest
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strconv"
+	"sync"
+	"testing"
+
+	"github.com/unstitch-dev/unstitch/internal/manifest"
+	"github.com/unstitch-dev/unstitch/internal/model"
+)
+
+// Key is the API key that the servers require.
+const Key = "sk-modeltest-3f9a1c"
+
+// Providers lists what Start takes, for tests that run on each.
+var Providers = []string{"openai", "anthropic"}
+
+// dialect is one provider's wire format.
+type dialect struct {
+	base, path string
+	key        func(http.Header) string
+	// decode refuses what the provider refuses.
+	decode func(body []byte) (model.Request, error)
+	encode func(req model.Request, reply model.Reply) any
+}
+
+var dialects = map[string]dialect{"openai": openAI, "anthropic": anthropic}
+
+// Response is an answer given in place of the script's.
+type Response struct {
+	Status int
+	Header http.Header
+	Body   string
+}
+
+// Server is one provider's API.
+type Server struct {
+	// Spec is the manifest's model, and URL its model_options.base_url.
+	Spec, URL string
+
+	t       testing.TB
+	dialect dialect
+	script  model.Model
+
+	mu      sync.Mutex
+	prompts []model.Request
+	bodies  []json.RawMessage
+	queued  []Response
+}
+
+// Start runs a server until the test ends. The script sees the prompt as it was
+// sent: neighbouring messages of one role are joined, and the run is not known.
+func Start(t testing.TB, provider, script string) *Server {
+	t.Helper()
+	d, ok := dialects[provider]
+	if !ok {
+		t.Fatalf("modeltest: unknown provider %q", provider)
+	}
+	scripted, err := model.New("scripted:script", manifest.ModelOptions{}, model.Env{Script: []byte(script)})
+	if err != nil {
+		t.Fatalf("modeltest: %v", err)
+	}
+	s := &Server{Spec: provider + ":test-model", t: t, dialect: d, script: scripted}
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST "+d.base+d.path, s.answer)
+	server := httptest.NewServer(mux)
+	t.Cleanup(server.Close)
+	s.URL = server.URL + d.base
+	return s
+}
+
+// Options returns the model options that reach the server.
+func (s *Server) Options() manifest.ModelOptions {
+	return manifest.ModelOptions{BaseURL: s.URL, APIKey: Key}
+}
+
+// Queue answers the next requests with these responses, one each.
+func (s *Server) Queue(responses ...Response) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.queued = append(s.queued, responses...)
+}
+
+// Prompts returns every valid request so far, oldest first.
+func (s *Server) Prompts() []model.Request {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.prompts)
+}
+
+// Bodies returns the same requests as they were sent.
+func (s *Server) Bodies() []json.RawMessage {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.bodies)
+}
+
+func (s *Server) answer(w http.ResponseWriter, r *http.Request) {
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		return // The client hung up.
+	}
+	if key := s.dialect.key(r.Header); key != Key {
+		// OpenAI repeats the key too, which is how one could reach a journal.
+		writeError(w, http.StatusUnauthorized, "incorrect API key provided: "+key)
+		return
+	}
+	req, err := s.dialect.decode(body)
+	if err != nil {
+		s.t.Errorf("%s would refuse this request: %v\n%s", s.Spec, err, body)
+		writeError(w, http.StatusBadRequest, err.Error())
+		return
+	}
+	if queued, ok := s.record(req, body); ok {
+		for name, values := range queued.Header {
+			w.Header()[name] = values
+		}
+		w.WriteHeader(queued.Status)
+		_, _ = io.WriteString(w, queued.Body)
+		return
+	}
+
+	reply, err := s.script.Complete(r.Context(), req)
+	if failure, ok := errors.AsType[*model.Error](err); ok {
+		writeFailure(w, failure)
+	} else if err == nil {
+		reply.Usage = model.Usage{InputTokens: int64(len(body) / 2), OutputTokens: int64(len(reply.Text)/2 + 1)}
+		writeJSON(w, http.StatusOK, s.dialect.encode(req, reply))
+	}
+}
+
+func (s *Server) record(req model.Request, body []byte) (queued Response, ok bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.prompts, s.bodies = append(s.prompts, req), append(s.bodies, body)
+	if len(s.queued) == 0 {
+		return Response{}, false
+	}
+	queued, s.queued = s.queued[0], s.queued[1:]
+	return queued, true
+}
+
+type object = map[string]any
+
+func writeFailure(w http.ResponseWriter, failure *model.Error) {
+	status := http.StatusBadRequest
+	if failure.Retryable {
+		status = http.StatusTooManyRequests
+	}
+	if failure.RetryAfter > 0 {
+		w.Header().Set("Retry-After", strconv.FormatFloat(failure.RetryAfter.Seconds(), 'f', -1, 64))
+	}
+	writeError(w, status, failure.Message)
+}
+
+func writeError(w http.ResponseWriter, status int, message string) {
+	writeJSON(w, status, object{"type": "error", "error": object{"type": "api_error", "message": message}})
+}
+
+func writeJSON(w http.ResponseWriter, status int, value any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(value)
+}
