@@ -88,7 +88,7 @@ func readExpanded(n node) string {
 func readSecret(n node) string {
 	value := readExpanded(n)
 	switch {
-	case n.IsSet() && value == "":
+	case n.IsWritten() && value == "":
 		// Taking this for "no secret" would turn a signature check off.
 		n.Fail("is empty").Hint(`Write "${NAME}" and set that variable, or remove the key.`)
 	case isLiteral(value):

@@ -190,7 +190,7 @@ type Budget struct {
 // Notify is a webhook that hears of the process's events.
 type Notify struct {
 	URL string `json:"url"`
-	// Events is empty for all. "effect.*" means every event of that family.
+	// Events is empty for all but run.completed. "effect.*" means every event of that family.
 	Events []string `json:"events,omitempty"`
 	Secret string   `json:"secret,omitempty"`
 }

@@ -90,6 +90,9 @@ func (n Node) Line() int { return n.line }
 // IsSet reports whether the node has a value other than null.
 func (n Node) IsSet() bool { return n.y != nil && !isNull(n.y) }
 
+// IsWritten reports whether the node's key is there, even with no value.
+func (n Node) IsWritten() bool { return n.y != nil }
+
 // IsMapping reports whether the node holds keys and values.
 func (n Node) IsMapping() bool { return n.y != nil && n.y.Kind == yaml.MappingNode }
 
