@@ -78,7 +78,7 @@ func (m *module) readCode(file *reader, out []byte) []byte {
 		case opGlobalGet, opGlobalSet:
 			body = appendU32(append(body, op), m.global(r))
 		case opMisc:
-			if bulk := skipMisc(r); bulk {
+			if bulk := m.skipMisc(r); bulk {
 				body = m.appendBulkCharge(body)
 			}
 			body = append(body, r.since(start)...)
@@ -224,16 +224,20 @@ func skipMemoryIndex(r *reader) {
 
 // skipMisc passes over an instruction with the 0xfc prefix, and reports whether
 // its cost depends on a length.
-func skipMisc(r *reader) (bulk bool) {
+func (m *module) skipMisc(r *reader) (bulk bool) {
 	// The compiler reads only one byte of this number in places, so a padded one
 	// is refused below rather than read in two ways.
 	switch op := r.byte(); op {
 	case 0, 1, 2, 3, 4, 5, 6, 7: // saturating conversions
 	case 8: // memory.init
+		m.namesData = true
 		r.u32()
 		skipMemoryIndex(r)
 		return true
-	case 9, 13, 15, 16: // data.drop, elem.drop, table.grow, table.size
+	case 9: // data.drop
+		m.namesData = true
+		r.u32()
+	case 13, 15, 16: // elem.drop, table.grow, table.size
 		r.u32()
 	case 10: // memory.copy
 		skipMemoryIndex(r)

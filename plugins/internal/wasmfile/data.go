@@ -1,6 +1,10 @@
 package wasmfile
 
-import "math"
+import (
+	"cmp"
+	"math"
+	"slices"
+)
 
 const (
 	// maxGap is the longest run of zeros put between two segments to join them.
@@ -9,46 +13,66 @@ const (
 	maxPadding = 8 << 20
 )
 
+// segment is bytes that are written to memory when an instance is made.
+type segment struct {
+	offset  int64
+	content []byte
+}
+
+func (s segment) end() int64 { return s.offset + int64(len(s.content)) }
+
 // readData copies the data section, joining neighbouring segments. Go's linker
 // splits its data at every run of zeros, into tens of thousands of segments,
-// and each costs time whenever an instance is made.
+// which would be most of the cost of an instance.
 func (m *module) readData(r *reader, s *section) {
-	// Code can name segments by index only if the module has a data count.
-	joinable := !m.sections[sectionDataCount].present
-	var (
-		pending      []byte
-		start, end   int64
-		open         bool
-		paddingSoFar int64
-	)
-	flush := func() {
-		if open {
-			s.add(appendVector(append(appendSigned([]byte{0, opI32Const}, int32(start)), opEnd), pending)...)
-		}
-		open, pending = false, pending[:0]
+	count, declared := r.count(), &m.sections[sectionDataCount]
+	if declared.present && declared.number != count {
+		r.failf("it has %d segments, but declares %d", count, declared.number)
 	}
-	for n := r.count(); n > 0 && r.err == nil; n-- {
-		whole := r.data
-		offset := m.readDataOffset(r)
-		content := r.vector()
-		// Zeros may be written only where no earlier segment can have been.
-		joinable = joinable && offset >= end
-		if !joinable {
-			flush()
-			s.add(r.since(whole)...)
-			continue
-		}
-		if gap := offset - end; open && gap <= maxGap && paddingSoFar+gap <= maxPadding {
-			pending = append(pending, make([]byte, gap)...)
-			paddingSoFar += gap
-		} else {
-			flush()
-			start, open = offset, true
-		}
-		pending = append(pending, content...)
-		end = offset + int64(len(content))
+	start := r.data
+	var segments []segment
+	for i := uint32(0); i < count && r.err == nil; i++ {
+		segments = append(segments, segment{m.readDataOffset(r), r.vector()})
 	}
-	flush()
+	slices.SortFunc(segments, func(a, b segment) int { return cmp.Compare(a.offset, b.offset) })
+	if m.namesData || !disjoint(segments) {
+		s.number, s.items = count, r.since(start)
+		return
+	}
+	for _, joined := range join(segments) {
+		s.add(append(appendSigned([]byte{0, opI32Const}, int32(joined.offset)), opEnd)...)
+		s.items = appendVector(s.items, joined.content)
+	}
+	declared.number = s.number
+}
+
+// disjoint reports whether sorted segments all have addresses of their own, so
+// that the order in which they are written does not matter.
+func disjoint(segments []segment) bool {
+	var end int64
+	for _, s := range segments {
+		if s.offset < end {
+			return false
+		}
+		end = s.end()
+	}
+	return true
+}
+
+func join(segments []segment) (joined []segment) {
+	var padding int64
+	for _, s := range segments {
+		if len(joined) > 0 {
+			last := &joined[len(joined)-1]
+			if gap := s.offset - last.end(); gap <= maxGap && padding+gap <= maxPadding {
+				last.content = append(append(last.content, make([]byte, gap)...), s.content...)
+				padding += gap
+				continue
+			}
+		}
+		joined = append(joined, segment{s.offset, slices.Clone(s.content)})
+	}
+	return joined
 }
 
 // readDataOffset reads a segment's head, and returns the address that it is

@@ -59,6 +59,8 @@ type module struct {
 	globals   uint32 // defined by the module; ours come after
 	locals    uint64
 	memory    int64
+	// namesData is set when code refers to data segments by index.
+	namesData bool
 	// references are the functions that code names with ref.func, each of which
 	// gets a global, and referenceGlobals finds that global.
 	references       []uint32
