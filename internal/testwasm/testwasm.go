@@ -49,11 +49,13 @@ func CacheDir() string { return filepath.Join(cacheRoot(), "compiled") }
 func Unavailable(t testing.TB, format string, args ...any) {
 	t.Helper()
 	reason := fmt.Sprintf(format, args...)
-	if os.Getenv("UNSTITCH_TEST_ALL") == "1" {
+	if testAll() {
 		t.Fatalf("UNSTITCH_TEST_ALL=1, but %s", reason)
 	}
 	t.Skipf("skipped because %s", reason)
 }
+
+func testAll() bool { return os.Getenv("UNSTITCH_TEST_ALL") == "1" }
 
 func cacheRoot() string {
 	dir, err := os.UserCacheDir()
