@@ -1,0 +1,256 @@
+// Package record owns the shapes that the journal stores: entry payloads, and the
+// rows beside them. Their JSON tags are a stored format, so fields may be added
+// but never renamed or given a new meaning. It does no I/O.
+package record
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/unstitch-dev/unstitch/internal/guest"
+	"github.com/unstitch-dev/unstitch/internal/manifest"
+	"github.com/unstitch-dev/unstitch/internal/model"
+)
+
+// The lifecycle states.
+const (
+	Created   = "created"
+	Starting  = "starting"
+	Running   = "running"
+	Suspended = "suspended"
+	Stopping  = "stopping"
+	Stopped   = "stopped"
+	Failed    = "failed"
+)
+
+// Process is all that a process has besides its history. Its size is bounded,
+// since every commit writes it.
+type Process struct {
+	Name string `json:"name"`
+	// UUID is random, and the root of every derived id.
+	UUID       uuid.UUID `json:"uuid"`
+	Deployment string    `json:"deployment"`
+	Fork       *Fork     `json:"fork,omitempty"`
+
+	// State follows from Stop, Paused, Broken, Hold and Open.
+	State  string `json:"state"`
+	Reason string `json:"reason,omitempty"`
+	Stop   bool   `json:"stop,omitempty"`
+	Paused bool   `json:"paused,omitempty"`
+	Broken bool   `json:"broken,omitempty"`
+	Hold   *Hold  `json:"hold,omitempty"`
+
+	Open    *OpenRun   `json:"open,omitempty"`
+	Placing *Placement `json:"placing,omitempty"`
+	// Owner is the run id of the workflow that may drive the process.
+	Owner string `json:"owner,omitempty"`
+
+	// Version rises with every commit, and ViewVersion whenever the view moves.
+	Version     int64 `json:"version"`
+	ViewVersion int64 `json:"view_version"`
+	// Head is the newest entry. Entries before Horizon are no longer targets, and
+	// Pruned of them are gone.
+	Head    int64 `json:"head"`
+	Horizon int64 `json:"horizon,omitempty"`
+	Pruned  int64 `json:"pruned,omitempty"`
+	// Clock is the newest entry's time in microseconds. It never runs backwards.
+	Clock int64 `json:"clock"`
+	Tally Tally `json:"tally"`
+
+	// Messages counts the live ones.
+	Messages  int64       `json:"messages"`
+	Runs      int64       `json:"runs"`
+	Rewinds   int64       `json:"rewinds"`
+	Queued    int64       `json:"queued"`
+	Failures  int         `json:"failures,omitempty"`
+	Day       int64       `json:"day,omitempty"`
+	RunsToday int         `json:"runs_today,omitempty"`
+	Usage     model.Usage `json:"usage,omitzero"`
+
+	// Digest is worked out again when Stale, so that a turn need not.
+	Digest Digest `json:"digest,omitzero"`
+}
+
+// Tally counts, over the whole history, what plans report by range.
+type Tally struct {
+	Talk     int64 `json:"talk"`
+	Code     int64 `json:"code"`
+	Messages int64 `json:"messages"`
+}
+
+// Digest is what follows from the ledger and the live sets.
+type Digest struct {
+	Stale  bool   `json:"stale,omitempty"`
+	Notice string `json:"notice,omitempty"`
+}
+
+// Fork says where a forked process came from, and what it may not do.
+type Fork struct {
+	Of         string `json:"of"`
+	NoTriggers bool   `json:"no_triggers,omitempty"`
+	NoEffects  bool   `json:"no_effects,omitempty"`
+}
+
+// Hold keeps runs from starting while a rewind works.
+type Hold struct {
+	// ID and RunID name the rewind's workflow, and Ticket the request it serves.
+	ID     string `json:"id"`
+	RunID  string `json:"run_id"`
+	Ticket string `json:"ticket"`
+	// Applied is the seq of the rewind's entry, once there is one.
+	Applied int64 `json:"applied,omitempty"`
+}
+
+// OpenRun is the run in flight.
+type OpenRun struct {
+	Number     int64     `json:"number"`
+	EventID    string    `json:"event_id"`
+	FirstSeq   int64     `json:"first_seq"`
+	Started    time.Time `json:"started"`
+	Deployment string    `json:"deployment"`
+	Hops       int       `json:"hops,omitempty"`
+	// Turns counts the model's answers, and Calls the tools that they asked for.
+	Turns    int         `json:"turns,omitempty"`
+	Calls    int         `json:"calls,omitempty"`
+	Effects  int         `json:"effects,omitempty"`
+	Usage    model.Usage `json:"usage,omitzero"`
+	Approval *Approval   `json:"approval,omitempty"`
+}
+
+// Approval is a call that waits for a person. Its ID is the tool_call's.
+type Approval struct {
+	ID       uuid.UUID `json:"id"`
+	Tool     string    `json:"tool"`
+	Deadline time.Time `json:"deadline"`
+	// Decision is empty, "approved" or "denied".
+	Decision string `json:"decision,omitempty"`
+	Actor    string `json:"actor,omitempty"`
+	Note     string `json:"note,omitempty"`
+}
+
+// Placement is a batch of committed file changes that may not be on disk yet.
+type Placement struct {
+	Stage      string `json:"stage"`
+	Deployment string `json:"deployment"`
+	First      int64  `json:"first"`
+	Last       int64  `json:"last"`
+}
+
+// Ready reports whether a run could start now.
+func (p *Process) Ready() bool {
+	return p.State == Running && p.Hold == nil && p.Open == nil && p.Queued > 0
+}
+
+// Derive returns the id that this process, and no other, gives to a name.
+func (p *Process) Derive(format string, args ...any) uuid.UUID {
+	return uuid.NewSHA1(p.UUID, fmt.Appendf(nil, format, args...))
+}
+
+// Deployment is a manifest with the exact code that it named.
+type Deployment struct {
+	Manifest manifest.Manifest `json:"manifest"`
+	// Plugins is in the order of the manifest's.
+	Plugins []Plugin `json:"plugins,omitempty"`
+	// Script is the hash of a scripted model's file.
+	Script string `json:"script,omitempty"`
+}
+
+// Plugin is a module's digest and tools.
+type Plugin struct {
+	Digest string       `json:"digest"`
+	Tools  []guest.Tool `json:"tools"`
+}
+
+// Blobs returns the hashes of the content that the deployment needs.
+func (d *Deployment) Blobs() []string {
+	var hashes []string
+	for _, p := range d.Plugins {
+		hashes = append(hashes, p.Digest)
+	}
+	if d.Script != "" {
+		hashes = append(hashes, d.Script)
+	}
+	return hashes
+}
+
+// Binding is a tool with its plugin.
+type Binding struct {
+	Plugin manifest.Plugin
+	Digest string
+	Tool   guest.Tool
+	Rules  manifest.Tool
+}
+
+// Find returns the tool with a name. Names are unique in a deployment.
+func (d *Deployment) Find(name string) (Binding, bool) {
+	for i, p := range d.Plugins {
+		for _, tool := range p.Tools {
+			if tool.Name == name {
+				spec := d.Manifest.Plugins[i]
+				return Binding{Plugin: spec, Digest: p.Digest, Tool: tool, Rules: spec.Tools[name]}, true
+			}
+		}
+	}
+	return Binding{}, false
+}
+
+// Offered returns the tools that are not hidden.
+func (d *Deployment) Offered() []guest.Tool {
+	var tools []guest.Tool
+	for _, p := range d.Plugins {
+		for _, tool := range p.Tools {
+			if !tool.Hidden {
+				tools = append(tools, tool)
+			}
+		}
+	}
+	return tools
+}
+
+// Run says where a run lies in the journal. It outlives pruning, so that its
+// event is never taken twice.
+type Run struct {
+	Number   int64  `json:"number"`
+	EventID  string `json:"event_id"`
+	FirstSeq int64  `json:"first_seq"`
+	// LastSeq is zero while the run is open.
+	LastSeq int64 `json:"last_seq"`
+	// WindowFrom is the oldest message in the run's prompt.
+	WindowFrom int64 `json:"window_from"`
+}
+
+// Standing is what became of an event that no run has taken.
+type Standing int
+
+// The standings of an event in the inbox.
+const (
+	Waiting Standing = iota
+	Dropped
+	Withdrawn
+)
+
+// Queued is an event in the inbox. Lower positions run first.
+type Queued struct {
+	Position int64     `json:"position"`
+	Standing Standing  `json:"standing"`
+	Accepted time.Time `json:"accepted"`
+	Event    Trigger   `json:"event"`
+}
+
+// Send is one message's delivery to one process.
+type Send struct {
+	Seq     int64  `json:"seq"`
+	To      string `json:"to"`
+	EventID string `json:"event_id"`
+	// TakenBy is the operation that took the message back from its receiver.
+	TakenBy uuid.UUID `json:"taken_by,omitzero"`
+}
+
+// Receipt says that a request was dealt with, and holds the answer.
+type Receipt struct {
+	Ticket string          `json:"ticket"`
+	Answer json.RawMessage `json:"answer"`
+}

@@ -1,0 +1,156 @@
+package rewind
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"hash"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/tree"
+	"github.com/unstitch-dev/unstitch/journal"
+)
+
+// MaxListed is where a plan's lists are cut.
+const MaxListed = 200
+
+// Draft is a plan that lacks only the workspace's word on its files.
+type Draft struct {
+	// Parts has one for each process whose view changes, the asked one first.
+	Parts []*Part
+	// Prefill is the text of the oldest turn that an undo takes out.
+	Prefill string
+	// Refusal is why the operation cannot be applied as it was asked for, if so.
+	Refusal error
+}
+
+// Part is one process's share of an operation.
+type Part struct {
+	Name string
+	// ViewVersion is the view that was planned on.
+	ViewVersion int64
+	Histories   []tree.History
+	// Marked holds the effects that come to need compensation, newest first.
+	Marked []*record.Effect
+
+	plan       journal.Plan
+	op         record.Operation
+	entry      record.Rewind
+	pointers   []record.Pointer
+	deliveries []delivery
+	digest     hash.Hash
+}
+
+func draft(planners []*planner) (*Draft, error) {
+	origin := planners[0]
+	d := &Draft{Prefill: origin.prefill}
+	for _, p := range planners {
+		part := p.describe()
+		if p != origin {
+			part.entry.Origin = origin.tx.P.Name
+		}
+		part.op.Cascade = len(planners) > 1 || slices.ContainsFunc(origin.deliveries, func(d delivery) bool { return d.told.Action != keep })
+		d.Parts = append(d.Parts, part)
+	}
+	if origin.req.Rerun {
+		return d, origin.planRerun(d)
+	}
+	return d, nil
+}
+
+// note adds a change to the part's digest.
+func (p *Part) note(fields ...any) {
+	for _, field := range fields {
+		// A hash takes every write.
+		_, _ = fmt.Fprintf(p.digest, "%#v\n", field)
+	}
+}
+
+// SetFiles completes a part with what the workspace makes of its histories.
+func (p *Part) SetFiles(actions []journal.FileAction, changes []tree.Change) {
+	p.note(changes)
+	for _, a := range actions {
+		if p.note(a.Path, a.Action); a.Action == "conflict" {
+			p.plan.Totals.Conflicts++
+		}
+	}
+	if p.plan.Totals.Files = len(actions); len(actions) > MaxListed {
+		// Conflicts are what the reader must see.
+		isConflict := func(a journal.FileAction) bool { return a.Action == "conflict" }
+		conflicts := slices.DeleteFunc(slices.Clone(actions), func(a journal.FileAction) bool { return !isConflict(a) })
+		actions = append(conflicts, slices.DeleteFunc(slices.Clone(actions), isConflict)...)
+	}
+	p.plan.Files = cut(actions)
+}
+
+// Refuse records why the operation cannot be applied, and warns of it in the plan.
+func (d *Draft) Refuse(why *fault.Error) {
+	if d.Refusal == nil {
+		d.Refusal = why
+	}
+	plan := &d.Parts[0].plan
+	plan.Warnings = append(plan.Warnings, "As asked, this is refused: "+why.Message+". "+why.Hint)
+}
+
+// Plan returns the finished plan.
+func (d *Draft) Plan() journal.Plan {
+	all := sha256.New()
+	for _, part := range d.Parts {
+		all.Write(part.digest.Sum([]byte(part.Name)))
+	}
+	plan := d.Parts[0].plan
+	plan.PlanID = hex.EncodeToString(all.Sum(nil)[:16])
+	for _, part := range d.Parts[1:] {
+		part.plan.PlanID = plan.PlanID
+		plan.Cascade = append(plan.Cascade, journal.Cascaded{Name: part.Name, Plan: part.plan})
+	}
+	return plan
+}
+
+// Involved returns, sorted, the processes whose view or inbox changes.
+func (d *Draft) Involved() []string {
+	var names []string
+	for _, part := range d.Parts {
+		names = append(names, part.Name)
+		for _, delivery := range part.deliveries {
+			if delivery.told.Action != keep {
+				names = append(names, delivery.send.To)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Commit appends the part's entry under an id, moves the view, and withdraws or
+// restores its messages. It returns the entry's seq.
+func (p *Part) Commit(tx *journal.Tx, id uuid.UUID) int64 {
+	p.op.ID = id
+	seq := tx.Apply(p.op, p.entry, p.pointers)
+	for _, d := range p.deliveries {
+		receiver, ok := tx.Join(d.send.To)
+		if !ok || d.told.Action == keep {
+			continue
+		}
+		from, to := record.Waiting, record.Withdrawn
+		if d.send.TakenBy = id; d.told.Action == restore {
+			d.send.TakenBy, from, to = uuid.Nil, to, from
+		}
+		tx.PutSend(d.send)
+		if queued, ok := receiver.Queued(d.send.EventID); ok && queued.Standing == from {
+			receiver.SetStanding(queued, to)
+			receiver.Append(0, record.QueueChange{Action: d.told.Action, EventID: d.send.EventID, Actor: p.entry.Actor})
+		}
+	}
+	for _, e := range p.Marked {
+		tx.Emit(journal.Event{Type: "effect.marked", Run: e.Run, Tool: e.Tool, Subject: e.ID.String(), Actor: p.entry.Actor})
+	}
+	return seq
+}
+
+// cut returns the start of a list, and never nil, so that it is a list in JSON.
+func cut[T any](list []T) []T { return append([]T{}, list[:min(len(list), MaxListed)]...) }

@@ -1,0 +1,121 @@
+package journal
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/tree"
+)
+
+// maxBlob is above every limit on files and plugins. It bounds what a damaged
+// blob can make us allocate.
+const maxBlob = 1 << 30
+
+// The options are constant and valid, so neither can fail.
+var (
+	compressor = sync.OnceValue(func() *zstd.Encoder {
+		e, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20), zstd.WithZeroFrames(true))
+		return e
+	})
+	decompressor = sync.OnceValue(func() *zstd.Decoder {
+		d, _ := zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxBlob))
+		return d
+	})
+)
+
+// PutBlob stores content once, and returns its hash.
+func (tx *Tx) PutBlob(content []byte) string {
+	hash := tree.Hash(content)
+	if tx.number(`SELECT 1 FROM blobs WHERE hash = ?`, hash) == 0 {
+		tx.exec(`INSERT INTO blobs VALUES (?, ?) ON CONFLICT DO NOTHING`, hash, compressor().EncodeAll(content, nil))
+	}
+	return hash
+}
+
+// Blob returns stored content, checked against its hash.
+func (s *Store) Blob(ctx context.Context, hash string) (content []byte, err error) {
+	err = s.transact(ctx, false, func(q *session) error {
+		content, err = q.blob(hash)
+		return err
+	})
+	return content, err
+}
+
+func (q *session) blob(hash string) ([]byte, error) {
+	data, ok := first(column[[]byte](q, `SELECT data FROM blobs WHERE hash = ?`, hash))
+	if !ok {
+		return nil, corrupt("the saved content %.12s is missing from the journal", hash)
+	}
+	content, err := decompressor().DecodeAll(data, []byte{})
+	if err != nil || tree.Hash(content) != hash {
+		return nil, corrupt("the saved content %.12s is corrupt", hash)
+	}
+	return content, nil
+}
+
+func (tx *Tx) refer(seq int64, hashes ...string) {
+	for _, hash := range hashes {
+		if hash != "" {
+			tx.exec(`INSERT INTO blob_refs VALUES (?, ?, ?) ON CONFLICT DO NOTHING`, tx.id, seq, hash)
+		}
+	}
+}
+
+// Deployment returns a stored deployment, which the caller must not change. If it
+// cannot be read, the error is in the result rather than in the transaction.
+func (tx *Tx) Deployment(digest string) (*record.Deployment, error) {
+	if d, ok := tx.store.deployments.Load(digest); ok {
+		return d.(*record.Deployment), nil
+	}
+	d := &record.Deployment{}
+	doc, err := tx.blob(digest)
+	if err != nil {
+		return d, err
+	}
+	if tx.decode(doc, d); tx.err == nil {
+		tx.store.deployments.Store(digest, d)
+	}
+	return d, tx.err
+}
+
+// Deployed returns the present deployment. One that cannot be read counts as
+// empty, so that the history can still be looked at and a manifest deployed.
+func (tx *Tx) Deployed() *record.Deployment {
+	d, _ := tx.Deployment(tx.P.Deployment)
+	return d
+}
+
+// Deploy makes a deployment the present one, from the next run on. Contents holds
+// those of its blobs that the store may lack. It reports whether anything changed.
+func (tx *Tx) Deploy(d *record.Deployment, contents [][]byte, reason string) bool {
+	for _, content := range contents {
+		tx.PutBlob(content)
+	}
+	digest := tx.PutBlob(tx.encode(d))
+	tx.refer(0, append(d.Blobs(), digest)...)
+	if digest == tx.P.Deployment {
+		return false
+	}
+	if tx.P.Deployment != "" {
+		entry := record.Deployed{Deployment: digest, Reason: reason, Plugins: map[string]string{}}
+		for i, p := range d.Plugins {
+			entry.Plugins[d.Manifest.Plugins[i].Name] = p.Digest
+		}
+		tx.Append(0, entry)
+	}
+	tx.P.Deployment = digest
+	tx.P.ViewVersion++
+	tx.subscribe()
+	return true
+}
+
+// hashes returns the blobs that the process refers to from before seq.
+func (tx *Tx) hashes(before int64) []string {
+	all := column[string](tx.session, `SELECT DISTINCT hash FROM blob_refs WHERE pid = ? AND seq < ?`, tx.id, before)
+	slices.Sort(all)
+	return all
+}

@@ -1,0 +1,170 @@
+package journal
+
+import (
+	"math"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/span"
+)
+
+// The values of the column effects.open.
+const (
+	effectClosed = iota
+	effectUnknown
+	effectCompensated
+	effectStuck
+)
+
+// AddEffect journals an effect of the open run, before its request leaves.
+func (tx *Tx) AddEffect(e *record.Effect) {
+	e.Seq = tx.AppendAs(e.ID, e.Run, record.EffectSent{ID: e.ID, Tool: e.Tool, Description: e.Description()})
+	tx.putEffect(e)
+	tx.P.Open.Effects++
+}
+
+// UpdateEffect saves a changed effect, and journals the step that changed it.
+func (tx *Tx) UpdateEffect(e *record.Effect, step record.EffectUpdate) {
+	step.ID = e.ID
+	tx.Append(e.Run, step)
+	tx.putEffect(e)
+	if e.Settlement != "" || !tx.IsOpen(e.Run) {
+		tx.P.Digest.Stale = true
+	}
+	if slices.Contains([]string{record.InDoubt, record.Compensated, record.CompensationFailed}, step.Step) {
+		tx.Emit(Event{Type: "effect." + step.Step, Run: e.Run, Tool: e.Tool, Subject: e.ID.String(), Actor: step.Actor, Message: step.Note})
+	}
+}
+
+func (tx *Tx) putEffect(e *record.Effect) {
+	open := effectClosed
+	switch {
+	case e.Settlement == record.Compensated:
+		open = effectCompensated
+	case e.Settlement == record.CompensationFailed:
+		open = effectStuck
+	case e.Settlement == "" && e.Exchange.Unknown():
+		open = effectUnknown
+	}
+	tx.exec(`INSERT INTO effects VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (pid, seq) DO UPDATE SET open = excluded.open, doc = excluded.doc`,
+		tx.id, e.Seq, e.ID, open, e.Exchange.Fingerprint, tx.encode(e))
+}
+
+// Doubt gives up waiting for an effect's outcome. A late one may still be recorded.
+func (tx *Tx) Doubt(e *record.Effect, why string) {
+	if e.Exchange.Outcome == record.Pending {
+		e.Exchange.Outcome, e.Exchange.Error = record.InDoubt, why
+		tx.UpdateEffect(e, record.EffectUpdate{Step: record.InDoubt, Note: why})
+	}
+}
+
+func (tx *Tx) doubtPending(why string) {
+	if tx.P.Open.Effects == 0 {
+		return
+	}
+	for _, e := range tx.effects(`open = ? AND seq > ? ORDER BY seq`, effectUnknown, tx.P.Open.FirstSeq) {
+		tx.Doubt(e, why)
+	}
+}
+
+// Effect returns the effect with an id.
+func (tx *Tx) Effect(id uuid.UUID) (*record.Effect, bool) { return first(tx.effects(`id = ?`, id)) }
+
+// EffectsLike returns up to two effects whose ids start with some hex digits.
+func (tx *Tx) EffectsLike(digits string) []*record.Effect {
+	lo, hi, ok := idRange(digits)
+	if !ok {
+		return nil
+	}
+	return tx.effects(`id BETWEEN ? AND ? LIMIT 2`, lo, hi)
+}
+
+// Unresolved returns an effect of unknown outcome that made the same request.
+func (tx *Tx) Unresolved(fingerprint string) (*record.Effect, bool) {
+	return first(tx.effects(`open = ? AND fingerprint = ? LIMIT 1`, effectUnknown, fingerprint))
+}
+
+// EffectsIn returns the newest effects in a set that keep accepts, newest first. A
+// limit of zero means all, and a nil keep accepts all.
+func (tx *Tx) EffectsIn(set span.Set, limit int, keep func(*record.Effect) bool) []*record.Effect {
+	if limit == 0 {
+		limit = math.MaxInt
+	}
+	// Most processes have few effects and some have many ranges, so the newest
+	// effect says which range to look in next.
+	var found []*record.Effect
+	for len(set) > 0 && len(found) < limit {
+		last := set[len(set)-1]
+		newest := tx.number(`SELECT seq FROM effects WHERE pid = ? AND seq <= ? ORDER BY seq DESC LIMIT 1`, tx.id, last[1])
+		if newest >= last[0] {
+			page := tx.effects(`seq BETWEEN ? AND ? ORDER BY seq DESC LIMIT ?`, last[0], newest, min(limit, 200))
+			for _, e := range page {
+				if newest = e.Seq - 1; len(found) < limit && (keep == nil || keep(e)) {
+					found = append(found, e)
+				}
+			}
+		}
+		if tx.err != nil {
+			return nil
+		}
+		set = set.Intersect(span.Of(1, newest))
+	}
+	return found
+}
+
+// Compensated returns the newest compensated effects, newest first.
+func (tx *Tx) Compensated(limit int) []*record.Effect {
+	return tx.effects(`open = ? ORDER BY seq DESC LIMIT ?`, effectCompensated, limit)
+}
+
+// OpenEffects returns the newest effects that need an operator: those marked, in
+// doubt, or whose compensation failed.
+func (tx *Tx) OpenEffects(limit int) []*record.Effect {
+	var ranges []span.Range
+	for _, open := range []int{effectUnknown, effectStuck} {
+		for _, seq := range column[int64](tx.session, `SELECT seq FROM effects WHERE pid = ? AND open = ? ORDER BY seq DESC LIMIT ?`, tx.id, open, limit) {
+			ranges = append(ranges, span.Range{seq, seq})
+		}
+	}
+	return tx.EffectsIn(span.Merge(ranges).Union(tx.Dead()[record.Effects]), limit, (*record.Effect).Stands)
+}
+
+func (tx *Tx) effects(where string, args ...any) []*record.Effect {
+	return docs[*record.Effect](tx.session, `SELECT doc FROM effects WHERE pid = ? AND `+where, append([]any{tx.id}, args...)...)
+}
+
+// Show returns an effect as users see it, given the dead set of the effects plane.
+func Show(e *record.Effect, dead span.Set) Effect {
+	shown := Effect{
+		ID: e.ID.String(), Seq: e.Seq, Run: e.Run, Timestamp: e.Exchange.Sent, Tool: e.Tool, Description: e.Description(),
+		Status: e.Status(!dead.Has(e.Seq)), Outcome: e.Exchange.Outcome, Args: e.Args, Error: e.Exchange.Error,
+		Actor: e.Actor, Note: e.Note,
+	}
+	if e.Exchange.Response != nil {
+		shown.Response = e.Exchange.Response.JSON()
+	}
+	if e.Compensation != nil {
+		shown.Compensation = &Compensation{Tool: e.Compensation.Tool, Args: e.Compensation.Args}
+	}
+	return shown
+}
+
+// Claim counts a call against its tool's limits. Claiming twice counts once.
+func (tx *Tx) Claim(c record.Claim) {
+	tx.exec(`INSERT INTO claims VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`, tx.id, c.Call, c.Tool, c.Once, c.Day)
+}
+
+// Unclaim takes back the claim of a call that changed nothing.
+func (tx *Tx) Unclaim(call uuid.UUID) {
+	tx.exec(`DELETE FROM claims WHERE pid = ? AND call_id = ?`, tx.id, call)
+}
+
+// Rivals says what other calls have claimed: whether one has the same once_per
+// value, and how many were on the same day.
+func (tx *Tx) Rivals(c record.Claim) (taken bool, today int64) {
+	const others = `FROM claims WHERE pid = ? AND tool = ? AND call_id <> ?`
+	taken = c.Once != "" && tx.number(`SELECT 1 `+others+` AND once = ? LIMIT 1`, tx.id, c.Tool, c.Call, c.Once) != 0
+	return taken, tx.number(`SELECT COUNT(*) `+others+` AND day = ?`, tx.id, c.Tool, c.Call, c.Day)
+}

@@ -1,0 +1,132 @@
+package journal
+
+import (
+	"bufio"
+	"encoding/json"
+	"io"
+
+	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/span"
+)
+
+const (
+	exportFormat  = "unstitch-export"
+	archiveFormat = "unstitch-archive"
+	exportVersion = 1
+	pageSize      = 1000
+)
+
+// line is one line of an export. The first has Format and Version, the last has
+// Lines, and each other has one field. Indexes are left out, and built again.
+type line struct {
+	Format  string `json:"format,omitempty"`
+	Version int64  `json:"version,omitempty"`
+
+	Process   *record.Process   `json:"process,omitempty"`
+	Blob      *blobLine         `json:"blob,omitempty"`
+	Entry     *Entry            `json:"entry,omitempty"`
+	Operation *record.Operation `json:"operation,omitempty"`
+	Run       *record.Run       `json:"run,omitempty"`
+	Queued    *record.Queued    `json:"queued,omitempty"`
+	Effect    *record.Effect    `json:"effect,omitempty"`
+	Claim     *record.Claim     `json:"claim,omitempty"`
+	Send      *record.Send      `json:"send,omitempty"`
+	Receipt   *record.Receipt   `json:"receipt,omitempty"`
+
+	// Lines counts those before this one, so that a cut file is noticed.
+	Lines int64 `json:"lines,omitempty"`
+}
+
+type blobLine struct {
+	Hash    string `json:"hash"`
+	Content []byte `json:"content"`
+	// Deployed marks a manifest, plugin or script, as opposed to a file's content.
+	Deployed bool `json:"deployed,omitempty"`
+}
+
+type exporter struct {
+	tx    *Tx
+	out   *bufio.Writer
+	lines int64
+}
+
+func newExporter(tx *Tx, w io.Writer) *exporter { return &exporter{tx: tx, out: bufio.NewWriter(w)} }
+
+func (x *exporter) write(l line) {
+	_, err := x.out.Write(append(x.tx.encode(l), '\n'))
+	x.tx.fail(err)
+	x.lines++
+}
+
+func (x *exporter) blob(hash string) {
+	content, err := x.tx.blob(hash)
+	x.tx.fail(err)
+	deployed := x.tx.number(`SELECT 1 FROM blob_refs WHERE pid = ? AND seq = 0 AND hash = ?`, x.tx.id, hash) != 0
+	x.write(line{Blob: &blobLine{Hash: hash, Content: content, Deployed: deployed}})
+}
+
+func (x *exporter) entries(r span.Range) {
+	x.tx.walk(r, func(e Entry) { x.write(line{Entry: &e}) })
+}
+
+func (x *exporter) finish() error {
+	if x.tx.err != nil {
+		return x.tx.err
+	}
+	x.write(line{Lines: x.lines})
+	return x.out.Flush()
+}
+
+// walk visits the entries of a range in order, a page at a time.
+func (tx *Tx) walk(r span.Range, visit func(Entry)) {
+	for {
+		page := tx.entries(`seq BETWEEN ? AND ? ORDER BY seq LIMIT ?`, r[0], r[1], pageSize)
+		for _, e := range page {
+			visit(e)
+			r[0] = e.Seq + 1
+		}
+		if len(page) < pageSize {
+			return
+		}
+	}
+}
+
+// Export writes the whole process as JSON Lines.
+func (tx *Tx) Export(w io.Writer) error {
+	x, all := newExporter(tx, w), span.Of(1, tx.P.Head)
+	x.write(line{Format: exportFormat, Version: exportVersion})
+	x.write(line{Process: tx.P})
+	for _, hash := range tx.hashes(End) {
+		x.blob(hash)
+	}
+	x.entries(span.Range{1, tx.P.Head})
+	for _, op := range tx.operations(`seq > 0 ORDER BY seq`) {
+		x.write(line{Operation: &op})
+	}
+	for _, run := range tx.Runs(1, tx.P.Runs) {
+		x.write(line{Run: &run})
+	}
+	for _, queued := range docs[record.Queued](tx.session, `SELECT doc FROM inbox WHERE pid = ? ORDER BY standing, position`, tx.id) {
+		x.write(line{Queued: &queued})
+	}
+	tx.EffectsIn(all, 0, func(e *record.Effect) bool {
+		x.write(line{Effect: e})
+		return false
+	})
+	for _, claim := range collect(tx.session, func(scan scanner) (c record.Claim) { scan(&c.Call, &c.Tool, &c.Once, &c.Day); return c },
+		`SELECT call_id, tool, once, day FROM claims WHERE pid = ? ORDER BY call_id`, tx.id) {
+		x.write(line{Claim: &claim})
+	}
+	for _, send := range tx.SendsIn(all) {
+		x.write(line{Send: &send})
+	}
+	for _, receipt := range collect(tx.session, func(scan scanner) record.Receipt {
+		var ticket string
+		var answer []byte
+		scan(&ticket, &answer)
+		return record.Receipt{Ticket: ticket, Answer: json.RawMessage(answer)}
+	}, `SELECT ticket, answer FROM receipts WHERE pid = ? ORDER BY ticket`, tx.id) {
+		x.write(line{Receipt: &receipt})
+	}
+	return x.finish()
+}

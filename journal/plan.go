@@ -1,0 +1,128 @@
+package journal
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Plan is what an operation would change. Long lists are cut, and Totals has
+// their full lengths.
+type Plan struct {
+	// Operation is "rewind", "revert", "undo" or "redo".
+	Operation       string    `json:"operation"`
+	TargetEntryID   string    `json:"target_entry_id"`
+	TargetEntryType string    `json:"target_entry_type"`
+	TargetTimestamp time.Time `json:"target_timestamp"`
+	Mode            string    `json:"mode"`
+
+	EntriesTotal                int64  `json:"entries_total"`
+	EntriesAffected             int64  `json:"entries_affected"`
+	ConversationEntriesAffected int64  `json:"conversation_entries_affected"`
+	CodeEntriesAffected         int64  `json:"code_entries_affected"`
+	Summary                     string `json:"summary"`
+
+	State            []StateChange    `json:"state"`
+	Variables        []VariableChange `json:"variables,omitempty"`
+	MessagesRemoved  int64            `json:"messages_removed"`
+	MessagesRestored int64            `json:"messages_restored"`
+	Files            []FileAction     `json:"files"`
+	// Effects holds those that are marked or unmarked, each with the status that
+	// it has afterwards.
+	Effects    []Effect    `json:"effects"`
+	Dependents []Dependent `json:"dependents"`
+	Exposed    []Exposed   `json:"exposed"`
+	// Told holds the messages to other processes that the operation undoes.
+	Told []Told `json:"told,omitempty"`
+	// Cascade holds the plans of the other processes that change too.
+	Cascade []Cascaded `json:"cascade,omitempty"`
+	// Rerun holds the runs whose events are queued again.
+	Rerun    []int64  `json:"rerun,omitempty"`
+	Warnings []string `json:"warnings"`
+	Totals   Totals   `json:"totals"`
+	// PlanID is a digest of the changes.
+	PlanID string `json:"plan_id"`
+}
+
+// Totals holds the lengths of a plan's lists before they were cut.
+type Totals struct {
+	State      int `json:"state"`
+	Variables  int `json:"variables"`
+	Files      int `json:"files"`
+	Conflicts  int `json:"conflicts"`
+	Effects    int `json:"effects"`
+	Dependents int `json:"dependents"`
+	Exposed    int `json:"exposed"`
+	Told       int `json:"told"`
+	Rerun      int `json:"rerun"`
+}
+
+// StateChange is a key that changes. A nil side means that the key is absent.
+type StateChange struct {
+	Key    string          `json:"key"`
+	Before json.RawMessage `json:"before,omitempty"`
+	After  json.RawMessage `json:"after,omitempty"`
+}
+
+// VariableChange is a plugin's own variable that changes.
+type VariableChange struct {
+	Plugin string `json:"plugin"`
+	Name   string `json:"name"`
+}
+
+// FileAction is what happens to one path.
+type FileAction struct {
+	Path string `json:"path"`
+	// Action is "restore", "delete", "merge" or "conflict".
+	Action string `json:"action"`
+	Reason string `json:"reason,omitempty"`
+	Diff   string `json:"diff,omitempty"`
+}
+
+// Dependent is a later run whose tools read what the target wrote.
+type Dependent struct {
+	Run int64 `json:"run"`
+	// Reads names the keys and paths.
+	Reads []string `json:"reads"`
+}
+
+// Exposed is a later run that had the target's messages or state in its prompt.
+type Exposed struct {
+	Run     int64    `json:"run"`
+	Effects []Effect `json:"effects"`
+}
+
+// Told is a message that went to another process.
+type Told struct {
+	Process string `json:"process"`
+	EventID string `json:"event_id"`
+	// Run is the receiver's run, if one has taken the message.
+	Run int64 `json:"run,omitempty"`
+	// Action is "keep", "withdraw", "revert" or "restore".
+	Action string `json:"action"`
+}
+
+// Cascaded is another process's part in an operation.
+type Cascaded struct {
+	Name string `json:"name"`
+	Plan Plan   `json:"plan"`
+}
+
+// Result is an applied operation.
+type Result struct {
+	Name            string   `json:"name"`
+	Mode            string   `json:"mode"`
+	TargetEntryID   string   `json:"target_entry_id"`
+	RewindEntryID   string   `json:"rewind_entry_id"`
+	EntriesAffected int64    `json:"entries_affected"`
+	ContextKeys     []string `json:"context_keys"`
+	// ConversationMessages counts the live messages.
+	ConversationMessages int64 `json:"conversation_messages"`
+	// State is the lifecycle state.
+	State string `json:"state"`
+	Plan  Plan   `json:"plan"`
+	// Prefill is the text of the oldest turn that an undo took out.
+	Prefill string `json:"prefill,omitempty"`
+	// Compensations holds the effects whose compensation was asked for, as they
+	// stand now.
+	Compensations []Effect `json:"compensations,omitempty"`
+}

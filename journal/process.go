@@ -1,0 +1,125 @@
+package journal
+
+import (
+	"bytes"
+	"context"
+
+	"github.com/google/uuid"
+
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/record"
+)
+
+// Tx is one process within a transaction. Its methods return no error for a failed
+// query: the first failure is kept, later queries find nothing, and Read or Write
+// returns it.
+type Tx struct {
+	// P is saved at the commit, if it changed.
+	P *record.Process
+
+	*session
+	id     int64
+	loaded []byte
+	// touched asks for a save although P is the same, and saved reports one.
+	touched, saved bool
+	dead           *record.Planes
+}
+
+// Join brings another process into the transaction, and locks it in a Write.
+func (tx *Tx) Join(name string) (*Tx, bool) { return tx.join(name) }
+
+// Err returns the failure that the transaction will end with, if there is one.
+func (tx *Tx) Err() error { return tx.err }
+
+func (q *session) join(name string) (*Tx, bool) {
+	if tx, ok := q.joined[name]; ok {
+		return tx, true
+	}
+	query := `SELECT id, doc FROM processes WHERE name = ?`
+	if q.write {
+		query += q.store.db.dialect().lockRow
+	}
+	tx, ok := first(collect(q, func(scan scanner) *Tx {
+		tx := &Tx{session: q}
+		scan(&tx.id, &tx.loaded)
+		q.decode(tx.loaded, &tx.P)
+		return tx
+	}, query, name))
+	if ok {
+		q.joined[name] = tx
+	}
+	return tx, ok
+}
+
+func (q *session) create(p *record.Process) (*Tx, error) {
+	if _, exists := q.join(p.Name); exists {
+		return nil, fault.New(fault.ProcessExists, "there is already a process %q", p.Name).
+			WithHint("Choose another name.")
+	}
+	tx := &Tx{session: q, P: p}
+	tx.id = q.number(`INSERT INTO processes (name, busy, doc) VALUES (?, 0, ?) RETURNING id`, p.Name, "{}")
+	q.joined[p.Name] = tx
+	return tx, nil
+}
+
+func newProcess(name string) *record.Process {
+	return &record.Process{Name: name, UUID: uuid.New(), State: record.Created}
+}
+
+func (tx *Tx) save() {
+	if !tx.touched && bytes.Equal(tx.encode(tx.P), tx.loaded) {
+		return
+	}
+	p := tx.P
+	p.Version++
+	busy := p.Ready() || p.Open != nil || p.Hold != nil || p.Placing != nil
+	tx.exec(`UPDATE processes SET busy = ?, doc = ? WHERE id = ?`, busy, tx.encode(p), tx.id)
+	tx.saved = true
+}
+
+// Upsert is Write, but creates the process if there is none.
+func (s *Store) Upsert(ctx context.Context, name string, fn func(*Tx) error) error {
+	return s.transact(ctx, true, func(q *session) (err error) {
+		tx, ok := q.join(name)
+		if !ok {
+			if tx, err = q.create(newProcess(name)); err != nil {
+				return err
+			}
+		}
+		return fn(tx)
+	})
+}
+
+// Processes returns every process, by name.
+func (s *Store) Processes(ctx context.Context) ([]record.Process, error) {
+	return s.list(ctx, `SELECT doc FROM processes ORDER BY name`)
+}
+
+// Busy returns the processes whose workflow should be doing something.
+func (s *Store) Busy(ctx context.Context) ([]record.Process, error) {
+	return s.list(ctx, `SELECT doc FROM processes WHERE busy = 1`)
+}
+
+func (s *Store) list(ctx context.Context, query string) (all []record.Process, err error) {
+	err = s.transact(ctx, false, func(q *session) error {
+		all = docs[record.Process](q, query)
+		return nil
+	})
+	return all, err
+}
+
+// PutReceipt records the answer to a request. The first answer stands.
+func (tx *Tx) PutReceipt(ticket string, answer any) {
+	tx.touched = true
+	tx.exec(`INSERT INTO receipts VALUES (?, ?, ?) ON CONFLICT DO NOTHING`, tx.id, ticket, tx.encode(answer))
+}
+
+// Receipt reports whether a request was answered, and decodes the answer into a
+// pointer unless that is nil.
+func (tx *Tx) Receipt(ticket string, into any) bool {
+	answer, ok := first(column[[]byte](tx.session, `SELECT answer FROM receipts WHERE pid = ? AND ticket = ?`, tx.id, ticket))
+	if ok && into != nil {
+		tx.decode(answer, into)
+	}
+	return ok
+}

@@ -1,0 +1,126 @@
+package journal
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/unstitch-dev/unstitch/internal/record"
+)
+
+const (
+	// maxIndexed is how many distinct words of an entry can be searched for.
+	maxIndexed = 10_000
+	maxWord    = 64
+	// seqBits leaves 23 bits of a search key for the process.
+	seqBits = 40
+)
+
+func (tx *Tx) searchKey(seq int64) int64 { return tx.id<<seqBits | seq }
+
+// words returns the distinct words of a text, in lower case. In scripts that are
+// written without spaces, each character is a word.
+func words(content string) []string {
+	var found []string
+	seen := map[string]bool{}
+	var word []rune
+	flush := func() {
+		if w := string(word[:min(len(word), maxWord)]); w != "" && !seen[w] && len(found) < maxIndexed {
+			seen[w], found = true, append(found, w)
+		}
+		word = word[:0]
+	}
+	for _, r := range content {
+		switch {
+		case r > unicode.MaxLatin1 && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai):
+			flush()
+			word = append(word, r)
+			flush()
+		case unicode.IsLetter(r), unicode.IsNumber(r), unicode.IsMark(r):
+			word = append(word, unicode.ToLower(r))
+		default:
+			flush()
+		}
+	}
+	flush()
+	return found
+}
+
+// prose returns the keys and values of a JSON document without their escapes.
+func prose(doc json.RawMessage) string {
+	var out strings.Builder
+	dec := json.NewDecoder(strings.NewReader(string(doc)))
+	dec.UseNumber()
+	for {
+		token, err := dec.Token()
+		if err != nil {
+			return out.String()
+		}
+		switch t := token.(type) {
+		case string:
+			out.WriteString(t + " ")
+		case json.Number:
+			out.WriteString(t.String() + " ")
+		}
+	}
+}
+
+// searchable returns the text by which an entry is found: a message, or a tool's
+// result, since injected text arrives in either.
+func searchable(payload record.Payload) string {
+	switch p := payload.(type) {
+	case record.Trigger:
+		if p.TriggerType == record.TriggerManual || p.TriggerType == "message" {
+			return p.Text()
+		}
+		return prose(p.Payload)
+	case record.Reply:
+		return p.Response
+	case record.ToolResult:
+		return prose(p.Result)
+	case record.Inherited:
+		if p.Event != nil {
+			return searchable(*p.Event)
+		}
+		return p.Content
+	}
+	return ""
+}
+
+// Searchable returns the text by which an entry is found.
+func (tx *Tx) Searchable(e Entry) string { return searchable(tx.payload(e)) }
+
+func (tx *Tx) indexWords(seq int64, payload record.Payload) {
+	if found := words(searchable(payload)); len(found) > 0 {
+		tx.exec(`INSERT INTO search (rowid, words) VALUES (?, `+tx.store.db.dialect().words+`)`, tx.searchKey(seq), text(strings.Join(found, " ")))
+	}
+}
+
+// Search returns the newest entries that hold every word of a query, oldest first.
+// Undone turns are left out unless asked for.
+func (tx *Tx) Search(query string, includeUndone bool, limit int) []Entry {
+	terms := strings.Join(words(query), " ")
+	dead := tx.Dead()[record.Conversation]
+	var found []Entry
+	for upTo := tx.P.Head; terms != "" && len(found) < limit; {
+		keys := column[int64](tx.session, `SELECT rowid FROM search WHERE `+tx.store.db.dialect().matches+
+			` AND rowid BETWEEN ? AND ? ORDER BY rowid DESC LIMIT ?`, text(terms), tx.searchKey(0), tx.searchKey(upTo), limit-len(found))
+		if len(keys) == 0 {
+			break
+		}
+		for _, key := range keys {
+			seq := key - tx.searchKey(0)
+			r, undone := dead.Find(seq)
+			if undone && !includeUndone {
+				upTo = r[0] - 1
+			} else if e, ok := tx.Entry(seq); ok {
+				e.Undone = undone
+				found = append(found, e)
+			}
+			upTo = min(upTo, seq-1)
+		}
+	}
+	slices.Reverse(found)
+	return found
+}

@@ -1,0 +1,171 @@
+package journal
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+
+	"github.com/google/uuid"
+
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/record"
+)
+
+// database is what differs between SQLite and PostgreSQL.
+type database interface {
+	begin(ctx context.Context, write bool) (connection, error)
+	dialect() dialect
+	// collided reports whether a transaction failed only because of another.
+	collided(err error) bool
+	// explain gives a failure of the database a cause and a hint.
+	explain(err error) error
+	close() error
+}
+
+// dialect holds the SQL that the two databases do not share.
+type dialect struct {
+	name string
+	// types turns the migrations' types into the database's own.
+	types []string
+	// lockRow ends a SELECT that locks what it reads, and lockSchema keeps other
+	// hosts from migrating.
+	lockRow, lockSchema string
+	// words is the value to index, and matches the condition that finds it.
+	words, matches string
+}
+
+// connection is an open transaction. Queries have ? for their arguments.
+type connection interface {
+	script(sql string) error
+	exec(query string, args []any) (sql.Result, error)
+	query(query string, args []any) (*sql.Rows, error)
+	commit() error
+	// release rolls back, unless the transaction was committed.
+	release()
+}
+
+// session is one transaction. Its first failure is kept, every later query does
+// nothing and finds nothing, and the transaction ends with that failure. So code
+// within one reads straight through, and checks once.
+type session struct {
+	store  *Store
+	conn   connection
+	write  bool
+	err    error
+	joined map[string]*Tx
+	events []Event
+}
+
+// text is an argument that goes to the database as text. Strings go as bytes.
+type text string
+
+func bind(args []any) []any {
+	for i, arg := range args {
+		switch v := arg.(type) {
+		case string:
+			args[i] = []byte(v)
+		case text:
+			args[i] = string(v)
+		case json.RawMessage:
+			args[i] = []byte(v)
+		case uuid.UUID:
+			args[i] = v[:]
+		case bool:
+			args[i] = int64(0)
+			if v {
+				args[i] = int64(1)
+			}
+		}
+	}
+	return args
+}
+
+func (q *session) fail(err error) {
+	if q.err == nil {
+		q.err = err
+	}
+}
+
+// exec returns the number of rows that the statement changed.
+func (q *session) exec(query string, args ...any) int64 {
+	if q.err != nil {
+		return 0
+	}
+	result, err := q.conn.exec(query, bind(args))
+	if err != nil {
+		q.fail(err)
+		return 0
+	}
+	changed, err := result.RowsAffected()
+	q.fail(err)
+	return changed
+}
+
+// scanner fills its arguments from the current row.
+type scanner func(into ...any)
+
+// collect returns what read makes of each row. read must not query.
+func collect[T any](q *session, read func(scanner) T, query string, args ...any) []T {
+	if q.err != nil {
+		return nil
+	}
+	rows, err := q.conn.query(query, bind(args))
+	if err != nil {
+		q.fail(err)
+		return nil
+	}
+	defer func() { q.fail(rows.Close()) }()
+	var out []T
+	for q.err == nil && rows.Next() {
+		out = append(out, read(func(into ...any) { q.fail(rows.Scan(into...)) }))
+	}
+	if q.fail(rows.Err()); q.err != nil {
+		return nil
+	}
+	return out
+}
+
+// column returns the one column of each row.
+func column[T any](q *session, query string, args ...any) []T {
+	return collect(q, func(scan scanner) (value T) { scan(&value); return value }, query, args...)
+}
+
+// docs returns the one column of each row, decoded from JSON.
+func docs[T any](q *session, query string, args ...any) []T {
+	return collect(q, func(scan scanner) (value T) {
+		var doc []byte
+		scan(&doc)
+		q.decode(doc, &value)
+		return value
+	}, query, args...)
+}
+
+func first[T any](all []T) (value T, ok bool) {
+	if len(all) == 0 {
+		return value, false
+	}
+	return all[0], true
+}
+
+// number returns the query's one value, or zero if it finds no row.
+func (q *session) number(query string, args ...any) int64 {
+	n, _ := first(column[int64](q, query, args...))
+	return n
+}
+
+func (q *session) encode(value any) json.RawMessage {
+	doc, err := record.Encode(value)
+	q.fail(err)
+	return doc
+}
+
+func (q *session) decode(doc []byte, into any) {
+	if err := json.Unmarshal(doc, into); err != nil {
+		q.fail(corrupt("the journal holds a record that cannot be read: %v", err))
+	}
+}
+
+func corrupt(format string, args ...any) *fault.Error {
+	return fault.New(fault.Corrupt, format, args...).
+		WithHint("See what is damaged with `unstitch verify`, and restore the journal from a backup.")
+}

@@ -1,0 +1,198 @@
+package journal
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"net/url"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/unstitch-dev/unstitch/internal/fault"
+)
+
+const sqliteReaders = 4
+
+// sqliteDB keeps its own connections, so that each keeps its prepared statements
+// and writers queue here in order rather than spin on the file's lock.
+type sqliteDB struct {
+	file            string
+	db              *sql.DB
+	writer, readers chan *sqliteConn
+	closed          chan struct{}
+	closeOnce       func() error
+}
+
+type sqliteConn struct {
+	conn       *sql.Conn
+	statements map[string]*sql.Stmt
+	home       chan *sqliteConn
+	open       bool
+}
+
+func openSQLite(ctx context.Context, file string) (database, error) {
+	source := ":memory:?_pragma=foreign_keys(1)"
+	if file != "" {
+		// SQLite would create the file readable by all.
+		f, err := os.OpenFile(file, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
+		if err == nil {
+			err = f.Close()
+		}
+		if err != nil && !errors.Is(err, os.ErrExist) {
+			return nil, fault.New(fault.Unavailable, "cannot create the journal: %v", err).
+				WithHint("Check that the data directory exists and can be written.")
+		}
+		source = "file:" + (&url.URL{Path: filepath.ToSlash(file)}).EscapedPath() +
+			"?_pragma=busy_timeout(15000)&_pragma=journal_mode(wal)&_pragma=synchronous(full)&_pragma=foreign_keys(1)"
+	}
+	db, err := sql.Open("sqlite", source)
+	if err != nil {
+		return nil, err
+	}
+	d := &sqliteDB{file: file, db: db, writer: make(chan *sqliteConn, 1), closed: make(chan struct{})}
+	d.closeOnce = sync.OnceValue(d.drain)
+	// A database in memory belongs to its one connection.
+	d.readers = d.writer
+	err = d.fill(ctx, d.writer)
+	if err == nil && file != "" {
+		d.readers = make(chan *sqliteConn, sqliteReaders)
+		err = d.fill(ctx, d.readers)
+	}
+	if err != nil {
+		return nil, errors.Join(d.explain(err), db.Close())
+	}
+	return d, nil
+}
+
+func (d *sqliteDB) fill(ctx context.Context, pool chan *sqliteConn) error {
+	for range cap(pool) {
+		conn, err := d.db.Conn(ctx)
+		if err != nil {
+			return err
+		}
+		pool <- &sqliteConn{conn: conn, statements: map[string]*sql.Stmt{}, home: pool}
+	}
+	return nil
+}
+
+func (d *sqliteDB) begin(ctx context.Context, write bool) (connection, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	pool, begin := d.readers, "BEGIN"
+	if write {
+		pool, begin = d.writer, "BEGIN IMMEDIATE"
+	}
+	select {
+	case c := <-pool:
+		if _, err := c.exec(begin, nil); err != nil {
+			c.release()
+			return nil, err
+		}
+		c.open = true
+		return c, nil
+	case <-d.closed:
+		return nil, fault.New(fault.InvalidState, "the journal is closed")
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (*sqliteDB) dialect() dialect {
+	return dialect{name: "sqlite", words: "?", matches: "search MATCH ?"}
+}
+
+func (*sqliteDB) collided(error) bool { return false }
+
+func (d *sqliteDB) explain(err error) error {
+	cause, ok := errors.AsType[*sqlite.Error](err)
+	if !ok {
+		return err
+	}
+	switch cause.Code() & 0xff {
+	case sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN:
+		return fault.New(fault.Unavailable, "cannot write the journal %s: %v", d.file, err).
+			WithHint("Check the disk's free space and the file's permissions. Nothing that was accepted is lost.")
+	case sqlite3.SQLITE_BUSY:
+		return fault.New(fault.Unavailable, "another program holds the journal %s locked", d.file).
+			WithHint("Close that program, and try again.")
+	case sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB:
+		return fault.New(fault.Corrupt, "%s is damaged, or is not a journal: %v", d.file, err).
+			WithHint("Restore it from a backup.")
+	}
+	return err
+}
+
+func (d *sqliteDB) close() error { return d.closeOnce() }
+
+func (d *sqliteDB) drain() error {
+	close(d.closed)
+	pools := []chan *sqliteConn{d.writer}
+	if d.readers != d.writer {
+		pools = append(pools, d.readers)
+	}
+	var err error
+	for _, pool := range pools {
+		for range cap(pool) {
+			c := <-pool
+			for _, statement := range c.statements {
+				err = errors.Join(err, statement.Close())
+			}
+			err = errors.Join(err, c.conn.Close())
+		}
+	}
+	return errors.Join(err, d.db.Close())
+}
+
+// Statements run without the caller's context: the driver would start a goroutine
+// for each, and none waits on a network.
+func (c *sqliteConn) prepare(query string) (*sql.Stmt, error) {
+	if statement, ok := c.statements[query]; ok {
+		return statement, nil
+	}
+	statement, err := c.conn.PrepareContext(context.Background(), query)
+	if err == nil {
+		c.statements[query] = statement
+	}
+	return statement, err
+}
+
+func (c *sqliteConn) script(sql string) error {
+	_, err := c.conn.ExecContext(context.Background(), sql)
+	return err
+}
+
+func (c *sqliteConn) exec(query string, args []any) (sql.Result, error) {
+	statement, err := c.prepare(query)
+	if err != nil {
+		return nil, err
+	}
+	return statement.Exec(args...)
+}
+
+func (c *sqliteConn) query(query string, args []any) (*sql.Rows, error) {
+	statement, err := c.prepare(query)
+	if err != nil {
+		return nil, err
+	}
+	return statement.Query(args...)
+}
+
+func (c *sqliteConn) commit() error {
+	_, err := c.exec("COMMIT", nil)
+	c.open = err != nil
+	return err
+}
+
+func (c *sqliteConn) release() {
+	if c.open {
+		// This fails only when SQLite has already rolled back.
+		_, _ = c.exec("ROLLBACK", nil)
+		c.open = false
+	}
+	c.home <- c
+}

@@ -1,0 +1,113 @@
+package journal
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Entry is one line of a process's journal.
+type Entry struct {
+	// Seq rises, is never reused, and gives the order.
+	Seq int64 `json:"seq"`
+	// ID is a UUID, or "rewind-" and 32 hex digits.
+	ID        string          `json:"entry_id"`
+	Process   string          `json:"process_id"`
+	Timestamp time.Time       `json:"timestamp"`
+	Type      string          `json:"entry_type"`
+	Run       int64           `json:"run,omitempty"`
+	Data      json.RawMessage `json:"data"`
+	// Undone reports that the entry is not live on the plane that it belongs to.
+	Undone bool `json:"undone,omitempty"`
+}
+
+// Message is one message of the conversation.
+type Message struct {
+	// Role is "user", "assistant", or "system" for a summary note.
+	Role    string `json:"role"`
+	Content string `json:"content"`
+	Run     int64  `json:"run,omitempty"`
+	Seq     int64  `json:"seq"`
+	// Trigger is the type of trigger that brought a user's message. It is "manual"
+	// for a person's own text.
+	Trigger string `json:"trigger,omitempty"`
+}
+
+// Run is one event and what the agent did about it.
+type Run struct {
+	Number  int64  `json:"run"`
+	EventID string `json:"event_id"`
+	// EntryID is the run's trigger_event: the target that undoes it.
+	EntryID   string    `json:"entry_id"`
+	Timestamp time.Time `json:"timestamp"`
+	Trigger   string    `json:"trigger"`
+	Input     string    `json:"input"`
+	// Status is "running", "completed" or "failed".
+	Status    string   `json:"status"`
+	Response  string   `json:"response,omitempty"`
+	ErrorType string   `json:"error_type,omitempty"`
+	Error     string   `json:"error,omitempty"`
+	Tools     []string `json:"tools,omitempty"`
+	// Undone names the planes on which the run is not live.
+	Undone []string `json:"undone,omitempty"`
+}
+
+// Effect is a request that may have changed the world.
+type Effect struct {
+	// ID is also the request's Idempotency-Key.
+	ID          string    `json:"id"`
+	Seq         int64     `json:"seq"`
+	Run         int64     `json:"run"`
+	Timestamp   time.Time `json:"timestamp"`
+	Tool        string    `json:"tool"`
+	Description string    `json:"description"`
+	// Status is pending, done, failed, in_doubt, needs_compensation, compensated,
+	// compensation_failed or resolved. Outcome is one of the first four.
+	Status  string          `json:"status"`
+	Outcome string          `json:"outcome"`
+	Args    json.RawMessage `json:"args,omitempty"`
+	// Response is {status, headers, body}, if the service answered.
+	Response json.RawMessage `json:"response,omitempty"`
+	Error    string          `json:"error,omitempty"`
+	// Compensation is nil when nothing reverses the effect.
+	Compensation *Compensation `json:"compensation"`
+	// Actor and Note belong to the settlement.
+	Actor string `json:"actor,omitempty"`
+	Note  string `json:"note,omitempty"`
+}
+
+// Compensation is the call that reverses an effect.
+type Compensation struct {
+	Tool string          `json:"tool"`
+	Args json.RawMessage `json:"args"`
+}
+
+// Event is something that happened to a process, for hooks and notifications.
+type Event struct {
+	// ID stays the same when a notification is sent again.
+	ID string `json:"id"`
+	// Type is, for instance, "process.rewound" or "run.failed".
+	Type string `json:"type"`
+	// Severity is "info", "warning" or "error".
+	Severity  string    `json:"severity"`
+	Process   string    `json:"process_name"`
+	Timestamp time.Time `json:"timestamp"`
+	Run       int64     `json:"run,omitempty"`
+	Message   string    `json:"message,omitempty"`
+	Actor     string    `json:"actor,omitempty"`
+	Tool      string    `json:"tool,omitempty"`
+	// Subject is the id of the effect, approval or rewind concerned.
+	Subject string `json:"subject,omitempty"`
+
+	// The rest are set for process.rewound.
+	TargetEntryID   string `json:"target_entry_id,omitempty"`
+	Mode            string `json:"mode,omitempty"`
+	EntriesAffected int64  `json:"entries_affected,omitempty"`
+}
+
+// Report is what a check of a process's history found.
+type Report struct {
+	Name     string   `json:"name"`
+	Entries  int64    `json:"entries"`
+	Blobs    int      `json:"blobs"`
+	Problems []string `json:"problems"`
+}
