@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/unstitch-dev/unstitch/internal/workspace"
 )
 
 func loadFiles(t *testing.T, files map[string]string) *plugin {
@@ -192,4 +194,30 @@ func TestPatchAsModelsWriteThem(t *testing.T) {
 		p.wantError("patch_apply", object("patch", patch), want)
 	}
 	p.wantFile("f", "a\nb\na\n")
+}
+
+func TestFileToolsOnAWorkspace(t *testing.T) {
+	p := loadFiles(t, map[string]string{
+		"edit": "one\ntwo\n", "gone": "bye\n", "old": "same\n", ".env": "two", "secrets/key": "two",
+		"huge": strings.Repeat("x", workspace.MaxFileSize+1),
+	})
+	w, err := workspace.Open(workspace.Config{Root: p.dir, Protect: []string{"secrets/**"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	reading, writing := w.Overlay(false), w.Overlay(true)
+	t.Cleanup(func() { _, _, _ = reading.Close(), writing.Close(), w.Close() })
+
+	p.FS = reading.FS()
+	p.want("search_files", `{"pattern":"two"}`, `{"matches":[{"path":"edit","line":2,"text":"two"}]}`)
+	p.wantError("read_file", `{"path":"secrets/key"}`, "the path is protected")
+	p.wantError("write_file", `{"path":"a","content":""}`, "read-only")
+
+	p.FS = writing.FS()
+	p.wantError("write_file", `{"path":"huge","content":""}`, "too large to be saved")
+	p.wantError("delete_file", `{"path":".env"}`, "the path is protected")
+	p.call("patch_apply", object("patch", gitPatch))
+	p.want("list_files", `{}`, `{"files":["dir/new","edit","huge","moved/there"]}`)
+	p.want("read_file", `{"path":"edit"}`, "one\n2\n")
+	p.wantFile("edit", "one\ntwo\n")
 }

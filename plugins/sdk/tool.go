@@ -12,7 +12,7 @@
 //	})
 //
 //	//go:wasmexport greet
-//	func runGreet() int32 { return greet.Run() }
+//	func RunGreet() int32 { return greet.Run() }
 //
 //	func main() {}
 //
@@ -102,7 +102,7 @@ func finish(output []byte, err error) int32 {
 }
 
 //go:wasmexport describe
-func describe() int32 {
+func describe() int32 { //nolint:unused // The host calls it.
 	type entry struct {
 		Name        string          `json:"name"`
 		Description string          `json:"description"`

@@ -29,7 +29,7 @@ var readFile = sdk.NewTool("read_file", "Returns the text of a file, or a range 
 	})
 
 //go:wasmexport read_file
-func runReadFile() int32 { return readFile.Run() }
+func RunReadFile() int32 { return readFile.Run() }
 
 func lineRange(text string, first, last uint) (string, error) {
 	if last < first {
@@ -76,7 +76,7 @@ var writeFile = sdk.NewTool("write_file", "Creates a file with its directories, 
 	})
 
 //go:wasmexport write_file
-func runWriteFile() int32 { return writeFile.Run() }
+func RunWriteFile() int32 { return writeFile.Run() }
 
 type editArgs struct {
 	Path       string `json:"path" description:"Relative to the workspace."`
@@ -108,7 +108,7 @@ var editFile = sdk.NewTool("edit_file", "Replaces text in a file, keeping its li
 	})
 
 //go:wasmexport edit_file
-func runEditFile() int32 { return editFile.Run() }
+func RunEditFile() int32 { return editFile.Run() }
 
 // replace matches whatever the line ends, and changes no byte outside a match.
 func replace(text string, args editArgs) (string, int, error) {
@@ -167,4 +167,4 @@ var deleteFile = sdk.NewTool("delete_file", "Deletes a file, or an empty directo
 	})
 
 //go:wasmexport delete_file
-func runDeleteFile() int32 { return deleteFile.Run() }
+func RunDeleteFile() int32 { return deleteFile.Run() }

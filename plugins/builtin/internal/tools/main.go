@@ -33,7 +33,7 @@ var updateState = sdk.NewTool("update_state", "Sets one key of your persistent s
 	})
 
 //go:wasmexport update_state
-func runUpdateState() int32 { return updateState.Run() }
+func RunUpdateState() int32 { return updateState.Run() }
 
 type sendMessageArgs struct {
 	Topic string `json:"topic"`
@@ -51,7 +51,7 @@ var sendMessage = sdk.NewTool("send_message", "Sends a message to the agents tha
 	})
 
 //go:wasmexport send_message
-func runSendMessage() int32 { return sendMessage.Run() }
+func RunSendMessage() int32 { return sendMessage.Run() }
 
 type httpArgs struct {
 	Method  string            `json:"method,omitempty" description:"GET by default."`
@@ -84,7 +84,7 @@ var httpRequest = sdk.NewTool("http_request", "Sends an HTTP request, and return
 	})
 
 //go:wasmexport http_request
-func runHTTPRequest() int32 { return httpRequest.Run() }
+func RunHTTPRequest() int32 { return httpRequest.Run() }
 
 func (args httpArgs) request() (sdk.Request, error) {
 	request := sdk.Request{Method: args.Method, URL: args.URL, Headers: args.Headers}

@@ -41,7 +41,7 @@ const (
 var patchApply = sdk.NewTool("patch_apply", "Applies a unified diff: all of it, or none if any hunk does not fit.", applyPatch)
 
 //go:wasmexport patch_apply
-func runPatchApply() int32 { return patchApply.Run() }
+func RunPatchApply() int32 { return patchApply.Run() }
 
 func applyPatch(args patchArgs) (patchResult, error) {
 	result := patchResult{DryRun: args.DryRun}

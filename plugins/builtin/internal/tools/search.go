@@ -41,7 +41,7 @@ var listFiles = sdk.NewTool("list_files", "Lists files at any depth, without tho
 	})
 
 //go:wasmexport list_files
-func runListFiles() int32 { return listFiles.Run() }
+func RunListFiles() int32 { return listFiles.Run() }
 
 type searchArgs struct {
 	Pattern string `json:"pattern" description:"A regular expression (RE2), matched against each line. Start with (?i) to ignore case."`
@@ -62,7 +62,7 @@ type searchResult struct {
 var searchFiles = sdk.NewTool("search_files", "Finds the lines of text files that match, without files that .gitignore names.", search)
 
 //go:wasmexport search_files
-func runSearchFiles() int32 { return searchFiles.Run() }
+func RunSearchFiles() int32 { return searchFiles.Run() }
 
 func search(args searchArgs) (searchResult, error) {
 	result := searchResult{Matches: []match{}}

@@ -36,6 +36,11 @@ func failed(action, name string, err error) error {
 		err = errors.New("permission denied: the path is protected, or not granted")
 	case errors.Is(err, syscall.EROFS):
 		err = errors.New("the workspace is read-only")
+	case errors.Is(err, syscall.ERANGE):
+		// The host's stand-in for EFBIG and ENOSPC, which wazero cannot pass on.
+		err = errors.New("the file, or all that this call changes, is too large to be saved for a rewind")
+	case errors.Is(err, syscall.EAGAIN):
+		err = errors.New("someone else has just changed it; read it again")
 	case errors.As(err, &pathErr):
 		err = errors.New(strings.ToLower(pathErr.Err.Error()))
 	}
