@@ -178,6 +178,19 @@ func TestMistakesNameTheirLine(t *testing.T) {
 	}
 }
 
+func TestPastedTextGetsItsOwnHint(t *testing.T) {
+	for source, want := range map[string]string{
+		"```yaml\nname: a\n```":        "```",
+		"version:\u00a01\nname: a":     "no-break spaces",
+		"context:\n\tstate_tool: true": "tabs",
+	} {
+		_, _, err := Parse([]byte(source), "a.agent")
+		if e := fault.As(err); e == nil || !strings.Contains(e.Hint, want) {
+			t.Errorf("%q: want a hint with %q, got %#v", source, want, e)
+		}
+	}
+}
+
 func TestWarnings(t *testing.T) {
 	m, warnings := parse(t, `name: a
 model: anthropic:claude

@@ -142,8 +142,13 @@ func (d *document) syntaxError(err error, text string) error {
 		cause = cause[len(m[0]):]
 	}
 	hint := `Check the indentation from this line on, and quote values that hold ": ", " #", "${" or "{{".`
-	if strings.Contains("\n"+text, "\n\t") {
+	switch {
+	case strings.Contains("\n"+text, "\n\t"):
 		hint = "Indent with spaces: YAML does not allow tabs there."
+	case strings.HasPrefix(strings.TrimSpace(text), "```"):
+		hint = "Remove the ``` lines around the text."
+	case strings.Contains(text, ":\u00a0"), strings.Contains(text, "\n\u00a0"):
+		hint = "Replace the no-break spaces (U+00A0), which come with text copied from a web page, by plain ones."
 	}
 	return d.fail(line, "not valid YAML: %s", cause).WithHint("%s", hint)
 }
