@@ -144,8 +144,8 @@ func (s *Server) UIURL() string { return s.uiURL }
 // Namespace is the namespace that Start made sure of.
 func (s *Server) Namespace() string { return s.namespace }
 
-// Close stops the server and frees its ports and directory. Stop workers first:
-// the server waits a moment for their open polls. Later calls do nothing.
+// Close stops the server and frees its ports and directory. It takes about a
+// second, the least that the server gives its open polls. Later calls do nothing.
 func (s *Server) Close() error {
 	s.closeOnce.Do(func() {
 		s.log.running.Store(false)
