@@ -21,7 +21,7 @@ const (
 // AddEffect journals an effect of the open run, before its request leaves.
 func (tx *Tx) AddEffect(e *record.Effect) {
 	e.Seq = tx.AppendAs(e.ID, e.Run, record.EffectSent{ID: e.ID, Tool: e.Tool, Description: e.Description()})
-	tx.putEffect(e)
+	tx.PutEffect(e)
 	tx.P.Open.Effects++
 }
 
@@ -29,7 +29,7 @@ func (tx *Tx) AddEffect(e *record.Effect) {
 func (tx *Tx) UpdateEffect(e *record.Effect, step record.EffectUpdate) {
 	step.ID = e.ID
 	tx.Append(e.Run, step)
-	tx.putEffect(e)
+	tx.PutEffect(e)
 	if e.Settlement != "" || !tx.IsOpen(e.Run) {
 		tx.P.Digest.Stale = true
 	}
@@ -38,7 +38,8 @@ func (tx *Tx) UpdateEffect(e *record.Effect, step record.EffectUpdate) {
 	}
 }
 
-func (tx *Tx) putEffect(e *record.Effect) {
+// PutEffect saves an effect, and journals nothing.
+func (tx *Tx) PutEffect(e *record.Effect) {
 	open := effectClosed
 	switch {
 	case e.Settlement == record.Compensated:

@@ -150,7 +150,7 @@ func (im *importer) row(tx *Tx, l line) error {
 	case l.Queued != nil:
 		tx.putQueued(*l.Queued)
 	case l.Effect != nil:
-		tx.putEffect(l.Effect)
+		tx.PutEffect(l.Effect)
 	case l.Claim != nil:
 		tx.Claim(*l.Claim)
 	case l.Send != nil:

@@ -3,7 +3,9 @@ package journal
 import (
 	"maps"
 	"slices"
+	"strings"
 
+	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
@@ -96,6 +98,24 @@ func (tx *Tx) Start(reason string) {
 		tx.P.Stop, tx.P.Broken, tx.P.Failures = false, false, 0
 	}
 	tx.Settle(reason)
+}
+
+// Decide approves or denies the call that waits. Its id may be a prefix.
+func (tx *Tx) Decide(id, decision, actor, note string) error {
+	var waiting *record.Approval
+	if tx.P.Open != nil {
+		waiting = tx.P.Open.Approval
+	}
+	const shortest = 6
+	if waiting == nil || waiting.Decision != "" || len(id) < shortest || !strings.HasPrefix(waiting.ID.String(), strings.ToLower(id)) {
+		return fault.New(fault.NotFound, "no call of %s with the id %.60q waits for approval", tx.P.Name, id).
+			WithHint("See what waits with: unstitch status %s", tx.P.Name)
+	}
+	waiting.Decision, waiting.Actor, waiting.Note = decision, actor, note
+	run := tx.P.Open.Number
+	tx.Append(run, *waiting)
+	tx.Emit(Event{Type: "approval.decided", Run: run, Tool: waiting.Tool, Subject: waiting.ID.String(), Actor: actor, Message: decision})
+	return nil
 }
 
 // ContextKeys returns the keys of the present state, sorted.

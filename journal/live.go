@@ -67,5 +67,14 @@ func (tx *Tx) Apply(op record.Operation, entry record.Rewind, pointers []record.
 	return op.Seq
 }
 
+// Rewound returns the runs that an operation took out of the conversation, and those
+// that it brought back.
+func (tx *Tx) Rewound(op record.Operation) Rewound {
+	return Rewound{
+		Process: tx.P.Name, RewindEntryID: RewindID(op.ID), Mode: op.Mode,
+		Undone: tx.RunsIn(op.Undid[record.Conversation], 0), Restored: tx.RunsIn(op.Revived[record.Conversation], 0),
+	}
+}
+
 // End is a seq that follows every entry. The view before it is the present one.
 const End = math.MaxInt64

@@ -111,3 +111,13 @@ type Report struct {
 	Blobs    int      `json:"blobs"`
 	Problems []string `json:"problems"`
 }
+
+// Rewound tells a cache outside the journal what an operation changed.
+type Rewound struct {
+	Process       string
+	RewindEntryID string
+	Mode          string
+	// Undone and Restored hold the runs that left the conversation, and those that
+	// came back to it.
+	Undone, Restored []int64
+}

@@ -38,10 +38,12 @@ type Effect struct {
 
 	Compensation *Compensation `json:"compensation,omitempty"`
 	// Reversal holds the requests that the compensation has made, in order.
-	Reversal   []Exchange `json:"reversal,omitempty"`
-	Settlement string     `json:"settlement,omitempty"`
-	Actor      string     `json:"actor,omitempty"`
-	Note       string     `json:"note,omitempty"`
+	Reversal []Exchange `json:"reversal,omitempty"`
+	// ReversalClock is the time that the compensation sees, also when it is retried.
+	ReversalClock time.Time `json:"reversal_clock,omitzero"`
+	Settlement    string    `json:"settlement,omitempty"`
+	Actor         string    `json:"actor,omitempty"`
+	Note          string    `json:"note,omitempty"`
 }
 
 // Exchange is one request that may change the world, and what came of it.

@@ -100,6 +100,8 @@ type Hold struct {
 	ID     string `json:"id"`
 	RunID  string `json:"run_id"`
 	Ticket string `json:"ticket"`
+	// Origin is the process that was asked, which has the ticket's receipt.
+	Origin string `json:"origin"`
 	// Applied is the seq of the rewind's entry, once there is one.
 	Applied int64 `json:"applied,omitempty"`
 }
@@ -118,14 +120,22 @@ type OpenRun struct {
 	Effects  int         `json:"effects,omitempty"`
 	Usage    model.Usage `json:"usage,omitzero"`
 	Approval *Approval   `json:"approval,omitempty"`
+	// Retries counts the failed attempts at the present step.
+	Retries int `json:"retries,omitempty"`
 }
+
+// The decisions on a call.
+const (
+	Approved = "approved"
+	Denied   = "denied"
+)
 
 // Approval is a call that waits for a person. Its ID is the tool_call's.
 type Approval struct {
 	ID       uuid.UUID `json:"id"`
 	Tool     string    `json:"tool"`
 	Deadline time.Time `json:"deadline"`
-	// Decision is empty, "approved" or "denied".
+	// Decision is empty while the call waits.
 	Decision string `json:"decision,omitempty"`
 	Actor    string `json:"actor,omitempty"`
 	Note     string `json:"note,omitempty"`
@@ -137,6 +147,8 @@ type Placement struct {
 	Deployment string `json:"deployment"`
 	First      int64  `json:"first"`
 	Last       int64  `json:"last"`
+	// Blocked says what stands in the way, if something does.
+	Blocked string `json:"blocked,omitempty"`
 }
 
 // Ready reports whether a run could start now.

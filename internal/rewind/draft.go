@@ -126,6 +126,21 @@ func (d *Draft) Involved() []string {
 	return slices.Compact(names)
 }
 
+// Current reports whether the messages that the part withdraws still wait.
+func (p *Part) Current(tx *journal.Tx) bool {
+	return !slices.ContainsFunc(p.deliveries, func(d delivery) bool {
+		if d.told.Action != withdraw {
+			return false
+		}
+		receiver, ok := tx.Join(d.send.To)
+		if !ok {
+			return true
+		}
+		queued, ok := receiver.Queued(d.send.EventID)
+		return !ok || queued.Standing != record.Waiting
+	})
+}
+
 // Commit appends the part's entry under an id, moves the view, and withdraws or
 // restores its messages. It returns the entry's seq.
 func (p *Part) Commit(tx *journal.Tx, id uuid.UUID) int64 {

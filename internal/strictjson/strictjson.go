@@ -74,6 +74,35 @@ func Check(value []byte) error {
 	return nil
 }
 
+// Ambiguous reports whether an object in a value has two keys that differ at most
+// in case. Parsers disagree on which of them counts.
+func Ambiguous(value []byte) bool { return ambiguous(json.NewDecoder(bytes.NewReader(value))) }
+
+func ambiguous(dec *json.Decoder) bool {
+	dec.UseNumber()
+	open, err := dec.Token()
+	if open != json.Delim('{') && open != json.Delim('[') {
+		return err != nil
+	}
+	seen := map[string]bool{}
+	for dec.More() {
+		if open == json.Delim('{') {
+			token, _ := dec.Token()
+			key, _ := token.(string)
+			folded := strings.ToLower(strings.ToUpper(key))
+			if seen[folded] {
+				return true
+			}
+			seen[folded] = true
+		}
+		if ambiguous(dec) {
+			return true
+		}
+	}
+	_, err = dec.Token()
+	return err != nil
+}
+
 func fields(t reflect.Type) []string {
 	var names []string
 	for _, f := range reflect.VisibleFields(t) {

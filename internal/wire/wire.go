@@ -6,6 +6,8 @@ package wire
 import (
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -18,6 +20,23 @@ const (
 	NotifyWorkflow  = "Notify"
 	TickWorkflow    = "Tick"
 	AskWorkflow     = "Ask"
+)
+
+// The activity types.
+const (
+	ReconcileActivity  = "Reconcile"
+	SignalActivity     = "Signal"
+	HoldActivity       = "Hold"
+	ModelActivity      = "Model"
+	ToolActivity       = "Tool"
+	ValidateActivity   = "Validate"
+	ApplyActivity      = "Apply"
+	RestoreActivity    = "RestoreFiles"
+	CompensateActivity = "Compensate"
+	ReleaseActivity    = "Release"
+	DeliverActivity    = "Deliver"
+	EnqueueActivity    = "Enqueue"
+	ConverseActivity   = "Converse"
 )
 
 // The signals of a process that anyone may send. The first five are operations.
@@ -62,11 +81,12 @@ type ProcessInput struct {
 
 // Status is a process as the journal had it at one commit.
 type Status struct {
-	Name    string `json:"name"`
-	State   string `json:"state"`
-	Runs    int64  `json:"invocation_count"`
-	Rewinds int64  `json:"rewind_count"`
-	Queued  int64  `json:"queued"`
+	Name       string `json:"name"`
+	WorkflowID string `json:"workflow_id"`
+	State      string `json:"state"`
+	Runs       int64  `json:"invocation_count"`
+	Rewinds    int64  `json:"rewind_count"`
+	Queued     int64  `json:"queued"`
 	// OpenRun is the run in flight, and Approval the call that it waits on.
 	OpenRun  int64  `json:"open_run,omitempty"`
 	Approval string `json:"approval,omitempty"`
@@ -84,6 +104,8 @@ type ReconcileInput struct {
 	Name string `json:"name"`
 	// Watch is the workflow id of a rewind that the process waits for.
 	Watch string `json:"watch,omitempty"`
+	// Lost is an operation whose workflow closed before it had finished.
+	Lost *RewindInput `json:"lost,omitempty"`
 }
 
 // Reconciled is the answer to ReconcileInput.
@@ -165,6 +187,8 @@ type Request struct {
 
 // RewindInput starts the workflow of an operation.
 type RewindInput struct {
+	// ID is the workflow's.
+	ID        string `json:"id"`
 	Name      string `json:"name"`
 	Operation string `json:"operation"`
 	// Body is the request as its sender wrote it.
@@ -183,6 +207,20 @@ func OperationID(process uuid.UUID, operation, key string) string {
 	return prefix + "-" + hex.EncodeToString(id[:])
 }
 
+// signalPrefix starts the id of a signal.
+const signalPrefix = "signal-"
+
+// SignalID names the nth signal of a lineage of workflow runs.
+func SignalID(lineage string, n int64, name, body string) string {
+	return signalPrefix + uuid.NewSHA1(uuid.Nil, fmt.Appendf(nil, "%s/%d/%s/%s", lineage, n, name, body)).String()
+}
+
+// FromSignal reports whether a ticket is a signal's id, so that nobody waits on it.
+func FromSignal(ticket string) bool { return strings.HasPrefix(ticket, signalPrefix) }
+
+// WarningReceipt names the receipt of what went wrong after an operation's commit.
+func WarningReceipt(operationID string) string { return operationID + "/warning" }
+
 // Party is a process that an operation changes.
 type Party struct {
 	Name       string `json:"name"`
@@ -196,6 +234,8 @@ type Validated struct {
 	Wait      time.Duration `json:"wait,omitempty"`
 	Interrupt bool          `json:"interrupt,omitempty"`
 	Refused   *Refusal      `json:"refused,omitempty"`
+	// Preview is the plan of a dry run.
+	Preview *Applied `json:"preview,omitempty"`
 	// Answered reports that the request was dealt with before.
 	Answered bool `json:"answered,omitempty"`
 }
@@ -238,8 +278,8 @@ type Applied struct {
 	Marked  int    `json:"effects_marked,omitempty"`
 	// Restore names the processes that have files to put in place.
 	Restore []string `json:"restore,omitempty"`
-	// Compensate reports that there may be effects to reverse.
-	Compensate bool `json:"compensate,omitempty"`
+	// Next is the first effect to compensate.
+	Next *Reversal `json:"next,omitempty"`
 	// Needs holds the processes that the operation has come to involve.
 	Needs   []Party  `json:"needs,omitempty"`
 	Refused *Refusal `json:"refused,omitempty"`
@@ -249,12 +289,15 @@ type Applied struct {
 type Reversal struct {
 	Name    string `json:"name"`
 	Effect  string `json:"effect"`
-	Summary string `json:"summary"`
+	Summary string `json:"summary,omitempty"`
+	// Timeout is the plugin's own limit.
+	Timeout time.Duration `json:"timeout,omitempty"`
 }
 
 // CompensateInput asks for one effect to be reversed.
 type CompensateInput struct {
 	RewindInput
+	Parties  []Party  `json:"parties"`
 	Reversal Reversal `json:"reversal"`
 }
 
@@ -267,8 +310,8 @@ type Compensated struct {
 // ReleaseInput ends an operation.
 type ReleaseInput struct {
 	RewindInput
-	Parties []Party  `json:"parties,omitempty"`
-	Refused *Refusal `json:"refused,omitempty"`
+	Parties []Party `json:"parties,omitempty"`
+	Answer  Answer  `json:"answer"`
 }
 
 // Refusal is an error that the sender can act on.
@@ -288,7 +331,10 @@ type Outcome struct {
 // Answer is the receipt of an operation's ticket. Without a refusal, the result is
 // the receipt of the operation's id.
 type Answer struct {
-	Refused *Refusal `json:"refused,omitempty"`
+	// Tried holds the effects whose compensation was tried.
+	Tried    []Reversal `json:"tried,omitempty"`
+	Warnings []string   `json:"warnings,omitempty"`
+	Refused  *Refusal   `json:"refused,omitempty"`
 }
 
 // Notification is the input of a Notify workflow.

@@ -1,0 +1,275 @@
+package toolcall
+
+import (
+	"context"
+	"errors"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/unstitch-dev/unstitch/internal/core"
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/manifest"
+	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/strictjson"
+	"github.com/unstitch-dev/unstitch/internal/tree"
+	"github.com/unstitch-dev/unstitch/internal/wire"
+	"github.com/unstitch-dev/unstitch/internal/workspace"
+	"github.com/unstitch-dev/unstitch/journal"
+)
+
+// maxUnwritten is how many of the files that a call read are recorded although no
+// run wrote them. Those that one did are all recorded.
+const maxUnwritten = 100
+
+// errEnded refuses a step of a call that has ended, or whose run has.
+var errEnded = fault.New(fault.InvalidState, "the call has already ended")
+
+// CallID returns the id of a tool_call entry.
+func CallID(p *record.Process, run int64, index int) uuid.UUID {
+	return p.Derive("run/%d/call/%d", run, index)
+}
+
+// ResultID returns the id of a tool_result entry.
+func ResultID(p *record.Process, run int64, index int) uuid.UUID {
+	return p.Derive("run/%d/result/%d", run, index)
+}
+
+// Call is one attempt at a journaled tool_call.
+type Call struct {
+	core       *core.Core
+	process    *record.Process
+	deployment *record.Deployment
+	run        int64
+	index      int
+	asked      record.ToolCall
+	askedAt    time.Time
+	binding    record.Binding
+	claim      *record.Claim
+}
+
+// work is all that a call commits.
+type work struct {
+	result   record.ToolResult
+	writes   []record.Write
+	messages []record.Sent
+	read     []tree.Read
+	changes  []tree.Change
+	contents workspace.Contents
+	staged   record.Placement
+}
+
+// Load returns a call of the open run.
+func Load(c *core.Core, tx *journal.Tx, index int) (*Call, error) {
+	open := tx.P.Open
+	e, ok := tx.Find(CallID(tx.P, open.Number, index))
+	if !ok {
+		return nil, fault.New(fault.Corrupt, "run %d has no call number %d", open.Number, index)
+	}
+	d, err := tx.Deployment(open.Deployment)
+	c.Learn(d)
+	return &Call{
+		core: c, process: tx.P, deployment: d, run: open.Number, index: index,
+		asked: journal.Data[record.ToolCall](tx, e), askedAt: e.Timestamp,
+	}, err
+}
+
+// Run makes the call and commits it, unless it has to wait for approval; then it
+// returns for how long. Whatever the tool does wrong is its result, so after an
+// error the call can be tried again.
+func (c *Call) Run(ctx context.Context) (wait time.Duration, err error) {
+	refused := c.check()
+	if refused == nil {
+		wait, refused, err = c.gate(ctx)
+	}
+	switch {
+	case err != nil || wait > 0:
+	case refused != nil:
+		err = c.Fail(ctx, refused)
+	default:
+		err = c.attempt(ctx)
+	}
+	if errors.Is(err, errEnded) {
+		return 0, nil
+	}
+	return wait, err
+}
+
+// Fail ends the call with an error as its result, and none of its writes.
+func (c *Call) Fail(ctx context.Context, why error) error {
+	err := c.commit(ctx, c.failure(why))
+	if errors.Is(err, errEnded) {
+		return nil
+	}
+	return err
+}
+
+func (c *Call) failure(why error) *work {
+	return &work{result: record.ToolResult{Tool: c.asked.Tool, Result: record.Quote(c.core.Explain(why)), Text: true, IsError: true}}
+}
+
+func (c *Call) attempt(ctx context.Context) error {
+	if c.binding.Plugin.Files == manifest.None {
+		w, err := c.execute(ctx, nil)
+		if err != nil {
+			return err
+		}
+		return c.finish(ctx, w)
+	}
+	ws, err := c.core.Workspace(c.deployment)
+	if core.Transient(err) {
+		return err
+	} else if err != nil {
+		return c.Fail(ctx, err)
+	}
+	defer func() { _ = ws.Close() }()
+	overlay := ws.Overlay(c.binding.Plugin.Files == manifest.Write)
+	defer func() { _ = overlay.Close() }()
+	w, err := c.execute(ctx, overlay)
+	if err != nil {
+		return err
+	}
+	if len(w.changes) == 0 {
+		return c.finish(ctx, w)
+	}
+	w.staged = core.NewPlacement(c.process, c.process.Open.Deployment)
+	if err = ws.Stage(w.staged.Stage, w.changes, c.core.Blobs(ctx, w.contents)); err != nil {
+		return errors.Join(ws.Discard(w.staged.Stage), c.Fail(ctx, err))
+	}
+	// After a failure of the database the commit may stand, so the files stay staged.
+	if err = c.finish(ctx, w); core.Transient(err) {
+		return err
+	}
+	if err := c.core.FinishFiles(ctx, c.process.Name); err != nil {
+		return err
+	}
+	return errors.Join(err, ws.Discard(w.staged.Stage))
+}
+
+// execute runs the tool over its overlays, and collects what it did.
+func (c *Call) execute(ctx context.Context, overlay *workspace.Overlay) (*work, error) {
+	s := &sandbox{
+		core: c.core, name: c.process.Name, context: c.deployment.Manifest.Context, Binding: c.binding,
+		seed: seed(CallID(c.process, c.run, c.index)), book: c, hops: c.process.Open.Hops,
+	}
+	output, err := s.execute(ctx, c.asked.Args, overlay, c.askedAt)
+	if s.broken != nil {
+		return nil, s.broken
+	}
+	w := &work{writes: s.writes, messages: s.messages}
+	if err == nil && overlay != nil {
+		if w.changes, w.contents, err = overlay.Changes(); err == nil {
+			err = checkPaths(w.changes)
+		}
+	}
+	if err != nil {
+		w = c.failure(err)
+	} else if w.result.Tool = c.asked.Tool; strictjson.Check(output) == nil {
+		w.result.Result = c.core.Secrets.RedactJSON(output)
+	} else {
+		w.result.Result, w.result.Text = record.Quote(c.core.Secrets.Redact(string(output))), true
+	}
+	// The model sees an error too, so what a failed call read still counts.
+	if w.result.Reads = s.reads; overlay != nil {
+		w.read = overlay.Reads()
+	}
+	return w, nil
+}
+
+// checkPaths keeps a tool from writing what a host might load. Another agent's
+// manifest or plugin can lie in the workspace, unknown to this one's.
+func checkPaths(changes []tree.Change) error {
+	for _, change := range changes {
+		if ext := strings.ToLower(path.Ext(change.Path)); (ext == ".agent" || ext == ".wasm") && (change.Before.IsFile() || change.After.IsFile()) {
+			return fault.New(fault.WriteDenied, "%s cannot be written: tools may not change manifests or plugins", change.Path)
+		}
+	}
+	return nil
+}
+
+// finish commits the work. If a receiver's queue refuses it, that is the result.
+func (c *Call) finish(ctx context.Context, w *work) error {
+	err := c.commit(ctx, w)
+	if fault.Is(err, fault.QueueFull) {
+		return c.Fail(ctx, err)
+	}
+	return err
+}
+
+func (c *Call) commit(ctx context.Context, w *work) error {
+	var wake []string
+	err := c.core.Store.Write(ctx, c.process.Name, func(tx *journal.Tx) (err error) {
+		if err := c.fence(tx); err != nil {
+			return err
+		}
+		result := w.result
+		result.Reads = slices.Concat(result.Reads, fileReads(tx, w.read))
+		if result.IsError {
+			c.settleEffects(tx, nil)
+		} else {
+			c.settleEffects(tx, result.Result)
+		}
+		if wake, err = c.write(tx, w); err != nil {
+			return err
+		}
+		tx.AppendAs(ResultID(tx.P, c.run, c.index), c.run, result)
+		tx.P.Open.Approval, tx.P.Open.Retries = nil, 0
+		return nil
+	})
+	if err == nil {
+		for _, name := range wake {
+			c.core.Nudge(ctx, name, wire.Wake)
+		}
+	}
+	return err
+}
+
+// write journals the call's writes as one batch, and returns the idle processes
+// that got a message.
+func (c *Call) write(tx *journal.Tx, w *work) (wake []string, err error) {
+	first := tx.P.Head + 1
+	batch := func() int64 {
+		if tx.P.Head < first {
+			return 0
+		}
+		return first
+	}
+	for _, write := range w.writes {
+		write.Batch = batch()
+		tx.Append(c.run, write)
+	}
+	tx.AppendFiles(c.run, record.FileChange{Batch: batch()}, w.changes, w.contents, w.staged)
+	for _, message := range w.messages {
+		message.Batch = batch()
+		receivers, err := tx.Publish(message)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range receivers {
+			if receiver, ok := tx.Join(name); ok && receiver.P.Ready() && receiver.P.Queued == 1 {
+				wake = append(wake, name)
+			}
+		}
+	}
+	return wake, nil
+}
+
+// fileReads names, for each version read, the change that a run made to give it.
+func fileReads(tx *journal.Tx, files []tree.Read) []record.Read {
+	var reads []record.Read
+	unwritten := 0
+	for _, f := range files {
+		read := record.Read{Path: f.Path, Hash: f.Hash}
+		// A person's edit or a merge leaves the run's work in the file, so it counts.
+		if author, ok := tx.FileAuthor(f.Path); ok {
+			read.Seq = author.Seq
+		} else if unwritten++; unwritten > maxUnwritten {
+			continue
+		}
+		reads = append(reads, read)
+	}
+	return reads
+}

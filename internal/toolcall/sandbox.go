@@ -1,0 +1,251 @@
+// Package toolcall owns a tool call as a transaction. It serves the plugin's host
+// calls from an overlay, journals each effect before it leaves, and commits the
+// writes with the result or not at all. It knows nothing of Temporal.
+package toolcall
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/unstitch-dev/unstitch/internal/core"
+	"github.com/unstitch-dev/unstitch/internal/egress"
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/guest"
+	"github.com/unstitch-dev/unstitch/internal/manifest"
+	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/workspace"
+	"github.com/unstitch-dev/unstitch/journal"
+)
+
+// The bounds on one call.
+const (
+	maxWritten  = 16 << 20
+	maxReads    = 10_000
+	maxMessages = 100
+	maxHops     = 32
+)
+
+// sandbox is the guest.Host of one attempt at a call.
+type sandbox struct {
+	core    *core.Core
+	name    string
+	context manifest.Context
+	record.Binding
+	seed [32]byte
+	book book
+	// reversing reports a compensation, which may read state but change none.
+	reversing bool
+	hops      int
+
+	writes   []record.Write
+	written  int
+	reads    []record.Read
+	messages []record.Sent
+	// sent counts the requests that were effects, and last is the latest response.
+	sent int
+	last *egress.Response
+	// broken is a failure of ours rather than of the tool, for which the call is
+	// tried again.
+	broken error
+}
+
+// seed gives a retried call the same random bytes.
+func seed(id uuid.UUID) [32]byte { return sha256.Sum256(id[:]) }
+
+// execute runs the tool. An error is the tool's own unless broken is set.
+func (s *sandbox) execute(ctx context.Context, args json.RawMessage, overlay *workspace.Overlay, now time.Time) ([]byte, error) {
+	module, err := s.core.Module(ctx, s.Digest)
+	if err != nil {
+		return nil, s.own(err)
+	}
+	if s.Rules.Request != nil {
+		if args, err = declared(*s.Rules.Request, args); err != nil {
+			return nil, err
+		}
+	}
+	call := guest.Call{Plugin: s.Plugin, Tool: s.Tool, Input: args, Host: s, Seed: s.seed, Now: now}
+	if overlay != nil {
+		call.FS = overlay.FS()
+	}
+	output, err := module.Call(ctx, call)
+	if ctx.Err() != nil {
+		s.broken = ctx.Err()
+	}
+	if err != nil || s.Rules.Request == nil || s.last == nil {
+		return output, err
+	}
+	if why := refusal(s.Rules, *s.last); why != "" {
+		return nil, fault.New(fault.InvalidState, "the request did not succeed: %s\n%s", why, output)
+	}
+	return output, nil
+}
+
+// declared returns the input of builtin:http for a tool that the manifest declares.
+func declared(template manifest.Request, args json.RawMessage) (json.RawMessage, error) {
+	req, err := egress.Render(template, args)
+	if err != nil {
+		return nil, err
+	}
+	return record.Encode(struct {
+		Method  string            `json:"method"`
+		URL     string            `json:"url"`
+		Headers map[string]string `json:"headers,omitempty"`
+		Body    string            `json:"body,omitempty"`
+	}{req.Method, req.URL, req.Headers, string(req.Body)})
+}
+
+func (s *sandbox) own(err error) error {
+	if core.Transient(err) {
+		s.broken = err
+	}
+	return err
+}
+
+// look reads the journal. The plugin's own time-out does not cut that short, since
+// it would pass for a failure of ours.
+func (s *sandbox) look(ctx context.Context, fn func(*journal.Tx) error) error {
+	return s.own(s.core.Store.Read(context.WithoutCancel(ctx), s.name, fn))
+}
+
+func (s *sandbox) change(ctx context.Context, fn func(*journal.Tx) error) error {
+	return s.own(s.core.Store.Write(context.WithoutCancel(ctx), s.name, fn))
+}
+
+func (s *sandbox) needs(access manifest.Access) error {
+	if s.Plugin.State == manifest.Write || s.Plugin.State == access {
+		return nil
+	}
+	return fault.New(fault.WriteDenied, "the plugin %s may not %s the state", s.Plugin.Name, access).
+		WithHint("Grant it `state: %s` in the manifest.", access)
+}
+
+func (s *sandbox) overlaid(key record.Key) int {
+	return slices.IndexFunc(s.writes, func(w record.Write) bool { return w.Key == key.Name && w.Plugin == key.Plugin })
+}
+
+func (s *sandbox) get(ctx context.Context, key record.Key) (value json.RawMessage, err error) {
+	if i := s.overlaid(key); i >= 0 {
+		return s.writes[i].Value, nil
+	}
+	if core.CheckKey(key.Name) != nil {
+		return nil, nil
+	}
+	read := record.Read{Key: s.core.Secrets.Redact(key.Name), Plugin: key.Plugin}
+	err = s.look(ctx, func(tx *journal.Tx) error {
+		pointer := tx.Pointer(key)
+		value, read.Seq = tx.Value(pointer), pointer.Seq
+		return nil
+	})
+	if !slices.Contains(s.reads, read) {
+		if len(s.reads) == maxReads {
+			return nil, fault.New(fault.TooLarge, "a call can read at most %d keys", maxReads)
+		}
+		s.reads = append(s.reads, read)
+	}
+	return value, err
+}
+
+func (s *sandbox) set(key record.Key, value json.RawMessage) error {
+	if s.reversing {
+		return fault.New(fault.WriteDenied, "a compensation may read state, but not write it")
+	}
+	key.Name = s.core.Secrets.Redact(key.Name)
+	write := record.Write{Key: key.Name, Plugin: key.Plugin, Value: value, Deleted: value == nil, Source: "tool:" + s.Tool.Name}
+	if i := s.overlaid(key); i >= 0 {
+		s.written -= len(s.writes[i].Value)
+		s.writes[i] = write
+	} else {
+		s.writes = append(s.writes, write)
+	}
+	if s.written += len(value); len(s.writes) > core.MaxWrites || s.written > maxWritten {
+		return fault.New(fault.TooLarge, "a call can write at most %d keys and %d MiB", core.MaxWrites, maxWritten>>20)
+	}
+	return nil
+}
+
+func (s *sandbox) StateGet(ctx context.Context, key string) (json.RawMessage, error) {
+	if err := s.needs(manifest.Read); err != nil {
+		return nil, err
+	}
+	return s.get(ctx, record.Key{Name: key})
+}
+
+func (s *sandbox) StateSet(_ context.Context, key string, value json.RawMessage) error {
+	if err := s.needs(manifest.Write); err != nil {
+		return err
+	}
+	if err := core.CheckWrite(s.context, key, value); err != nil {
+		return err
+	}
+	if value != nil {
+		value = slices.Clone(s.core.Secrets.RedactJSON(value))
+	}
+	return s.set(record.Key{Name: key}, value)
+}
+
+func (s *sandbox) StateKeys(ctx context.Context) (keys []string, err error) {
+	if err := s.needs(manifest.Read); err != nil {
+		return nil, err
+	}
+	err = s.look(ctx, func(tx *journal.Tx) error {
+		keys = tx.ContextKeys()
+		return nil
+	})
+	for _, w := range s.writes {
+		if i, found := slices.BinarySearch(keys, w.Key); w.Plugin == "" && found && w.Deleted {
+			keys = slices.Delete(keys, i, i+1)
+		} else if w.Plugin == "" && !found && !w.Deleted {
+			keys = slices.Insert(keys, i, w.Key)
+		}
+	}
+	return keys, err
+}
+
+func (s *sandbox) VarGet(ctx context.Context, name string) ([]byte, error) {
+	value, err := s.get(ctx, record.Key{Plugin: s.Plugin.Name, Name: name})
+	if err != nil || value == nil {
+		return nil, err
+	}
+	return base64.StdEncoding.DecodeString(record.Plain(value))
+}
+
+func (s *sandbox) VarSet(_ context.Context, name string, value []byte) error {
+	if err := core.CheckKey(name); err != nil {
+		return err
+	}
+	if len(value) > core.MaxValue {
+		return fault.New(fault.TooLarge, "the variable %q is over %d MiB", name, core.MaxValue>>20)
+	}
+	var encoded json.RawMessage
+	if value != nil {
+		encoded = record.Quote(base64.StdEncoding.EncodeToString(s.core.Secrets.RedactBytes(value)))
+	}
+	return s.set(record.Key{Plugin: s.Plugin.Name, Name: name}, encoded)
+}
+
+func (s *sandbox) MessageSend(_ context.Context, topic, text string) error {
+	switch {
+	case s.reversing:
+		return fault.New(fault.WriteDenied, "a compensation may not send messages")
+	case !slices.Contains(s.Plugin.Topics, "*") && !slices.Contains(s.Plugin.Topics, topic):
+		return fault.New(fault.Forbidden, "the plugin %s may not publish to %.60q", s.Plugin.Name, topic).
+			WithHint("List the topic under its `topics` in the manifest.")
+	case len(s.messages) == maxMessages || len(text) > core.MaxEvent || len(topic) > core.MaxKey:
+		return fault.New(fault.TooLarge, "a call can send at most %d messages of %d MiB", maxMessages, core.MaxEvent>>20)
+	case s.hops >= maxHops:
+		return fault.New(fault.TooLarge, "%d messages in a row led to this run, so the agents seem to be in a loop", s.hops)
+	}
+	s.messages = append(s.messages, record.Sent{Topic: s.core.Secrets.Redact(topic), Text: s.core.Secrets.Redact(text)})
+	return nil
+}
+
+func (s *sandbox) Log(level hclog.Level, message string) {
+	s.core.Log.Log(level, "a tool logged", "process", s.name, "tool", s.Tool.Name, "text", hclog.Quote(s.core.Secrets.Redact(message)))
+}

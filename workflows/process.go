@@ -1,0 +1,166 @@
+package workflows
+
+import (
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/unstitch-dev/unstitch/internal/wire"
+)
+
+// maxBody is how much of a signal is passed on. The rest is past every limit, and
+// the activity refuses what is left as malformed.
+const maxBody = 1<<20 + 4<<10
+
+// process is the workflow of one agent. The journal is the truth, and status is the
+// workflow's latest news of it. Each duty below runs beside the others.
+type process struct {
+	wire.ProcessInput
+	mailbox *mailbox
+	status  wire.Status
+	// updates counts the statuses that have been taken.
+	updates int
+
+	// more says that an event may wait, and dirty that the journal may have changed.
+	more, dirty bool
+	// jobs holds the operations that wait or run, and holders those that want the
+	// process suspended.
+	jobs    []job
+	holders []wire.Holder
+	// working counts the duties that are in the middle of something.
+	working int
+	err     error
+}
+
+func runProcess(ctx workflow.Context, in wire.ProcessInput) error {
+	p := &process{ProcessInput: in, status: wire.Status{Name: in.Name}}
+	var ok bool
+	if p.mailbox, ok = ctx.Value(mailboxKey{}).(*mailbox); !ok {
+		return errors.New("the worker lacks workflows.Interceptor")
+	}
+	if err := workflow.SetQueryHandler(ctx, wire.StatusQuery, func() (wire.Status, error) { return p.status, nil }); err != nil {
+		return err
+	}
+	if _, err := p.reconcile(ctx, wire.ReconcileInput{}); err != nil {
+		return err
+	}
+
+	p.duty(ctx, func() bool { return len(p.mailbox.names) > 0 }, p.takeSignal)
+	p.duty(ctx, func() bool { return p.dirty }, p.refresh)
+	p.duty(ctx, func() bool { return p.canRun(ctx) }, p.driveRun)
+	p.duty(ctx, func() bool { return len(p.jobs) > 0 }, p.runJob)
+	p.duty(ctx, func() bool { return len(p.holders) > 0 }, p.grantHold)
+	p.duty(ctx, p.heldByStranger, p.watchHolder)
+
+	if err := workflow.Await(ctx, func() bool { return p.err != nil || p.full(ctx) && p.quiet() }); err != nil {
+		return err
+	}
+	if p.err != nil {
+		return p.err
+	}
+	return workflow.NewContinueAsNewError(ctx, wire.ProcessWorkflow, p.ProcessInput)
+}
+
+// duty does some work whenever it is due. An error ends the workflow, which loses
+// nothing: the next signal starts another.
+func (p *process) duty(ctx workflow.Context, due func() bool, work func(workflow.Context) error) {
+	workflow.Go(ctx, func(ctx workflow.Context) {
+		for p.err == nil && workflow.Await(ctx, due) == nil {
+			p.working++
+			if err := work(ctx); err != nil {
+				p.err = err
+			}
+			p.working--
+		}
+	})
+}
+
+func (p *process) full(ctx workflow.Context) bool {
+	info := workflow.GetInfo(ctx)
+	return info.GetContinueAsNewSuggested() || p.MaxHistory > 0 && info.GetCurrentHistoryLength() >= p.MaxHistory
+}
+
+// quiet reports that continuing as new would drop nothing. The next workflow run
+// learns the rest from the journal.
+func (p *process) quiet() bool {
+	return p.working == 0 && len(p.mailbox.names) == 0 && len(p.jobs) == 0 && len(p.holders) == 0 && p.status.OpenRun == 0
+}
+
+// learn takes a status from an activity that began after `since` updates. Two that
+// ran together may end in either order, and then the later commit wins.
+func (p *process) learn(ctx workflow.Context, since int, s wire.Status) {
+	if since != p.updates && s.Version < p.status.Version {
+		return
+	}
+	if s.Details != "" {
+		workflow.SetCurrentDetails(ctx, s.Details)
+	}
+	s.Details = ""
+	p.status, p.more = s, p.more || s.Ready
+	p.updates++
+}
+
+func (p *process) reconcile(ctx workflow.Context, in wire.ReconcileInput) (closed bool, err error) {
+	in.Name = p.Name
+	since := p.updates
+	out, err := call[wire.Reconciled](ctx, wire.ReconcileActivity, "read the journal", in)
+	if err == nil {
+		p.learn(ctx, since, out.Status)
+	}
+	return out.Closed, err
+}
+
+func (p *process) refresh(ctx workflow.Context) error {
+	p.dirty = false
+	_, err := p.reconcile(ctx, wire.ReconcileInput{})
+	return err
+}
+
+func (p *process) takeSignal(ctx workflow.Context) error {
+	name, body := p.mailbox.next(ctx)
+	body = body[:min(len(body), maxBody)]
+	var holder wire.Holder
+	byRewind := json.Unmarshal([]byte(body), &holder) == nil && holder.Rewind != ""
+	switch {
+	case name == wire.Wake:
+		p.more = true
+		// The host thinks that no run is open, so one that is was interrupted.
+		p.dirty = p.dirty || p.status.Approval != ""
+	case name == wire.Refresh:
+		p.dirty = true
+	case name == wire.Suspend && byRewind:
+		p.holders = append(p.holders, holder)
+	case name == wire.Resume && byRewind:
+		p.holders = slices.DeleteFunc(p.holders, func(h wire.Holder) bool { return h.Ticket == holder.Ticket })
+		p.dirty = p.dirty || !p.isChild(holder.Rewind)
+	default:
+		p.Signals++
+		signal := wire.SignalInput{Name: p.Name, Signal: name, Body: body, ID: wire.SignalID(p.Lineage, p.Signals, name, body)}
+		if isOperation(name) || name == wire.Stop && len(p.jobs) > 0 {
+			p.queue(signal)
+			return nil
+		}
+		return p.act(ctx, signal)
+	}
+	return nil
+}
+
+func (p *process) act(ctx workflow.Context, signal wire.SignalInput) error {
+	since := p.updates
+	status, err := call[wire.Status](ctx, wire.SignalActivity, clip("signal "+signal.Signal), signal)
+	if err == nil {
+		p.learn(ctx, since, status)
+	}
+	return err
+}
+
+// clip keeps a summary within what Temporal stores.
+func clip(summary string) string {
+	const most = 150
+	if len(summary) <= most {
+		return summary
+	}
+	return string([]rune(summary[:most])) + "…"
+}

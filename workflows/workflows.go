@@ -1,0 +1,80 @@
+// Package workflows owns what happens next: the Process and Rewind workflows, and
+// three small ones beside them. They are deterministic and do no I/O. They hold ids,
+// counters and short previews, and the journal holds the rest.
+//
+// A change to the commands that a workflow issues needs workflow.GetVersion, since
+// histories that are already running must replay. The tests replay saved ones.
+//
+// Programs use it through package host.
+package workflows
+
+import (
+	"time"
+
+	"go.temporal.io/sdk/interceptor"
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/unstitch-dev/unstitch/internal/wire"
+)
+
+// Register adds the workflows to a worker or a replayer, which must have been made
+// with [Interceptor].
+func Register(r interface {
+	RegisterWorkflowWithOptions(w any, options workflow.RegisterOptions)
+}) {
+	r.RegisterWorkflowWithOptions(runProcess, workflow.RegisterOptions{Name: wire.ProcessWorkflow})
+	r.RegisterWorkflowWithOptions(runRewind, workflow.RegisterOptions{Name: wire.RewindWorkflow})
+	r.RegisterWorkflowWithOptions(runNotify, workflow.RegisterOptions{Name: wire.NotifyWorkflow})
+	r.RegisterWorkflowWithOptions(runTick, workflow.RegisterOptions{Name: wire.TickWorkflow})
+	r.RegisterWorkflowWithOptions(runAsk, workflow.RegisterOptions{Name: wire.AskWorkflow})
+}
+
+// Interceptor lets a process see its signals in the order in which they were sent.
+func Interceptor() interceptor.WorkerInterceptor { return &signalOrder{} }
+
+const (
+	// heartbeatTimeout is how long a dead worker's activity goes unnoticed.
+	heartbeatTimeout = 5 * time.Second
+	// stepTimeout is beyond every limit that an activity enforces itself.
+	stepTimeout = 2 * time.Hour
+)
+
+// start schedules an activity, and has it tried until it succeeds. The activities
+// themselves bound what can fail for good.
+func start(ctx workflow.Context, name, summary string, extra time.Duration, in any) workflow.Future {
+	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
+		Summary:             summary,
+		StartToCloseTimeout: stepTimeout + extra,
+		HeartbeatTimeout:    heartbeatTimeout,
+		RetryPolicy:         &temporal.RetryPolicy{InitialInterval: 250 * time.Millisecond, MaximumInterval: 5 * time.Second},
+	}), name, in)
+}
+
+func call[Out any](ctx workflow.Context, name, summary string, in any) (out Out, err error) {
+	err = start(ctx, name, summary, 0, in).Get(ctx, &out)
+	return out, err
+}
+
+// runNotify delivers one notification, and keeps trying for three days.
+func runNotify(ctx workflow.Context, n wire.Notification) error {
+	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
+		StartToCloseTimeout:    30 * time.Second,
+		ScheduleToCloseTimeout: 72 * time.Hour,
+		HeartbeatTimeout:       heartbeatTimeout,
+		RetryPolicy:            &temporal.RetryPolicy{InitialInterval: time.Second, MaximumInterval: 10 * time.Minute},
+	}), wire.DeliverActivity, n).Get(ctx, nil)
+}
+
+// runTick is what a schedule starts.
+func runTick(ctx workflow.Context, tick wire.Tick) (accepted bool, err error) {
+	return call[bool](ctx, wire.EnqueueActivity, "tick for "+tick.Name, tick)
+}
+
+// runAsk sends a process a message, and returns its reply.
+func runAsk(ctx workflow.Context, q wire.Question) (wire.Reply, error) {
+	if q.EventID == "" {
+		q.EventID = "ask-" + workflow.GetInfo(ctx).FirstRunID
+	}
+	return call[wire.Reply](ctx, wire.ConverseActivity, "ask "+q.Name, q)
+}
