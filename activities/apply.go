@@ -241,7 +241,11 @@ func commit(tx *journal.Tx, workflowID string, p *core.Prepared, staged []record
 // restoreFiles puts an operation's files in place. If something that cannot be saved
 // stands in the way it says so, and the process starts no run until that is moved.
 func (a activities) restoreFiles(ctx context.Context, name string) (warning string, err error) {
-	if err = a.FinishFiles(ctx, name); err == nil || core.Transient(err) {
+	finish := a.FinishFiles
+	if retried(ctx) {
+		finish = a.Tidy
+	}
+	if err = finish(ctx, name); err == nil || core.Transient(err) {
 		return "", err
 	}
 	return "Not every file is restored yet: " + a.Explain(err), nil

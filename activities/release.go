@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/rewind"
@@ -61,21 +60,15 @@ func resume(tx *journal.Tx) {
 	hold := tx.P.Hold
 	tx.P.Hold = nil
 	tx.Settle("rewind")
-	e, applied := tx.Entry(hold.Applied)
-	if !applied {
+	if hold.Applied == 0 {
 		return
 	}
-	if op, _ := tx.OperationBefore(e.Seq + 1); len(op.Rerun) > 0 {
+	if op, _ := tx.OperationBefore(hold.Applied + 1); len(op.Rerun) > 0 {
 		if warning := rewind.Rerun(tx, op); warning != "" {
 			tx.PutReceipt(wire.WarningReceipt(hold.ID), warning)
 		}
 	}
-	tx.Checkpoint(0)
-	entry := journal.Data[record.Rewind](tx, e)
-	tx.Emit(journal.Event{
-		Type: "process.rewound", Subject: e.ID, Actor: entry.Actor, Message: fmt.Sprintf("%s (%s)", entry.Operation, entry.Mode),
-		TargetEntryID: entry.TargetEntryID, Mode: entry.Mode, EntriesAffected: entry.EntriesAffected,
-	})
+	tx.Announce(hold.Applied)
 }
 
 // answer records how an operation ended. A sender who does not wait for that gets
@@ -88,6 +81,7 @@ func (a activities) answer(tx *journal.Tx, in wire.RewindInput, answer wire.Answ
 		answer.Refused = nil
 		answer.Warnings = append(answer.Warnings, "The operation was applied, but its workflow was ended early. Effects that it marked may not have been compensated.")
 	}
+	answer.State = tx.P.State
 	tx.PutReceipt(in.Ticket, answer)
 	if refused := answer.Refused; refused != nil && wire.FromSignal(in.Ticket) {
 		var sender struct{ Actor string }

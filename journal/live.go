@@ -67,6 +67,17 @@ func (tx *Tx) Apply(op record.Operation, entry record.Rewind, pointers []record.
 	return op.Seq
 }
 
+// Announce ends the operation whose entry is at seq: a checkpoint, and then the event.
+func (tx *Tx) Announce(seq int64) {
+	e, _ := tx.Entry(seq)
+	entry := Data[record.Rewind](tx, e)
+	tx.Checkpoint(0)
+	tx.Emit(Event{
+		Type: "process.rewound", Subject: e.ID, Actor: entry.Actor, Message: entry.Operation + " (" + entry.Mode + ")",
+		TargetEntryID: entry.TargetEntryID, Mode: entry.Mode, EntriesAffected: entry.EntriesAffected,
+	})
+}
+
 // Rewound returns the runs that an operation took out of the conversation, and those
 // that it brought back.
 func (tx *Tx) Rewound(op record.Operation) Rewound {

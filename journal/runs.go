@@ -2,6 +2,7 @@ package journal
 
 import (
 	"fmt"
+	"sort"
 	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/record"
@@ -117,6 +118,15 @@ func (tx *Tx) Run(number int64) (record.Run, bool) { return first(tx.Runs(number
 // Runs returns the runs with numbers from lo to hi.
 func (tx *Tx) Runs(lo, hi int64) []record.Run {
 	return tx.runs(`run BETWEEN ? AND ? ORDER BY run`, lo, hi)
+}
+
+// RunFrom returns the number of the first run that ends at or after seq, which is
+// that of the next run if none does.
+func (tx *Tx) RunFrom(seq int64) int64 {
+	return int64(sort.Search(int(tx.P.Runs), func(i int) bool {
+		run, _ := tx.Run(int64(i) + 1)
+		return run.LastSeq == 0 || run.LastSeq >= seq
+	})) + 1
 }
 
 // RunOf returns the run that took an event.

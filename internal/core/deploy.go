@@ -115,7 +115,12 @@ func (c *Core) Module(ctx context.Context, digest string) (*plugins.Module, erro
 }
 
 // Learn makes a deployment's secrets known, so that they are redacted.
-func (c *Core) Learn(d *record.Deployment) { c.Secrets.Learn(d.Manifest.Secrets()...) }
+func (c *Core) Learn(d *record.Deployment) {
+	c.Secrets.Learn(d.Manifest.Secrets()...)
+	for _, value := range d.Manifest.LiteralSecrets() {
+		c.Secrets.Know(value)
+	}
+}
 
 // Watch says that this host has the files that a process was deployed from.
 func (c *Core) Watch(name string) { c.sources.watched.Store(name, true) }

@@ -7,8 +7,16 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/span"
 	"github.com/unstitch-dev/unstitch/internal/tree"
+	"github.com/unstitch-dev/unstitch/internal/wire"
 	"github.com/unstitch-dev/unstitch/journal"
 )
+
+// Since returns the histories that take the files back to just before seq.
+func Since(tx *journal.Tx, seq int64) []tree.History {
+	p := newPlanner(tx, wire.Request{}, FilesOnly)
+	p.from = seq
+	return p.histories()
+}
 
 // histories returns, for each path that the operation touches, the changes to undo
 // and the later ones to keep.

@@ -69,7 +69,7 @@ func Plan(tx *journal.Tx, req wire.Request, head int64) (*Draft, error) {
 }
 
 // Forget empties the conversation and the state, as one more operation.
-func Forget(tx *journal.Tx, actor string) error {
+func Forget(tx *journal.Tx, actor string) record.Operation {
 	p := newPlanner(tx, wire.Request{Operation: wire.Rewind, Actor: actor}, Fresh)
 	all := span.Of(1, tx.P.Head)
 	for _, plane := range planesOf[Fresh] {
@@ -78,12 +78,9 @@ func Forget(tx *journal.Tx, actor string) error {
 	for _, e := range tx.After(max(tx.P.Horizon, 1)-1, 1) {
 		p.target, p.from, p.affected = e, e.Seq, span.Of(e.Seq, tx.P.Head)
 	}
-	d, err := draft([]*planner{p})
-	if err != nil {
-		return err
-	}
-	d.Parts[0].Commit(tx, uuid.New())
-	return nil
+	part := p.describe()
+	part.op.Seq = part.Commit(tx, uuid.New())
+	return part.op
 }
 
 // planes returns those on which the operation changes what is live.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -19,6 +20,10 @@ const Redacted = "[REDACTED]"
 // MinLength is the size in bytes of the shortest value that is redacted. A
 // shorter one occurs by chance in most texts, and hiding it would ruin them.
 const MinLength = 4
+
+// placeholders are what people give as the key of a server that needs none. They
+// are ordinary words, so they are not redacted either.
+var placeholders = []string{"test", "none", "empty", "dummy", "fake", "local", "unused", "ollama"}
 
 var reference = regexp.MustCompile(`\$\{([A-Za-z_][A-Za-z0-9_]*)\}`)
 
@@ -85,14 +90,19 @@ func (s *Store) lookup(name string) string {
 	if !ok {
 		return ""
 	}
+	s.Know(value)
+	return value
+}
+
+// Know has a value redacted from now on.
+func (s *Store) Know(value string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.known[value] {
+	if !s.known[value] && !slices.Contains(placeholders, strings.ToLower(value)) {
 		s.known[value] = true
 		all := slices.Concat(s.current(), spellings(value))
 		s.needles.Store(&all)
 	}
-	return value
 }
 
 func (s *Store) current() needles {

@@ -154,6 +154,7 @@ func (c *Call) execute(ctx context.Context, overlay *workspace.Overlay) (*work, 
 	s := &sandbox{
 		core: c.core, name: c.process.Name, context: c.deployment.Manifest.Context, Binding: c.binding,
 		seed: seed(CallID(c.process, c.run, c.index)), book: c, hops: c.process.Open.Hops,
+		isolated: c.process.Fork != nil && c.process.Fork.NoEffects,
 	}
 	output, err := s.execute(ctx, c.asked.Args, overlay, c.askedAt)
 	if s.broken != nil {

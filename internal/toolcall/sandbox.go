@@ -42,7 +42,9 @@ type sandbox struct {
 	book book
 	// reversing reports a compensation, which may read state but change none.
 	reversing bool
-	hops      int
+	// isolated reports a fork that may not reach other processes.
+	isolated bool
+	hops     int
 
 	writes   []record.Write
 	written  int
@@ -234,6 +236,9 @@ func (s *sandbox) MessageSend(_ context.Context, topic, text string) error {
 	switch {
 	case s.reversing:
 		return fault.New(fault.WriteDenied, "a compensation may not send messages")
+	case s.isolated:
+		return fault.New(fault.Forbidden, "%s is a fork, so the message was not sent", s.name).
+			WithHint("A fork reaches other processes only if it is made with --effects.")
 	case !slices.Contains(s.Plugin.Topics, "*") && !slices.Contains(s.Plugin.Topics, topic):
 		return fault.New(fault.Forbidden, "the plugin %s may not publish to %.60q", s.Plugin.Name, topic).
 			WithHint("List the topic under its `topics` in the manifest.")

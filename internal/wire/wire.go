@@ -331,6 +331,8 @@ type Outcome struct {
 // Answer is the receipt of an operation's ticket. Without a refusal, the result is
 // the receipt of the operation's id.
 type Answer struct {
+	// State is the lifecycle state in which the operation left the process.
+	State string `json:"state,omitempty"`
 	// Tried holds the effects whose compensation was tried.
 	Tried    []Reversal `json:"tried,omitempty"`
 	Warnings []string   `json:"warnings,omitempty"`

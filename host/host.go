@@ -1,0 +1,239 @@
+// Package host runs AI agents that can take back what they did, inside your own
+// program and on your own Temporal client. It is the API that the command line, the
+// chat and the HTTP server are built on.
+//
+// Open a [Host], deploy a manifest, and send it messages. To take something back,
+// look at [Host.Plan] and then [Host.Apply] it. Importing this package does not link
+// the Temporal server; package embedded does that.
+package host
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/gofrs/flock"
+	"github.com/hashicorp/go-hclog"
+	"go.temporal.io/sdk/client"
+
+	"github.com/unstitch-dev/unstitch/internal/core"
+	"github.com/unstitch-dev/unstitch/internal/datadir"
+	"github.com/unstitch-dev/unstitch/internal/dsn"
+	"github.com/unstitch-dev/unstitch/internal/egress"
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/guest"
+	"github.com/unstitch-dev/unstitch/internal/secret"
+	"github.com/unstitch-dev/unstitch/journal"
+	"github.com/unstitch-dev/unstitch/plugins"
+)
+
+// The types of the journal that the API speaks in.
+type (
+	// Entry is one line of a process's journal.
+	Entry = journal.Entry
+	// Message is one message of the conversation.
+	Message = journal.Message
+	// Run is one event and what the agent did about it.
+	Run = journal.Run
+	// Effect is a request that may have changed the world.
+	Effect = journal.Effect
+	// Plan is what an operation would change.
+	Plan = journal.Plan
+	// Result is an applied operation.
+	Result = journal.Result
+	// Event is something that happened to a process.
+	Event = journal.Event
+	// Rewound names the runs that an operation took out and brought back.
+	Rewound = journal.Rewound
+	// Report is what a check of a process's history found.
+	Report = journal.Report
+)
+
+// Error is a failure that a person can act on. It has a Code, such as "PLAN_STALE",
+// a Message with the cause, and often a Hint. Find it with [errors.As].
+type Error = fault.Error
+
+// Options configures a [Host]. All are optional.
+type Options struct {
+	// Client is the Temporal client, which stays the caller's to close. Without one
+	// nothing runs, but the journal can be read and operations planned.
+	Client client.Client
+	// TaskQueue defaults to "unstitch". Hosts that share a journal share it, and no
+	// other worker may poll it.
+	TaskQueue string
+	// WorkflowIDPrefix goes before a process's name, and defaults to "agent-".
+	WorkflowIDPrefix string
+	// MaxWorkflowHistory makes a process continue as new at that many events, if
+	// that is sooner than Temporal suggests.
+	MaxWorkflowHistory int
+
+	// DataDir holds a SQLite journal, the workspaces of forks, and archives.
+	DataDir string
+	// Journal is "sqlite", "memory" or a postgres:// URL. The default is SQLite if
+	// there is a DataDir, and otherwise memory.
+	Journal string
+	// WorkerOnly does the work of runs and rewinds, but serves no triggers.
+	WorkerOnly bool
+
+	Logger hclog.Logger
+	// Secrets resolves a manifest's ${NAME}. The default is the environment.
+	Secrets func(name string) (value string, ok bool)
+	// Transport carries the requests of plugins, models and notifications. It must
+	// not repeat a request of its own accord.
+	Transport http.RoundTripper
+
+	// OnEvent hears of the events that this host commits, one at a time and in order.
+	// Those that a crash overtakes are lost; a manifest's notify is durable.
+	OnEvent func(Event)
+	// OnRewind runs after an operation is committed and before the process resumes,
+	// so that a cache can follow it. It runs at least once, on any one of the hosts.
+	// After three errors the process resumes all the same.
+	OnRewind func(context.Context, Rewound) error
+}
+
+// Host runs processes. It is safe for concurrent use.
+type Host struct {
+	core     *core.Core
+	triggers *triggers
+	events   *eventQueue
+	// closers run in reverse order.
+	closers []func() error
+	close   func() error
+}
+
+// Open opens the journal and, given a Temporal client, starts a worker and carries
+// on with the processes that were deployed.
+func Open(ctx context.Context, opts Options) (*Host, error) {
+	h := &Host{}
+	h.close = sync.OnceValue(h.shutDown)
+	err := h.openCore(ctx, opts)
+	if err == nil && opts.Client != nil {
+		err = h.serve(ctx, opts)
+	}
+	if err != nil {
+		return nil, errors.Join(err, h.Close())
+	}
+	return h, nil
+}
+
+func (h *Host) openCore(ctx context.Context, opts Options) error {
+	where, err := dsn.Parse(opts.Journal, opts.DataDir)
+	if err != nil {
+		return err
+	}
+	c := &core.Core{
+		Secrets: secret.NewStore(opts.Secrets), Transport: opts.Transport, Log: cmp.Or(opts.Logger, hclog.NewNullLogger()),
+		Shared: where.URL() != "", Client: opts.Client, MaxHistory: opts.MaxWorkflowHistory, OnRewind: opts.OnRewind,
+		TaskQueue: cmp.Or(opts.TaskQueue, "unstitch"), Prefix: cmp.Or(opts.WorkflowIDPrefix, "agent-"),
+	}
+	h.core, c.Egress = c, egress.NewClient(opts.Transport, c.Secrets)
+	if opts.DataDir != "" {
+		if c.DataDir, err = datadir.Make(opts.DataDir); err != nil {
+			return err
+		}
+	}
+	if where.File() != "" && opts.Client != nil {
+		if err := h.lock(c.DataDir); err != nil {
+			return err
+		}
+	}
+	if c.Store, err = journal.Open(ctx, &where); err != nil {
+		return err
+	}
+	h.onClose(c.Store.Close)
+
+	h.events = newEventQueue(opts.OnEvent)
+	c.Store.Listen(h.events.push)
+	h.onClose(h.events.close)
+
+	c.Sandbox = plugins.NewRuntime(guest.Config{CacheDir: cacheDir(c.DataDir), Logger: c.Log})
+	h.onClose(func() error { return c.Sandbox.Close(context.WithoutCancel(ctx)) })
+
+	var end context.CancelFunc
+	c.Lifetime, end = context.WithCancel(context.WithoutCancel(ctx))
+	h.onClose(func() error {
+		end()
+		c.Background.Wait()
+		return nil
+	})
+	return nil
+}
+
+func (h *Host) lock(dir string) error {
+	lock := flock.New(filepath.Join(dir, "journal.lock"))
+	locked, err := lock.TryLock()
+	if err == nil && !locked {
+		err = fault.New(fault.InvalidState, "another host runs on the data directory %s", dir).
+			WithHint("Use that one, or give this one a directory of its own. Hosts can share a journal only in PostgreSQL.")
+	}
+	if err == nil {
+		h.onClose(lock.Close)
+	}
+	return err
+}
+
+// cacheDir is where compiled plugins are kept. It is the user's, so that a new data
+// directory does not compile them again.
+func cacheDir(dataDir string) string {
+	if dir, err := os.UserCacheDir(); err == nil {
+		if dir = filepath.Join(dir, "unstitch"); os.MkdirAll(dir, 0o700) == nil {
+			return dir
+		}
+	}
+	if dataDir == "" {
+		return ""
+	}
+	return filepath.Join(dataDir, "cache")
+}
+
+func (h *Host) onClose(closer func() error) { h.closers = append(h.closers, closer) }
+
+// Close stops the triggers and the worker, and closes the journal. The processes
+// stay as they are, and go on when a host opens again.
+func (h *Host) Close() error { return h.close() }
+
+func (h *Host) shutDown() (err error) {
+	for i := len(h.closers) - 1; i >= 0; i-- {
+		err = errors.Join(err, h.closers[i]())
+	}
+	return err
+}
+
+// Ready reports whether the journal and Temporal both answer.
+func (h *Host) Ready(ctx context.Context) error {
+	if err := h.online(); err != nil {
+		return err
+	}
+	if _, err := h.core.Store.Busy(ctx); err != nil {
+		return err
+	}
+	_, err := h.core.Client.CheckHealth(ctx, nil)
+	return unreachable(err)
+}
+
+func (h *Host) online() error {
+	if h.core.Client == nil {
+		return fault.New(fault.Unavailable, "no host is running").WithHint("Start one with: unstitch start --detach")
+	}
+	return nil
+}
+
+func unreachable(err error) error {
+	if err == nil || errors.Is(err, context.Canceled) {
+		return err
+	}
+	return fault.New(fault.Unavailable, "Temporal did not answer: %v", err).WithHint("Check that it is running, and try again.")
+}
+
+// read returns what fn finds in a snapshot of a process.
+func read[T any](ctx context.Context, h *Host, name string, fn func(*journal.Tx) (T, error)) (out T, err error) {
+	err = h.core.Store.Read(ctx, name, func(tx *journal.Tx) (err error) {
+		out, err = fn(tx)
+		return err
+	})
+	return out, err
+}

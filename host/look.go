@@ -1,0 +1,159 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/unstitch-dev/unstitch/internal/core"
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/rewind"
+	"github.com/unstitch-dev/unstitch/internal/span"
+	"github.com/unstitch-dev/unstitch/journal"
+)
+
+// page returns how many things a listing gives.
+func page(limit int) int {
+	const usual, most = 50, 500
+	if limit <= 0 {
+		return usual
+	}
+	return min(limit, most)
+}
+
+// before returns the seq of a target, or the end of the journal for none.
+func before(tx *journal.Tx, target string) (int64, error) {
+	if target == "" {
+		return journal.End, nil
+	}
+	e, err := rewind.Target(tx, target)
+	return e.Seq, err
+}
+
+// State is a process's context state.
+type State struct {
+	Values          map[string]json.RawMessage `json:"state"`
+	WritableKeys    []string                   `json:"writable_keys"`
+	AllKeysWritable bool                       `json:"all_keys_writable"`
+}
+
+// State returns the state as a rewind to a target would leave it, or as it is now if
+// the target is empty.
+func (h *Host) State(ctx context.Context, name, at string) (State, error) {
+	return read(ctx, h, name, func(tx *journal.Tx) (State, error) {
+		seq, err := before(tx, at)
+		if err != nil {
+			return State{}, err
+		}
+		writable := append([]string{}, tx.Deployed().Manifest.Context.WritableKeys...)
+		return State{Values: tx.State(seq), WritableKeys: writable, AllKeysWritable: len(writable) == 0}, nil
+	})
+}
+
+// SetState writes keys as an operator, all or none, and returns them sorted. A nil
+// value deletes its key, and the JSON null is a value like any other.
+func (h *Host) SetState(ctx context.Context, name string, values map[string]json.RawMessage, actor string) ([]string, error) {
+	if len(values) > core.MaxWrites {
+		return nil, fault.New(fault.TooLarge, "at most %d keys can be written at once", core.MaxWrites)
+	}
+	keys := append([]string{}, slices.Sorted(maps.Keys(values))...)
+	return keys, h.change(ctx, name, func(tx *journal.Tx) error {
+		var batch int64
+		for _, key := range keys {
+			if err := core.CheckWrite(tx.Deployed().Manifest.Context, key, values[key]); err != nil {
+				return err
+			}
+			write := record.Write{Key: h.core.Secrets.Redact(key), Deleted: values[key] == nil, Source: h.actor(actor), Batch: batch}
+			if !write.Deleted {
+				write.Value = h.core.Secrets.RedactJSON(values[key])
+			}
+			batch = cmp.Or(batch, tx.Append(0, write))
+		}
+		return nil
+	})
+}
+
+// Conversation returns the newest messages, oldest first, as a rewind to a target
+// would leave them. An empty target means now, and a limit of zero means all.
+func (h *Host) Conversation(ctx context.Context, name, at string, limit int) ([]Message, error) {
+	return read(ctx, h, name, func(tx *journal.Tx) ([]Message, error) {
+		seq, err := before(tx, at)
+		if err != nil {
+			return nil, err
+		}
+		return tx.Conversation(seq, max(limit, 0)), nil
+	})
+}
+
+// JournalQuery picks entries.
+type JournalQuery struct {
+	// Type is an entry type, or empty for all.
+	Type string
+	// After and Before are exclusive bounds on seq. Zero means none.
+	After, Before int64
+	// Limit is 50 if zero, and at most 500.
+	Limit int
+}
+
+// Journal returns the newest entries that match, oldest first. To follow a journal
+// with no gap, bound each page on both sides.
+func (h *Host) Journal(ctx context.Context, name string, q JournalQuery) ([]Entry, error) {
+	kind, known := record.ParseType(q.Type)
+	if !known && q.Type != "" {
+		return nil, fault.New(fault.InvalidField, "there is no entry type %.40q", q.Type).
+			WithHint("The types are: %s.", strings.Join(record.TypeNames, ", "))
+	}
+	return read(ctx, h, name, func(tx *journal.Tx) ([]Entry, error) {
+		bounds := span.Range{min(q.After, tx.P.Head) + 1, cmp.Or(q.Before, journal.End) - 1}
+		return tx.Mark(append([]Entry{}, tx.Newest(bounds, kind, page(q.Limit))...)), nil
+	})
+}
+
+// Runs returns the newest runs that are still targets, oldest first. Before is an
+// exclusive bound on their numbers, or zero. A limit of zero means 50.
+func (h *Host) Runs(ctx context.Context, name string, before int64, limit int) ([]Run, error) {
+	return read(ctx, h, name, func(tx *journal.Tx) ([]Run, error) {
+		last := min(cmp.Or(before, journal.End)-1, tx.P.Runs)
+		runs := []Run{}
+		for _, r := range tx.Runs(last-int64(page(limit))+1, last) {
+			if r.FirstSeq >= tx.P.Horizon {
+				runs = append(runs, tx.Describe(r))
+			}
+		}
+		return runs, nil
+	})
+}
+
+// SearchQuery finds the messages and tool results that hold every word of Text, in
+// any order and case.
+type SearchQuery struct {
+	Text          string
+	IncludeUndone bool
+	// Limit is 50 if zero, and at most 500.
+	Limit int
+}
+
+// Match is an entry that a search found.
+type Match struct {
+	Entry
+	// Text is the entry's searchable text.
+	Text string `json:"text"`
+}
+
+// Search returns the newest matches, oldest first.
+func (h *Host) Search(ctx context.Context, name string, q SearchQuery) ([]Match, error) {
+	if strings.TrimSpace(q.Text) == "" || len(q.Text) > 1<<10 {
+		return nil, fault.New(fault.InvalidField, "a search needs 1 to 1,024 bytes of text")
+	}
+	return read(ctx, h, name, func(tx *journal.Tx) ([]Match, error) {
+		matches := []Match{}
+		for _, e := range tx.Search(q.Text, q.IncludeUndone, page(q.Limit)) {
+			matches = append(matches, Match{Entry: e, Text: tx.Searchable(e)})
+		}
+		return matches, nil
+	})
+}

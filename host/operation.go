@@ -1,0 +1,202 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/rewind"
+	"github.com/unstitch-dev/unstitch/internal/wire"
+	"github.com/unstitch-dev/unstitch/journal"
+)
+
+// The modes of an operation.
+const (
+	// Both undoes the conversation, the state and the files, and marks the effects.
+	Both = rewind.Both
+	// ConversationOnly undoes the messages, and keeps all else.
+	ConversationOnly = rewind.ConversationOnly
+	// CodeOnly is Both, but keeps the messages.
+	CodeOnly = rewind.CodeOnly
+	// FilesOnly undoes the files, and keeps all else.
+	FilesOnly = rewind.FilesOnly
+	// Summarize undoes nothing, and adds a note to the conversation.
+	Summarize = rewind.Summarize
+)
+
+// Operation is a change to what is live. Make one with [Rewind], [Revert], [Undo] or
+// [Redo], and then set any options.
+//
+// A target is "run:N", an entry's id or a prefix of it, or an RFC 3339 time.
+type Operation struct {
+	kind    string
+	targets []string
+	count   *int
+
+	// Mode defaults to [Both]. Redo takes none.
+	Mode string
+	// Actor is recorded, and defaults to "api".
+	Actor string
+	// PlanID makes Apply fail with PLAN_STALE unless the changes are that plan's.
+	PlanID string
+	// RequestID makes a repeat return the first result, and change nothing.
+	RequestID string
+	// Wait is how long the run in flight may take before the operation fails with
+	// REWIND_BUSY. Zero means a minute, and less than zero means not at all.
+	Wait time.Duration
+	// Interrupt ends the run in flight instead.
+	Interrupt bool
+	// Compensate reverses the effects that are marked, newest first.
+	Compensate bool
+	// Conflicts is "keep" or "overwrite". Otherwise a file that cannot be merged
+	// refuses the whole operation.
+	Conflicts string
+	// Diff adds each file's diff to the plan.
+	Diff bool
+	// WithDependents also reverts the runs that read what the target wrote.
+	WithDependents bool
+	// Cascade also takes back the messages that were sent to other processes.
+	Cascade bool
+	// Rerun queues the undone events again, but for the runs in Except. It refuses
+	// while one of their effects stands, unless RepeatEffects is set.
+	Rerun         bool
+	Except        []string
+	RepeatEffects bool
+}
+
+// Rewind goes back to just before a target.
+func Rewind(target string) Operation { return Operation{kind: wire.Rewind, targets: []string{target}} }
+
+// Revert takes out runs or rewinds, and keeps what came after them. A target may also
+// be a range, such as "run:7..12".
+func Revert(targets ...string) Operation { return Operation{kind: wire.Revert, targets: targets} }
+
+// Undo reverts the last turns that are live in the conversation.
+func Undo(turns int) Operation { return Operation{kind: wire.Undo, count: &turns} }
+
+// Redo reverts the latest operation that has not been reversed.
+func Redo() Operation { return Operation{kind: wire.Redo} }
+
+func (h *Host) request(op Operation) (wire.Request, error) {
+	if op.kind == "" {
+		return wire.Request{}, fault.New(fault.MissingField, "the operation is empty").WithHint("Make one with Rewind, Revert, Undo or Redo.")
+	}
+	req := wire.Request{
+		Operation: op.kind, Count: op.count, Mode: op.Mode, Actor: cmp.Or(op.Actor, defaultActor), Diff: op.Diff,
+		PlanID: op.PlanID, RequestID: op.RequestID, WaitTimeout: seconds(op.Wait), Interrupt: op.Interrupt, Compensate: op.Compensate,
+		Conflicts: op.Conflicts, WithDependents: op.WithDependents, Cascade: op.Cascade,
+		Rerun: op.Rerun, Except: op.Except, RepeatEffects: op.RepeatEffects,
+	}
+	if len(op.targets) > 0 {
+		req.TargetEntryID, req.Targets = op.targets[0], op.targets[1:]
+	}
+	req.Actor = h.core.Secrets.Redact(req.Actor)
+	return req, rewind.Check(req)
+}
+
+func seconds(wait time.Duration) *float64 {
+	if wait == 0 {
+		return nil
+	}
+	return new(max(wait, 0).Seconds())
+}
+
+// Plan returns what an operation would change. It changes nothing, and needs no
+// Temporal client. If the operation would be refused, the plan's warnings say why.
+func (h *Host) Plan(ctx context.Context, name string, op Operation) (Plan, error) {
+	req, err := h.request(op)
+	if err != nil {
+		return Plan{}, err
+	}
+	prepared, err := h.core.Prepare(ctx, name, req, 0)
+	if err != nil {
+		return Plan{}, err
+	}
+	return prepared.Plan, nil
+}
+
+// Apply suspends the process, commits an operation, and resumes the process. It takes
+// the same path as a signal, and waits for the end. If ctx ends first the operation
+// goes on; a RequestID makes it safe to ask again.
+func (h *Host) Apply(ctx context.Context, name string, op Operation) (Result, error) {
+	req, err := h.request(op)
+	if err != nil {
+		return Result{}, err
+	}
+	id, answer, err := h.operate(ctx, name, req)
+	if err != nil {
+		return Result{}, err
+	}
+	return read(ctx, h, name, func(tx *journal.Tx) (result Result, err error) {
+		if !tx.Receipt(id, &result) {
+			return result, fault.New(fault.Corrupt, "the result of %s is missing", id)
+		}
+		var late string
+		if tx.Receipt(wire.WarningReceipt(id), &late) {
+			answer.Warnings = append(answer.Warnings, late)
+		}
+		result.State, result.Compensations = cmp.Or(answer.State, tx.P.State), tried(tx, answer)
+		result.Plan.Warnings = append(result.Plan.Warnings, answer.Warnings...)
+		for i, planned := range result.Plan.Effects {
+			if id, ok := journal.ParseID(planned.ID); ok && op.Compensate {
+				if e, ok := tx.Effect(id); ok && e.Settlement != "" {
+					result.Plan.Effects[i].Status = e.Settlement
+				}
+			}
+		}
+		return result, nil
+	})
+}
+
+func tried(tx *journal.Tx, answer wire.Answer) []Effect {
+	var effects []Effect
+	for _, reversal := range answer.Tried {
+		id, _ := journal.ParseID(reversal.Effect)
+		if party, ok := tx.Join(reversal.Name); ok {
+			if e, ok := party.Effect(id); ok {
+				effects = append(effects, show(party, e))
+			}
+		}
+	}
+	return effects
+}
+
+// operate signals an operation, and waits for its answer in the journal. It returns
+// the id of its workflow.
+func (h *Host) operate(ctx context.Context, name string, req wire.Request) (id string, answer wire.Answer, err error) {
+	// The signal is sent again now and then, in case Temporal has lost it.
+	const resend = 15 * time.Second
+	req.Ticket = uuid.NewString()
+	if body, err := record.Encode(req); err != nil || len(body) > rewind.MaxRequest {
+		return "", answer, fault.New(fault.TooLarge, "the request is over %d KiB", rewind.MaxRequest>>10)
+	}
+	done, err := read(ctx, h, name, func(tx *journal.Tx) (bool, error) {
+		id = wire.OperationID(tx.P.UUID, req.Operation, cmp.Or(req.RequestID, req.Ticket))
+		return tx.Receipt(id, nil) && (tx.P.Hold == nil || tx.P.Hold.ID != id), h.online()
+	})
+	if err != nil || done {
+		return id, answer, err
+	}
+	if err := h.core.Signal(ctx, name, req.Operation, req); err != nil {
+		return id, answer, unreachable(err)
+	}
+	for {
+		waiting, cancel := context.WithTimeout(ctx, resend)
+		err := h.core.Store.Await(waiting, name, func(tx *journal.Tx) (bool, error) { return tx.Receipt(req.Ticket, &answer), nil })
+		cancel()
+		switch refused := answer.Refused; {
+		case err == nil && refused != nil:
+			return id, answer, &Error{Code: fault.Code(refused.Code), Message: refused.Message, Hint: refused.Hint}
+		case err == nil || ctx.Err() != nil || !errors.Is(waiting.Err(), context.DeadlineExceeded):
+			return id, answer, err
+		}
+		if err := h.core.Signal(ctx, name, req.Operation, req); err != nil {
+			h.core.Log.Warn("cannot reach Temporal; still waiting for an operation", "process", name, "error", err)
+		}
+	}
+}

@@ -1,0 +1,123 @@
+package host
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/journal"
+)
+
+// maxOpenEffects is where [Status] stops counting.
+const maxOpenEffects = 100
+
+// Status is a process as it stands.
+type Status struct {
+	Name string `json:"name"`
+	// State is created, starting, running, suspended, stopping, stopped or failed,
+	// and Reason is why it came to be.
+	State      string `json:"state"`
+	Reason     string `json:"reason"`
+	Runs       int64  `json:"invocation_count"`
+	Rewinds    int64  `json:"rewind_count"`
+	Queued     int64  `json:"queued"`
+	WorkflowID string `json:"workflow_id"`
+	Model      string `json:"model,omitempty"`
+	// Messages counts the live messages, and LastSeq is the newest entry's.
+	Messages int64 `json:"conversation_messages"`
+	LastSeq  int64 `json:"last_seq"`
+	// OpenRun is the run in flight, and Approval the call that it waits on.
+	OpenRun  int64     `json:"open_run,omitempty"`
+	Approval *Approval `json:"approval,omitempty"`
+	// OpenEffects counts, up to 100, those that are pending, in doubt, marked, or
+	// failed to compensate.
+	OpenEffects  int   `json:"open_effects"`
+	InputTokens  int64 `json:"input_tokens"`
+	OutputTokens int64 `json:"output_tokens"`
+	// Webhooks holds the URLs at which this host listens for the process.
+	Webhooks  []string `json:"webhooks,omitempty"`
+	Workspace string   `json:"workspace,omitempty"`
+	ForkOf    string   `json:"fork_of,omitempty"`
+	// Problem is something that needs an operator.
+	Problem string `json:"problem,omitempty"`
+}
+
+// Approval is a tool call that waits for a person.
+type Approval struct {
+	ID       string          `json:"id"`
+	Tool     string          `json:"tool"`
+	Args     json.RawMessage `json:"args"`
+	Deadline time.Time       `json:"deadline"`
+}
+
+// Status returns a process's status.
+func (h *Host) Status(ctx context.Context, name string) (Status, error) {
+	urls, problem := h.triggers.describe(name)
+	return read(ctx, h, name, func(tx *journal.Tx) (Status, error) {
+		p, m := tx.P, &tx.Deployed().Manifest
+		s := Status{
+			Name: p.Name, State: p.State, Reason: p.Reason, Runs: p.Runs, Rewinds: p.Rewinds, Queued: p.Queued,
+			WorkflowID: h.core.WorkflowID(p.Name), Model: m.Model, Messages: p.Messages, LastSeq: p.Head,
+			OpenEffects: len(tx.OpenEffects(maxOpenEffects)), InputTokens: p.Usage.InputTokens, OutputTokens: p.Usage.OutputTokens,
+			Webhooks: urls, Problem: problem, Approval: waitingApproval(tx),
+		}
+		if p.Open != nil {
+			s.OpenRun = p.Open.Number
+		}
+		if m.Workspace != nil {
+			s.Workspace = m.Workspace.Path
+		}
+		if p.Fork != nil {
+			s.ForkOf = p.Fork.Of
+		}
+		if p.Placing != nil && p.Placing.Blocked != "" {
+			s.Problem = "no run starts until committed file changes are in place: " + p.Placing.Blocked
+		}
+		return s, nil
+	})
+}
+
+func waitingApproval(tx *journal.Tx) *Approval {
+	if tx.P.Open == nil || tx.P.Open.Approval == nil || tx.P.Open.Approval.Decision != "" {
+		return nil
+	}
+	a := tx.P.Open.Approval
+	e, _ := tx.Find(a.ID)
+	return &Approval{ID: a.ID.String(), Tool: a.Tool, Args: journal.Data[record.ToolCall](tx, e).Args, Deadline: a.Deadline}
+}
+
+// Processes returns the status of every process, by name.
+func (h *Host) Processes(ctx context.Context) ([]Status, error) {
+	all, err := h.core.Store.Processes(ctx)
+	statuses := make([]Status, len(all))
+	for i := 0; i < len(all) && err == nil; i++ {
+		statuses[i], err = h.Status(ctx, all[i].Name)
+	}
+	return statuses, err
+}
+
+// Tools returns the tools that a process offers.
+func (h *Host) Tools(ctx context.Context, name string) ([]Tool, error) {
+	return read(ctx, h, name, func(tx *journal.Tx) ([]Tool, error) { return offered(tx.Deployed()), nil })
+}
+
+// Request is a call to an HTTP API in front of the host.
+type Request struct {
+	Method, Route string
+	Status        int
+	Actor         string
+}
+
+// RecordRequest journals a call that changed a process, as an api_request entry.
+func (h *Host) RecordRequest(ctx context.Context, name string, r Request) error {
+	const most = 2048
+	if len(r.Method)+len(r.Route) > most {
+		return fault.New(fault.TooLarge, "the route is over %d bytes", most)
+	}
+	return h.core.Store.Write(ctx, name, func(tx *journal.Tx) error {
+		tx.Append(0, record.APIRequest{Method: r.Method, Route: h.core.Secrets.Redact(r.Route), Status: r.Status, Actor: h.actor(r.Actor)})
+		return nil
+	})
+}
