@@ -228,6 +228,9 @@ func (a activities) complete(ctx context.Context, d *record.Deployment, req mode
 	}
 	// The instructions and the world come from the manifest, which nothing has redacted.
 	req.System = a.Secrets.Redact(req.System)
+	if a.Rig != nil {
+		a.Rig.Prompted(d.Manifest.Name, req)
+	}
 	return m.Complete(ctx, req)
 }
 

@@ -60,6 +60,9 @@ type build struct {
 
 func (h *Host) build(ctx context.Context, path string) (*build, error) {
 	m, warnings, err := manifest.Load(path)
+	if err == nil && h.core.Rig != nil {
+		err = h.core.Rig.Adjust(m)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -128,7 +128,7 @@ func (h *Host) openCore(ctx context.Context, opts Options) error {
 	c := &core.Core{
 		Secrets: secret.NewStore(opts.Secrets), Transport: opts.Transport, Log: cmp.Or(opts.Logger, hclog.NewNullLogger()),
 		Shared: where.URL() != "", Client: opts.Client, MaxHistory: opts.MaxWorkflowHistory, OnRewind: opts.OnRewind,
-		TaskQueue: cmp.Or(opts.TaskQueue, "unstitch"), Prefix: cmp.Or(opts.WorkflowIDPrefix, "agent-"),
+		TaskQueue: cmp.Or(opts.TaskQueue, "unstitch"), Prefix: cmp.Or(opts.WorkflowIDPrefix, "agent-"), Rig: core.RigOf(ctx),
 	}
 	h.core, c.Egress = c, egress.NewClient(opts.Transport, c.Secrets)
 	if opts.DataDir != "" {

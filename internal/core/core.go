@@ -35,6 +35,8 @@ type Core struct {
 	DataDir string
 	// Shared reports that other hosts may use the journal.
 	Shared bool
+	// Rig is nil outside package hosttest.
+	Rig *Rig
 
 	// Client is nil when the journal is only being looked at.
 	Client     client.Client
