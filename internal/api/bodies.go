@@ -1,0 +1,104 @@
+package api
+
+import (
+	"encoding/json"
+
+	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/fault"
+)
+
+// The bodies of requests, where host has no type for them.
+type (
+	deployRequest struct {
+		Path  string `json:"path"`
+		Fresh bool   `json:"fresh,omitempty"`
+		Actor string `json:"actor,omitempty"`
+	}
+	messageRequest struct {
+		Text    string `json:"text"`
+		Wait    bool   `json:"wait,omitempty"`
+		EventID string `json:"event_id,omitempty"`
+	}
+	callRequest struct {
+		Tool string          `json:"tool"`
+		Args json.RawMessage `json:"args,omitempty"`
+	}
+	contextRequest struct {
+		State  map[string]json.RawMessage `json:"state,omitempty"`
+		Delete []string                   `json:"delete,omitempty"`
+		Actor  string                     `json:"actor,omitempty"`
+	}
+	dropRequest struct {
+		Actor string `json:"actor,omitempty"`
+	}
+	retryRequest struct {
+		Target string `json:"target_entry_id"`
+		Actor  string `json:"actor,omitempty"`
+	}
+	settleRequest struct {
+		IDs   []string `json:"ids,omitempty"`
+		Actor string   `json:"actor,omitempty"`
+		Note  string   `json:"note,omitempty"`
+	}
+	pruneRequest struct {
+		// OlderThan is a duration, such as "720h".
+		OlderThan string `json:"older_than,omitempty"`
+		KeepRuns  int    `json:"keep_runs,omitempty"`
+		DryRun    bool   `json:"dry_run,omitempty"`
+		Actor     string `json:"actor,omitempty"`
+	}
+)
+
+// The replies, where host has no type for them.
+type (
+	errorReply struct {
+		Error fault.Error `json:"error"`
+	}
+	statusReply struct {
+		Status string `json:"status"`
+	}
+	processesReply struct {
+		Processes []host.Status `json:"processes"`
+	}
+	eventReply struct {
+		EventID string `json:"event_id"`
+	}
+	updatedReply struct {
+		Keys []string `json:"updated_keys"`
+	}
+	messagesReply struct {
+		Messages []host.Message `json:"messages"`
+	}
+	entriesReply struct {
+		Entries []host.Entry `json:"entries"`
+	}
+	runsReply struct {
+		Runs []host.Run `json:"runs"`
+	}
+	matchesReply struct {
+		Matches []host.Match `json:"matches"`
+	}
+	queueReply struct {
+		Events []host.Queued `json:"events"`
+	}
+	toolsReply struct {
+		Tools []host.Tool `json:"tools"`
+	}
+	planReply struct {
+		Name string    `json:"name"`
+		Plan host.Plan `json:"plan"`
+	}
+	effectsReply struct {
+		Effects []host.Effect `json:"effects"`
+	}
+)
+
+// list keeps an empty list from being written as null.
+func list[T any](items []T) []T {
+	if items == nil {
+		return []T{}
+	}
+	return items
+}
+
+func missing(field string) *fault.Error { return fault.New(fault.MissingField, "%s is missing", field) }

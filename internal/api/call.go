@@ -1,0 +1,150 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/strictjson"
+)
+
+// The bounds on a body. A message of 1 MiB can take six times that as JSON.
+const (
+	maxBody   = 8 << 20
+	maxImport = 16 << 30
+)
+
+// call is one request being served.
+type call struct {
+	*server
+	w     http.ResponseWriter
+	r     *http.Request
+	ctx   context.Context
+	began time.Time
+	token Token
+	query url.Values
+	// name is the process's.
+	name string
+
+	status int
+	// changed asks for an api_request entry, in the name of actor, if the call succeeds.
+	changed bool
+	actor   string
+}
+
+// as returns who acts, given whom the body names.
+func (c *call) as(actor string) string {
+	c.actor = cmp.Or(c.token.Name, actor)
+	return c.actor
+}
+
+// changing is as for a call that changes its process.
+func (c *call) changing(actor string) string {
+	c.changed = true
+	return c.as(actor)
+}
+
+func (c *call) body() ([]byte, error) {
+	body, err := io.ReadAll(http.MaxBytesReader(c.w, c.r.Body, maxBody))
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return nil, fault.New(fault.TooLarge, "the body is over %d MiB", maxBody>>20)
+	} else if err != nil {
+		return nil, fault.New(fault.InvalidJSON, "the body did not arrive whole: %v", err)
+	}
+	return body, nil
+}
+
+func (c *call) decode(into any) error {
+	body, err := c.body()
+	if err != nil {
+		return err
+	}
+	return strictjson.Decode(body, into)
+}
+
+func (c *call) reply(value any) {
+	body, err := record.Encode(value)
+	if err != nil {
+		c.fail(err)
+		return
+	}
+	body = append(body, '\n')
+	c.w.Header().Set("Content-Type", "application/json")
+	c.w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	c.w.WriteHeader(c.status)
+	if _, err := c.w.Write(body); err != nil {
+		c.Logger.Debug("the caller left before its reply", "error", err)
+	}
+}
+
+// kind is the type of a query parameter, worded for an error.
+type kind string
+
+const (
+	text    kind = "text"
+	number  kind = "a whole number, not below zero"
+	flag    kind = "true or false"
+	instant kind = "an RFC 3339 time"
+)
+
+// params holds the query parameters that a route takes.
+type params map[string]kind
+
+func (k kind) holds(value string) bool {
+	var err error
+	switch k {
+	case number:
+		_, err = strconv.ParseUint(value, 10, 63)
+	case flag:
+		_, err = strconv.ParseBool(value)
+	case instant:
+		_, err = time.Parse(time.RFC3339, value)
+	}
+	return err == nil || value == ""
+}
+
+// readQuery checks the whole query, so that the getters below cannot fail.
+func (c *call) readQuery(known params) (err error) {
+	if c.query, err = url.ParseQuery(c.r.URL.RawQuery); err != nil {
+		return fault.New(fault.InvalidField, "the query is not valid: %.200v", err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.query)) {
+		switch k, ok := known[name]; {
+		case !ok:
+			return fault.New(fault.UnknownField, "unknown query parameter %.60q", name).
+				WithHint("This route takes: %s.", cmp.Or(strings.Join(slices.Sorted(maps.Keys(known)), ", "), "none"))
+		case len(c.query[name]) > 1:
+			return fault.New(fault.InvalidField, "%s is given more than once", name)
+		case !k.holds(c.query.Get(name)):
+			return fault.New(fault.InvalidField, "%s must be %s, not %.40q", name, k, c.query.Get(name))
+		}
+	}
+	return nil
+}
+
+func (c *call) number(name string) int64 {
+	n, _ := strconv.ParseInt(c.query.Get(name), 10, 64)
+	return n
+}
+
+func (c *call) limit() int { return int(min(c.number("limit"), 1<<30)) }
+
+func (c *call) flag(name string) bool {
+	set, _ := strconv.ParseBool(c.query.Get(name))
+	return set
+}
+
+func (c *call) instant(name string) time.Time {
+	t, _ := time.Parse(time.RFC3339, c.query.Get(name))
+	return t
+}

@@ -1,0 +1,275 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"maps"
+	"net/http"
+	"path/filepath"
+	"slices"
+
+	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/wire"
+)
+
+// Health reports whether the host answers. It needs no token.
+func (c *Client) Health(ctx context.Context) error {
+	reply, err := fetch[statusReply](ctx, c, "/health")
+	if err == nil && reply.Status != "ok" {
+		return c.stranger("with no status")
+	}
+	return err
+}
+
+// Ready is [host.Host.Ready].
+func (c *Client) Ready(ctx context.Context) error {
+	_, err := fetch[statusReply](ctx, c, "/ready")
+	return err
+}
+
+// Shutdown asks the host to end, and does not wait for that.
+func (c *Client) Shutdown(ctx context.Context) error {
+	_, err := submit[statusReply](ctx, c, http.MethodPost, "/shutdown", struct{}{})
+	return err
+}
+
+// Processes is [host.Host.Processes].
+func (c *Client) Processes(ctx context.Context) ([]host.Status, error) {
+	reply, err := fetch[processesReply](ctx, c, "/processes")
+	return reply.Processes, err
+}
+
+// Status is [host.Host.Status].
+func (c *Client) Status(ctx context.Context, name string) (host.Status, error) {
+	return fetch[host.Status](ctx, c, of(name))
+}
+
+// fromHere makes relative paths absolute, since the host has another working directory.
+func fromHere(paths ...*string) (err error) {
+	for _, path := range paths {
+		if *path != "" && err == nil {
+			*path, err = filepath.Abs(*path)
+		}
+	}
+	return err
+}
+
+// Deploy is [host.Host.Deploy]. The manifest is read on the host's disk.
+func (c *Client) Deploy(ctx context.Context, path string, opts host.StartOptions) (host.Deployed, error) {
+	if err := fromHere(&path); err != nil {
+		return host.Deployed{}, err
+	}
+	return submit[host.Deployed](ctx, c, http.MethodPost, "/processes", deployRequest{Path: path, Fresh: opts.Fresh, Actor: opts.Actor})
+}
+
+// Start is [host.Host.Start].
+func (c *Client) Start(ctx context.Context, name string, opts host.StartOptions) (host.Status, error) {
+	return submit[host.Status](ctx, c, http.MethodPost, of(name, "start"), opts)
+}
+
+// Stop is [host.Host.Stop].
+func (c *Client) Stop(ctx context.Context, name string, opts host.ControlOptions) (host.Status, error) {
+	return submit[host.Status](ctx, c, http.MethodPost, of(name, "stop"), opts)
+}
+
+// Suspend is [host.Host.Suspend].
+func (c *Client) Suspend(ctx context.Context, name string, opts host.ControlOptions) (host.Status, error) {
+	return submit[host.Status](ctx, c, http.MethodPost, of(name, "suspend"), opts)
+}
+
+// Resume is [host.Host.Resume].
+func (c *Client) Resume(ctx context.Context, name string, opts host.ControlOptions) (host.Status, error) {
+	return submit[host.Status](ctx, c, http.MethodPost, of(name, "resume"), opts)
+}
+
+// Send is [host.Host.Send].
+func (c *Client) Send(ctx context.Context, name, text, eventID string) (string, error) {
+	reply, err := submit[eventReply](ctx, c, http.MethodPost, of(name, "messages"), messageRequest{Text: text, EventID: eventID})
+	return reply.EventID, err
+}
+
+// Ask is [host.Host.Ask].
+func (c *Client) Ask(ctx context.Context, name, text string) (host.Run, error) {
+	return submit[host.Run](ctx, c, http.MethodPost, of(name, "messages"), messageRequest{Text: text, Wait: true})
+}
+
+// Wait is [host.Host.Wait].
+func (c *Client) Wait(ctx context.Context, name, eventID string) (host.Run, error) {
+	return fetch[host.Run](ctx, c, of(name, "events", eventID))
+}
+
+// Queue is [host.Host.Queue].
+func (c *Client) Queue(ctx context.Context, name string, limit int) ([]host.Queued, error) {
+	reply, err := fetch[queueReply](ctx, c, query{}.limit(limit).on(of(name, "queue")))
+	return reply.Events, err
+}
+
+// Drop is [host.Host.Drop].
+func (c *Client) Drop(ctx context.Context, name, eventID, actor string) error {
+	_, err := submit[eventReply](ctx, c, http.MethodPost, of(name, "queue", eventID, "drop"), dropRequest{Actor: actor})
+	return err
+}
+
+// Retry is [host.Host.Retry].
+func (c *Client) Retry(ctx context.Context, name, target, actor string) (string, error) {
+	reply, err := submit[eventReply](ctx, c, http.MethodPost, of(name, "retry"), retryRequest{Target: target, Actor: actor})
+	return reply.EventID, err
+}
+
+// Tools is [host.Host.Tools].
+func (c *Client) Tools(ctx context.Context, name string) ([]host.Tool, error) {
+	reply, err := fetch[toolsReply](ctx, c, of(name, "tools"))
+	return reply.Tools, err
+}
+
+// Call is [host.Host.Call].
+func (c *Client) Call(ctx context.Context, name, tool string, args json.RawMessage) (host.Run, error) {
+	return submit[host.Run](ctx, c, http.MethodPost, of(name, "call"), callRequest{Tool: tool, Args: args})
+}
+
+// State is [host.Host.State].
+func (c *Client) State(ctx context.Context, name, at string) (host.State, error) {
+	return fetch[host.State](ctx, c, query{}.text("at", at).on(of(name, "context")))
+}
+
+// SetState is [host.Host.SetState].
+func (c *Client) SetState(ctx context.Context, name string, values map[string]json.RawMessage, actor string) ([]string, error) {
+	if len(values) == 0 {
+		_, err := c.Status(ctx, name)
+		return []string{}, err
+	}
+	body := contextRequest{State: map[string]json.RawMessage{}, Actor: actor}
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		if values[key] == nil {
+			body.Delete = append(body.Delete, key)
+		} else {
+			body.State[key] = values[key]
+		}
+	}
+	reply, err := submit[updatedReply](ctx, c, http.MethodPatch, of(name, "context"), body)
+	return reply.Keys, err
+}
+
+// Conversation is [host.Host.Conversation].
+func (c *Client) Conversation(ctx context.Context, name, at string, limit int) ([]host.Message, error) {
+	reply, err := fetch[messagesReply](ctx, c, query{}.text("at", at).limit(limit).on(of(name, "conversation")))
+	return reply.Messages, err
+}
+
+// Journal is [host.Host.Journal].
+func (c *Client) Journal(ctx context.Context, name string, q host.JournalQuery) ([]host.Entry, error) {
+	bounds := query{}.text("type", q.Type).number("after", q.After).number("before", q.Before).limit(q.Limit)
+	reply, err := fetch[entriesReply](ctx, c, bounds.on(of(name, "journal")))
+	return reply.Entries, err
+}
+
+// Runs is [host.Host.Runs].
+func (c *Client) Runs(ctx context.Context, name string, before int64, limit int) ([]host.Run, error) {
+	reply, err := fetch[runsReply](ctx, c, query{}.number("before", before).limit(limit).on(of(name, "runs")))
+	return reply.Runs, err
+}
+
+// Search is [host.Host.Search].
+func (c *Client) Search(ctx context.Context, name string, q host.SearchQuery) ([]host.Match, error) {
+	words := query{}.text("text", q.Text).limit(q.Limit)
+	if q.IncludeUndone {
+		words.text("include_undone", "true")
+	}
+	reply, err := fetch[matchesReply](ctx, c, words.on(of(name, "search")))
+	return reply.Matches, err
+}
+
+// Blame is [host.Host.Blame].
+func (c *Client) Blame(ctx context.Context, name, keyOrPath string) (host.Blame, error) {
+	return fetch[host.Blame](ctx, c, query{}.text("subject", keyOrPath).on(of(name, "blame")))
+}
+
+// Plan is [host.Host.Plan], for the operation that the request names.
+func (c *Client) Plan(ctx context.Context, name string, req wire.Request) (host.Plan, error) {
+	req.DryRun = true
+	reply, err := operate[planReply](ctx, c, name, req)
+	return reply.Plan, err
+}
+
+// Apply is [host.Host.Apply], for the operation that the request names.
+func (c *Client) Apply(ctx context.Context, name string, req wire.Request) (host.Result, error) {
+	if req.DryRun {
+		return host.Result{}, fault.New(fault.InvalidField, "a dry run cannot be applied").WithHint("Ask for its plan instead.")
+	}
+	return operate[host.Result](ctx, c, name, req)
+}
+
+func operate[Reply any](ctx context.Context, c *Client, name string, req wire.Request) (Reply, error) {
+	if !slices.Contains([]string{wire.Rewind, wire.Revert, wire.Undo, wire.Redo}, req.Operation) {
+		return *new(Reply), fault.New(fault.InvalidField, "there is no operation %.40q", req.Operation).WithHint("Use rewind, revert, undo or redo.")
+	}
+	return submit[Reply](ctx, c, http.MethodPost, of(name, req.Operation), req)
+}
+
+// Effects is [host.Host.Effects].
+func (c *Client) Effects(ctx context.Context, name string, q host.EffectQuery) ([]host.Effect, error) {
+	filter := query{}.text("status", q.Status).text("tool", q.Tool).instant("since", q.Since).instant("until", q.Until)
+	reply, err := fetch[effectsReply](ctx, c, filter.number("before", q.Before).limit(q.Limit).on(of(name, "effects")))
+	return reply.Effects, err
+}
+
+// Compensate is [host.Host.Compensate].
+func (c *Client) Compensate(ctx context.Context, name string, ids []string, by host.Settlement) ([]host.Effect, error) {
+	return c.settle(ctx, of(name, "effects", "compensate"), ids, by)
+}
+
+// Resolve is [host.Host.Resolve].
+func (c *Client) Resolve(ctx context.Context, name string, ids []string, by host.Settlement) ([]host.Effect, error) {
+	return c.settle(ctx, of(name, "effects", "resolve"), ids, by)
+}
+
+func (c *Client) settle(ctx context.Context, path string, ids []string, by host.Settlement) ([]host.Effect, error) {
+	reply, err := submit[effectsReply](ctx, c, http.MethodPost, path, settleRequest{IDs: ids, Actor: by.Actor, Note: by.Note})
+	return reply.Effects, err
+}
+
+// Approve is [host.Host.Approve].
+func (c *Client) Approve(ctx context.Context, name, id string, by host.Settlement) error {
+	_, err := submit[statusReply](ctx, c, http.MethodPost, of(name, "approvals", id, "approve"), by)
+	return err
+}
+
+// Deny is [host.Host.Deny].
+func (c *Client) Deny(ctx context.Context, name, id string, by host.Settlement) error {
+	_, err := submit[statusReply](ctx, c, http.MethodPost, of(name, "approvals", id, "deny"), by)
+	return err
+}
+
+// Fork is [host.Host.Fork]. Its paths are on the host's disk.
+func (c *Client) Fork(ctx context.Context, name string, opts host.ForkOptions) (host.Status, error) {
+	if err := fromHere(&opts.Manifest, &opts.Workspace); err != nil {
+		return host.Status{}, err
+	}
+	return submit[host.Status](ctx, c, http.MethodPost, of(name, "fork"), opts)
+}
+
+// Prune is [host.Host.Prune].
+func (c *Client) Prune(ctx context.Context, name string, opts host.PruneOptions) (host.Pruned, error) {
+	body := pruneRequest{OlderThan: opts.OlderThan.String(), KeepRuns: opts.KeepRuns, DryRun: opts.DryRun}
+	return submit[host.Pruned](ctx, c, http.MethodPost, of(name, "prune"), body)
+}
+
+// Verify is [host.Host.Verify].
+func (c *Client) Verify(ctx context.Context, name string) (host.Report, error) {
+	return fetch[host.Report](ctx, c, of(name, "verify"))
+}
+
+// Export is [host.Host.Export].
+func (c *Client) Export(ctx context.Context, name string, w io.Writer) error {
+	return c.do(ctx, http.MethodGet, of(name, "export"), "", nil, func(r io.Reader) error {
+		_, err := io.Copy(w, r)
+		return err
+	})
+}
+
+// Import is [host.Host.Import]. It does not close r.
+func (c *Client) Import(ctx context.Context, r io.Reader, name string) (host.Status, error) {
+	return exchange[host.Status](ctx, c, http.MethodPost, query{}.text("name", name).on("/import"), jsonLines, io.NopCloser(r))
+}

@@ -1,0 +1,88 @@
+package api
+
+import (
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/unstitch-dev/unstitch/host"
+)
+
+const namespace = "unstitch"
+
+// Metrics counts what this host has done since it started. It is safe for concurrent use.
+type Metrics struct {
+	registry                                 *prometheus.Registry
+	runs, rewinds, effects, events, requests *prometheus.CounterVec
+	latency                                  *prometheus.HistogramVec
+}
+
+// NewMetrics returns metrics in a registry of their own.
+func NewMetrics() *Metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return promauto.With(registry).NewCounterVec(prometheus.CounterOpts{Namespace: namespace, Name: name, Help: help}, labels)
+	}
+	return &Metrics{
+		registry: registry,
+		runs:     counter("runs_total", "Runs that ended.", "process", "status"),
+		rewinds:  counter("rewinds_total", "Operations that were applied.", "process", "mode"),
+		effects:  counter("effects_total", "Steps in the lives of effects.", "process", "step"),
+		events:   counter("events_total", "Events of every type.", "process", "type"),
+		requests: counter("http_requests_total", "Calls to the API.", "method", "route", "status"),
+		latency: promauto.With(registry).NewHistogramVec(prometheus.HistogramOpts{
+			Namespace: namespace, Name: "http_request_duration_seconds", Help: "How long calls to the API took.",
+			Buckets: prometheus.ExponentialBuckets(0.001, 4, 9),
+		}, []string{"method", "route"}),
+	}
+}
+
+// Observe counts an event. It fits [host.Options.OnEvent].
+func (m *Metrics) Observe(e host.Event) {
+	m.events.WithLabelValues(e.Process, e.Type).Inc()
+	switch subject, step, _ := strings.Cut(e.Type, "."); {
+	case subject == "run":
+		m.runs.WithLabelValues(e.Process, step).Inc()
+	case subject == "effect":
+		m.effects.WithLabelValues(e.Process, step).Inc()
+	case e.Type == "process.rewound":
+		m.rewinds.WithLabelValues(e.Process, e.Mode).Inc()
+	}
+}
+
+// request takes its labels from the route, so that no caller can add series.
+func (m *Metrics) request(rt route, status int, took time.Duration) {
+	m.requests.WithLabelValues(rt.method, rt.path, strconv.Itoa(status)).Inc()
+	m.latency.WithLabelValues(rt.method, rt.path).Observe(took.Seconds())
+}
+
+// handler serves the counters beside gauges of the processes as they stand.
+func (m *Metrics) handler(processes []host.Status, journalUp bool) http.Handler {
+	now := prometheus.NewRegistry()
+	gauge := func(name, help string, labels ...string) *prometheus.GaugeVec {
+		return promauto.With(now).NewGaugeVec(prometheus.GaugeOpts{Namespace: namespace, Name: name, Help: help}, labels)
+	}
+	if up := gauge("journal_up", "Whether the journal answered this scrape.").WithLabelValues(); journalUp {
+		up.Set(1)
+	}
+	state := gauge("process_state", "1 for the lifecycle state that a process is in.", "process", "state")
+	queued := gauge("queue_depth", "Events that wait for their run.", "process")
+	open := gauge("open_effects", "Effects that are pending, in doubt, marked or failed to compensate, up to 100.", "process")
+	approvals := gauge("waiting_approvals", "Tool calls that wait for a person.", "process")
+	for _, p := range processes {
+		state.WithLabelValues(p.Name, p.State).Set(1)
+		queued.WithLabelValues(p.Name).Set(float64(p.Queued))
+		open.WithLabelValues(p.Name).Set(float64(p.OpenEffects))
+		if waiting := approvals.WithLabelValues(p.Name); p.Approval != nil {
+			waiting.Set(1)
+		}
+	}
+	return promhttp.HandlerFor(prometheus.Gatherers{m.registry, now}, promhttp.HandlerOpts{})
+}

@@ -1,0 +1,144 @@
+package api
+
+import (
+	"net/http"
+
+	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/wire"
+)
+
+// route is one row of the API. The server, and the test that writes openapi.json,
+// both read it.
+type route struct {
+	method, path, summary string
+	query                 params
+	// body is a value of the request's type, or nil for none.
+	body any
+	// replies holds, by status, a value of each type that a success can have.
+	replies map[int][]any
+	// public needs no token. dryRun leaves it to serve to refuse a read-only one.
+	public, dryRun bool
+	// serve returns the reply, or nil if it has written one itself.
+	serve func(*call) (any, error)
+}
+
+// media is the content type of a body that is not one of our JSON types.
+type media string
+
+const jsonLines media = "application/jsonl"
+
+const process = prefix + "/processes/{name}"
+
+func get[Reply any](path, summary string, query params, serve func(*call) (Reply, error)) route {
+	return route{
+		method: http.MethodGet, path: path, summary: summary, query: query,
+		replies: map[int][]any{http.StatusOK: {*new(Reply)}},
+		serve:   func(c *call) (any, error) { return serve(c) },
+	}
+}
+
+func send[Body, Reply any](method, path, summary string, serve func(*call, Body) (Reply, error)) route {
+	return route{
+		method: method, path: path, summary: summary, body: *new(Body),
+		replies: map[int][]any{http.StatusOK: {*new(Reply)}},
+		serve: func(c *call) (any, error) {
+			var body Body
+			if err := c.decode(&body); err != nil {
+				return nil, err
+			}
+			return serve(c, body)
+		},
+	}
+}
+
+func post[Body, Reply any](path, summary string, serve func(*call, Body) (Reply, error)) route {
+	return send(http.MethodPost, path, summary, serve)
+}
+
+func stream(path, summary string, content media, serve func(*call) (any, error)) route {
+	return get(path, summary, nil, serve).replying(map[int][]any{http.StatusOK: {content}})
+}
+
+func operation(name, summary string) route {
+	return route{
+		method: http.MethodPost, path: process + "/" + name, summary: summary, body: wire.Request{}, dryRun: true,
+		replies: map[int][]any{http.StatusOK: {host.Result{}, planReply{}}},
+		serve:   func(c *call) (any, error) { return c.operate(name) },
+	}
+}
+
+func (rt route) replying(replies map[int][]any) route {
+	rt.replies = replies
+	return rt
+}
+
+func (rt route) withoutToken() route {
+	rt.public = true
+	return rt
+}
+
+func (rt route) withDryRun() route {
+	rt.dryRun = true
+	return rt
+}
+
+var routes = []route{
+	get("/health", "Report that the server answers", nil, (*call).health).withoutToken(),
+	get("/ready", "Report whether the journal and Temporal answer", nil, (*call).probe).withoutToken(),
+	stream("/metrics", "Give Prometheus metrics", "text/plain", (*call).metrics),
+	get(prefix+"/health", "Report that the server answers", nil, (*call).health).withoutToken(),
+	get(prefix+"/ready", "Report whether the journal and Temporal answer, and why not", nil, (*call).ready),
+	stream(prefix+"/metrics", "Give Prometheus metrics", "text/plain", (*call).metrics),
+	stream(prefix+"/openapi.json", "Give this description", "application/json", (*call).openAPI),
+	post(prefix+"/shutdown", "End the host, and leave its processes durable", (*call).shutdown).
+		replying(map[int][]any{http.StatusAccepted: {statusReply{}}}),
+
+	get(prefix+"/processes", "List the processes", nil, (*call).processes),
+	post(prefix+"/processes", "Deploy a manifest that is on the host's disk", (*call).deploy),
+	get(process, "Give a process's status", nil, (*call).describe),
+	post(process+"/start", "Start a stopped process again", (*call).start),
+	post(process+"/stop", "Stop a process", control((*host.Host).Stop)),
+	post(process+"/suspend", "Keep runs from starting", control((*host.Host).Suspend)),
+	post(process+"/resume", "Lift a suspension", control((*host.Host).Resume)),
+
+	post(process+"/messages", "Send a message", (*call).message).
+		replying(map[int][]any{http.StatusOK: {host.Run{}}, http.StatusAccepted: {eventReply{}}}),
+	get(process+"/events/{id}", "Wait for the run that takes an event to end", nil, (*call).wait),
+	get(process+"/queue", "List the events that wait", params{"limit": number}, (*call).queue),
+	post(process+"/queue/{id}/drop", "Take an event out of the queue", (*call).drop),
+	post(process+"/retry", "Queue the event of a failed run again", (*call).retry),
+	get(process+"/tools", "List the tools on offer", nil, (*call).tools),
+	post(process+"/call", "Run one tool with no model", (*call).callTool),
+
+	get(process+"/context", "Give the state", params{"at": text}, (*call).state),
+	send(http.MethodPatch, process+"/context", "Set and delete keys, all or none", (*call).setState),
+	get(process+"/conversation", "List the live messages", params{"at": text, "limit": number}, (*call).conversation),
+	get(process+"/journal", "List the newest entries", params{"limit": number, "type": text, "before": number, "after": number}, (*call).journal),
+	get(process+"/runs", "List the newest runs", params{"limit": number, "before": number}, (*call).runs),
+	get(process+"/search", "Find messages and tool results", params{"text": text, "include_undone": flag, "limit": number}, (*call).search),
+	get(process+"/blame", "Give the last live write of a key or a path", params{"subject": text}, (*call).blame),
+
+	get(process+"/rewind/plan", "Plan a rewind", params{"target_entry_id": text, "mode": text, "diff": flag}, (*call).plan),
+	operation(wire.Rewind, "Go back to just before a target"),
+	operation(wire.Revert, "Take out runs or rewinds, and keep what came after them"),
+	operation(wire.Undo, "Revert the last turns"),
+	operation(wire.Redo, "Revert the latest operation"),
+
+	get(process+"/effects", "List the newest effects",
+		params{"status": text, "tool": text, "since": instant, "until": instant, "before": number, "limit": number}, (*call).effects),
+	post(process+"/effects/compensate", "Reverse some effects, or all that are marked", (*call).compensateAll),
+	post(process+"/effects/resolve", "Record that some effects were settled by other means", (*call).resolveAll),
+	post(process+"/effects/{id}/compensate", "Reverse an effect", settle((*host.Host).Compensate)),
+	post(process+"/effects/{id}/resolve", "Record that an effect was settled by other means", settle((*host.Host).Resolve)),
+	post(process+"/approvals/{id}/approve", "Let the call that waits go ahead", decide((*host.Host).Approve, "approved")),
+	post(process+"/approvals/{id}/deny", "Refuse the call that waits", decide((*host.Host).Deny, "denied")),
+
+	post(process+"/fork", "Start a new process from a copy of the view", (*call).fork),
+	post(process+"/prune", "Archive old history, and let go of it", (*call).prune).withDryRun(),
+	get(process+"/verify", "Check a process's history", nil, (*call).verify),
+	stream(process+"/export", "Give a process whole", jsonLines, (*call).export),
+	{
+		method: http.MethodPost, path: prefix + "/import", summary: "Create a process from an export", query: params{"name": text},
+		body: jsonLines, replies: map[int][]any{http.StatusOK: {host.Status{}}}, serve: (*call).importProcess,
+	},
+}

@@ -1,0 +1,101 @@
+package api
+
+import (
+	"bytes"
+	"encoding/json"
+	"strings"
+
+	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/rewind"
+	"github.com/unstitch-dev/unstitch/internal/wire"
+)
+
+func (c *call) plan() (planReply, error) {
+	req := wire.Request{Operation: wire.Rewind, TargetEntryID: c.query.Get("target_entry_id"), Mode: c.query.Get("mode"), Diff: c.flag("diff")}
+	if err := rewind.Check(req); err != nil {
+		return planReply{}, err
+	}
+	return c.planOf(req)
+}
+
+func (c *call) planOf(req wire.Request) (planReply, error) {
+	plan, err := c.host.Plan(c.ctx, c.name, operationOf(req))
+	return planReply{Name: c.name, Plan: plan}, err
+}
+
+func (c *call) operate(operation string) (any, error) {
+	body, err := c.body()
+	if err != nil {
+		return nil, err
+	}
+	req, err := parseOperation(operation, body)
+	if denied := c.mayChange(); denied != nil && !req.DryRun {
+		return nil, denied
+	}
+	if err != nil {
+		return nil, err
+	}
+	if req.Actor = c.as(req.Actor); req.DryRun {
+		return c.planOf(req)
+	}
+	var before host.Status
+	if req.RequestID != "" {
+		if before, err = c.describe(); err != nil {
+			return nil, err
+		}
+	}
+	result, err := c.host.Apply(c.ctx, c.name, operationOf(req))
+	if c.changed = true; err == nil && req.RequestID != "" {
+		// A repeat gets the first result, and has changed nothing.
+		after, err := c.describe()
+		c.changed = err != nil || after.Rewinds != before.Rewinds
+	}
+	return result, err
+}
+
+// parseOperation is [rewind.Parse] without the ticket, which is the host's own.
+func parseOperation(operation string, body []byte) (wire.Request, error) {
+	req, err := rewind.Parse(operation, body)
+	if f := fault.As(err); f != nil && f.Code == fault.UnknownField {
+		f.Hint = strings.Replace(f.Hint, ", effects, note, ticket", "", 1)
+		return req, f
+	}
+	var own struct {
+		Ticket json.RawMessage `json:"ticket"`
+	}
+	if json.Unmarshal(bytes.TrimPrefix(body, []byte("\ufeff")), &own) == nil && own.Ticket != nil {
+		return req, fault.New(fault.UnknownField, `unknown field "ticket"`).WithHint("To make a repeat apply once, give a request_id.")
+	}
+	return req, err
+}
+
+// operationOf takes a request that has been checked.
+func operationOf(req wire.Request) host.Operation {
+	var op host.Operation
+	switch req.Operation {
+	case wire.Rewind:
+		op = host.Rewind(req.TargetEntryID)
+	case wire.Revert:
+		targets := req.Targets
+		if req.TargetEntryID != "" {
+			targets = append([]string{req.TargetEntryID}, targets...)
+		}
+		op = host.Revert(targets...)
+	case wire.Undo:
+		op = host.Undo(1)
+		if req.Count != nil {
+			op = host.Undo(*req.Count)
+		}
+	default:
+		op = host.Redo()
+	}
+	if op.Wait = rewind.Wait(req); op.Wait == 0 {
+		op.Wait = -1
+	}
+	op.Mode, op.Actor, op.PlanID, op.RequestID = req.Mode, req.Actor, req.PlanID, req.RequestID
+	op.Interrupt, op.Compensate, op.Conflicts, op.Diff = req.Interrupt, req.Compensate, req.Conflicts, req.Diff
+	op.WithDependents, op.Cascade = req.WithDependents, req.Cascade
+	op.Rerun, op.Except, op.RepeatEffects = req.Rerun, req.Except, req.RepeatEffects
+	return op
+}

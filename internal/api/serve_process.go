@@ -1,0 +1,106 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"path/filepath"
+	"time"
+
+	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/record"
+)
+
+func (c *call) processes() (processesReply, error) {
+	all, err := c.host.Processes(c.ctx)
+	return processesReply{list(all)}, err
+}
+
+func (c *call) describe() (host.Status, error) { return c.host.Status(c.ctx, c.name) }
+
+// absolute refuses a path that would depend on where the host was started.
+func absolute(field, path string) error {
+	if path != "" && !filepath.IsAbs(path) {
+		return fault.New(fault.InvalidField, "%s must be an absolute path, not %.200q", field, path).WithHint("It is read on the host's disk.")
+	}
+	return nil
+}
+
+func (c *call) deploy(body deployRequest) (host.Deployed, error) {
+	if body.Path == "" {
+		return host.Deployed{}, missing("path").WithHint("Give the absolute path of a manifest on the host's disk.")
+	}
+	if err := absolute("path", body.Path); err != nil {
+		return host.Deployed{}, err
+	}
+	out, err := c.host.Deploy(c.ctx, body.Path, host.StartOptions{Fresh: body.Fresh, Actor: c.as(body.Actor)})
+	if c.name = out.Name; err == nil && !out.Created {
+		c.changed = out.Changed || body.Fresh || c.restarted()
+	}
+	return out, err
+}
+
+// restarted reports whether the process came out of a stop during this call. A deploy
+// cannot look beforehand, since only the manifest knows the name.
+func (c *call) restarted() bool {
+	last, err := c.host.Journal(c.ctx, c.name, host.JournalQuery{Type: record.TypeRecovered.String(), Limit: 1})
+	return err == nil && len(last) == 1 && !last[0].Timestamp.Before(c.began.Truncate(time.Millisecond))
+}
+
+func (c *call) start(opts host.StartOptions) (host.Status, error) {
+	opts.Actor = c.changing(opts.Actor)
+	return c.host.Start(c.ctx, c.name, opts)
+}
+
+func control(
+	act func(*host.Host, context.Context, string, host.ControlOptions) (host.Status, error),
+) func(*call, host.ControlOptions) (host.Status, error) {
+	return func(c *call, opts host.ControlOptions) (host.Status, error) {
+		opts.Actor = c.changing(opts.Actor)
+		return act(c.host, c.ctx, c.name, opts)
+	}
+}
+
+func (c *call) message(body messageRequest) (any, error) {
+	id, err := c.host.Send(c.ctx, c.name, body.Text, body.EventID)
+	if err != nil {
+		return nil, err
+	}
+	if body.Wait {
+		return c.host.Wait(c.ctx, c.name, id)
+	}
+	c.status = http.StatusAccepted
+	return eventReply{id}, nil
+}
+
+func (c *call) wait() (host.Run, error) { return c.host.Wait(c.ctx, c.name, c.r.PathValue("id")) }
+
+func (c *call) queue() (queueReply, error) {
+	events, err := c.host.Queue(c.ctx, c.name, c.limit())
+	return queueReply{list(events)}, err
+}
+
+func (c *call) drop(body dropRequest) (eventReply, error) {
+	id := c.r.PathValue("id")
+	return eventReply{id}, c.host.Drop(c.ctx, c.name, id, c.changing(body.Actor))
+}
+
+func (c *call) retry(body retryRequest) (eventReply, error) {
+	if body.Target == "" {
+		return eventReply{}, missing("target_entry_id").WithHint(`Name the run that failed, such as "run:7".`)
+	}
+	id, err := c.host.Retry(c.ctx, c.name, body.Target, c.changing(body.Actor))
+	return eventReply{id}, err
+}
+
+func (c *call) tools() (toolsReply, error) {
+	tools, err := c.host.Tools(c.ctx, c.name)
+	return toolsReply{list(tools)}, err
+}
+
+func (c *call) callTool(body callRequest) (host.Run, error) {
+	if body.Tool == "" {
+		return host.Run{}, missing("tool")
+	}
+	return c.host.Call(c.ctx, c.name, body.Tool, body.Args)
+}

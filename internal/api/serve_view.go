@@ -1,0 +1,57 @@
+package api
+
+import (
+	"encoding/json"
+	"maps"
+
+	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/fault"
+)
+
+func (c *call) state() (host.State, error) { return c.host.State(c.ctx, c.name, c.query.Get("at")) }
+
+func (c *call) setState(body contextRequest) (updatedReply, error) {
+	if body.State == nil && body.Delete == nil {
+		return updatedReply{}, missing("state").WithHint(`Send {"state": {"key": "value"}}, or {"delete": ["key"]}.`)
+	}
+	values := map[string]json.RawMessage{}
+	maps.Copy(values, body.State)
+	for _, key := range body.Delete {
+		if _, set := body.State[key]; set {
+			return updatedReply{}, fault.New(fault.InvalidField, "the key %.60q is both set and deleted", key)
+		}
+		values[key] = nil
+	}
+	c.changed = len(values) > 0
+	keys, err := c.host.SetState(c.ctx, c.name, values, c.as(body.Actor))
+	return updatedReply{list(keys)}, err
+}
+
+func (c *call) conversation() (messagesReply, error) {
+	messages, err := c.host.Conversation(c.ctx, c.name, c.query.Get("at"), c.limit())
+	return messagesReply{list(messages)}, err
+}
+
+func (c *call) journal() (entriesReply, error) {
+	entries, err := c.host.Journal(c.ctx, c.name, host.JournalQuery{
+		Type: c.query.Get("type"), After: c.number("after"), Before: c.number("before"), Limit: c.limit(),
+	})
+	return entriesReply{list(entries)}, err
+}
+
+func (c *call) runs() (runsReply, error) {
+	runs, err := c.host.Runs(c.ctx, c.name, c.number("before"), c.limit())
+	return runsReply{list(runs)}, err
+}
+
+func (c *call) search() (matchesReply, error) {
+	matches, err := c.host.Search(c.ctx, c.name, host.SearchQuery{Text: c.query.Get("text"), IncludeUndone: c.flag("include_undone"), Limit: c.limit()})
+	return matchesReply{list(matches)}, err
+}
+
+func (c *call) blame() (host.Blame, error) {
+	if c.query.Get("subject") == "" {
+		return host.Blame{}, missing("subject").WithHint("Give a key, or a path in the workspace.")
+	}
+	return c.host.Blame(c.ctx, c.name, c.query.Get("subject"))
+}

@@ -1,0 +1,193 @@
+// Package api owns the HTTP API: the server, which is thin over host, and the client
+// that the command line, the chat and the MCP server use.
+package api
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"errors"
+	"net/http"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/fault"
+)
+
+// prefix goes before every route.
+const prefix = "/api/v1"
+
+// Token is a bearer token that the server accepts.
+type Token struct {
+	// Name, if set, is the actor of every call, whatever its body says.
+	Name  string
+	Value string
+	// ReadOnly allows only GET and dry runs.
+	ReadOnly bool
+}
+
+// Config configures the server.
+type Config struct {
+	Tokens []Token
+	// Open asks for no token. It is for a handler that is not on a network.
+	Open bool
+	// Shutdown ends the host. It is called in a goroutine of its own, once the reply
+	// has been written.
+	Shutdown func()
+	// Metrics defaults to a set that hears of no events.
+	Metrics *Metrics
+	Logger  hclog.Logger
+}
+
+type server struct {
+	host *host.Host
+	Config
+	mux *http.ServeMux
+}
+
+// NewHandler returns the API of a host.
+func NewHandler(h *host.Host, cfg Config) http.Handler {
+	s := &server{host: h, Config: cfg, mux: http.NewServeMux()}
+	if s.Logger == nil {
+		s.Logger = hclog.NewNullLogger()
+	}
+	if s.Metrics == nil {
+		s.Metrics = NewMetrics()
+	}
+	for _, rt := range routes {
+		s.mux.Handle(rt.method+" "+rt.path, s.handle(rt))
+	}
+	return s
+}
+
+// unknown stands in for the route of a request that has none.
+var unknown = route{path: "unknown", serve: (*call).noRoute}
+
+func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if !s.routed(r) {
+		s.handle(unknown)(w, r)
+		return
+	}
+	s.mux.ServeHTTP(w, r)
+}
+
+// routed reports whether a route takes a request. The mux would answer the others
+// in plain text, or redirect them.
+func (s *server) routed(r *http.Request) bool {
+	_, pattern := s.mux.Handler(r)
+	return pattern != "" && path.Clean(r.URL.EscapedPath()) == r.URL.EscapedPath()
+}
+
+func (c *call) noRoute() (any, error) {
+	var allowed []string
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPatch, http.MethodDelete} {
+		other := *c.r
+		if other.Method = method; c.routed(&other) {
+			allowed = append(allowed, method)
+		}
+	}
+	if len(allowed) == 0 {
+		return nil, fault.New(fault.NotFound, "there is no route %.200q", c.r.URL.Path).WithHint("They are listed at %s/openapi.json.", prefix)
+	}
+	c.w.Header().Set("Allow", strings.Join(allowed, ", "))
+	return nil, fault.New(methodNotAllowed, "%.200q does not take %.20s", c.r.URL.Path, c.r.Method).
+		WithHint("Use %s.", strings.Join(allowed, " or "))
+}
+
+func (s *server) handle(rt route) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		c := &call{server: s, w: w, r: r, ctx: r.Context(), name: r.PathValue("name"), status: http.StatusOK, began: time.Now()}
+		w.Header().Set("Cache-Control", "no-store")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		reply, err := c.run(rt)
+		switch {
+		case err != nil:
+			c.fail(err)
+		case reply != nil:
+			c.record()
+			c.reply(reply)
+		}
+		took := time.Since(c.began)
+		s.Metrics.request(rt, c.status, took)
+		s.Logger.Debug("request", "method", rt.method, "route", rt.path, "status", c.status, "took", took)
+	}
+}
+
+func (c *call) run(rt route) (any, error) {
+	if !rt.public && !c.Open && !c.authenticate() {
+		c.w.Header().Set("WWW-Authenticate", "Bearer")
+		return nil, fault.New(fault.Unauthorized, "the token is missing or wrong").
+			WithHint(`Send "Authorization: Bearer TOKEN". A local host's token is in host.json, in its data directory.`)
+	}
+	if rt.method == "" {
+		return rt.serve(c)
+	}
+	if rt.method != http.MethodGet && !rt.dryRun {
+		if err := c.mayChange(); err != nil {
+			return nil, err
+		}
+	}
+	if err := c.readQuery(rt.query); err != nil {
+		return nil, err
+	}
+	return rt.serve(c)
+}
+
+// authenticate compares digests, and all of them, so that the time it takes tells
+// nothing of a token or its length.
+func (c *call) authenticate() (known bool) {
+	scheme, value, _ := strings.Cut(c.r.Header.Get("Authorization"), " ")
+	if value = strings.TrimSpace(value); !strings.EqualFold(scheme, "Bearer") || value == "" {
+		return false
+	}
+	given := sha256.Sum256([]byte(value))
+	for _, token := range c.Tokens {
+		want := sha256.Sum256([]byte(token.Value))
+		if subtle.ConstantTimeCompare(given[:], want[:]) == 1 && !known {
+			c.token, known = token, true
+		}
+	}
+	return known
+}
+
+func (c *call) mayChange() error {
+	if c.token.ReadOnly {
+		return fault.New(fault.WriteDenied, "this token is read-only").WithHint("It may look, and ask for a dry run. Use a full token to change things.")
+	}
+	return nil
+}
+
+// record journals a call that changed its process. The change stands either way, so
+// a failure here must not be reported as the call's.
+func (c *call) record() {
+	const patience = 10 * time.Second
+	if !c.changed {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.ctx), patience)
+	defer cancel()
+	request := host.Request{Method: c.r.Method, Route: c.r.URL.Path, Status: c.status, Actor: c.actor}
+	if err := c.host.RecordRequest(ctx, c.name, request); err != nil {
+		c.Logger.Error("cannot journal a request", "process", c.name, "error", err)
+	}
+}
+
+func (c *call) fail(err error) {
+	f := fault.As(err)
+	switch {
+	case f != nil:
+	case c.ctx.Err() != nil || errors.Is(err, context.Canceled):
+		f = fault.New(fault.Unavailable, "the host stopped waiting before the call had ended").WithHint("What it had begun goes on. Look before you try again.")
+	default:
+		c.Logger.Error("a request failed", "method", c.r.Method, "route", c.r.Pattern, "error", err)
+		f = fault.New(fault.Internal, "%v", err)
+	}
+	if c.status = statusOf(f.Code); c.status == http.StatusServiceUnavailable {
+		c.w.Header().Set("Retry-After", "5")
+	}
+	c.reply(errorReply{Error: *f})
+}
