@@ -1,0 +1,124 @@
+package chat
+
+import (
+	"context"
+	"strconv"
+	"strings"
+
+	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/record"
+)
+
+const help = `/undo [N]    take back the last turn, or the last N, and get the prompt back
+/redo        bring back what the last undo or rewind took
+/retry       take back the last turn, and send its prompt again
+/rewind      pick an earlier prompt to go back to
+/interrupt   end the run in flight
+/resume      let a suspended process run
+/quit        leave; the process goes on
+To send text that starts with a slash, type two.`
+
+// submit returns the action for what a person typed. Approval is the call that was
+// on show when they did, so that an answer cannot reach a later one.
+func (s *session) submit(text string, approval *host.Approval) action {
+	return func(ctx context.Context) (outcome, error) {
+		switch {
+		case strings.TrimSpace(text) == "":
+			return outcome{}, nil
+		case strings.HasPrefix(text, "/") && !strings.HasPrefix(text, "//"):
+			return s.command(ctx, text)
+		case approval != nil:
+			return s.decide(ctx, approval, text)
+		}
+		return s.send(ctx, strings.TrimPrefix(text, "/"))
+	}
+}
+
+// escaped returns what has to be typed to send a text.
+func escaped(text string) string {
+	if strings.HasPrefix(text, "/") {
+		return "/" + text
+	}
+	return text
+}
+
+func (s *session) command(ctx context.Context, text string) (outcome, error) {
+	words := strings.Fields(text)
+	name, args := words[0], words[1:]
+	if name == "/undo" {
+		count := 1
+		if len(args) > 0 {
+			var err error
+			if count, err = strconv.Atoi(strings.Join(args, " ")); err != nil || count < 1 {
+				return outcome{}, fault.New(fault.InvalidField, "cannot undo %.40q turns", strings.Join(args, " ")).WithHint("Give a whole number, from 1.")
+			}
+		}
+		return s.undo(ctx, count)
+	}
+	quit := func(context.Context) (outcome, error) { return outcome{quit: true}, nil }
+	act, known := map[string]action{
+		"/redo": s.redo, "/retry": s.retry, "/rewind": s.pick, "/interrupt": s.interrupt, "/resume": s.resume, "/quit": quit, "/exit": quit,
+		"/help": func(context.Context) (outcome, error) { return noted("%s", help), nil },
+	}[name]
+	switch {
+	case !known:
+		return outcome{draft: text}, fault.New(fault.NotFound, "there is no command %.40s", name).
+			WithHint("/help lists them. To send text that starts with a slash, type two.")
+	case len(args) > 0:
+		return outcome{}, fault.New(fault.InvalidField, "%s takes no argument", name)
+	}
+	return act(ctx)
+}
+
+func (s *session) send(ctx context.Context, text string) (outcome, error) {
+	id, err := s.client.Send(ctx, s.name, text, "")
+	if err != nil {
+		return outcome{draft: escaped(text)}, err
+	}
+	if s.sent[id] = true; halted(s.status) && s.status.State == record.Suspended {
+		return noted("%s is suspended, so the message waits. /resume lets it run.", s.name), nil
+	}
+	return outcome{}, nil
+}
+
+func (s *session) decide(ctx context.Context, a *host.Approval, text string) (outcome, error) {
+	word, why, _ := strings.Cut(strings.TrimSpace(text), " ")
+	by := host.Settlement{Actor: actor, Note: strings.TrimSpace(why)}
+	switch word = strings.ToLower(strings.TrimRight(word, ",.:")); {
+	// "yes, but only half" is not an approval of the whole.
+	case (word == "y" || word == "yes") && by.Note == "":
+		return outcome{}, s.client.Approve(ctx, s.name, a.ID, by)
+	case word == "n" || word == "no":
+		return outcome{}, s.client.Deny(ctx, s.name, a.ID, by)
+	}
+	return outcome{draft: text}, fault.New(fault.InvalidState, "%s waits for your approval, so that was not sent", a.Tool).WithHint("Answer y or n first.")
+}
+
+// interrupt ends the run in flight, and leaves the process as suspended as it was.
+func (s *session) interrupt(ctx context.Context) (outcome, error) {
+	before, err := s.client.Status(ctx, s.name)
+	if err != nil {
+		return outcome{}, err
+	}
+	if before.OpenRun == 0 {
+		return noted("No run is in flight."), nil
+	}
+	// Leaving between the two calls would leave the process suspended.
+	ctx = context.WithoutCancel(ctx)
+	if _, err := s.client.Suspend(ctx, s.name, host.ControlOptions{Actor: actor, Reason: "interrupt", Interrupt: true}); err != nil {
+		return outcome{}, err
+	}
+	if before.State != record.Suspended {
+		_, err = s.client.Resume(ctx, s.name, host.ControlOptions{Actor: actor})
+	}
+	return outcome{}, err
+}
+
+func (s *session) resume(ctx context.Context) (outcome, error) {
+	status, err := s.client.Resume(ctx, s.name, host.ControlOptions{Actor: actor})
+	if err != nil {
+		return outcome{}, err
+	}
+	return noted("%s is %s.", s.name, status.State), nil
+}

@@ -1,0 +1,118 @@
+package chat
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/printable"
+	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/journal"
+)
+
+const (
+	// quoted is where a prompt or a value is cut when it is only referred to.
+	quoted = 60
+	// listed is how many things of one kind are named.
+	listed = 10
+)
+
+func marked(e host.Effect) bool { return e.Status == record.NeedsCompensation }
+
+func count[N int | int64](n N, thing string) string {
+	if n == 1 {
+		return "1 " + thing
+	}
+	return fmt.Sprintf("%d %ss", n, thing)
+}
+
+// some gives a row each to the first few of a total.
+func some[T any](items []T, total int, row func(T) string) []string {
+	var rows []string
+	for _, item := range items[:min(len(items), listed)] {
+		rows = append(rows, printable.Line(row(item), 0))
+	}
+	if total > len(rows) {
+		rows = append(rows, fmt.Sprintf("and %d more", total-len(rows)))
+	}
+	return rows
+}
+
+// counts words a plan in a few words.
+func counts(p host.Plan) string {
+	var parts []string
+	for _, part := range []struct {
+		n     int
+		thing string
+	}{
+		{int(p.MessagesRemoved + p.MessagesRestored), "message"},
+		{p.Totals.State + p.Totals.Variables, "key"},
+		{p.Totals.Files, "file"},
+		{p.Totals.Effects, "effect"},
+	} {
+		if part.n > 0 {
+			parts = append(parts, count(part.n, part.thing))
+		}
+	}
+	return cmp.Or(strings.Join(parts, ", "), "undoes nothing")
+}
+
+// describe words a plan, a change to a row.
+func describe(p host.Plan) string {
+	var rows []string
+	if p.MessagesRemoved > 0 {
+		rows = append(rows, "conversation: "+count(p.MessagesRemoved, "message")+" out")
+	}
+	if p.MessagesRestored > 0 {
+		rows = append(rows, "conversation: "+count(p.MessagesRestored, "message")+" back")
+	}
+	if p.Mode == host.Summarize {
+		rows = append(rows, "conversation: a note is added, and nothing is undone")
+	}
+	return cmp.Or(strings.Join(append(rows, changes(p)...), "\n"), "nothing changes")
+}
+
+// changes words all of a plan but its messages.
+func changes(p host.Plan) []string {
+	value := func(v json.RawMessage) string { return cmp.Or(printable.Line(string(v), quoted), "(absent)") }
+	rows := some(p.State, p.Totals.State, func(c journal.StateChange) string {
+		return fmt.Sprintf("state %s: %s → %s", c.Key, value(c.Before), value(c.After))
+	})
+	if p.Totals.Variables > 0 {
+		rows = append(rows, "state: "+count(p.Totals.Variables, "plugin variable"))
+	}
+	rows = append(rows, some(p.Files, p.Totals.Files, func(f journal.FileAction) string {
+		return strings.TrimSuffix(fmt.Sprintf("file %s: %s, %s", f.Path, f.Action, f.Reason), ", ")
+	})...)
+	rows = append(rows, some(p.Effects, p.Totals.Effects, func(e host.Effect) string {
+		status := strings.ReplaceAll(e.Status, "_", " ")
+		if marked(e) && e.Compensation == nil {
+			status += ", and no tool reverses it"
+		}
+		return fmt.Sprintf("effect %.8s %s (%s): %s", e.ID, e.Tool, printable.Line(e.Description, quoted), status)
+	})...)
+	for _, text := range p.Warnings {
+		rows = append(rows, printable.Line(text, 0))
+	}
+	return rows
+}
+
+// report says what an operation did.
+func report(done applied) []line {
+	var rows []string
+	quote := func(m host.Message) string { return "“" + printable.Line(m.Content, quoted) + "”" }
+	for _, turns := range []struct {
+		verb    string
+		prompts []host.Message
+	}{{"Took back", done.gone}, {"Brought back", done.back}} {
+		if n := len(turns.prompts); n > 0 {
+			rows = append(rows, fmt.Sprintf("%s %s: %s", turns.verb, count(n, "turn"), strings.Join(some(turns.prompts, n, quote), ", ")))
+		}
+	}
+	if len(rows) == 0 {
+		rows = append(rows, fmt.Sprintf("Applied %s (%s): %s.", done.Plan.Operation, done.Mode, counts(done.Plan)))
+	}
+	return []line{say(note, "%s", strings.Join(append(rows, changes(done.Plan)...), "\n"))}
+}

@@ -1,0 +1,201 @@
+package chat
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"charm.land/bubbles/v2/viewport"
+	tea "charm.land/bubbletea/v2"
+)
+
+// job is work on the session. Jobs run one at a time and in order, off the event loop.
+type job func(context.Context) tea.Msg
+
+// finished carries a job's message, and tick asks for a look at the journal.
+type (
+	finished struct{ msg tea.Msg }
+	tick     struct{}
+)
+
+// screen is the full terminal interface.
+type screen struct {
+	ctx     context.Context
+	session *session
+	jobs    []job
+	working bool
+	// commands counts the person's actions that have not finished.
+	commands int
+
+	last       update
+	transcript []line
+	// rows is the transcript wrapped to the width.
+	rows          []string
+	view          viewport.Model
+	composer      composer
+	question      *question
+	picker        *picker
+	width, height int
+	// escaped reports that the key before this one was an Esc with nothing to end.
+	escaped bool
+}
+
+// Screen holds a conversation on the whole terminal, until the person leaves or the
+// context ends.
+func Screen(ctx context.Context, opts Options) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	m, err := newScreen(ctx, opts)
+	if err != nil {
+		return err
+	}
+	_, err = tea.NewProgram(m, tea.WithContext(ctx), tea.WithInput(opts.In), tea.WithOutput(opts.Out)).Run()
+	if ctx.Err() != nil || errors.Is(err, tea.ErrInterrupted) {
+		return nil
+	}
+	return err
+}
+
+func newScreen(ctx context.Context, opts Options) (*screen, error) {
+	s, u, err := open(ctx, opts.Client, opts.Name)
+	if err != nil {
+		return nil, err
+	}
+	m := &screen{ctx: ctx, session: s, view: viewport.New(), composer: newComposer()}
+	m.resize(80, 24)
+	m.absorb(u)
+	return m, nil
+}
+
+func (m *screen) Init() tea.Cmd { return func() tea.Msg { return tick{} } }
+
+func (m *screen) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
+	var cmd tea.Cmd
+	switch msg := msg.(type) {
+	case tick:
+		if !m.working {
+			m.jobs = append(m.jobs, func(ctx context.Context) tea.Msg { return m.session.do(ctx, nil) })
+		}
+		cmd = tea.Tick(m.last.pause(), func(time.Time) tea.Msg { return tick{} })
+	case finished:
+		m.working = false
+		cmd = m.receive(msg.msg)
+	case tea.WindowSizeMsg:
+		m.resize(msg.Width, msg.Height)
+	case tea.KeyPressMsg:
+		cmd = m.press(msg)
+	default:
+		if m.question == nil && m.picker == nil {
+			cmd = m.composer.update(msg)
+		}
+	}
+	m.layout()
+	return m, tea.Batch(cmd, m.work())
+}
+
+// work starts the next job, unless one runs.
+func (m *screen) work() tea.Cmd {
+	if m.picker != nil && !m.working && len(m.jobs) == 0 {
+		if missing := m.picker.missing(m.session); missing != nil {
+			m.jobs = append(m.jobs, missing)
+		}
+	}
+	if m.working || len(m.jobs) == 0 {
+		return nil
+	}
+	next := m.jobs[0]
+	m.jobs, m.working = m.jobs[1:], true
+	return func() tea.Msg { return finished{next(m.ctx)} }
+}
+
+// commanded is the update that follows a person's action.
+type commanded struct{ update }
+
+func (m *screen) run(act action) {
+	m.commands++
+	m.jobs = append(m.jobs, func(ctx context.Context) tea.Msg { return commanded{m.session.do(ctx, act)} })
+	m.view.GotoBottom()
+}
+
+func (m *screen) receive(msg tea.Msg) tea.Cmd {
+	switch msg := msg.(type) {
+	case update:
+		m.absorb(msg)
+	case commanded:
+		m.commands--
+		if m.absorb(msg.update); msg.quit {
+			return tea.Quit
+		}
+	case planned:
+		msg.picker.plans[msg.spot] = msg
+	}
+	return nil
+}
+
+func (m *screen) absorb(u update) {
+	m.last = u
+	lines := u.lines
+	if u.history != nil {
+		m.transcript, m.rows, lines = nil, nil, append(u.history, lines[u.since:]...)
+	}
+	if len(lines) > 0 || u.history != nil {
+		m.add(lines)
+	}
+	if u.draft != "" {
+		m.composer.offer(u.draft)
+	}
+	if u.question != nil {
+		m.question = u.question
+	}
+	if u.turns != nil {
+		m.picker = &picker{turns: u.turns, plans: map[spot]planned{}}
+	}
+}
+
+func (m *screen) press(key tea.KeyPressMsg) tea.Cmd {
+	name, twice := key.String(), m.escaped
+	m.escaped = false
+	switch {
+	case name == "pgup":
+		m.view.PageUp()
+	case name == "pgdown":
+		m.view.PageDown()
+	case m.picker != nil:
+		if act, closed := m.picker.press(name, m.session); closed {
+			if m.picker = nil; act != nil {
+				m.run(act)
+			}
+		}
+	case m.question != nil:
+		if name == "esc" || name == "ctrl+c" {
+			name = "n"
+		}
+		if name == "n" || m.question.find(name) != nil {
+			m.run(m.question.answer(name))
+			m.question = nil
+		}
+	// A terminal reports two quick presses of Esc as one key.
+	case name == "esc" || name == "alt+esc":
+		m.escape(twice || name == "alt+esc")
+	case name == "ctrl+c" && !m.composer.empty():
+		m.composer.take()
+	case name == "ctrl+c", name == "ctrl+d" && m.composer.empty():
+		return tea.Quit
+	case name == "enter":
+		m.run(m.session.submit(m.composer.take(), m.last.status.Approval))
+	default:
+		return m.composer.update(key)
+	}
+	return nil
+}
+
+func (m *screen) escape(twice bool) {
+	switch {
+	case inFlight(m.last.status) || m.commands > 0:
+		m.run(m.session.interrupt)
+	case twice:
+		m.run(m.session.pick)
+	default:
+		m.escaped = true
+	}
+}

@@ -1,0 +1,165 @@
+// Package chat owns the conversation at a terminal: one session with its commands,
+// and two faces for it, a full screen and plain lines. It reaches the host only
+// through the API's client.
+package chat
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/api"
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/printable"
+	"github.com/unstitch-dev/unstitch/internal/record"
+)
+
+// actor is who the journal says has acted.
+const actor = "chat"
+
+// kind says how a line is shown.
+type kind int
+
+const (
+	// own is what this session sent, and prompt is any other event.
+	own kind = iota
+	prompt
+	reply
+	tool
+	note
+	warning
+	failure
+)
+
+// line is one item of the transcript. Its text may hold newlines.
+type line struct {
+	kind kind
+	text string
+}
+
+// say is the only way that a line is made, so no control sequence reaches either face.
+func say(k kind, format string, args ...any) line {
+	return line{k, printable.Text(fmt.Sprintf(format, args...))}
+}
+
+// outcome is what a command asks a face to do.
+type outcome struct {
+	lines []line
+	// draft goes in the composer, and is never sent unasked.
+	draft string
+	// takenBack reports that the draft is a prompt that was undone.
+	takenBack bool
+	question  *question
+	// turns opens the picker.
+	turns []host.Run
+	quit  bool
+}
+
+func noted(format string, args ...any) outcome {
+	return outcome{lines: []line{say(note, format, args...)}}
+}
+
+// action is a command that is ready to run.
+type action func(context.Context) (outcome, error)
+
+// update is an outcome, with what the journal has gained.
+type update struct {
+	outcome
+	// history is not nil if the conversation was replaced. Of the lines, those from
+	// since on come after it.
+	history []line
+	since   int
+	status  host.Status
+	// waiting reports a message of this session's whose run is under way or to come.
+	waiting bool
+	// lost is why the journal could not be read.
+	lost error
+}
+
+// session is a conversation with one process. It does one thing at a time.
+type session struct {
+	client *api.Client
+	name   string
+	status host.Status
+	// seen is the newest entry that was read.
+	seen int64
+	// sent holds the events of this session's that have not ended, and applied the
+	// rewinds of its own that it has yet to read.
+	sent, applied map[string]bool
+	// asked is the newest approval that was shown.
+	asked string
+	// away reports that the host did not answer the last time.
+	away bool
+}
+
+// open starts a session. Its first update holds the history.
+func open(ctx context.Context, client *api.Client, name string) (*session, update, error) {
+	s := &session{client: client, name: name, sent: map[string]bool{}, applied: map[string]bool{}}
+	status, err := client.Status(ctx, name)
+	if err != nil {
+		return nil, update{}, err
+	}
+	s.seen = status.LastSeq
+	history, err := s.history(ctx, s.seen)
+	if err != nil {
+		return nil, update{}, err
+	}
+	u := s.do(ctx, nil)
+	if u.history == nil {
+		u.history = history
+	}
+	return s, u, u.lost
+}
+
+// do runs an action, unless it is nil, and then catches up with the journal.
+func (s *session) do(ctx context.Context, act action) update {
+	var out outcome
+	if act != nil {
+		var err error
+		if out, err = act(ctx); err != nil {
+			out.lines = append(out.lines, failed(err))
+		}
+	}
+	u := update{outcome: out}
+	u.lines = nil
+	u.lost = s.follow(ctx, &u)
+	u.lines = append(u.lines, out.lines...)
+	switch {
+	case u.lost != nil && !s.away && ctx.Err() == nil:
+		u.lines = append(u.lines, failed(u.lost))
+	case u.lost == nil && s.away:
+		u.lines = append(u.lines, say(note, "The host is back."))
+	}
+	s.away = u.lost != nil
+	if a := s.status.Approval; a != nil && a.ID != s.asked {
+		s.asked = a.ID
+		u.lines = append(u.lines, say(warning, "%s waits for your approval: %s\nAnswer y to approve, or n to deny. Words after the n go to the model.", a.Tool, a.Args))
+	}
+	u.status, u.waiting = s.status, len(s.sent) > 0 && !halted(s.status)
+	return u
+}
+
+func failed(err error) line {
+	if f := fault.As(err); f != nil && f.Hint != "" {
+		return say(failure, "%s\n%s", f.Message, f.Hint)
+	}
+	return say(failure, "%v", err)
+}
+
+// halted reports that no run will start until someone steps in. A rewind's hold
+// ends by itself.
+func halted(s host.Status) bool {
+	held := s.State == record.Suspended && s.Reason != "rewind"
+	return s.OpenRun == 0 && (held || s.State == record.Stopped || s.State == record.Failed)
+}
+
+func inFlight(s host.Status) bool { return s.OpenRun != 0 || s.Queued > 0 && !halted(s) }
+
+// pause is how long to leave the journal alone after an update.
+func (u update) pause() time.Duration {
+	if u.lost == nil && inFlight(u.status) && u.status.Approval == nil {
+		return 50 * time.Millisecond
+	}
+	return 300 * time.Millisecond
+}
