@@ -1,0 +1,2 @@
+rules:
+  - reply: Noted.
