@@ -28,7 +28,7 @@ type triggers struct {
 
 	// setup is held while triggers change, and mu only while live is touched.
 	setup, mu sync.Mutex
-	live map[string]armed
+	live      map[string]armed
 }
 
 // armed is what was last set up for a process.

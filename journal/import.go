@@ -56,7 +56,8 @@ func (s *Store) Import(ctx context.Context, r io.Reader, name string, finish fun
 		return err
 	}
 	// The input cannot be read twice, so a collision is not tried again.
-	q, err := s.attempt(ctx, true, func(q *session) error {
+	q := &session{store: s, write: true, joined: map[string]*Tx{}}
+	return s.db.explain(q.run(ctx, func(q *session) error {
 		tx, err := q.create(p)
 		if err == nil {
 			err = im.body(tx)
@@ -68,12 +69,7 @@ func (s *Store) Import(ctx context.Context, r io.Reader, name string, finish fun
 			return im.invalid("the process is not whole: %s", strings.Join(report.Problems, "; "))
 		}
 		return finish(tx)
-	})
-	if err != nil {
-		return s.db.explain(err)
-	}
-	s.announce(q)
-	return nil
+	}))
 }
 
 func (im *importer) header() (*record.Process, error) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -68,6 +69,7 @@ func (postgresDB) dialect() dialect {
 			"INTEGER", "BIGINT", "BLOB", "BYTEA", " WITHOUT ROWID", "",
 		},
 		lockRow:    " FOR UPDATE",
+		tryRow:     " FOR UPDATE NOWAIT",
 		lockSchema: "SELECT pg_advisory_xact_lock(hashtext('unstitch schema'))",
 		words:      "array_to_tsvector(string_to_array(?, ' '))",
 		matches:    "words @@ replace(?, ' ', '&')::tsquery",
@@ -75,11 +77,11 @@ func (postgresDB) dialect() dialect {
 }
 
 func (postgresDB) collided(err error) bool {
-	// A deadlock, or a race to create a process, or between storing a blob and
-	// freeing it.
-	const deadlock, duplicate, foreignKey = "40P01", "23505", "23503"
+	// A process that is locked, a race to create one, and races between storing and
+	// freeing blobs.
+	const locked, duplicate, deadlock, foreignKey = "55P03", "23505", "40P01", "23503"
 	cause, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && (cause.Code == deadlock || cause.Code == duplicate || cause.Code == foreignKey)
+	return ok && slices.Contains([]string{locked, duplicate, deadlock, foreignKey}, cause.Code)
 }
 
 func (postgresDB) explain(err error) error {

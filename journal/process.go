@@ -3,6 +3,7 @@ package journal
 import (
 	"bytes"
 	"context"
+	"slices"
 
 	"github.com/google/uuid"
 
@@ -37,7 +38,12 @@ func (q *session) join(name string) (*Tx, bool) {
 	}
 	query := `SELECT id, doc FROM processes WHERE name = ?`
 	if q.write {
-		query += q.store.db.dialect().lockRow
+		// Waiting for a lock only in the order of names rules out deadlock.
+		lock := q.store.db.dialect().lockRow
+		if len(q.wanted) > 0 && name < slices.Max(q.wanted) {
+			lock = q.store.db.dialect().tryRow
+		}
+		query, q.wanted = query+lock, append(q.wanted, name)
 	}
 	tx, ok := first(collect(q, func(scan scanner) *Tx {
 		tx := &Tx{session: q}

@@ -27,9 +27,9 @@ type dialect struct {
 	name string
 	// types turns the migrations' types into the database's own.
 	types []string
-	// lockRow ends a SELECT that locks what it reads, and lockSchema keeps other
-	// hosts from migrating.
-	lockRow, lockSchema string
+	// lockRow ends a SELECT that locks what it reads, and tryRow one that fails
+	// rather than wait. lockSchema keeps other hosts from migrating.
+	lockRow, tryRow, lockSchema string
 	// words is the value to index, and matches the condition that finds it.
 	words, matches string
 }
@@ -53,6 +53,8 @@ type session struct {
 	write  bool
 	err    error
 	joined map[string]*Tx
+	// wanted holds the processes that it has tried to lock.
+	wanted []string
 	events []Event
 }
 

@@ -1,8 +1,10 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -57,7 +59,7 @@ func (s *Store) Read(ctx context.Context, name string, fn func(*Tx) error) error
 }
 
 // Write runs fn with one process locked, and commits if it returns nil. After a
-// deadlock fn runs again, so it must have no effect outside the transaction.
+// collision fn runs again, so it must have no effect outside the transaction.
 func (s *Store) Write(ctx context.Context, name string, fn func(*Tx) error) error {
 	return s.within(ctx, true, name, fn)
 }
@@ -74,39 +76,47 @@ func (s *Store) within(ctx context.Context, write bool, name string, fn func(*Tx
 }
 
 func (s *Store) transact(ctx context.Context, write bool, fn func(*session) error) error {
-	const attempts = 5
+	const attempts = 10
+	var locks []string
 	for attempt := 1; ; attempt++ {
-		q, err := s.attempt(ctx, write, fn)
-		if err == nil {
-			s.announce(q)
-			return nil
-		}
+		q := &session{store: s, write: write, joined: map[string]*Tx{}}
+		err := q.run(ctx, func(q *session) error {
+			// The processes that an earlier attempt came to need are locked in order.
+			for _, name := range locks {
+				q.join(name)
+			}
+			return fn(q)
+		})
 		if attempt == attempts || !s.db.collided(err) {
 			return s.db.explain(err)
 		}
+		locks = slices.Compact(slices.Sorted(slices.Values(q.wanted)))
 	}
 }
 
-func (s *Store) attempt(ctx context.Context, write bool, fn func(*session) error) (*session, error) {
-	conn, err := s.db.begin(ctx, write)
-	if err != nil {
-		return nil, err
+func (q *session) run(ctx context.Context, fn func(*session) error) error {
+	err := q.attempt(ctx, fn)
+	if err == nil {
+		q.store.announce(q)
 	}
-	defer conn.release()
-	q := &session{store: s, conn: conn, write: write, joined: map[string]*Tx{}}
-	if err = fn(q); err == nil && write {
+	return err
+}
+
+func (q *session) attempt(ctx context.Context, fn func(*session) error) (err error) {
+	if q.conn, err = q.store.db.begin(ctx, q.write); err != nil {
+		return err
+	}
+	defer q.conn.release()
+	if err = fn(q); err == nil && q.write {
 		for _, tx := range q.joined {
 			tx.save()
 		}
 	}
 	// A failed query comes first: whatever fn concluded from its result is void.
-	if q.err != nil {
-		return nil, q.err
+	if err = cmp.Or(q.err, err); err != nil {
+		return err
 	}
-	if err != nil {
-		return nil, err
-	}
-	return q, conn.commit()
+	return q.conn.commit()
 }
 
 func (s *Store) announce(q *session) {

@@ -75,7 +75,7 @@ func (p *process) runOperation(ctx workflow.Context, j job) error {
 		// The child outlives a reset or termination of this workflow, so that what it
 		// has committed is always finished.
 		child := workflow.ExecuteChildWorkflow(workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
-			WorkflowID: j.input.ID, StaticSummary: j.summary,
+			WorkflowID: j.input.ID, StaticSummary: j.summary, WorkflowTaskTimeout: wire.TaskTimeout,
 			ParentClosePolicy: enums.PARENT_CLOSE_POLICY_ABANDON, WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE,
 		}), wire.RewindWorkflow, j.input)
 		err := child.GetChildWorkflowExecution().Get(ctx, nil)

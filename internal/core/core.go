@@ -62,7 +62,7 @@ func (c *Core) WorkflowID(name string) string { return c.Prefix + name }
 // journal is enough, that is all the recovery that a lost workflow needs.
 func (c *Core) Signal(ctx context.Context, name, signal string, body any) error {
 	_, err := c.Client.SignalWithStartWorkflow(ctx, c.WorkflowID(name), signal, body,
-		client.StartWorkflowOptions{TaskQueue: c.TaskQueue, StaticSummary: "agent " + name},
+		client.StartWorkflowOptions{TaskQueue: c.TaskQueue, StaticSummary: "agent " + name, WorkflowTaskTimeout: wire.TaskTimeout},
 		wire.ProcessWorkflow, wire.ProcessInput{Name: name, Lineage: uuid.NewString(), MaxHistory: c.MaxHistory})
 	return err
 }

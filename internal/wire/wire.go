@@ -64,6 +64,10 @@ const (
 	Suspended = "suspended"
 )
 
+// TaskTimeout is how long a workflow task that died with its worker holds up its
+// workflow.
+const TaskTimeout = 5 * time.Second
+
 // StatusQuery is the query that a process answers.
 const StatusQuery = "status"
 
