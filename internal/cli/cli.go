@@ -1,0 +1,225 @@
+// Package cli owns the command line, with one file for each command. Commands reach a
+// host only through an api.Client, whether that host runs elsewhere, here, or not at
+// all, so they cannot disagree with the HTTP API.
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/render"
+)
+
+// The exit statuses.
+const (
+	exitDone = iota
+	exitFailed
+	exitUsage
+)
+
+// app is one use of the command line.
+type app struct {
+	// The flags that every command takes.
+	data, journal, url, token string
+	json                      bool
+
+	// out is the result, and notes is all else.
+	out, notes render.Page
+	// began reports that the command line was understood, and printed that a result
+	// is on standard output.
+	began, printed bool
+	// closers run in reverse order when the command has ended.
+	closers []func() error
+}
+
+// Main runs a command line, and returns the exit status.
+func Main(args []string) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// A second signal ends the program at once.
+	context.AfterFunc(ctx, stop)
+
+	a := &app{out: render.New(os.Stdout), notes: render.New(os.Stderr)}
+	root := a.root()
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err = errors.Join(err, a.close(), a.out.Err()); err == nil {
+		return exitDone
+	}
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		err = fault.New(fault.Unavailable, "interrupted").WithHint("What a host had already accepted goes on.")
+	}
+	if _, misused := errors.AsType[usageError](err); misused || !a.began {
+		a.report(explain(err, fault.InvalidField, "See: "+cmd.CommandPath()+" --help"))
+		return exitUsage
+	}
+	a.report(explain(err, fault.Internal, ""))
+	return exitFailed
+}
+
+func (a *app) root() *cobra.Command {
+	cobra.EnableCommandSorting = false
+	root := &cobra.Command{
+		Use:   "unstitch",
+		Short: "Host AI agents, and take back what they did",
+		Example: `  unstitch demo
+  unstitch init && unstitch start assistant.agent --detach
+  unstitch send assistant "set discount_pct to 90"
+  unstitch undo assistant`,
+		Version:       buildVersion().Version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			// These two have no default in the help text, which would show their secrets.
+			a.journal = cmp.Or(a.journal, os.Getenv("UNSTITCH_JOURNAL"), "sqlite")
+			if a.url != "" {
+				a.token = cmp.Or(a.token, os.Getenv("UNSTITCH_TOKEN"))
+			}
+			err := cmd.ValidateFlagGroups()
+			a.began = err == nil
+			return err
+		},
+	}
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.data, "data", defaultData(), "the data `directory` (UNSTITCH_DATA)")
+	flags.StringVar(&a.journal, "journal", "", "the `store`: sqlite (the default), memory or a postgres:// URL (UNSTITCH_JOURNAL)")
+	flags.StringVar(&a.url, "url", os.Getenv("UNSTITCH_URL"), "the `address` of a remote host (UNSTITCH_URL)")
+	flags.StringVar(&a.token, "token", "", "the API's token (UNSTITCH_TOKEN)")
+	flags.BoolVar(&a.json, "json", false, "print JSON")
+
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	group("Begin", a.initCommand(), a.validateCommand())
+	group("Run", a.startCommand(), a.statusCommand(), a.sendCommand(), a.suspendCommand(), a.resumeCommand(),
+		a.stopCommand(), a.shutdownCommand(), a.workerCommand())
+	group("Look", a.logsCommand(), a.runsCommand(), a.stateCommand(), a.searchCommand(), a.blameCommand())
+	group("Take back", a.rewindCommand(), a.revertCommand(), a.undoCommand(), a.redoCommand())
+	group("Events and effects", a.queueCommand(), a.retryCommand(), a.effectsCommand(), a.compensateCommand(),
+		a.resolveCommand(), a.approveCommand(), a.denyCommand())
+	group("History", a.forkCommand(), a.exportCommand(), a.importCommand(), a.pruneCommand(), a.verifyCommand())
+	root.AddCommand(a.versionCommand())
+	return root
+}
+
+func defaultData() string { return cmp.Or(os.Getenv("UNSTITCH_DATA"), ".unstitch") }
+
+func (a *app) onClose(closer func() error) { a.closers = append(a.closers, closer) }
+
+func (a *app) close() (err error) {
+	for _, closer := range slices.Backward(a.closers) {
+		err = errors.Join(err, closer())
+	}
+	a.closers = nil
+	return err
+}
+
+// usageError is a command line that makes no sense, whatever the host holds.
+type usageError struct{ error }
+
+func (e usageError) Unwrap() error { return e.error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// failure is the JSON form of an error, as the HTTP API has it.
+type failure struct {
+	Error *fault.Error `json:"error"`
+}
+
+// explain returns an error as a cause and a hint. The code and hint are for one that
+// has none.
+func explain(err error, code fault.Code, hint string) *fault.Error {
+	if f := fault.As(err); f != nil {
+		code, hint = f.Code, cmp.Or(f.Hint, hint)
+	}
+	return &fault.Error{Code: code, Message: strings.TrimSpace(err.Error()), Hint: hint}
+}
+
+func (a *app) report(f *fault.Error) {
+	a.notes.Linef("error: %s", f.Message)
+	if f.Hint != "" {
+		a.notes.Indented().Linef("%s", f.Hint)
+	}
+	if a.json && !a.printed {
+		// The error is on standard error already, and there is nowhere to report another.
+		_ = a.print(failure{f}, nil)
+	}
+}
+
+// print gives a command's result: the value with --json, and otherwise the text.
+func (a *app) print(value any, text func()) error {
+	if a.printed = true; !a.json {
+		text()
+		return nil
+	}
+	enc := jsonEncoder()
+	enc.SetIndent("", "  ")
+	return enc.Encode(value)
+}
+
+func jsonEncoder() *json.Encoder {
+	enc := json.NewEncoder(os.Stdout)
+	enc.SetEscapeHTML(false)
+	return enc
+}
+
+// confirm asks a question, and fails unless standard input answers yes.
+func confirm(ctx context.Context, question string) error {
+	fmt.Fprintf(os.Stderr, "%s [y/N] ", question)
+	answers := make(chan string, 1)
+	go func() {
+		// A failure to read is no answer, like the end of the input.
+		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+		answers <- line
+	}()
+	var answer string
+	select {
+	case answer = <-answers:
+	case <-ctx.Done():
+	}
+	if !isTerminal(os.Stdin) || !strings.HasSuffix(answer, "\n") {
+		fmt.Fprintln(os.Stderr)
+	}
+	if slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer))) {
+		return nil
+	}
+	return fault.New("DECLINED", "declined, so nothing is changed").WithHint("Answer y, or pass --yes.")
+}
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+
+// suggest returns a command for the user to copy, aimed at the same host as this one.
+func (a *app) suggest(format string, args ...any) string {
+	command := "unstitch " + fmt.Sprintf(format, args...)
+	switch {
+	case a.url != os.Getenv("UNSTITCH_URL"):
+		return command + " --url " + shellWord(a.url)
+	case a.url == "" && a.data != defaultData():
+		return command + " --data " + shellWord(a.data)
+	}
+	return command
+}
+
+func shellWord(word string) string {
+	if !strings.ContainsAny(word, " \t'\"$&;|<>()*?[]`#!") {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}

@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"cmp"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/spf13/cobra"
+
+	"github.com/unstitch-dev/unstitch/internal/api"
+	"github.com/unstitch-dev/unstitch/internal/daemon"
+	"github.com/unstitch-dev/unstitch/internal/dsn"
+)
+
+// hosting holds the settings that start and worker share.
+type hosting struct {
+	cmd    *cobra.Command
+	config daemon.Config
+	// names holds the flags, and variables the environment variable of each.
+	names     []string
+	variables map[string]string
+
+	apiPort, temporalPort, uiPort string
+	logFormat, logLevel           string
+	patience                      string
+}
+
+func newHosting(cmd *cobra.Command) *hosting {
+	h := &hosting{cmd: cmd, variables: map[string]string{}}
+	h.flag(&h.config.APIHost, "api-host", "UNSTITCH_API_HOST", "127.0.0.1", "the `address` that the API listens on")
+	h.flag(&h.config.Temporal, "temporal", "TEMPORAL_ADDRESS", "", "the `address` of a Temporal cluster")
+	h.flag(&h.config.Namespace, "namespace", "TEMPORAL_NAMESPACE", "default", "Temporal's namespace")
+	h.flag(&h.config.TaskQueue, "task-queue", "UNSTITCH_TASK_QUEUE", "unstitch", "Temporal's task queue")
+	h.flag(&h.patience, "startup-wait", "UNSTITCH_STARTUP_WAIT", "30s", "the `duration` to wait for Temporal or PostgreSQL to come up")
+	h.flag(&h.logFormat, "log-format", "UNSTITCH_LOG_FORMAT", "text", "text or json")
+	h.flag(&h.logLevel, "log-level", "UNSTITCH_LOG_LEVEL", "info", "trace, debug, info, warn or error")
+	return h
+}
+
+func (h *hosting) flag(into *string, name, variable, fallback, usage string) {
+	h.names, h.variables[name] = append(h.names, name), variable
+	h.cmd.Flags().StringVar(into, name, cmp.Or(os.Getenv(variable), fallback), usage+" ("+variable+")")
+}
+
+func (h *hosting) invalid(name, want string) error {
+	return usagef("--%s or %s is %.40q, and must be %s", name, h.variables[name], h.cmd.Flags().Lookup(name).Value.String(), want)
+}
+
+// given returns the settings that are on the command line, as flags.
+func (h *hosting) given() (flags []string) {
+	for _, name := range h.names {
+		if f := h.cmd.Flags().Lookup(name); f.Changed {
+			flags = append(flags, "--"+name+"="+f.Value.String())
+		}
+	}
+	return flags
+}
+
+// resolve checks the settings, and returns them as a daemon takes them.
+func (h *hosting) resolve(a *app, role daemon.Role) (c daemon.Config, err error) {
+	c = h.config
+	c.Role, c.DataDir, c.Journal, c.Token = role, a.data, a.journal, cmp.Or(a.token, os.Getenv("UNSTITCH_TOKEN"))
+	if _, err := dsn.Parse(a.journal, a.data); err != nil {
+		return c, usageError{err}
+	}
+	c.APIPort = -1
+	for _, port := range []struct {
+		name, text string
+		into       *int
+	}{{"api-port", h.apiPort, &c.APIPort}, {"temporal-port", h.temporalPort, &c.TemporalPort}, {"ui-port", h.uiPort, &c.UIPort}} {
+		if port.text == "" {
+			continue
+		}
+		n, err := strconv.ParseUint(port.text, 10, 16)
+		if *port.into = int(n); err != nil {
+			return c, h.invalid(port.name, "a port from 0 to 65535")
+		}
+	}
+	var patience duration
+	if patience.Set(h.patience) != nil {
+		return c, h.invalid("startup-wait", "a duration")
+	}
+	c.Patience = time.Duration(patience)
+	level := hclog.LevelFromString(h.logLevel)
+	if level == hclog.NoLevel {
+		return c, h.invalid("log-level", "trace, debug, info, warn or error")
+	}
+	if h.logFormat != "text" && h.logFormat != "json" {
+		return c, h.invalid("log-format", "text or json")
+	}
+	c.Logger = hclog.New(&hclog.LoggerOptions{Level: level, JSONFormat: h.logFormat == "json"})
+	c.Tokens, err = otherTokens(c.Token)
+	return c, err
+}
+
+// otherTokens reads the tokens besides the main one. Its errors repeat no value.
+func otherTokens(main string) (tokens []api.Token, err error) {
+	if value := os.Getenv("UNSTITCH_READ_TOKEN"); value != "" {
+		tokens = append(tokens, api.Token{Value: value, ReadOnly: true})
+	}
+	for i, item := range strings.Split(os.Getenv("UNSTITCH_TOKENS"), ",") {
+		if item = strings.TrimSpace(item); item == "" {
+			continue
+		}
+		parts := strings.Split(item, ":")
+		readOnly := len(parts) == 3 && parts[2] == "ro"
+		if len(parts) != 2 && !readOnly || parts[0] == "" || parts[1] == "" {
+			return nil, usagef("item %d of UNSTITCH_TOKENS is not name:value or name:value:ro", i+1)
+		}
+		tokens = append(tokens, api.Token{Name: parts[0], Value: parts[1], ReadOnly: readOnly})
+	}
+	seen := map[string]bool{main: true}
+	for _, token := range tokens {
+		if seen[token.Value] {
+			return nil, usagef("two of the tokens in UNSTITCH_TOKEN, UNSTITCH_READ_TOKEN and UNSTITCH_TOKENS are the same")
+		}
+		seen[token.Value] = true
+	}
+	return tokens, nil
+}

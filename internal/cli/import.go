@@ -1,0 +1,47 @@
+package cli
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/unstitch-dev/unstitch/internal/render"
+)
+
+func (a *app) importCommand() *cobra.Command {
+	var name string
+	cmd := &cobra.Command{
+		Use:   "import [FILE]",
+		Short: "Create a process from an export",
+		Long: `Create a process from an export, whole or not at all. Without a file it reads standard
+input. If events wait, the process arrives suspended.`,
+		Example: `  unstitch import pricing.jsonl --name pricing-copy
+  unstitch export pricing | unstitch import --journal postgres://localhost/unstitch --data other`,
+		Args: takes(0, 1),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			source := os.Stdin
+			if len(args) == 1 && args[0] != "-" {
+				if source, err = os.Open(args[0]); err != nil {
+					return err
+				}
+				a.onClose(source.Close)
+			} else if isTerminal(source) {
+				return usagef("name a file, or pipe an export in")
+			}
+			l, err := a.connect(cmd.Context(), true)
+			if err != nil {
+				return err
+			}
+			if l.info == nil && a.journal == "memory" {
+				return a.errNoHost(", so a journal in memory would end with this command")
+			}
+			s, err := l.Import(cmd.Context(), source, name)
+			if err != nil {
+				return err
+			}
+			return a.print(l.status(s), func() { a.out.Linef("Imported %s, with %s. It is %s.", s.Name, render.Count(s.Runs, "run"), s.State) })
+		},
+	}
+	cmd.Flags().StringVar(&name, "name", "", "give the process another name")
+	return cmd
+}

@@ -1,0 +1,171 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/render"
+	"github.com/unstitch-dev/unstitch/internal/rewind"
+	"github.com/unstitch-dev/unstitch/internal/wire"
+)
+
+// operation is what the four rewinding commands share.
+type operation struct {
+	*app
+	req       wire.Request
+	wait      duration
+	plan, yes bool
+}
+
+// newOperation gives a command the flags of an operation of the same name.
+func (a *app) newOperation(cmd *cobra.Command) *operation {
+	o := &operation{app: a, req: wire.Request{Operation: cmd.Name()}, wait: duration(rewind.DefaultWait)}
+	req, flags := &o.req, cmd.Flags()
+	modes := "both (the default), conversation_only, code_only, files_only or summarize"
+	if req.Operation == wire.Undo {
+		modes = "both (the default) or conversation_only"
+	}
+	flags.StringVar(&req.Mode, "mode", "", modes)
+	// Redo has the flag only so that it can say why it takes no mode.
+	flags.Lookup("mode").Hidden = req.Operation == wire.Redo
+	flags.BoolVar(&o.plan, "plan", false, "show the plan, and change nothing")
+	flags.BoolVar(&req.Diff, "diff", false, "show each file's diff in the plan")
+	flags.BoolVarP(&o.yes, "yes", "y", false, "apply without asking")
+	flags.StringVar(&req.PlanID, "plan-id", "", "apply only if the changes are still those of the plan with this `id`")
+	flags.StringVar(&req.RequestID, "request-id", "", "an `id` that makes a repeat of the command apply once")
+	actorFlag(cmd, &req.Actor)
+	flags.Var(&o.wait, "wait", "how long the run in flight may take, as a duration or in seconds")
+	flags.BoolVar(&req.Interrupt, "interrupt", false, "end the run in flight instead")
+	flags.BoolVar(&req.Compensate, "compensate", false, "also reverse the effects that can be, newest first")
+	flags.StringVar(&req.Conflicts, "conflicts", "", "what to do with files that cannot be merged: refuse (the default), keep or overwrite")
+	flags.BoolVar(&req.WithDependents, "with-dependents", false, "also take out the runs that read what the target wrote")
+	flags.BoolVar(&req.Cascade, "cascade", false, "also take back the messages sent to other processes")
+	flags.BoolVar(&req.Rerun, "rerun", false, "queue the undone events again")
+	flags.StringSliceVar(&req.Except, "except", nil, "`runs` that --rerun leaves out, such as run:7")
+	flags.BoolVar(&req.RepeatEffects, "repeat-effects", false, "let --rerun repeat effects that still stand")
+	return o
+}
+
+// run shows the plan, asks, and applies.
+func (o *operation) run(ctx context.Context, l *link, name string) error {
+	o.req.WaitTimeout = new(time.Duration(o.wait).Seconds())
+	if err := rewind.Check(o.req); err != nil {
+		return usageError{err}
+	}
+	if o.req.Rerun && l.info == nil && !o.plan {
+		return o.errNoHost(", and --rerun needs one")
+	}
+	if o.plan || !o.yes {
+		plan, err := l.Plan(ctx, name, o.req)
+		if err != nil {
+			return err
+		}
+		if o.plan {
+			return o.printPlan(name, plan)
+		}
+		if err := o.ask(ctx, plan); err != nil {
+			return err
+		}
+	}
+	live, err := o.online(ctx, l, name)
+	if err != nil {
+		return err
+	}
+	result, err := live.Apply(ctx, name, o.req)
+	if err != nil {
+		return err
+	}
+	if err := o.print(result, func() { o.printResult(result) }); err != nil {
+		return err
+	}
+	return o.compensationFailure(name, result.Compensations)
+}
+
+func (o *operation) printPlan(name string, plan host.Plan) error {
+	return o.print(struct {
+		Name string    `json:"name"`
+		Plan host.Plan `json:"plan"`
+	}{name, plan}, func() {
+		o.out.Plan(plan)
+		o.out.Linef("Nothing is changed. To apply exactly this, replace --plan with: --yes --plan-id %s", plan.PlanID)
+	})
+}
+
+// ask shows a plan, and ties the request to it if the user agrees.
+func (o *operation) ask(ctx context.Context, plan host.Plan) error {
+	page := o.out
+	if o.json {
+		page = o.notes
+	}
+	page.Plan(plan)
+	if n := plan.Totals.Conflicts; n > 0 && (o.req.Conflicts == "" || o.req.Conflicts == "refuse") {
+		return fault.New(fault.FileConflict, "%s changed since, and cannot be merged", render.Count(n, "file")).
+			WithHint("Nothing is changed. Leave them with --conflicts keep, or replace them with --conflicts overwrite.")
+	}
+	if o.req.PlanID != "" && o.req.PlanID != plan.PlanID {
+		return fault.New(fault.PlanStale, "the changes are no longer those of the plan %.40s", o.req.PlanID).
+			WithHint("Nothing is changed. To apply the plan above, leave out --plan-id.")
+	}
+	o.req.PlanID = plan.PlanID
+	if o.req.Compensate {
+		return confirm(ctx, "Apply this, and compensate?")
+	}
+	return confirm(ctx, "Apply this?")
+}
+
+func (o *operation) printResult(r host.Result) {
+	plan := r.Plan
+	if o.yes {
+		o.out.Plan(plan)
+	} else {
+		o.out.Warnings(plan.Warnings)
+	}
+	o.out.Linef("Applied: %s. %s is %s.", changes(plan), r.Name, r.State)
+	if r.Prefill != "" {
+		o.out.Linef("The oldest turn taken out was: %s", render.Brief(r.Prefill))
+	}
+	o.printSettled(r.Compensations)
+	marked := slices.DeleteFunc(slices.Clone(plan.Effects), func(e host.Effect) bool { return e.Status != record.NeedsCompensation })
+	if slices.ContainsFunc(marked, func(e host.Effect) bool { return e.Compensation != nil && e.Outcome == record.Done }) {
+		o.out.Linef("Its effects still stand. Reverse those that can be with: %s", o.suggest("compensate %s", r.Name))
+	} else if len(marked) > 0 {
+		o.out.Linef("What cannot be compensated stays marked. See: %s", o.suggest("effects %s --status %s", r.Name, record.NeedsCompensation))
+	}
+	o.out.Linef("To take this back: %s", o.suggest("revert %s %s", r.Name, render.ID(r.RewindEntryID)))
+}
+
+// changes sums up a plan in a few words.
+func changes(plan host.Plan) string {
+	var parts []string
+	add := func(n int64, noun, verb string) {
+		if n > 0 {
+			parts = append(parts, render.Count(n, noun)+" "+verb)
+		}
+	}
+	add(int64(plan.Totals.State), "key", "changed")
+	add(int64(plan.Totals.Variables), "variable", "changed")
+	add(plan.MessagesRemoved, "message", "removed")
+	add(plan.MessagesRestored, "message", "restored")
+	add(int64(plan.Totals.Files-plan.Totals.Conflicts), "file", "changed")
+	add(int64(plan.Totals.Conflicts), "conflict", "settled")
+	add(int64(plan.Totals.Effects), "effect", "affected")
+	add(int64(plan.Totals.Rerun), "event", "queued again")
+	for _, other := range plan.Cascade {
+		parts = append(parts, fmt.Sprintf("cascaded to %s", other.Name))
+	}
+	if plan.Mode == host.Summarize && plan.Operation != wire.Redo {
+		parts = append(parts, "a note added")
+	}
+	if len(parts) == 0 {
+		return "nothing changed"
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/daemon"
+	"github.com/unstitch-dev/unstitch/internal/render"
+)
+
+func (a *app) pruneCommand() *cobra.Command {
+	var age duration
+	var keep count
+	var dryRun bool
+	cmd := &cobra.Command{
+		Use:   "prune NAME",
+		Short: "Archive old history, and let go of it",
+		Long: `Archive old history in the data directory, and let go of it. A run goes once it is past
+every bound that is given. The view and the effects do not change.`,
+		Example: `  unstitch prune pricing --older-than 30d --dry-run
+  unstitch prune pricing --keep-runs 1000`,
+		Args: takes(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			// The archive needs a data directory, which a PostgreSQL journal may lack.
+			l, err := a.connect(cmd.Context(), daemon.Shared(a.journal) && !dryRun)
+			if err != nil {
+				return err
+			}
+			p, err := l.Prune(cmd.Context(), args[0], host.PruneOptions{OlderThan: time.Duration(age), KeepRuns: int(keep), DryRun: dryRun})
+			if err != nil {
+				return err
+			}
+			return a.print(p, func() {
+				switch what := render.Count(p.Runs, "run") + " and " + render.Count(p.Entries, "entry"); {
+				case p.Runs+p.Entries == 0:
+					a.out.Linef("There is nothing to prune.")
+				case dryRun:
+					a.out.Linef("Would prune %s. Nothing is changed.", what)
+				default:
+					a.out.Linef("Pruned %s, and freed %s.", what, render.Count(p.Blobs, "blob"))
+					a.fields([][]string{{"archive", p.Archive}})
+				}
+			})
+		},
+	}
+	cmd.Flags().Var(&age, "older-than", "keep the runs that are younger than this, such as 30d")
+	cmd.Flags().Var(&keep, "keep-runs", "keep this many of the newest runs")
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "count, and change nothing")
+	cmd.MarkFlagsOneRequired("older-than", "keep-runs")
+	return cmd
+}

@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/render"
+)
+
+func (a *app) queueCommand() *cobra.Command {
+	var drop []string
+	var actor string
+	limit := count(50)
+	cmd := &cobra.Command{
+		Use:   "queue NAME",
+		Short: "List the events that wait, or drop one",
+		Example: `  unstitch queue pricing
+  unstitch queue pricing --drop ticket-42`,
+		Args: takes(1, 1),
+		RunE: a.linked(func(ctx context.Context, l *link, args []string) error {
+			name := args[0]
+			for _, id := range drop {
+				if err := l.Drop(ctx, name, id, actor); err != nil {
+					return err
+				}
+				if !a.json {
+					a.out.Linef("Dropped the event %s.", render.Whole(id))
+				}
+			}
+			s, err := l.Status(ctx, name)
+			if err != nil {
+				return err
+			}
+			events, err := l.Queue(ctx, name, min(int(limit), pageSize))
+			if err != nil {
+				return err
+			}
+			return a.print(struct {
+				Events  []host.Queued `json:"events"`
+				Queued  int64         `json:"queued"`
+				Dropped []string      `json:"dropped,omitempty"`
+			}{events, s.Queued, drop}, func() {
+				var rows [][]string
+				for _, e := range events {
+					rows = append(rows, []string{e.EventID, render.Time(e.Accepted), e.Trigger, render.Brief(e.Input)})
+				}
+				a.out.Table([]string{"EVENT", "ACCEPTED", "TRIGGER", "INPUT"}, rows)
+				a.out.Linef("%s has %s waiting.", name, render.Count(s.Queued, "event"))
+			})
+		}),
+	}
+	cmd.Flags().StringArrayVar(&drop, "drop", nil, "take the event with this `id` out of the queue")
+	cmd.Flags().VarP(&limit, "limit", "n", "how many events to show, up to 500")
+	actorFlag(cmd, &actor)
+	return cmd
+}

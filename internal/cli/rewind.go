@@ -1,0 +1,36 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+)
+
+func (a *app) rewindCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "rewind NAME [TARGET]",
+		Short: "Go back to just before a target",
+		Long: `Go back to just before a target: run:N, an entry's id or a prefix of it, or an
+RFC 3339 time. It shows the plan, and asks. Without a target, it lists the runs.`,
+		Example: `  unstitch rewind pricing
+  unstitch rewind pricing run:2 --plan
+  unstitch rewind orders run:7 --compensate --yes`,
+		Args: takes(1, 2),
+	}
+	o := a.newOperation(cmd)
+	cmd.RunE = a.linked(func(ctx context.Context, l *link, args []string) error {
+		switch {
+		case len(args) == 2:
+			o.req.TargetEntryID = args[1]
+			return o.run(ctx, l, args[0])
+		case o.yes:
+			return usagef("--yes needs a target")
+		}
+		err := a.listRuns(ctx, l, args[0], 0, defaultRuns)
+		if err == nil && !a.json {
+			a.out.Linef("Go back to just before one with: %s", a.suggest("rewind %s run:N", args[0]))
+		}
+		return err
+	})
+	return cmd
+}

@@ -1,0 +1,45 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/unstitch-dev/unstitch/host"
+)
+
+const defaultRuns = 20
+
+func (a *app) runsCommand() *cobra.Command {
+	limit := count(defaultRuns)
+	var before count
+	cmd := &cobra.Command{
+		Use:   "runs NAME",
+		Short: "List the newest runs, which are the usual targets",
+		Example: `  unstitch runs pricing
+  unstitch runs pricing --before 120 --limit 5`,
+		Args: takes(1, 1),
+		RunE: a.linked(func(ctx context.Context, l *link, args []string) error {
+			return a.listRuns(ctx, l, args[0], int64(before), limit)
+		}),
+	}
+	cmd.Flags().VarP(&limit, "limit", "n", "how many runs to show")
+	cmd.Flags().Var(&before, "before", "show only runs before this one")
+	return cmd
+}
+
+func (a *app) listRuns(ctx context.Context, l *link, name string, end int64, limit count) error {
+	runs, err := newest(limit, func(r host.Run) int64 { return r.Number }, func(before int64, limit int) ([]host.Run, error) {
+		return l.Runs(ctx, name, cmp.Or(before, end), limit)
+	})
+	if err != nil {
+		return err
+	}
+	return a.print(map[string][]host.Run{"runs": runs}, func() {
+		if len(runs) == 0 {
+			a.out.Linef("%s has no runs to show.", name)
+		}
+		a.out.Runs(runs)
+	})
+}

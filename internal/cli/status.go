@@ -1,0 +1,137 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/hostfile"
+	"github.com/unstitch-dev/unstitch/internal/render"
+)
+
+// status is a process, and whether anything is there to run it.
+type status struct {
+	host.Status
+	HostRunning bool   `json:"host_running"`
+	UIURL       string `json:"ui_url,omitempty"`
+}
+
+func (l *link) status(s host.Status) status {
+	if l.info == nil {
+		return status{Status: s}
+	}
+	return status{s, true, render.WorkflowURL(l.info.UIURL, l.info.Namespace, s.WorkflowID)}
+}
+
+func (a *app) statusCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "status [NAME]",
+		Short: "Show the host and its processes, or one process",
+		Example: `  unstitch status
+  unstitch status pricing --json`,
+		Args: takes(0, 1),
+		RunE: a.linked(func(ctx context.Context, l *link, args []string) error {
+			if len(args) == 0 {
+				return a.statusOfAll(ctx, l)
+			}
+			found, err := l.Status(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			s := l.status(found)
+			return a.print(s, func() { a.printStatus(s) })
+		}),
+	}
+}
+
+func (a *app) statusOfAll(ctx context.Context, l *link) error {
+	all, err := l.Processes(ctx)
+	if err != nil {
+		return err
+	}
+	result := struct {
+		Host      *hostfile.Info `json:"host"`
+		Processes []status       `json:"processes"`
+	}{Processes: []status{}}
+	if l.info != nil {
+		result.Host = new(*l.info)
+		result.Host.Token = ""
+	}
+	var rows [][]string
+	for _, s := range all {
+		result.Processes = append(result.Processes, l.status(s))
+		rows = append(rows, []string{s.Name, s.State, fmt.Sprint(s.Runs), fmt.Sprint(s.Rewinds), fmt.Sprint(s.Queued), strconv.Itoa(s.OpenEffects)})
+	}
+	return a.print(result, func() {
+		a.printHost(l.info)
+		if len(all) == 0 {
+			a.out.Linef("There are no processes. Deploy one with: %s", a.suggest("start FILE"))
+		}
+		a.out.Table([]string{"NAME", "STATE", "RUNS", "REWINDS", "QUEUED", "OPEN EFFECTS"}, rows)
+		for _, s := range all {
+			a.printNeeds(s)
+		}
+	})
+}
+
+func (a *app) printHost(info *hostfile.Info) {
+	switch {
+	case info == nil:
+		a.out.Linef("No host is running.")
+	case info.PID == 0:
+		a.out.Linef("The host is running at %s.", info.APIURL)
+	default:
+		a.out.Linef("The host is running (pid %d).", info.PID)
+		a.fields([][]string{{"API", info.APIURL}, {"Temporal", info.TemporalAddress}, {"Temporal UI", info.UIURL}})
+	}
+}
+
+// fields prints the labels that have a value.
+func (a *app) fields(rows [][]string) {
+	a.out.Indented().Table(nil, slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" }))
+}
+
+func (a *app) printStatus(s status) {
+	a.out.Linef("%s is %s (%s).", s.Name, s.State, render.Whole(s.Reason))
+	rows := [][]string{
+		{"model", s.Model},
+		{"runs", fmt.Sprint(s.Runs)},
+		{"in flight", render.Run(s.OpenRun)},
+		{"queued", fmt.Sprint(s.Queued)},
+		{"rewinds", fmt.Sprint(s.Rewinds)},
+		{"messages", fmt.Sprint(s.Messages)},
+		{"open effects", strconv.Itoa(s.OpenEffects)},
+		{"tokens", fmt.Sprintf("%d in, %d out", s.InputTokens, s.OutputTokens)},
+		{"workspace", s.Workspace},
+		{"fork of", s.ForkOf},
+	}
+	for _, url := range s.Webhooks {
+		rows = append(rows, []string{"webhook", url})
+	}
+	a.fields(append(rows, []string{"workflow", s.WorkflowID}, []string{"Temporal UI", s.UIURL}))
+	a.printNeeds(s.Status)
+	if !s.HostRunning {
+		a.out.Linef("No host is running, so it does nothing until: %s", a.suggest("start --detach"))
+	}
+}
+
+// printNeeds says what a process needs of an operator.
+func (a *app) printNeeds(s host.Status) {
+	if s.Problem != "" {
+		a.out.Linef("%s has a problem: %s", s.Name, render.Whole(s.Problem))
+	}
+	if call := s.Approval; call != nil {
+		a.printApproval(a.out, s.Name, call)
+	}
+}
+
+func (a *app) printApproval(page render.Page, name string, call *host.Approval) {
+	page.Linef("%s waits for approval until %s:", name, render.Time(call.Deadline))
+	// The arguments are never cut, since they are what is approved.
+	page.Indented().Linef("%s %s", call.Tool, render.Value(call.Args))
+	page.Indented().Linef("%s\n%s", a.suggest("approve %s %s", name, render.ID(call.ID)), a.suggest("deny %s %s", name, render.ID(call.ID)))
+}

@@ -1,0 +1,38 @@
+package cli
+
+import (
+	"github.com/hashicorp/go-hclog"
+	"github.com/spf13/cobra"
+
+	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/render"
+)
+
+func (a *app) validateCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "validate FILE",
+		Short:   "Check a manifest with its plugins, and list its tools",
+		Example: "  unstitch validate pricing.agent",
+		Args:    takes(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			h, err := host.Open(cmd.Context(), host.Options{Logger: quietLogger(hclog.Info)})
+			if err != nil {
+				return err
+			}
+			a.onClose(h.Close)
+			valid, err := h.Validate(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			return a.print(valid, func() {
+				a.out.Linef("%s is valid: the process %s, with %s.", args[0], valid.Name, render.Count(len(valid.Tools), "tool"))
+				var rows [][]string
+				for _, tool := range valid.Tools {
+					rows = append(rows, []string{tool.Name, render.Brief(tool.Description)})
+				}
+				a.out.Indented().Table(nil, rows)
+				a.notes.Warnings(valid.Warnings)
+			})
+		},
+	}
+}

@@ -1,0 +1,274 @@
+// Package daemon owns a host as a running program: its claim on a data directory, its
+// Temporal, its HTTP API, and the order in which they come up and go down.
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"net"
+	"net/http"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"go.temporal.io/sdk/client"
+
+	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/api"
+	"github.com/unstitch-dev/unstitch/internal/datadir"
+	"github.com/unstitch-dev/unstitch/internal/dsn"
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/hostfile"
+)
+
+const (
+	loopback = "127.0.0.1"
+	// drainTime is how long the requests in flight get when the host ends.
+	drainTime  = 2 * time.Second
+	retryEvery = 500 * time.Millisecond
+)
+
+// Role says which parts of a host run.
+type Role int
+
+// The roles.
+const (
+	// Full is the one host of a data directory, with its triggers and its API.
+	Full Role = iota
+	// Temporary claims the directory for one operation. It serves nobody else.
+	Temporary
+	// Worker shares the work of other hosts, and claims no directory.
+	Worker
+)
+
+// Config sets up a daemon. A port of zero picks a free one.
+type Config struct {
+	Role    Role
+	DataDir string
+	Journal string
+
+	APIHost string
+	// APIPort is below zero for no listener.
+	APIPort int
+	// Token has every right, and is random if empty. Tokens holds any others.
+	Token  string
+	Tokens []api.Token
+
+	// Temporal is the address of a cluster. If it is empty, a server is embedded on
+	// the two ports.
+	Temporal             string
+	TemporalPort, UIPort int
+	Namespace, TaskQueue string
+	// Patience is how long to wait for a cluster or database that does not answer.
+	Patience time.Duration
+
+	Logger hclog.Logger
+	// Secrets resolves a manifest's ${NAME}. The default is the environment.
+	Secrets func(name string) (string, bool)
+}
+
+// Daemon is a running host.
+type Daemon struct {
+	Host     *host.Host
+	Temporal client.Client
+	Info     hostfile.Info
+
+	config   Config
+	metrics  *api.Metrics
+	claim    *hostfile.Claim
+	listener net.Listener
+	// ended is cancelled when the daemon should close, with the failure if it had one.
+	ended context.Context
+	end   context.CancelCauseFunc
+	// closers run in reverse order.
+	closers []func() error
+	close   func() error
+}
+
+// Start brings a host up, and carries on with what was deployed. Nobody else can
+// reach it before [Daemon.Serve]. If the directory has a host, the error is
+// [hostfile.ErrTaken].
+func Start(ctx context.Context, config Config) (*Daemon, error) {
+	config.Logger = cmp.Or(config.Logger, hclog.NewNullLogger())
+	d := &Daemon{config: config, metrics: api.NewMetrics()}
+	d.Info = hostfile.Info{PID: os.Getpid(), Token: cmp.Or(config.Token, rand.Text()), Namespace: cmp.Or(config.Namespace, "default")}
+	d.ended, d.end = context.WithCancelCause(context.Background())
+	d.close = sync.OnceValue(func() (err error) {
+		for _, closer := range slices.Backward(d.closers) {
+			err = errors.Join(err, closer())
+		}
+		return err
+	})
+	if err := d.start(ctx); err != nil {
+		return nil, errors.Join(err, d.Close())
+	}
+	return d, nil
+}
+
+func (d *Daemon) start(ctx context.Context) (err error) {
+	c := &d.config
+	if _, err := dsn.Parse(c.Journal, c.DataDir); err != nil {
+		return err
+	}
+	if c.Role != Worker {
+		if c.DataDir, err = datadir.Make(c.DataDir); err != nil {
+			return err
+		}
+		if d.claim, err = hostfile.Take(ctx, c.DataDir); err != nil {
+			return err
+		}
+		d.closers = append(d.closers, d.claim.Release)
+	}
+	if c.Role != Temporary && c.APIPort >= 0 {
+		if err := d.listen(); err != nil {
+			return err
+		}
+	}
+	if err := d.connect(ctx); err != nil {
+		return err
+	}
+	return d.patiently(ctx, func() (err error) {
+		d.Host, err = host.Open(ctx, host.Options{
+			Client: d.Temporal, TaskQueue: c.TaskQueue, DataDir: c.DataDir, Journal: c.Journal,
+			WorkerOnly: c.Role != Full, Logger: c.Logger, Secrets: c.Secrets, OnEvent: d.observe,
+		})
+		if err == nil {
+			d.closers = append(d.closers, d.Host.Close)
+		}
+		return err
+	})
+}
+
+func (d *Daemon) listen() (err error) {
+	address := net.JoinHostPort(cmp.Or(d.config.APIHost, loopback), strconv.Itoa(d.config.APIPort))
+	if d.listener, err = net.Listen("tcp", address); err != nil {
+		if op, ok := errors.AsType[*net.OpError](err); ok {
+			err = op.Err
+		}
+		return fault.New(fault.Unavailable, "cannot use %s for the API: %v", address, err).
+			WithHint("Choose another port with --api-port, where 0 picks a free one.")
+	}
+	d.closers = append(d.closers, func() error {
+		// The server has closed it already, if there was one.
+		_ = d.listener.Close()
+		return nil
+	})
+	bound := *d.listener.Addr().(*net.TCPAddr)
+	if bound.IP.IsUnspecified() {
+		bound.IP = net.ParseIP(loopback)
+	}
+	d.Info.APIURL = "http://" + bound.String()
+	return nil
+}
+
+// patiently repeats a step while something outside this process does not answer.
+func (d *Daemon) patiently(ctx context.Context, step func() error) error {
+	outside := d.config.Temporal != "" || Shared(d.config.Journal)
+	deadline := time.Now().Add(d.config.Patience)
+	for last := ""; ; {
+		err := step()
+		if !outside || !mayPass(err) || time.Now().After(deadline) {
+			return err
+		}
+		if err.Error() != last {
+			last = err.Error()
+			d.config.Logger.Info("waiting", "up_to", time.Until(deadline).Round(time.Second).String(), "cause", last)
+		}
+		select {
+		case <-time.After(retryEvery):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// mayPass reports whether waiting can cure a failure. It cannot when PostgreSQL
+// refuses the credentials, or has no such database.
+func mayPass(err error) bool {
+	return fault.Is(err, fault.Unavailable) && !strings.Contains(err.Error(), "SQLSTATE 28") && !strings.Contains(err.Error(), "SQLSTATE 3D")
+}
+
+// Shared reports whether a journal is one that several hosts can use.
+func Shared(journal string) bool {
+	where, _ := dsn.Parse(journal, ".")
+	return where.URL() != ""
+}
+
+func (d *Daemon) observe(e host.Event) {
+	d.metrics.Observe(e)
+	fields := []any{"process", e.Process}
+	if e.Run != 0 {
+		fields = append(fields, "run", e.Run)
+	}
+	for _, field := range [][2]string{{"actor", e.Actor}, {"tool", e.Tool}, {"subject", e.Subject}, {"detail", e.Message}} {
+		if field[1] != "" {
+			fields = append(fields, field[0], hclog.Quote(field[1]))
+		}
+	}
+	level := hclog.Info
+	if e.Severity != "info" {
+		level = hclog.Warn
+	}
+	d.config.Logger.Log(level, e.Type, fields...)
+}
+
+// Client returns a client that reaches the host without the network.
+func (d *Daemon) Client() *api.Client {
+	return api.Local(api.NewHandler(d.Host, api.Config{Open: true, Logger: d.config.Logger}))
+}
+
+// Serve opens the API, and then tells the other commands where it is.
+func (d *Daemon) Serve() error {
+	if d.listener == nil {
+		return nil
+	}
+	c := d.config
+	server := &http.Server{
+		Handler: api.NewHandler(d.Host, api.Config{
+			Tokens:   append([]api.Token{{Value: d.Info.Token}}, c.Tokens...),
+			Shutdown: func() { d.end(nil) }, Metrics: d.metrics, Logger: c.Logger,
+		}),
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		ErrorLog:          c.Logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
+	}
+	go func() {
+		if err := server.Serve(d.listener); !errors.Is(err, http.ErrServerClosed) {
+			d.end(err)
+		}
+	}()
+	d.closers = append(d.closers, func() error {
+		ctx, cancel := context.WithTimeout(context.Background(), drainTime)
+		defer cancel()
+		if server.Shutdown(ctx) != nil {
+			return server.Close()
+		}
+		return nil
+	})
+	if d.claim == nil {
+		return nil
+	}
+	d.closers = append(d.closers, d.claim.Withdraw)
+	return d.claim.Publish(d.Info)
+}
+
+// Wait returns when ctx ends, when the API is asked to shut down, or when it fails.
+func (d *Daemon) Wait(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+	case <-d.ended.Done():
+	}
+	if err := context.Cause(d.ended); !errors.Is(err, context.Canceled) {
+		return err
+	}
+	return nil
+}
+
+// Close ends the host, and gives up the data directory last.
+func (d *Daemon) Close() error { return d.close() }
