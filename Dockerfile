@@ -1,0 +1,21 @@
+FROM golang:1.26.8 AS build
+WORKDIR /src
+ENV CGO_ENABLED=0
+COPY . .
+RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache/go-build \
+    go build -ldflags='-s -w' -o /out/unstitch ./cmd/unstitch && \
+    go generate ./examples/pricing/...
+
+FROM alpine:3.22.1
+# The volume at /data takes its owner from this directory. Compiled plugins go there too.
+RUN apk add --no-cache ca-certificates tzdata && \
+    adduser -D -u 10001 unstitch && \
+    install -d -o unstitch -g unstitch -m 700 /data
+COPY --from=build /out/unstitch /usr/local/bin/unstitch
+COPY --from=build /src/examples/pricing /agents/pricing
+ENV UNSTITCH_DATA=/data/host XDG_CACHE_HOME=/data/cache
+USER unstitch
+WORKDIR /agents
+EXPOSE 9784
+ENTRYPOINT ["unstitch"]
+CMD ["start", "pricing/pricing.agent", "--api-host", "0.0.0.0"]
