@@ -93,7 +93,7 @@ type kind string
 const (
 	text    kind = "text"
 	number  kind = "a whole number, not below zero"
-	flag    kind = "true or false"
+	boolean kind = "true or false"
 	instant kind = "an RFC 3339 time"
 )
 
@@ -105,7 +105,7 @@ func (k kind) holds(value string) bool {
 	switch k {
 	case number:
 		_, err = strconv.ParseUint(value, 10, 63)
-	case flag:
+	case boolean:
 		_, err = strconv.ParseBool(value)
 	case instant:
 		_, err = time.Parse(time.RFC3339, value)

@@ -115,10 +115,10 @@ var routes = []route{
 	get(process+"/conversation", "List the live messages", params{"at": text, "limit": number}, (*call).conversation),
 	get(process+"/journal", "List the newest entries", params{"limit": number, "type": text, "before": number, "after": number}, (*call).journal),
 	get(process+"/runs", "List the newest runs", params{"limit": number, "before": number}, (*call).runs),
-	get(process+"/search", "Find messages and tool results", params{"text": text, "include_undone": flag, "limit": number}, (*call).search),
+	get(process+"/search", "Find messages and tool results", params{"text": text, "include_undone": boolean, "limit": number}, (*call).search),
 	get(process+"/blame", "Give the last live write of a key or a path", params{"subject": text}, (*call).blame),
 
-	get(process+"/rewind/plan", "Plan a rewind", params{"target_entry_id": text, "mode": text, "diff": flag}, (*call).plan),
+	get(process+"/rewind/plan", "Plan a rewind", params{"target_entry_id": text, "mode": text, "diff": boolean}, (*call).plan),
 	operation(wire.Rewind, "Go back to just before a target"),
 	operation(wire.Revert, "Take out runs or rewinds, and keep what came after them"),
 	operation(wire.Undo, "Revert the last turns"),

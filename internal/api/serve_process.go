@@ -48,8 +48,10 @@ func (c *call) restarted() bool {
 }
 
 func (c *call) start(opts host.StartOptions) (host.Status, error) {
-	opts.Actor = c.changing(opts.Actor)
-	return c.host.Start(c.ctx, c.name, opts)
+	opts.Actor = c.as(opts.Actor)
+	status, err := c.host.Start(c.ctx, c.name, opts)
+	c.changed = err == nil && (opts.Fresh || c.restarted())
+	return status, err
 }
 
 func control(
