@@ -107,14 +107,15 @@ func (a *app) root() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	group("Begin", a.initCommand(), a.validateCommand())
-	group("Run", a.startCommand(), a.statusCommand(), a.sendCommand(), a.suspendCommand(), a.resumeCommand(),
+	group("Begin", a.demoCommand(), a.initCommand(), a.validateCommand())
+	group("Run", a.startCommand(), a.statusCommand(), a.sendCommand(), a.chatCommand(), a.suspendCommand(), a.resumeCommand(),
 		a.stopCommand(), a.shutdownCommand(), a.workerCommand())
 	group("Look", a.logsCommand(), a.runsCommand(), a.stateCommand(), a.searchCommand(), a.blameCommand())
 	group("Take back", a.rewindCommand(), a.revertCommand(), a.undoCommand(), a.redoCommand())
 	group("Events and effects", a.queueCommand(), a.retryCommand(), a.effectsCommand(), a.compensateCommand(),
 		a.resolveCommand(), a.approveCommand(), a.denyCommand())
 	group("History", a.forkCommand(), a.exportCommand(), a.importCommand(), a.pruneCommand(), a.verifyCommand())
+	group("Tools", a.pluginCommand(), a.mcpCommand())
 	root.AddCommand(a.versionCommand())
 	return root
 }

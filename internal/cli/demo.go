@@ -1,0 +1,44 @@
+package cli
+
+import (
+	"os"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/spf13/cobra"
+
+	"github.com/unstitch-dev/unstitch/internal/demo"
+)
+
+func (a *app) demoCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "demo",
+		Short: "Watch two agents go wrong and be rewound, with no key and no network",
+		Long: `Watch two agents go wrong and be rewound, on a real Temporal server inside this
+process. It uses a temporary directory and free ports. At a terminal it stays up, so
+that you can open the web UI.`,
+		Example: "  unstitch demo",
+		Args:    takes(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			page := a.out
+			if a.json {
+				page = a.notes
+			}
+			d, err := demo.Start(cmd.Context(), page, quietLogger(hclog.Error))
+			if err != nil {
+				return err
+			}
+			a.onClose(d.Close)
+			story, err := d.Play(cmd.Context())
+			if err != nil {
+				return err
+			}
+			if a.json {
+				return a.print(story, nil)
+			}
+			if !isTerminal(os.Stdout) {
+				return nil
+			}
+			return d.Linger(cmd.Context())
+		},
+	}
+}

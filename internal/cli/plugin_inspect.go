@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/guest"
+	"github.com/unstitch-dev/unstitch/internal/render"
+)
+
+type inspection struct {
+	SHA256  string         `json:"sha256"`
+	Size    int            `json:"size"`
+	Tools   []guest.Tool   `json:"tools"`
+	Imports []guest.Import `json:"imports"`
+	Grants  []string       `json:"grants"`
+	// Note says why the module has no tools of its own.
+	Note string `json:"note,omitempty"`
+}
+
+func (a *app) pluginInspectCommand() *cobra.Command {
+	var settings []string
+	cmd := &cobra.Command{
+		Use:   "inspect FILE",
+		Short: "Show a module's tools, its imports, and the grants that they need",
+		Example: `  unstitch plugin inspect greeter.wasm
+  unstitch plugin inspect builtin:files --json`,
+		Args: takes(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			p, err := a.load(cmd.Context(), args[0], settings)
+			if err != nil {
+				return err
+			}
+			found, err := inspect(cmd.Context(), p)
+			if err != nil {
+				return err
+			}
+			return a.print(found, func() { a.printInspection(args[0], found) })
+		},
+	}
+	configFlag(cmd, &settings)
+	return cmd
+}
+
+func inspect(ctx context.Context, p loaded) (inspection, error) {
+	found := inspection{SHA256: p.spec.SHA256, Size: p.size, Tools: []guest.Tool{}, Imports: append([]guest.Import{}, p.module.Imports()...), Grants: []string{}}
+	tools, err := p.module.Tools(ctx, p.spec)
+	if f := fault.As(err); f != nil {
+		found.Note, err = strings.TrimSpace(f.Message+". "+f.Hint), nil
+	}
+	found.Tools = append(found.Tools, tools...)
+	for _, imported := range found.Imports {
+		if imported.Grant != "" && !slices.Contains(found.Grants, imported.Grant) {
+			found.Grants = append(found.Grants, imported.Grant)
+		}
+	}
+	slices.Sort(found.Grants)
+	return found, err
+}
+
+func (a *app) printInspection(source string, found inspection) {
+	in := a.out.Indented()
+	a.out.Linef("%s: %s, sha256 %s", source, render.Count(found.Size, "byte"), found.SHA256)
+	a.out.Linef("tools:")
+	if found.Note != "" {
+		in.Linef("none: %s", render.Whole(found.Note))
+	}
+	for _, tool := range found.Tools {
+		if tool.Hidden {
+			tool.Name += " (hidden)"
+		}
+		in.Linef("%s: %s", tool.Name, render.Whole(tool.Description))
+		in.Indented().Linef("%s", render.Value(tool.InputSchema))
+	}
+	byModule, byGrant := map[string][]string{}, map[string][]string{}
+	for _, imported := range found.Imports {
+		byModule[imported.Module] = append(byModule[imported.Module], imported.Name)
+		if imported.Grant != "" {
+			byGrant[imported.Grant] = append(byGrant[imported.Grant], imported.Name)
+		}
+	}
+	list := func(title string, groups map[string][]string) {
+		var rows [][]string
+		for _, key := range slices.Sorted(maps.Keys(groups)) {
+			rows = append(rows, []string{key, strings.Join(slices.Compact(slices.Sorted(slices.Values(groups[key]))), ", ")})
+		}
+		if a.out.Linef("%s:", title); len(rows) == 0 {
+			in.Linef("none")
+		}
+		in.Table(nil, rows)
+	}
+	list("imports", byModule)
+	list("grants, each needed only if the plugin calls these", byGrant)
+}
