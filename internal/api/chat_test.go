@@ -100,8 +100,8 @@ func TestChatAnswersApprovals(t *testing.T) {
 	holds(t, w.pipe("charge 500", "yes but less", "no, too much"), `charge waits for your approval: {"amount":500}`, "Answer y or n first", "too much")
 	equal(t, w.requests(), "")
 	holds(t, w.pipe("charge 600"), "The call still waits")
-	holds(t, w.pipe("y"), `{"amount":600}`, "charge: approved")
-	w.until("the charge", func() bool { return w.requests() == "/charge" })
+	holds(t, w.pipe("y"), `{"amount":600}`, "charge: approved", "Done: ")
+	equal(t, w.requests(), "/charge")
 }
 
 // terminal is a chat that is under way.

@@ -39,7 +39,7 @@ func TestEveryRoute(t *testing.T) {
 	for _, tour := range []func(*world){tourTheView, tourTheQueue, tourTheEffects, tourTheHistory, tourTheHost} {
 		tour(w)
 	}
-	w.until("a success on every route that is described", func() bool {
+	w.until("the last reply to be checked", func() bool {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		return w.served["POST /api/v1/shutdown"]

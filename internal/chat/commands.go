@@ -85,6 +85,7 @@ func (s *session) send(ctx context.Context, text string) (outcome, error) {
 func (s *session) decide(ctx context.Context, a *host.Approval, text string) (outcome, error) {
 	word, why, _ := strings.Cut(strings.TrimSpace(text), " ")
 	by := host.Settlement{Actor: actor, Note: strings.TrimSpace(why)}
+	s.answered = s.status.OpenRun
 	switch word = strings.ToLower(strings.TrimRight(word, ",.:")); {
 	// "yes, but only half" is not an approval of the whole.
 	case (word == "y" || word == "yes") && by.Note == "":

@@ -71,7 +71,7 @@ type update struct {
 	history []line
 	since   int
 	status  host.Status
-	// waiting reports a message of this session's whose run is under way or to come.
+	// waiting reports a run, under way or to come, that this session sent or answered.
 	waiting bool
 	// lost is why the journal could not be read.
 	lost error
@@ -89,6 +89,8 @@ type session struct {
 	sent, applied map[string]bool
 	// asked is the newest approval that was shown.
 	asked string
+	// answered is the last run whose approval this session decided.
+	answered int64
 	// away reports that the host did not answer the last time.
 	away bool
 }
@@ -136,7 +138,8 @@ func (s *session) do(ctx context.Context, act action) update {
 		s.asked = a.ID
 		u.lines = append(u.lines, say(warning, "%s waits for your approval: %s\nAnswer y to approve, or n to deny. Words after the n go to the model.", a.Tool, a.Args))
 	}
-	u.status, u.waiting = s.status, len(s.sent) > 0 && !halted(s.status)
+	u.status = s.status
+	u.waiting = len(s.sent) > 0 && !halted(s.status) || s.status.OpenRun != 0 && s.status.OpenRun == s.answered
 	return u
 }
 
