@@ -1,0 +1,85 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/unstitch-dev/unstitch/internal/hostfile"
+)
+
+// patience bounds a wait for something that should happen at once.
+const patience = 2 * time.Minute
+
+func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"unstitch": main}) }
+
+// TestScripts runs the real program, as a user would. Besides testscript's own
+// commands, the scripts have those in commands_test.go and session_test.go.
+func TestScripts(t *testing.T) {
+	repo, err := filepath.Abs(filepath.Join("..", ".."))
+	if err != nil {
+		t.Fatal(err)
+	}
+	testscript.Run(t, testscript.Params{
+		Dir:  "testdata",
+		Cmds: commands,
+		Setup: func(env *testscript.Env) error {
+			env.Values[testKey{}] = env.T()
+			env.Setenv("REPO", repo)
+			for _, port := range []string{"API", "TEMPORAL", "UI"} {
+				env.Setenv("UNSTITCH_"+port+"_PORT", "0")
+			}
+			// These find the caches of compiled plugins and of Go.
+			for _, name := range []string{"HOME", "XDG_CACHE_HOME", "LocalAppData", "GOCACHE", "GOMODCACHE", "GOTOOLCHAIN"} {
+				if value, set := os.LookupEnv(name); set {
+					env.Setenv(name, value)
+				}
+			}
+			env.Defer(func() {
+				if err := killHosts(env.WorkDir); err != nil {
+					env.T().Log(err)
+				}
+			})
+			return nil
+		},
+	})
+}
+
+type testKey struct{}
+
+func testOf(ts *testscript.TestScript) testing.TB { return ts.Value(testKey{}).(testing.TB) }
+
+// killHosts ends the hosts that a script left running under its own directory.
+func killHosts(root string) error {
+	return filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
+		if dir, found := strings.CutSuffix(path, "host.json"); found && err == nil {
+			return signalHost(dir, os.Kill)
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		return err
+	})
+}
+
+// signalHost signals the host of a data directory, and waits until it has gone.
+func signalHost(dir string, signal os.Signal) error {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	info, err := hostfile.Find(ctx, dir)
+	if info == nil {
+		return err
+	}
+	process, err := os.FindProcess(info.PID)
+	if err == nil {
+		err = process.Signal(signal)
+	}
+	return errors.Join(err, hostfile.AwaitGone(ctx, dir, info.PID))
+}
