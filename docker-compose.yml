@@ -2,11 +2,13 @@
 # it needs no API key.
 #
 #   docker compose up --build --detach --wait
-#   docker compose exec host unstitch status
+#   docker compose exec host unstitch send pricing "Set the discount to 10."
+#   curl http://127.0.0.1:9783/pricing --data '{"discount_pct": 90}'
+#   docker compose exec host unstitch rewind pricing run:2
 #   docker compose up --detach --scale worker=4
 #
 # Temporal's web UI is at http://127.0.0.1:8233, and the API at http://127.0.0.1:9784.
-# Temporal and its UI have no login, so every port is published on loopback only.
+# Temporal, its UI and the webhook have no login, so all is published on loopback only.
 name: unstitch
 
 x-unstitch: &unstitch
@@ -45,7 +47,9 @@ services:
   host:
     <<: *unstitch
     command: [start, pricing/pricing.agent]
-    ports: ["127.0.0.1:${UNSTITCH_API_PORT:-9784}:9784"]
+    ports:
+      - 127.0.0.1:${UNSTITCH_API_PORT:-9784}:9784
+      - 127.0.0.1:${UNSTITCH_WEBHOOK_PORT:-9783}:9783
     volumes: ["host:/data"]
 
   # A worker takes manifests and plugins from the journal. If an agent has a workspace,
