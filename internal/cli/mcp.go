@@ -1,0 +1,34 @@
+package cli
+
+import (
+	"os"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/spf13/cobra"
+
+	"github.com/unstitch-dev/unstitch/internal/mcpserve"
+)
+
+func (a *app) mcpCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "mcp NAME|FILE",
+		Short: "Serve a process's tools to an MCP client",
+		Long: `Serve a process's tools over MCP, on standard input and output. Each call is a run
+with no model, which undo and revert can take back. A manifest is deployed first. If
+no host runs, one runs until the client leaves.`,
+		Example: `  unstitch mcp coder --data ~/project/.unstitch
+  unstitch mcp coder.agent`,
+		Args: takes(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			// Standard output is the protocol's, so not even --json may put an error there.
+			a.printed = true
+			client, name, err := a.attach(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			return mcpserve.Serve(cmd.Context(), mcpserve.Options{
+				Client: client, Name: name, Version: buildVersion().Version, In: os.Stdin, Out: os.Stdout, Logger: quietLogger(hclog.Warn),
+			})
+		},
+	}
+}
