@@ -57,7 +57,8 @@ func (a activities) reconcile(ctx context.Context, in wire.ReconcileInput) (out 
 	if p.Placing != nil && p.Open == nil && p.Hold == nil {
 		a.warnOfFiles(in.Name, a.FinishFiles(ctx, in.Name))
 	}
-	return out, a.Store.Read(ctx, in.Name, look)
+	err = a.Store.Read(ctx, in.Name, look)
+	return out, err
 }
 
 func (a activities) warnOfFiles(name string, err error) {
@@ -144,8 +145,9 @@ func (a activities) hold(ctx context.Context, in wire.HoldInput) (out wire.Held,
 	if err != nil {
 		return out, err
 	}
-	return out, a.Store.Read(ctx, in.Name, func(tx *journal.Tx) error {
+	err = a.Store.Read(ctx, in.Name, func(tx *journal.Tx) error {
 		out.Status = a.status(tx, true)
 		return nil
 	})
+	return out, err
 }

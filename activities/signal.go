@@ -14,35 +14,48 @@ import (
 
 const signalActor = "signal"
 
-// signal acts on a signal once. One that is refused leaves an entry, since its
-// sender gets no reply.
+// signal acts on each signal once.
 func (a activities) signal(ctx context.Context, in wire.SignalInput) (status wire.Status, err error) {
 	err = a.Store.Write(ctx, in.Name, func(tx *journal.Tx) error {
-		if tx.Receipt(in.ID, nil) {
-			return nil
-		}
 		a.Learn(tx.Deployed())
-		refused, err := a.refusal(a.act(tx, in))
-		if refused != nil {
-			tx.Append(0, record.SignalRejected{Signal: short(in.Signal, cellLength), Code: refused.Code, Message: refused.Message})
+		for _, signal := range in.Signals {
+			if err := a.actOnce(tx, signal); err != nil {
+				return err
+			}
 		}
-		// An accepted message is its own receipt.
-		if refused != nil || in.Signal != wire.Message {
-			tx.PutReceipt(in.ID, wire.Answer{Refused: refused})
-		}
-		return err
+		return nil
 	})
 	if err != nil {
 		return status, err
 	}
-	return status, a.Store.Read(ctx, in.Name, func(tx *journal.Tx) error {
-		status = a.status(tx, !tx.P.Ready() && (tx.P.Open == nil || in.Signal != wire.Message))
+	err = a.Store.Read(ctx, in.Name, func(tx *journal.Tx) error {
+		status = a.status(tx, !tx.P.Ready())
 		return nil
 	})
+	return status, err
 }
 
-func (a activities) act(tx *journal.Tx, in wire.SignalInput) error {
-	switch in.Signal {
+// actOnce leaves an entry for a signal that is refused, since its sender gets no reply.
+func (a activities) actOnce(tx *journal.Tx, in wire.Signal) error {
+	if tx.Receipt(in.ID, nil) {
+		return nil
+	}
+	refused, err := a.refusal(a.act(tx, in))
+	if refused != nil {
+		tx.Append(0, record.SignalRejected{Signal: short(a.Secrets.Redact(in.Name), cellLength), Code: refused.Code, Message: refused.Message})
+	}
+	// An accepted message is its own receipt.
+	if refused != nil || in.Name != wire.Message {
+		tx.PutReceipt(in.ID, wire.Answer{Refused: refused})
+	}
+	return err
+}
+
+func (a activities) act(tx *journal.Tx, in wire.Signal) error {
+	if len(in.Body) > wire.MaxSignal {
+		return fault.New(fault.TooLarge, "the signal is over %d KiB; send a longer message by HTTP", wire.MaxSignal>>10)
+	}
+	switch in.Name {
 	case wire.Message:
 		return a.actOnMessage(tx, in)
 	case wire.Approve, wire.Deny:
@@ -53,7 +66,7 @@ func (a activities) act(tx *journal.Tx, in wire.SignalInput) error {
 	return fault.New(fault.NotFound, "there is no such signal; use rewind, revert, undo, redo, compensate, message, suspend, resume, stop, approve or deny")
 }
 
-func (a activities) actOnMessage(tx *journal.Tx, in wire.SignalInput) error {
+func (a activities) actOnMessage(tx *journal.Tx, in wire.Signal) error {
 	var body struct {
 		Text    string `json:"text"`
 		EventID string `json:"event_id"`
@@ -68,7 +81,7 @@ func (a activities) actOnMessage(tx *journal.Tx, in wire.SignalInput) error {
 	return err
 }
 
-func (a activities) actOnDecision(tx *journal.Tx, in wire.SignalInput) error {
+func (a activities) actOnDecision(tx *journal.Tx, in wire.Signal) error {
 	var body struct {
 		ID    string `json:"id"`
 		Actor string `json:"actor"`
@@ -78,13 +91,13 @@ func (a activities) actOnDecision(tx *journal.Tx, in wire.SignalInput) error {
 		return err
 	}
 	decision := record.Denied
-	if in.Signal == wire.Approve {
+	if in.Name == wire.Approve {
 		decision = record.Approved
 	}
 	return tx.Decide(body.ID, decision, a.Secrets.Redact(cmp.Or(body.Actor, signalActor)), a.Secrets.Redact(body.Note))
 }
 
-func (a activities) actOnLifecycle(tx *journal.Tx, in wire.SignalInput) error {
+func (a activities) actOnLifecycle(tx *journal.Tx, in wire.Signal) error {
 	var body struct {
 		Actor     string `json:"actor"`
 		Reason    string `json:"reason"`
@@ -93,5 +106,5 @@ func (a activities) actOnLifecycle(tx *journal.Tx, in wire.SignalInput) error {
 	if err := strictjson.Decode([]byte(in.Body), &body); err != nil {
 		return err
 	}
-	return a.Control(tx, in.Signal, cmp.Or(body.Actor, signalActor), body.Reason, body.Interrupt)
+	return a.Control(tx, in.Name, cmp.Or(body.Actor, signalActor), body.Reason, body.Interrupt)
 }

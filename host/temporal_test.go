@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/uuid"
@@ -106,6 +107,22 @@ func TestEventsRunOnceAndInOrderAcrossContinueAsNew(t *testing.T) {
 	}
 	w.equal([]any{got, a.status().Rewinds}, []any{want, 1})
 	w.equal(must(w.temporal.DescribeWorkflow(w.ctx, a.workflowID(), first))(w).Status, enums.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW)
+}
+
+func TestABurstOfSignalsFitsInTheHistory(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	a := w.deploy("p", "")
+	must(w.Suspend(w.ctx, "p", host.ControlOptions{}))(w)
+	w.ok(w.Close())
+	for range 300 {
+		a.signal("message", `{"text":"hello"}`)
+	}
+	a.signal("message", fmt.Sprintf(`{"text":"%s"}`, strings.Repeat("<", wire.MaxSignal)))
+	w.open()
+	w.eventually("the refusal", func() bool { return len(a.entries("signal_rejected")) == 1 })
+	w.contains(string(a.entries("signal_rejected")[0].Data), "TOO_LARGE")
+	w.equal([]any{a.status().Queued, a.activities()}, "[300 [Signal Signal]]")
 }
 
 func (a agent) reset(eventID int64) {

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -16,6 +17,7 @@ const (
 	effectUnknown
 	effectCompensated
 	effectStuck
+	effectMarked
 )
 
 // AddEffect journals an effect of the open run, before its request leaves.
@@ -48,6 +50,8 @@ func (tx *Tx) PutEffect(e *record.Effect) {
 		open = effectStuck
 	case e.Settlement == "" && e.Exchange.Unknown():
 		open = effectUnknown
+	case e.Stands() && tx.Dead()[record.Effects].Has(e.Seq):
+		open = effectMarked
 	}
 	tx.exec(`INSERT INTO effects VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (pid, seq) DO UPDATE SET open = excluded.open, doc = excluded.doc`,
 		tx.id, e.Seq, e.ID, open, e.Exchange.Fingerprint, tx.encode(e))
@@ -123,13 +127,12 @@ func (tx *Tx) Compensated(limit int) []*record.Effect {
 // OpenEffects returns the newest effects that need an operator: those marked, in
 // doubt, or whose compensation failed.
 func (tx *Tx) OpenEffects(limit int) []*record.Effect {
-	var ranges []span.Range
-	for _, open := range []int{effectUnknown, effectStuck} {
-		for _, seq := range column[int64](tx.session, `SELECT seq FROM effects WHERE pid = ? AND open = ? ORDER BY seq DESC LIMIT ?`, tx.id, open, limit) {
-			ranges = append(ranges, span.Range{seq, seq})
-		}
+	var found []*record.Effect
+	for _, open := range []int{effectUnknown, effectStuck, effectMarked} {
+		found = append(found, tx.effects(`open = ? ORDER BY seq DESC LIMIT ?`, open, limit)...)
 	}
-	return tx.EffectsIn(span.Merge(ranges).Union(tx.Dead()[record.Effects]), limit, (*record.Effect).Stands)
+	slices.SortFunc(found, func(a, b *record.Effect) int { return cmp.Compare(b.Seq, a.Seq) })
+	return found[:min(len(found), limit)]
 }
 
 func (tx *Tx) effects(where string, args ...any) []*record.Effect {

@@ -93,6 +93,7 @@ func (im *importer) header() (*record.Process, error) {
 func (im *importer) body(tx *Tx) error {
 	tx.P.Tally = record.Tally{}
 	var dead record.Planes
+	tx.dead = &dead
 	var last int64
 	for tx.err == nil {
 		l, err := im.next()

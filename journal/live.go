@@ -11,11 +11,26 @@ import (
 // Dead returns the entries that are not live, by plane. Holding the dead rather
 // than the live means that an append changes nothing here.
 func (tx *Tx) Dead() record.Planes {
-	if tx.dead == nil {
-		dead, _ := first(docs[record.Planes](tx.session, `SELECT doc FROM views WHERE pid = ?`, tx.id))
-		tx.dead = &dead
+	if tx.dead != nil {
+		return *tx.dead
 	}
-	return *tx.dead
+	// The sets grow with the operations, so a turn must not have to decode them.
+	if known, ok := tx.store.views.Load(tx.id); ok && known.(*view).operation == tx.P.Operation {
+		tx.dead = &known.(*view).dead
+		return *tx.dead
+	}
+	v := &view{operation: tx.P.Operation}
+	v.dead, _ = first(docs[record.Planes](tx.session, `SELECT doc FROM views WHERE pid = ?`, tx.id))
+	if tx.dead = &v.dead; tx.err == nil && !tx.write {
+		tx.store.views.Store(tx.id, v)
+	}
+	return v.dead
+}
+
+// view is a process's dead sets, as one operation left them.
+type view struct {
+	operation uuid.UUID
+	dead      record.Planes
 }
 
 // DeadBefore returns the live sets as they were just before the entry at seq.
@@ -56,11 +71,15 @@ func (tx *Tx) Apply(op record.Operation, entry record.Rewind, pointers []record.
 	p := tx.P
 	p.Messages += tx.Ordinals(op.Revived[record.Conversation]).Len() - tx.Ordinals(op.Undid[record.Conversation]).Len()
 	tx.setDead(tx.Dead().Union(op.Undid).Minus(op.Revived))
+	for _, e := range tx.EffectsIn(op.Undid[record.Effects].Union(op.Revived[record.Effects]), 0, nil) {
+		tx.PutEffect(e)
+	}
 	for _, pointer := range pointers {
 		tx.point(pointer)
 	}
 	op.Seq = tx.AppendAs(op.ID, 0, entry)
 	tx.putOperation(op)
+	p.Operation = op.ID
 	p.Rewinds++
 	p.ViewVersion++
 	p.Digest.Stale = true

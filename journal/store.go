@@ -18,6 +18,8 @@ type Store struct {
 	identity string
 	// deployments caches *record.Deployment by digest. They never change.
 	deployments sync.Map
+	// views caches *view by the id of its process.
+	views sync.Map
 
 	mu       sync.Mutex
 	watchers map[string]chan struct{}

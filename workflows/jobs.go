@@ -24,7 +24,7 @@ const (
 
 // job is an operation, or a stop that waits for the operations before it.
 type job struct {
-	signal  wire.SignalInput
+	signal  wire.Signal
 	input   wire.RewindInput
 	summary string
 }
@@ -33,7 +33,7 @@ func isOperation(signal string) bool {
 	return slices.Contains([]string{wire.Rewind, wire.Revert, wire.Undo, wire.Redo, wire.Compensate}, signal)
 }
 
-func (p *process) queue(signal wire.SignalInput) {
+func (p *process) queue(signal wire.Signal) {
 	var req wire.Request
 	// What is wrong with the body is for the operation to say.
 	_ = json.Unmarshal([]byte(signal.Body), &req)
@@ -41,15 +41,15 @@ func (p *process) queue(signal wire.SignalInput) {
 	if slices.ContainsFunc(p.jobs, func(j job) bool { return j.input.Ticket == ticket }) {
 		return
 	}
-	words := []string{cmp.Or(req.Actor, "signal") + ":", signal.Signal, p.Name, req.TargetEntryID}
-	if words = append(words, req.Targets...); signal.Signal != wire.Redo && signal.Signal != wire.Compensate {
+	words := []string{cmp.Or(req.Actor, "signal") + ":", signal.Name, p.Name, req.TargetEntryID}
+	if words = append(words, req.Targets...); signal.Name != wire.Redo && signal.Name != wire.Compensate {
 		words = append(words, fmt.Sprintf("(%s)", cmp.Or(req.Mode, "both")))
 	}
 	p.jobs = append(p.jobs, job{
 		signal: signal, summary: clip(strings.Join(strings.Fields(strings.Join(words, " ")), " ")),
 		input: wire.RewindInput{
-			ID:   wire.OperationID(p.status.UUID, signal.Signal, cmp.Or(req.RequestID, ticket)),
-			Name: p.Name, Operation: signal.Signal, Body: signal.Body, Ticket: ticket,
+			ID:   wire.OperationID(p.status.UUID, signal.Name, cmp.Or(req.RequestID, ticket)),
+			Name: p.Name, Operation: signal.Name, Body: signal.Body, Ticket: ticket,
 		},
 	})
 }
@@ -61,8 +61,8 @@ func (p *process) isChild(workflowID string) bool {
 // runJob runs the oldest job to its end, so operations run one at a time.
 func (p *process) runJob(ctx workflow.Context) (err error) {
 	j := p.jobs[0]
-	if j.signal.Signal == wire.Stop {
-		err = p.act(ctx, j.signal)
+	if j.signal.Name == wire.Stop {
+		err = p.act(ctx, []wire.Signal{j.signal})
 	} else {
 		err = p.runOperation(ctx, j)
 	}

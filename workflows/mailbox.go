@@ -22,6 +22,8 @@ func (m *mailbox) next(ctx workflow.Context) (name, body string) {
 	return name, string(raw.Payload().GetData())
 }
 
+func (m *mailbox) nextIs(name string) bool { return len(m.names) > 0 && m.names[0] == name }
+
 type signalOrder struct {
 	interceptor.WorkerInterceptorBase
 }

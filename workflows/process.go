@@ -1,18 +1,12 @@
 package workflows
 
 import (
-	"encoding/json"
 	"errors"
-	"slices"
 
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/unstitch-dev/unstitch/internal/wire"
 )
-
-// maxBody is how much of a signal is passed on. The rest is past every limit, and
-// the activity refuses what is left as malformed.
-const maxBody = 1<<20 + 4<<10
 
 // process is the workflow of one agent. The journal is the truth, and status is the
 // workflow's latest news of it. Each duty below runs beside the others.
@@ -47,7 +41,7 @@ func runProcess(ctx workflow.Context, in wire.ProcessInput) error {
 		return err
 	}
 
-	p.duty(ctx, func() bool { return len(p.mailbox.names) > 0 }, p.takeSignal)
+	p.duty(ctx, func() bool { return len(p.mailbox.names) > 0 }, p.takeSignals)
 	p.duty(ctx, func() bool { return p.dirty }, p.refresh)
 	p.duty(ctx, func() bool { return p.canRun(ctx) }, p.driveRun)
 	p.duty(ctx, func() bool { return len(p.jobs) > 0 }, p.runJob)
@@ -115,44 +109,6 @@ func (p *process) reconcile(ctx workflow.Context, in wire.ReconcileInput) (close
 func (p *process) refresh(ctx workflow.Context) error {
 	p.dirty = false
 	_, err := p.reconcile(ctx, wire.ReconcileInput{})
-	return err
-}
-
-func (p *process) takeSignal(ctx workflow.Context) error {
-	name, body := p.mailbox.next(ctx)
-	body = body[:min(len(body), maxBody)]
-	var holder wire.Holder
-	byRewind := json.Unmarshal([]byte(body), &holder) == nil && holder.Rewind != ""
-	switch {
-	case name == wire.Wake:
-		p.more = true
-		// The host thinks that no run is open, so one that is was interrupted.
-		p.dirty = p.dirty || p.status.Approval != ""
-	case name == wire.Refresh:
-		p.dirty = true
-	case name == wire.Suspend && byRewind:
-		p.holders = append(p.holders, holder)
-	case name == wire.Resume && byRewind:
-		p.holders = slices.DeleteFunc(p.holders, func(h wire.Holder) bool { return h.Ticket == holder.Ticket })
-		p.dirty = p.dirty || !p.isChild(holder.Rewind)
-	default:
-		p.Signals++
-		signal := wire.SignalInput{Name: p.Name, Signal: name, Body: body, ID: wire.SignalID(p.Lineage, p.Signals, name, body)}
-		if isOperation(name) || name == wire.Stop && len(p.jobs) > 0 {
-			p.queue(signal)
-			return nil
-		}
-		return p.act(ctx, signal)
-	}
-	return nil
-}
-
-func (p *process) act(ctx workflow.Context, signal wire.SignalInput) error {
-	since := p.updates
-	status, err := call[wire.Status](ctx, wire.SignalActivity, clip("signal "+signal.Signal), signal)
-	if err == nil {
-		p.learn(ctx, since, status)
-	}
 	return err
 }
 

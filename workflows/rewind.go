@@ -47,7 +47,8 @@ func runRewind(ctx workflow.Context, in wire.RewindInput) (wire.Outcome, error) 
 		// Each process drops the hold of a workflow that has closed.
 		return r.outcome, err
 	}
-	return r.outcome, r.resume(ctx)
+	err = r.resume(ctx)
+	return r.outcome, err
 }
 
 func (r *rewind) validate(ctx workflow.Context) (err error) {

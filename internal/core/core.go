@@ -6,6 +6,7 @@ package core
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"sync"
 	"time"
@@ -73,7 +74,7 @@ func (c *Core) RunHook(ctx context.Context, change journal.Rewound) {
 	const attempts, timeout, pause = 3, time.Minute, 200 * time.Millisecond
 	for attempt := 1; c.OnRewind != nil && ctx.Err() == nil; attempt++ {
 		limited, cancel := context.WithTimeout(ctx, timeout)
-		err := c.OnRewind(limited, change)
+		err := c.callHook(limited, change)
 		if cancel(); err == nil {
 			return
 		}
@@ -82,6 +83,15 @@ func (c *Core) RunHook(ctx context.Context, change journal.Rewound) {
 		}
 		time.Sleep(pause)
 	}
+}
+
+func (c *Core) callHook(ctx context.Context, change journal.Rewound) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v", cause)
+		}
+	}()
+	return c.OnRewind(ctx, change)
 }
 
 // Running reports whether a workflow runs, and the id of its run. An empty runID

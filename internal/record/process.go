@@ -51,6 +51,8 @@ type Process struct {
 	// Version rises with every commit, and ViewVersion whenever the view moves.
 	Version     int64 `json:"version"`
 	ViewVersion int64 `json:"view_version"`
+	// Operation is the latest that was applied.
+	Operation uuid.UUID `json:"operation,omitzero"`
 	// Head is the newest entry. Entries before Horizon are no longer targets, and
 	// Pruned of them are gone.
 	Head    int64 `json:"head"`

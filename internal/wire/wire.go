@@ -64,6 +64,10 @@ const (
 	Suspended = "suspended"
 )
 
+// MaxSignal is the size of the largest signal. A workflow passes on only a byte more,
+// so that an activity's input fits in a payload even when every byte is escaped.
+const MaxSignal = 256 << 10
+
 // TaskTimeout is how long a workflow task that died with its worker holds up its
 // workflow.
 const TaskTimeout = 5 * time.Second
@@ -119,11 +123,16 @@ type Reconciled struct {
 	Closed bool `json:"closed,omitempty"`
 }
 
-// SignalInput is a signal that acts on the journal at once.
+// SignalInput holds signals that act on the journal at once, in order.
 type SignalInput struct {
-	Name   string `json:"name"`
-	Signal string `json:"signal"`
-	ID     string `json:"id"`
+	Name    string   `json:"name"`
+	Signals []Signal `json:"signals"`
+}
+
+// Signal is one that a person or a program sent.
+type Signal struct {
+	Name string `json:"name"`
+	ID   string `json:"id"`
 	// Body is what the sender wrote, which need not be JSON.
 	Body string `json:"body,omitempty"`
 }

@@ -51,7 +51,7 @@ CREATE TABLE inbox (
 CREATE INDEX inbox_in_order ON inbox (pid, standing, position);
 
 -- open is 1 while the outcome is unknown and nobody has resolved it, 2 once
--- compensated, and 3 while a compensation has failed.
+-- compensated, 3 while a compensation has failed, and 4 while otherwise marked.
 CREATE TABLE effects (
     pid INTEGER NOT NULL, seq INTEGER NOT NULL, id BLOB NOT NULL,
     open INTEGER NOT NULL, fingerprint BLOB NOT NULL, doc BLOB NOT NULL,

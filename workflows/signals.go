@@ -1,0 +1,76 @@
+package workflows
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/unstitch-dev/unstitch/internal/wire"
+)
+
+const (
+	// maxBatch is how many messages one activity takes. With one each, a burst would
+	// fill the history before the workflow could continue as new.
+	maxBatch = 200
+)
+
+// takeSignals handles the oldest signal, or a row of messages.
+func (p *process) takeSignals(ctx workflow.Context) error {
+	name, body := p.mailbox.next(ctx)
+	if p.takeOwn(name, body) {
+		return nil
+	}
+	batch := []wire.Signal{p.number(name, body)}
+	if isOperation(name) || name == wire.Stop && len(p.jobs) > 0 {
+		p.queue(batch[0])
+		return nil
+	}
+	const small = 32 << 10
+	for size := len(body); name == wire.Message && p.mailbox.nextIs(name) && len(batch) < maxBatch && size < small; size += len(body) {
+		_, body = p.mailbox.next(ctx)
+		batch = append(batch, p.number(name, body))
+	}
+	return p.act(ctx, batch)
+}
+
+// takeOwn handles a signal from a host or a rewind, and reports whether it was one.
+func (p *process) takeOwn(name, body string) bool {
+	var holder wire.Holder
+	byRewind := json.Unmarshal([]byte(body), &holder) == nil && holder.Rewind != ""
+	switch {
+	case name == wire.Wake:
+		p.more = true
+		// The host thinks that no run is open, so one that waits was interrupted.
+		p.dirty = p.dirty || p.status.Approval != ""
+	case name == wire.Refresh:
+		p.dirty = true
+	case name == wire.Suspend && byRewind:
+		p.holders = append(p.holders, holder)
+	case name == wire.Resume && byRewind:
+		p.holders = slices.DeleteFunc(p.holders, func(h wire.Holder) bool { return h.Ticket == holder.Ticket })
+		p.dirty = p.dirty || !p.isChild(holder.Rewind)
+	default:
+		return false
+	}
+	return true
+}
+
+func (p *process) number(name, body string) wire.Signal {
+	p.Signals++
+	return wire.Signal{Name: name, Body: body[:min(len(body), wire.MaxSignal+1)], ID: wire.SignalID(p.Lineage, p.Signals, name, body)}
+}
+
+func (p *process) act(ctx workflow.Context, signals []wire.Signal) error {
+	summary := "signal " + signals[0].Name
+	if len(signals) > 1 {
+		summary += fmt.Sprintf(" × %d", len(signals))
+	}
+	since := p.updates
+	status, err := call[wire.Status](ctx, wire.SignalActivity, clip(summary), wire.SignalInput{Name: p.Name, Signals: signals})
+	if err == nil {
+		p.learn(ctx, since, status)
+	}
+	return err
+}
