@@ -35,6 +35,7 @@ var commands = map[string]func(*testscript.TestScript, bool, []string){
 	"example":   plain(example),
 	"exits":     plain(exits),
 	"gapless":   plain(gapless),
+	"guard":     plain(guard),
 	"guest":     plain(guest),
 	"hostinfo":  plain(hostinfo),
 	"loseblobs": plain(loseblobs),

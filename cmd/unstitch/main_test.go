@@ -21,7 +21,7 @@ const patience = 2 * time.Minute
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"unstitch": main}) }
 
 // TestScripts runs the real program, as a user would. Besides testscript's own
-// commands, the scripts have those in commands_test.go and session_test.go.
+// commands, the scripts have those listed in commands_test.go.
 func TestScripts(t *testing.T) {
 	repo, err := filepath.Abs(filepath.Join("..", ".."))
 	if err != nil {

@@ -49,6 +49,9 @@ func (h *hosting) invalid(name, want string) error {
 	return usagef("--%s or %s is %.40q, and must be %s", name, h.variables[name], h.cmd.Flags().Lookup(name).Value.String(), want)
 }
 
+// logsOnly reports that a collector reads the output, which prose would trip up.
+func (h *hosting) logsOnly(a *app) bool { return h.logFormat == "json" && !a.json }
+
 // given returns the settings that are on the command line, as flags.
 func (h *hosting) given() (flags []string) {
 	for _, name := range h.names {

@@ -68,7 +68,7 @@ process. With no arguments, the host carries on with what was deployed.`,
 			if d, l, err = a.startOrJoin(ctx, config); err != nil {
 				return err
 			} else if d != nil {
-				return a.serve(ctx, d, config, subjects, opts)
+				return a.serve(ctx, d, config.Logger, h.logsOnly(a), subjects, opts)
 			}
 		}
 		if unused := h.given(); len(unused) > 0 || cmd.Flags().Changed("journal") {
@@ -84,7 +84,7 @@ process. With no arguments, the host carries on with what was deployed.`,
 }
 
 // serve deploys, opens the host to others, and returns when it should end.
-func (a *app) serve(ctx context.Context, d *daemon.Daemon, config daemon.Config, subjects []subject, opts host.StartOptions) (err error) {
+func (a *app) serve(ctx context.Context, d *daemon.Daemon, log hclog.Logger, logsOnly bool, subjects []subject, opts host.StartOptions) (err error) {
 	result := started{Host: d.Info}
 	if result.Processes, err = deploy(ctx, d.Host, subjects, opts); err != nil {
 		return err
@@ -92,12 +92,18 @@ func (a *app) serve(ctx context.Context, d *daemon.Daemon, config daemon.Config,
 	if err := d.Serve(); err != nil {
 		return err
 	}
-	config.Logger.Info("the host is ready", "pid", d.Info.PID, "api_url", d.Info.APIURL, "temporal_address", d.Info.TemporalAddress)
-	if err := a.printStarted(result); err != nil {
+	log.Info("the host is ready", "pid", d.Info.PID, "api_url", d.Info.APIURL, "temporal_address", d.Info.TemporalAddress)
+	if logsOnly {
+		for _, p := range result.Processes {
+			for _, warning := range p.Warnings {
+				log.Warn(warning, "process", p.Name)
+			}
+		}
+	} else if err := a.printStarted(result); err != nil {
 		return err
 	}
 	err = d.Wait(ctx)
-	config.Logger.Info("the host is shutting down")
+	log.Info("the host is shutting down")
 	return err
 }
 

@@ -42,8 +42,10 @@ serves no triggers. It needs the same secrets as the host, and the same workspac
 		info := d.Info
 		info.Token = ""
 		config.Logger.Info("the worker is ready", "pid", info.PID, "api_url", info.APIURL, "temporal_address", info.TemporalAddress)
-		if err := a.print(info, func() { a.out.Linef("The worker is running (pid %d).", info.PID) }); err != nil {
-			return err
+		if a.json {
+			if err := a.print(info, nil); err != nil {
+				return err
+			}
 		}
 		return d.Wait(cmd.Context())
 	}
