@@ -12,7 +12,7 @@ import (
 // doublings to either side of the target.
 const (
 	width, top, rowHeight = 960, 64, 40
-	axisLeft, axisWidth   = 520, 400
+	axisLeft, axisWidth   = 560, 376
 	doublings             = 3
 )
 
