@@ -63,7 +63,7 @@ func nextReversal(tx *journal.Tx, in wire.RewindInput, req wire.Request, parties
 			binding, _ := d.Find(e.Compensation.Tool)
 			newest, next = e.Exchange.Sent, &wire.Reversal{
 				Name: p.Name, Effect: e.ID.String(), Timeout: binding.Plugin.Limits.Timeout,
-				Summary: short(fmt.Sprintf("reverse %s of run %d: %s %s", e.Tool, e.Run, e.Compensation.Tool, e.Compensation.Args), summaryLength),
+				Summary: fmt.Sprintf("reverse run %d: %s", e.Run, code(e.Compensation.Tool+" "+string(e.Compensation.Args), summaryLength)),
 			}
 		}
 	}

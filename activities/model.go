@@ -152,7 +152,7 @@ func (a activities) turn(ctx context.Context, tx *journal.Tx, in wire.StepInput)
 	for index, e := range tx.Within(span.Of(tx.P.Open.FirstSeq, tx.P.Head), record.TypeToolCall) {
 		if call := journal.Data[record.ToolCall](tx, e); call.Turn == in.Turn {
 			binding, _ := d.Find(call.Tool)
-			summary := short(fmt.Sprintf("run %d: %s %s", in.Run, call.Tool, call.Args), summaryLength)
+			summary := fmt.Sprintf("run %d: %s", in.Run, code(call.Tool+" "+string(call.Args), summaryLength))
 			step.Calls = append(step.Calls, wire.Call{Index: index, Summary: summary, Timeout: binding.Plugin.Limits.Timeout})
 		}
 	}

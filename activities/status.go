@@ -13,7 +13,7 @@ import (
 
 // How much of the journal a workflow gets to hold.
 const (
-	summaryLength = 180
+	summaryLength = 130
 	previewLength = 160
 	cellLength    = 60
 	shownRuns     = 5
@@ -44,7 +44,7 @@ func (a activities) status(tx *journal.Tx, details bool) wire.Status {
 
 // describe writes the process's page in the Temporal web UI.
 func describe(tx *journal.Tx, s wire.Status) string {
-	head := fmt.Sprintf("**%s** is **%s**: %d runs, %d rewinds, %d queued.", s.Name, s.State, s.Runs, s.Rewinds, s.Queued)
+	head := fmt.Sprintf("**%s** is **%s**. Runs: %d. Rewinds: %d. Queued: %d.", s.Name, s.State, s.Runs, s.Rewinds, s.Queued)
 	if s.State != record.Running {
 		head += " Reason: " + code(tx.P.Reason, previewLength)
 	}
@@ -111,7 +111,8 @@ func describeEffects(tx *journal.Tx) string {
 	return "**Open effects**" + lines
 }
 
-// code quotes text that an outsider may have written, so that it stays text.
+// code quotes text that an outsider may have written, so that the web UI, which reads
+// summaries and details as Markdown, shows it as text.
 func code(text string, length int) string {
 	if text = strings.NewReplacer("`", "'", "|", "¦").Replace(short(text, length)); text == "" {
 		return ""

@@ -57,7 +57,7 @@ func TestARunIsThreeActivities(t *testing.T) {
 	w.eventually("the status", func() bool { return a.query().Runs == 1 })
 	// A wake that crosses with a look at the journal costs one empty step.
 	w.equal(a.activities()[:3], "[Model Tool Model]")
-	w.contains(w.history(a.workflowID(), "").String(), `run 1: update_state`)
+	w.contains(w.history(a.workflowID(), "").String(), "run 1: `update_state")
 }
 
 func TestSignalsActInOrderAndNeverFailTheProcess(t *testing.T) {

@@ -2,6 +2,7 @@ package plugins_test
 
 import (
 	"encoding/binary"
+	"net/http"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -87,7 +88,7 @@ func TestExtismRustPDKRunsUnchanged(t *testing.T) {
 	p.host.response = egress.Response{Status: 202, Headers: map[string]string{"etag": "1"}, Body: []byte("pong")}
 	p.want("pdk_only", `"http://127.0.0.1/"`, `202 Some("1") pong`)
 	p.wantEvents("info call 2")
-	if r := p.host.requests[0]; r.Method != "PUT" || string(r.Body) != "ping" {
+	if r := p.host.requests[0]; r.Method != http.MethodPut || string(r.Body) != "ping" {
 		t.Errorf("sent %+v", r)
 	}
 }

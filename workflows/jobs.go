@@ -103,7 +103,7 @@ func (p *process) runOperation(ctx workflow.Context, j job) error {
 // poll waits until done, or until a workflow has closed.
 func (p *process) poll(ctx workflow.Context, workflowID string, done func() bool) error {
 	for wait := firstPoll; ; wait = min(2*wait, lastPoll) {
-		if ok, err := workflow.AwaitWithTimeout(ctx, wait, done); ok || err != nil {
+		if ok, err := await(ctx, wait, "until the rewind ends", done); ok || err != nil {
 			return err
 		}
 		if closed, err := p.reconcile(ctx, wire.ReconcileInput{Watch: workflowID}); closed || err != nil {

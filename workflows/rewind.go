@@ -116,7 +116,7 @@ func (r *rewind) suspend(ctx workflow.Context, party wire.Party, deadline time.T
 		// A signal to a workflow that is not there fails. A host is about to start it.
 		_ = workflow.SignalExternalWorkflow(ctx, party.WorkflowID, "", wire.Suspend, r.holder(ctx)).Get(ctx, nil)
 		left := deadline.Sub(workflow.Now(ctx))
-		if held, err = workflow.AwaitWithTimeout(ctx, min(patience, max(left, grace)), answered); held || err != nil || left <= patience {
+		if held, err = await(ctx, min(patience, max(left, grace)), "until "+party.Name+" is suspended", answered); held || err != nil || left <= patience {
 			return held, err
 		}
 	}

@@ -44,8 +44,7 @@ func (p *process) callTool(ctx workflow.Context, call wire.Call, in wire.StepInp
 			return step.Ended, err
 		}
 		decided := func() bool { return p.status.Approval == "" }
-		options := workflow.AwaitOptions{Timeout: step.Wait, TimerOptions: workflow.TimerOptions{Summary: clip("approval for " + call.Summary)}}
-		if _, err := workflow.AwaitWithOptions(ctx, options, decided); err != nil {
+		if _, err := await(ctx, step.Wait, "approval for "+call.Summary, decided); err != nil {
 			return false, err
 		}
 	}
@@ -65,7 +64,7 @@ func (p *process) step(ctx workflow.Context, name, summary string, extra time.Du
 		return step, err
 	}
 	if !future.IsReady() {
-		if _, err := workflow.AwaitWithTimeout(ctx, time.Second, future.IsReady); err != nil || !future.IsReady() {
+		if _, err := await(ctx, time.Second, "until the step returns", future.IsReady); err != nil || !future.IsReady() {
 			return wire.Step{Ended: true}, err
 		}
 	}

@@ -16,6 +16,27 @@ const (
 	maxBatch = 200
 )
 
+// declareSignals puts the signals in the list that the web UI's signal form offers.
+func declareSignals(ctx workflow.Context) {
+	for _, signal := range [][2]string{
+		{wire.Rewind, `Go back to just before a target: {"target_entry_id":"run:2","mode":"both","actor":"me"}`},
+		{wire.Revert, `Take out a run or a rewind, and keep what came after: {"target_entry_id":"run:2"}`},
+		{wire.Undo, `Take out the last turns: {"count":1}`},
+		{wire.Redo, `Take back the latest operation: {}`},
+		{wire.Compensate, `Reverse the effects that are marked: {}`},
+		{wire.Message, `Send a message: {"text":"Hello"}`},
+		{wire.Suspend, `Keep runs from starting: {"interrupt":false}`},
+		{wire.Resume, `Lift a suspension: {}`},
+		{wire.Stop, `Stop the process: {}`},
+		{wire.Approve, `Let the call that waits go ahead: {"id":"…"}`},
+		{wire.Deny, `Refuse the call that waits: {"id":"…","note":"…"}`},
+		{wire.Wake, "The host's own: an event waits."},
+		{wire.Refresh, "The host's own: the journal has changed."},
+	} {
+		workflow.GetSignalChannelWithOptions(ctx, signal[0], workflow.SignalChannelOptions{Description: signal[1]})
+	}
+}
+
 // takeSignals handles the oldest signal, or a row of messages.
 func (p *process) takeSignals(ctx workflow.Context) error {
 	name, body := p.mailbox.next(ctx)

@@ -56,6 +56,14 @@ func call[Out any](ctx workflow.Context, name, summary string, in any) (out Out,
 	return out, err
 }
 
+// await waits until done, and reports false if the time runs out first. It cancels its
+// timer, which would otherwise wake the workflow for nothing.
+func await(ctx workflow.Context, timeout time.Duration, summary string, done func() bool) (bool, error) {
+	ctx, cancel := workflow.WithCancel(ctx)
+	defer cancel()
+	return workflow.AwaitWithOptions(ctx, workflow.AwaitOptions{Timeout: timeout, TimerOptions: workflow.TimerOptions{Summary: summary}}, done)
+}
+
 // runNotify delivers one notification, and keeps trying for three days.
 func runNotify(ctx workflow.Context, n wire.Notification) error {
 	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, workflow.ActivityOptions{

@@ -44,8 +44,10 @@ type operator struct {
 }
 
 func TestPromisesHoldUnderFaults(t *testing.T) {
+	t.Parallel()
 	for name, cluster := range map[string]bool{"embedded": false, "cluster": true} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			s := newStack(t, cluster)
 			v := s.newService()
 			var operators []*operator

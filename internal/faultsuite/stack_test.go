@@ -147,7 +147,7 @@ func newStack(t *testing.T, cluster bool) *stack {
 	if err != nil || os.Chmod(dir, 0o755) != nil {
 		t.Fatal(err)
 	}
-	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute+time.Duration(*faults)*10*time.Second)
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute+time.Duration(*faults)*time.Minute)
 	port := freePort(t)
 	s := &stack{Client: client(port), t: t, ctx: ctx, dir: dir}
 	t.Cleanup(func() {

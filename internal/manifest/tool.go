@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"encoding/json"
+	"net/http"
 	"regexp"
 	"strings"
 	"time"
@@ -95,7 +96,7 @@ func readRequest(n node) *Request {
 	switch {
 	case r.JSON != nil && r.Form != nil:
 		n.Fail("has both json and form").Hint("Keep one of them.")
-	case hasBody && (r.Method == "GET" || r.Method == "HEAD"):
+	case hasBody && (r.Method == http.MethodGet || r.Method == http.MethodHead):
 		n.Fail("has a body, which %s cannot carry", r.Method).Hint("Use POST, or put the values in the URL's query.")
 	}
 	return r

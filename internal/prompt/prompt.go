@@ -74,7 +74,8 @@ func state(tx *journal.Tx) string {
 // present returns an event as the model sees it. What does not come from a person
 // is fenced, with a mark that the content cannot contain, being its own hash.
 func present(event record.Trigger) string {
-	text, source := event.Text(), ""
+	text := event.Text()
+	var source string
 	switch event.TriggerType {
 	case record.TriggerManual:
 		return text

@@ -82,7 +82,7 @@ func (p *Part) SetFiles(actions []journal.FileAction, changes []tree.Change) {
 		// Conflicts are what the reader must see.
 		isConflict := func(a journal.FileAction) bool { return a.Action == "conflict" }
 		conflicts := slices.DeleteFunc(slices.Clone(actions), func(a journal.FileAction) bool { return !isConflict(a) })
-		actions = append(conflicts, slices.DeleteFunc(slices.Clone(actions), isConflict)...)
+		actions = slices.Concat(conflicts, slices.DeleteFunc(slices.Clone(actions), isConflict))
 	}
 	p.plan.Files = cut(actions)
 }

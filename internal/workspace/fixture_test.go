@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"errors"
 	"io/fs"
 	"maps"
 	"os"
@@ -46,7 +47,7 @@ func (f *fixture) open(cfg Config) {
 
 func (f *fixture) must(err error) {
 	f.Helper()
-	if err != nil && err != sys.Errno(0) {
+	if err != nil && !errors.Is(err, sys.Errno(0)) {
 		f.Fatal(err)
 	}
 }

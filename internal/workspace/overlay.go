@@ -228,7 +228,8 @@ func (o *Overlay) resize(name string, n *node, size int64) sys.Errno {
 	if n.borrowed || int(size) < cap(n.data)/4 {
 		kept, n.borrowed = append([]byte{}, kept...), false
 	}
-	n.data = append(kept, make([]byte, int(size)-len(kept))...)
+	kept = append(kept, make([]byte, int(size)-len(kept))...)
+	n.data = kept
 	n.stat.Mtim = o.started
 	if size == 0 {
 		n.source = tree.Read{}

@@ -43,7 +43,7 @@ func (f *fixture) placeUntil(n int, changes []tree.Change, act func()) (reached 
 	}
 	defer func() {
 		f.w.pause = func() {}
-		if r := recover(); r != nil && r != errKilled {
+		if r := recover(); r != nil && r != any(errKilled) {
 			panic(r)
 		}
 	}()

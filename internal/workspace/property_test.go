@@ -3,6 +3,7 @@
 package workspace
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -74,7 +75,7 @@ func (t *twin) name() (name, onDisk string) {
 // agree compares only success, since systems differ in which error they pick.
 func (t *twin) agree(what string, errno sys.Errno, err error) bool {
 	t.Helper()
-	if (errno == 0) != (err == nil || err == io.EOF) {
+	if (errno == 0) != (err == nil || errors.Is(err, io.EOF)) {
 		t.Fatalf("%s: got %v, and from the directory %v", what, errno, err)
 	}
 	return errno == 0

@@ -153,7 +153,7 @@ func (r *diffReader) readHunk() (hunk, error) {
 			h.lines[len(h.lines)-1].unended = true
 			continue
 		}
-		if !strings.Contains(" -+", line[:1]) {
+		if !strings.ContainsAny(line[:1], " -+") {
 			if err := r.checkHunkEnded(); err != nil {
 				return h, err
 			}
