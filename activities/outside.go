@@ -23,8 +23,15 @@ import (
 
 // deliver posts one notification.
 func (a activities) deliver(ctx context.Context, n wire.Notification) (status int, err error) {
-	address, errURL := a.Secrets.Expand(n.URL)
-	secret, errSecret := a.Secrets.Expand(n.Secret)
+	var d *record.Deployment
+	if err := a.Store.Read(ctx, n.Name, func(tx *journal.Tx) (err error) {
+		d, err = tx.Deployment(n.Deployment)
+		return err
+	}); err != nil {
+		return 0, a.final(err)
+	}
+	address, errURL := a.Secrets.Expand(d.Manifest.Notify[n.Index].URL)
+	secret, errSecret := a.Secrets.Expand(d.Manifest.Notify[n.Index].Secret)
 	if err := errors.Join(errURL, errSecret); err != nil {
 		return 0, err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/model/modeltest"
 )
 
 // shop deploys an agent with declared tools. Grant and rules add to its grant and to
@@ -121,6 +122,42 @@ func TestAnIdempotentGrantSendsAgainUnderTheSameKey(t *testing.T) {
 	w.contains(a.call("charge", `{"order":"A"}`), "done")
 	seen := s.saw("/charge")
 	w.equal([]any{a.statuses(), len(seen), seen[1]}, []any{"[done]", 2, seen[0]})
+}
+
+func TestNothingRepeatsOrReversesAnEffectUnasked(t *testing.T) {
+	t.Parallel()
+	w, s := newWorld(t), newService(t)
+	a := shop(w, s, ", idempotent: 1h", "")
+	s.on("/mail", func(rw http.ResponseWriter, _ *http.Request) {
+		s.answer("/mail", http.StatusUnauthorized)
+		rw.WriteHeader(http.StatusBadGateway)
+	})
+	a.call("mail", `{"text":"hi"}`)
+	w.equal(a.statuses(), "[in_doubt]")
+
+	s.on("/charge", func(rw http.ResponseWriter, _ *http.Request) {
+		w.model.Queue(modeltest.Response{Status: 400, Body: "{}"})
+		_, _ = rw.Write([]byte(`{"id":"ch","ok":true}`))
+	})
+	w.equal(a.say(`call charge {"order":"A"}`).Status, "failed")
+	w.fails("EFFECT_STANDS")(w.Retry(w.ctx, "shop", "run:2", ""))
+
+	a.apply(host.Undo(1))
+	a.signal("compensate", `{"dry_run":true}`)
+	w.eventually("the refusal", func() bool { return len(a.entries("rewind_rejected")) == 1 })
+	w.equal(len(s.saw("/refund")), 0)
+}
+
+func TestAStopDoesNotWaitForAnApproval(t *testing.T) {
+	t.Parallel()
+	w, s := newWorld(t), newService(t)
+	a := shop(w, s, "", ", approval: true")
+	s.on("/mail", func(http.ResponseWriter, *http.Request) {
+		a.signal("stop", `{}`)
+		a.until("stopping", func(s host.Status) bool { return s.State == "stopping" })
+	})
+	w.equal(a.say(`calls [{"tool":"mail","args":{"text":"hi"}},{"tool":"charge","args":{}}]`).ErrorType, "interrupted")
+	w.equal(a.status().State, "stopped")
 }
 
 func TestAnOutcomeThatComesAfterTheCallIsRecorded(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/unstitch-dev/unstitch/host"
 )
@@ -166,6 +167,51 @@ func TestACascadeFollowsMessagesRoundACycle(t *testing.T) {
 	for _, each := range []agent{a, b, c} {
 		w.equal(each.say("hello").Response, "ok")
 	}
+}
+
+func TestACascadeComesBackWholeOrNotAtAll(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	a, _, _ := ring(w)
+	b := w.deploy("b", "plugins: [{wasm: KIT, state: write}]\ntriggers: [{type: message, topic: b}]")
+	a.say("relay b relay nobody one")
+	a.say("relay b relay nobody two")
+	b.idleAfter(2)
+	b.call("get", `{"key":"heard"}`)
+	taken := a.apply(host.Revert("run:1..2"), cascade)
+	w.equal([]any{taken.Plan.Cascade[0].Plan.Dependents, b.state()}, "[[{3 [heard]}] {}]")
+	w.contains(fmt.Sprint(a.apply(host.Rewind("run:2")).Plan.Warnings), "stay undone")
+	w.equal(b.state(), "{}")
+	a.apply(host.Rewind(taken.RewindEntryID))
+	w.equal(b.state(), `{"heard":"two"}`)
+}
+
+func TestACascadeRefusesToRestoreOneFileTwice(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.write("work/f", "1\n2\n3\n4\n5\n")
+	a := w.deploy("a", "workspace: ./work\nplugins: [{wasm: 'builtin:messages'}, {wasm: 'builtin:files', files: write}]")
+	w.write("b.yaml", "rules: [{call: {tool: edit_file, args: {path: f, old: '5', new: b}}}, {reply: ok}]")
+	must(w.Deploy(w.ctx, w.write("b.agent", "name: b\nmodel: scripted:b.yaml\ntriggers: [{type: message, topic: b}]\n"+coder), host.StartOptions{}))(w)
+	b := agent{w, "b"}
+	a.say(`calls [{"tool":"edit_file","args":{"path":"f","old":"1","new":"a"}},{"tool":"send_message","args":{"topic":"b","text":"go"}}]`)
+	b.idleAfter(1)
+	w.fails("FILE_CONFLICT")(a.try(host.Undo(1), cascade))
+	b.apply(host.Undo(1))
+	a.apply(host.Undo(1), cascade)
+	w.equal(w.file("work/f"), "1\n2\n3\n4\n5\n")
+}
+
+func TestPruningByAgeKeepsARecentUndo(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	a := pricing(w, "p")
+	between := a.entries("checkpoint")[1].Timestamp
+	w.eventually("a gap", func() bool { return time.Since(between) > time.Second })
+	a.apply(host.Undo(1))
+	w.equal(must(w.Prune(w.ctx, "p", host.PruneOptions{OlderThan: time.Since(between.Add(time.Millisecond))}))(w).Runs, 2)
+	a.apply(host.Redo())
+	w.equal(a.state(), `{"discount_pct":90}`)
 }
 
 func TestACascadeWithdrawsAQueuedMessage(t *testing.T) {

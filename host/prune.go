@@ -81,16 +81,16 @@ func (h *Host) Prune(ctx context.Context, name string, opts PruneOptions) (Prune
 	return c.Pruned, err
 }
 
-// horizon returns the first entry that stays a target, which is where a run starts,
+// horizon returns the first entry that stays a target, which is never inside a run,
 // and how many more runs that leaves behind.
 func horizon(tx *journal.Tx, opts PruneOptions) (seq, runs int64) {
 	p := tx.P
-	keep := p.Runs + 1
+	keep, seq := p.Runs+1, p.Head+1
 	if opts.KeepRuns > 0 {
 		keep = max(p.Runs-int64(opts.KeepRuns)+1, 1)
 	}
 	if e, ok := tx.FindTime(time.Now().Add(-opts.OlderThan)); ok && opts.OlderThan > 0 {
-		keep = min(keep, tx.RunFrom(e.Seq))
+		keep, seq = min(keep, tx.RunFrom(e.Seq)), e.Seq
 	}
 	if p.Open != nil {
 		keep = min(keep, p.Open.Number)
@@ -98,9 +98,8 @@ func horizon(tx *journal.Tx, opts PruneOptions) (seq, runs int64) {
 	if p.Placing != nil {
 		keep = min(keep, tx.RunFrom(p.Placing.First)-1)
 	}
-	seq = p.Head + 1
 	if run, ok := tx.Run(keep); ok {
-		seq = run.FirstSeq
+		seq = min(seq, run.FirstSeq)
 	}
 	return seq, max(keep-tx.RunFrom(p.Horizon), 0)
 }
@@ -126,8 +125,8 @@ func archive(tx *journal.Tx, c cut) error {
 	return err
 }
 
-// retain applies a manifest's retention. It lets a tenth more runs gather than it
-// keeps, so that the archives are few.
+// retain applies a manifest's retention. Pruning reads all that was kept before, so
+// runs gather first: a tenth of those that stay, and a hundredth of all.
 func (h *Host) retain(ctx context.Context, p *record.Process, r manifest.Retention) error {
 	if r == (manifest.Retention{}) || p.Hold != nil {
 		return nil
@@ -135,7 +134,7 @@ func (h *Host) retain(ctx context.Context, p *record.Process, r manifest.Retenti
 	opts := PruneOptions{OlderThan: r.MaxAge, KeepRuns: r.MaxRuns}
 	due, err := read(ctx, h, p.Name, func(tx *journal.Tx) (bool, error) {
 		seq, runs := horizon(tx, opts)
-		return runs > (tx.P.Runs+1-tx.RunFrom(seq))/10, nil
+		return runs > max((tx.P.Runs+1-tx.RunFrom(seq))/10, tx.P.Runs/100), nil
 	})
 	if due {
 		_, err = h.Prune(ctx, p.Name, opts)

@@ -126,7 +126,8 @@ func (h *Host) Drop(ctx context.Context, name, eventID, actor string) error {
 }
 
 // Retry queues the event of a failed run again, and returns its new id. The run is
-// named as a target, such as "run:7". A run is retried once, however often asked.
+// named as a target, such as "run:7". A run is retried once, however often asked, and
+// not while one of its effects stands.
 func (h *Host) Retry(ctx context.Context, name, target, actor string) (eventID string, err error) {
 	err = h.change(ctx, name, func(tx *journal.Tx) error {
 		e, err := rewind.Target(tx, target)
@@ -140,6 +141,10 @@ func (h *Host) Retry(ctx context.Context, name, target, actor string) (eventID s
 				WithHint("To run a turn again, take it back first: unstitch revert %s %s --rerun", name, target)
 		}
 		event = rewind.Again(event, run.Number, fmt.Sprintf("retry-%d", run.Number))
+		if made := tx.EffectsIn(tx.Extent(run), 1, (*record.Effect).Stands); len(made) > 0 && !tx.Knows(event.EventID) {
+			return fault.New(fault.EffectStands, "running run %d again could repeat its effect %.8s (%s), which still stands", run.Number, made[0].ID.String(), made[0].Tool).
+				WithHint("Compensate or resolve it first, or allow that with: unstitch revert %s run:%d --rerun --repeat-effects", name, run.Number)
+		}
 		fresh, err := tx.Accept(event)
 		if eventID = event.EventID; fresh {
 			tx.Append(0, record.QueueChange{Action: "retry", EventID: eventID, Actor: h.actor(actor)})

@@ -150,7 +150,7 @@ func (u *upkeep) dispatch(ctx context.Context) error {
 		_, err = c.Client.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
 			ID: "notify-" + n.ID, TaskQueue: c.TaskQueue, StaticSummary: n.Event.Type + " of " + n.Event.Process,
 			WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
-		}, wire.NotifyWorkflow, wire.Notification{URL: n.To.URL, Secret: n.To.Secret, ID: n.ID, Event: event})
+		}, wire.NotifyWorkflow, wire.Notification{Name: n.Event.Process, Deployment: n.Deployment, Index: n.Index, ID: n.ID, Event: event})
 		if temporal.IsWorkflowExecutionAlreadyStartedError(err) {
 			return nil
 		}

@@ -184,7 +184,7 @@ func (tx *Tx) entries(where string, args ...any) []Entry {
 			tx.fail(corrupt("entry %d of %s is damaged", e.Seq, tx.P.Name))
 			return e
 		}
-		e.ID, e.Timestamp, e.Type, e.Data = parsed.String(), time.UnixMicro(at).UTC(), kind.String(), data
+		e.ID, e.Timestamp, e.Type, e.Data = parsed.String(), time.UnixMicro(at).UTC(), kind.String(), unpack(data)
 		if kind == record.TypeRewind {
 			e.ID = RewindID(parsed)
 		}

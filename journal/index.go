@@ -33,7 +33,7 @@ func (tx *Tx) insert(seq int64, id uuid.UUID, at, run int64, payload record.Payl
 	tally := &tx.P.Tally
 	count(tally, payload.Type())
 	tx.exec(`INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-		tx.id, seq, id, at, int(payload.Type()), run, tally.Talk, tally.Code, data)
+		tx.id, seq, id, at, int(payload.Type()), run, tally.Talk, tally.Code, pack(data))
 	if isMessage(payload) {
 		tally.Messages++
 		tx.exec(`INSERT INTO messages VALUES (?, ?, ?, ?)`, tx.id, seq, run, tally.Messages)

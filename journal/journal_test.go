@@ -17,6 +17,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/span"
 	"github.com/unstitch-dev/unstitch/internal/testjournal"
 	"github.com/unstitch-dev/unstitch/internal/tree"
+	"github.com/unstitch-dev/unstitch/internal/wire"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
@@ -60,6 +61,27 @@ func TestValuesComeBackExactly(t *testing.T) {
 				if string(got[key]) != value {
 					t.Errorf("%q is %s, want %s", key, got[key], value)
 				}
+			}
+		})
+	})
+}
+
+func TestALongStretchComesBack(t *testing.T) {
+	each(t, "name: p", func(t *testing.T, p testjournal.Process, _ *dsn.DSN) {
+		p.Set("a", "0")
+		p.Write(func(tx *journal.Tx) {
+			p.Begin(tx, "many")
+			for i := range 300 {
+				tx.Append(2, record.Write{Key: []string{"a", "b", "b"}[i%3], Plugin: []string{"", "", "kit"}[i%3], Value: json.RawMessage(fmt.Sprint(i))})
+			}
+			tx.CompleteRun("", "")
+		})
+		apply(p, wire.Request{Operation: wire.Undo})
+		apply(p, wire.Request{Operation: wire.Redo})
+		p.Read(func(tx *journal.Tx) {
+			got := fmt.Sprintf("%s %s", tx.State(journal.End), tx.Value(tx.Pointer(record.Key{Plugin: "kit", Name: "b"})))
+			if got != "map[a:297 b:298] 299" {
+				t.Error(got)
 			}
 		})
 	})

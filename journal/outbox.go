@@ -5,8 +5,6 @@ import (
 	"time"
 
 	"github.com/google/uuid"
-
-	"github.com/unstitch-dev/unstitch/internal/manifest"
 )
 
 var severities = map[string]string{
@@ -17,10 +15,12 @@ var severities = map[string]string{
 
 // Notification is an event on its way to one of the manifest's notify webhooks.
 type Notification struct {
-	ID    string          `json:"id"`
-	To    manifest.Notify `json:"to"`
-	Event Event           `json:"event"`
-	row   int64
+	ID string `json:"id"`
+	// Index is the receiver's place in the deployment's notify.
+	Deployment string `json:"deployment"`
+	Index      int    `json:"index"`
+	Event      Event  `json:"event"`
+	row        int64
 }
 
 // Emit announces an event if the transaction commits. Its notifications commit
@@ -34,9 +34,9 @@ func (tx *Tx) Emit(e Event) {
 	if tx.P.Fork != nil && tx.P.Fork.NoEffects {
 		return
 	}
-	for _, to := range tx.Deployed().Manifest.Notify {
+	for i, to := range tx.Deployed().Manifest.Notify {
 		if to.Wants(e.Type) {
-			tx.exec(`INSERT INTO outbox (doc) VALUES (?)`, tx.encode(Notification{ID: uuid.NewString(), To: to, Event: e}))
+			tx.exec(`INSERT INTO outbox (doc) VALUES (?)`, tx.encode(Notification{ID: uuid.NewString(), Deployment: tx.P.Deployment, Index: i, Event: e}))
 		}
 	}
 }

@@ -102,12 +102,12 @@ func (tx *Tx) dropBodies(run span.Set) {
 	for _, e := range tx.Within(run, record.TypeToolCall) {
 		call := Data[record.ToolCall](tx, e)
 		call.Args, call.Text, call.Opaque = nil, "", nil
-		tx.exec(update, tx.encode(call), tx.id, e.Seq)
+		tx.exec(update, pack(tx.encode(call)), tx.id, e.Seq)
 	}
 	for _, e := range tx.Within(run, record.TypeToolResult) {
 		result := Data[record.ToolResult](tx, e)
 		result.Result = nil
-		tx.exec(update, tx.encode(result), tx.id, e.Seq)
+		tx.exec(update, pack(tx.encode(result)), tx.id, e.Seq)
 		tx.exec(`DELETE FROM search WHERE rowid = ?`, tx.searchKey(e.Seq))
 	}
 }

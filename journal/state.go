@@ -86,9 +86,7 @@ func (tx *Tx) Moves(dead span.Set) []record.Pointer {
 	for _, p := range tx.PointersIn(dead.Minus(now)) {
 		keys[p.Key] = p.Seq
 	}
-	for _, e := range tx.Within(now.Minus(dead), record.TypeWrite) {
-		write := Data[record.Write](tx, e)
-		key := record.Key{Plugin: write.Plugin, Name: write.Key}
+	for _, key := range tx.keysIn(now.Minus(dead)) {
 		if _, seen := keys[key]; !seen {
 			keys[key] = tx.Pointer(key).Seq
 		}
@@ -102,6 +100,27 @@ func (tx *Tx) Moves(dead span.Set) []record.Pointer {
 		}
 	}
 	return moves
+}
+
+// keysIn returns the keys that were written in a set, and maybe others. A long history
+// often has few keys, and then listing them all is quicker than reading its writes.
+func (tx *Tx) keysIn(set span.Set) (keys []record.Key) {
+	const entriesPerKey = 50
+	for last := (record.Key{}); int64(len(keys)) < set.Len()/entriesPerKey; {
+		next, ok := first(collect(tx.session, func(scan scanner) (k record.Key) { scan(&k.Plugin, &k.Name); return k },
+			`SELECT plugin, name FROM writes WHERE pid = ? AND (plugin, name, seq) > (?, ?, ?) ORDER BY plugin, name, seq LIMIT 1`,
+			tx.id, last.Plugin, last.Name, int64(End)))
+		if !ok {
+			return keys
+		}
+		keys, last = append(keys, next), next
+	}
+	keys = nil
+	for _, e := range tx.Within(set, record.TypeWrite) {
+		write := Data[record.Write](tx, e)
+		keys = append(keys, record.Key{Plugin: write.Plugin, Name: write.Key})
+	}
+	return keys
 }
 
 // PointersBefore returns every written key's pointer as it was just before seq.
@@ -138,7 +157,7 @@ func (tx *Tx) State(before int64) map[string]json.RawMessage {
 // applied since seq. It also reports whether keys were left out.
 func (tx *Tx) Recent(before int64, limit int) (recent []record.Pointer, more bool) {
 	dead := tx.Dead()[record.State].Union(span.Of(before, tx.P.Head))
-	// The odd form of the condition on plugin keeps the database to the index on seq.
+	// The condition is that of the index state_shown.
 	recent = tx.pointers(`seq < ? AND length(plugin) = 0 AND deleted = 0 ORDER BY seq DESC LIMIT ?`, before, limit+1)
 	for _, p := range tx.PointersIn(span.Of(before, tx.P.Head)) {
 		if p = tx.LastWrite(p.Key, dead); p.Key.Plugin == "" && p.Seq != 0 && !p.Deleted {

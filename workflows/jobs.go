@@ -120,7 +120,7 @@ func (p *process) grantHold(ctx workflow.Context) error {
 	defer func() { p.holders = slices.DeleteFunc(p.holders, func(other wire.Holder) bool { return other == h }) }()
 	for {
 		since := p.updates
-		held, err := call[wire.Held](ctx, wire.HoldActivity, "suspend for "+h.Rewind, wire.HoldInput{Name: p.Name, Holder: h})
+		held, err := quick[wire.Held](ctx, wire.HoldActivity, "suspend for "+h.Rewind, wire.HoldInput{Name: p.Name, Holder: h})
 		if err != nil {
 			return err
 		}

@@ -100,7 +100,7 @@ func (p *process) learn(ctx workflow.Context, since int, s wire.Status) {
 func (p *process) reconcile(ctx workflow.Context, in wire.ReconcileInput) (closed bool, err error) {
 	in.Name = p.Name
 	since := p.updates
-	out, err := call[wire.Reconciled](ctx, wire.ReconcileActivity, "read the journal", in)
+	out, err := quick[wire.Reconciled](ctx, wire.ReconcileActivity, "read the journal", in)
 	if err == nil {
 		p.learn(ctx, since, out.Status)
 	}

@@ -52,7 +52,7 @@ func runRewind(ctx workflow.Context, in wire.RewindInput) (wire.Outcome, error) 
 }
 
 func (r *rewind) validate(ctx workflow.Context) (err error) {
-	r.request, err = call[wire.Validated](ctx, wire.ValidateActivity, "check the request", r.RewindInput)
+	r.request, err = quick[wire.Validated](ctx, wire.ValidateActivity, "check the request", r.RewindInput)
 	switch {
 	case r.request.Answered:
 		r.outcome.Summary = "This request was dealt with before."

@@ -56,6 +56,19 @@ func call[Out any](ctx workflow.Context, name, summary string, in any) (out Out,
 	return out, err
 }
 
+// quick is call for a step that is nearly always short. It first tries it in this
+// worker, which saves a round through Temporal. That holds up the whole workflow, so a
+// step that is slow or fails there is scheduled in the usual way.
+func quick[Out any](ctx workflow.Context, name, summary string, in any) (out Out, err error) {
+	local := workflow.WithLocalActivityOptions(ctx, workflow.LocalActivityOptions{
+		Summary: summary, StartToCloseTimeout: time.Second, RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 1},
+	})
+	if workflow.ExecuteLocalActivity(local, name, in).Get(ctx, &out) == nil {
+		return out, nil
+	}
+	return call[Out](ctx, name, summary, in)
+}
+
 // await waits until done, and reports false if the time runs out first. It cancels its
 // timer, which would otherwise wake the workflow for nothing.
 func await(ctx workflow.Context, timeout time.Duration, summary string, done func() bool) (bool, error) {

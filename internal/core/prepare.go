@@ -2,6 +2,7 @@ package core
 
 import (
 	"context"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -63,12 +64,30 @@ func (c *Core) Prepare(ctx context.Context, name string, req wire.Request, head 
 				WithHint("Nothing is changed. Leave them with --conflicts keep, or replace them with --conflicts overwrite."))
 		}
 	}
+	p.refuseOverlap()
 	p.Plan = p.Draft.Plan()
 	if req.PlanID != "" && req.PlanID != p.Plan.PlanID {
 		p.Refusal = fault.New(fault.PlanStale, "the changes are no longer those of the plan %.40s", req.PlanID).
 			WithHint("Nothing is changed. Look at the new plan, and apply that.")
 	}
 	return p, nil
+}
+
+// refuseOverlap refuses a cascade in which two processes would each restore one file,
+// since each has planned on the file as it is now.
+func (p *Prepared) refuseOverlap() {
+	restorer := map[string]string{}
+	for _, share := range p.Shares {
+		for _, change := range share.Changes {
+			path := filepath.Join(share.Deployment.Manifest.Workspace.Path, change.Path)
+			if other, taken := restorer[path]; taken && (change.Before.IsFile() || change.After.IsFile()) {
+				p.Refuse(fault.New(fault.FileConflict, "%s and %s both changed %s", other, share.Process.Name, path).
+					WithHint("Nothing is changed. First revert the later of the two runs by itself."))
+				return
+			}
+			restorer[path] = share.Process.Name
+		}
+	}
 }
 
 func (c *Core) resolve(ctx context.Context, req wire.Request, part *rewind.Part, share *Share) error {

@@ -37,12 +37,12 @@ func (p *planner) describe() *Part {
 		TargetEntryID: p.target.ID, TargetEntryType: p.target.Type, TargetTimestamp: p.target.Timestamp,
 		EntriesTotal: tx.P.Head - tx.P.Pruned, EntriesAffected: p.affected.Len(),
 		State: []journal.StateChange{}, Files: []journal.FileAction{}, Exposed: []journal.Exposed{},
-		Dependents: cut(p.dependents), Warnings: []string{},
+		Dependents: cut(p.dependents()), Warnings: []string{},
 	}
 	if p.from != 0 && len(p.affected) > 0 {
 		plan.EntriesTotal = p.affected[0][1] - tx.P.Pruned
 	}
-	plan.Totals.Dependents = len(p.dependents)
+	plan.Totals.Dependents = len(p.reads)
 	plan.ConversationEntriesAffected, plan.CodeEntriesAffected = tx.Count(p.affected)
 	plan.Summary = fmt.Sprintf("%s (%s): %d entries affected (%d conversation, %d code/state).",
 		plan.Operation, plan.Mode, plan.EntriesAffected, plan.ConversationEntriesAffected, plan.CodeEntriesAffected)
@@ -129,7 +129,7 @@ func (p *planner) describeSpread(part *Part) {
 		}
 		if d.told.Action != keep {
 			part.note(d.told.EventID, d.told.Process, d.told.Action)
-		} else if !p.cascade && !slices.Contains(unaware, d.told.Process) {
+		} else if !p.cascade && p.next[record.Effects].Has(d.send.Seq) && !slices.Contains(unaware, d.told.Process) {
 			unaware = append(unaware, d.told.Process)
 		}
 	}
@@ -160,6 +160,9 @@ func (p *planner) warn(plan *journal.Plan) {
 	forgotten := p.undid()[record.Conversation].Minus(p.next[record.Effects])
 	if len(tx.EffectsIn(forgotten, 1, (*record.Effect).Stands)) > 0 {
 		add("The turns that go had effects, which stay. The agent is told that they stand.")
+	}
+	if p.split {
+		add("Only some of the messages that a cascade took back are live again, so the runs that they caused stay undone.")
 	}
 	if open := tx.P.Open; open != nil && p.mode != Fresh {
 		add("Run %d is in flight, so the plan may still change.", open.Number)

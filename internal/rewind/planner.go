@@ -34,12 +34,15 @@ type planner struct {
 	cascade  bool
 	prefill  string
 
-	dependents []journal.Dependent
+	// reads holds what each dependent run read.
+	reads      map[int64][]string
 	deliveries []delivery
+	// split reports that only a part of a cascade comes back.
+	split bool
 }
 
 func newPlanner(tx *journal.Tx, req wire.Request, mode string) *planner {
-	return &planner{tx: tx, req: req, mode: mode, next: tx.Dead(), cascade: req.Cascade}
+	return &planner{tx: tx, req: req, mode: mode, next: tx.Dead(), cascade: req.Cascade, reads: map[int64][]string{}}
 }
 
 // Plan plans a request that has passed Check. Head is the newest entry when it was
@@ -60,7 +63,6 @@ func Plan(tx *journal.Tx, req wire.Request, head int64) (*Draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.followReads()
 	planners, err := p.followSends()
 	if err != nil {
 		return nil, err

@@ -98,6 +98,8 @@ func checkFields(req wire.Request) error {
 		{"count", req.Count != nil, takes(wire.Undo)},
 		{"mode", req.Mode != "", takes(wire.Rewind, wire.Revert, wire.Undo)},
 		{"effects", len(req.Effects) > 0, takes(wire.Compensate)},
+		{"dry_run", req.DryRun, !takes(wire.Compensate)},
+		{"plan_id", req.PlanID != "", !takes(wire.Compensate)},
 		{"note", req.Note != "", takes(wire.Compensate)},
 	} {
 		if f.given && !f.taken {

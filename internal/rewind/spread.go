@@ -22,7 +22,7 @@ func (p *planner) followReads() {
 	if p.from != 0 {
 		return
 	}
-	reads := map[int64][]string{}
+	reads := p.reads
 	for {
 		var found []record.Run
 		undid := p.undid()
@@ -43,9 +43,14 @@ func (p *planner) followReads() {
 			break
 		}
 	}
-	for _, run := range slices.Sorted(maps.Keys(reads)) {
-		p.dependents = append(p.dependents, journal.Dependent{Run: run, Reads: reads[run]})
+}
+
+func (p *planner) dependents() []journal.Dependent {
+	var all []journal.Dependent
+	for _, run := range slices.Sorted(maps.Keys(p.reads)) {
+		all = append(all, journal.Dependent{Run: run, Reads: p.reads[run]})
 	}
+	return all
 }
 
 // written returns the key or path that an entry wrote, and its plane.
@@ -119,6 +124,7 @@ func (p *planner) followSends() ([]*planner, error) {
 		for _, name := range slices.Sorted(maps.Keys(c.planners)) {
 			sender := c.planners[name]
 			before := len(sender.deliveries)
+			sender.followReads()
 			if err := c.follow(sender); err != nil {
 				return nil, err
 			}
@@ -151,6 +157,8 @@ func (c cascade) follow(sender *planner) error {
 		queued, inInbox := receiver.Queued(send.EventID)
 		var err error
 		switch {
+		case !undone && ran && sender.partlyBack(send):
+			sender.split = true
 		case !undone:
 			d.told.Action = restore
 			if op, ok := receiver.Operation(send.TakenBy); ok && ran {
@@ -169,6 +177,15 @@ func (c cascade) follow(sender *planner) error {
 		sender.deliveries = append(sender.deliveries, d)
 	}
 	return nil
+}
+
+// partlyBack reports whether another message that was taken back with this one stays
+// undone. The receiver's runs went in one operation, and come back only together.
+func (p *planner) partlyBack(send record.Send) bool {
+	op, _ := p.tx.Operation(send.TakenBy)
+	return slices.ContainsFunc(p.tx.SendsIn(op.Undid[record.Effects].Intersect(p.next[record.Effects])), func(other record.Send) bool {
+		return other.To == send.To && other.TakenBy == send.TakenBy
+	})
 }
 
 func (c cascade) planner(tx *journal.Tx) *planner {

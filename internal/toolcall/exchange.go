@@ -196,7 +196,7 @@ func judge(x *record.Exchange, rules manifest.Tool, resp egress.Response, sendEr
 		x.Response, x.Error, resp.Status, left = nil, failure.Message, failure.Status, failure.Left
 	}
 	switch {
-	case x.Sends > 1 && (!left || busy(resp.Status)):
+	case x.Sends > 1 && (!left || busy(resp.Status) || resp.Status == http.StatusUnauthorized || resp.Status == http.StatusForbidden):
 		// This says nothing of the earlier send.
 		x.Outcome = record.InDoubt
 	case !left:

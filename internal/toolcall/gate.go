@@ -62,6 +62,9 @@ func (c *Call) gate(ctx context.Context) (wait time.Duration, refused, err error
 		if refused = c.limit(tx); refused == nil && ask {
 			wait, refused = c.approval(tx, rule.Timeout)
 		}
+		if wait > 0 && tx.P.Stop {
+			tx.Interrupt(tx.P.Reason)
+		}
 		return nil
 	})
 	return wait, refused, err

@@ -47,7 +47,9 @@ func (r *Reversal) Run(ctx context.Context) (*Setback, error) {
 		if err := r.fence(tx); err != nil {
 			return err
 		}
-		e, _ = tx.Effect(r.Effect)
+		if e, _ = tx.Effect(r.Effect); e == nil {
+			return errEnded
+		}
 		if !slices.ContainsFunc(e.Reversal, func(x record.Exchange) bool { return x.Outcome != record.Refused }) {
 			e.ReversalClock = time.Now().UTC()
 			tx.PutEffect(e)

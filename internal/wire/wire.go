@@ -354,11 +354,13 @@ type Answer struct {
 
 // Notification is the input of a Notify workflow.
 type Notification struct {
-	// URL and Secret may hold ${VAR} references, and never a secret's value.
-	URL    string          `json:"url"`
-	Secret string          `json:"secret,omitempty"`
-	ID     string          `json:"id"`
-	Event  json.RawMessage `json:"event"`
+	// Deployment and Index say where the receiver's URL and secret are, since either
+	// may be a credential.
+	Name       string          `json:"name"`
+	Deployment string          `json:"deployment"`
+	Index      int             `json:"index"`
+	ID         string          `json:"id"`
+	Event      json.RawMessage `json:"event"`
 }
 
 // Tick is the input of a Tick workflow.

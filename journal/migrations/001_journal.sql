@@ -12,6 +12,7 @@ CREATE TABLE processes (
 );
 
 -- talk and code are running totals, so a plan counts any range in two lookups.
+-- data is JSON, or a zstd frame of it.
 CREATE TABLE entries (
     pid  INTEGER NOT NULL,
     seq  INTEGER NOT NULL,
@@ -109,6 +110,7 @@ CREATE TABLE state (
     PRIMARY KEY (pid, plugin, name)
 ) WITHOUT ROWID;
 CREATE INDEX state_by_seq ON state (pid, seq);
+CREATE INDEX state_shown ON state (pid, seq) WHERE length(plugin) = 0 AND deleted = 0;
 
 CREATE TABLE file_changes (
     pid INTEGER NOT NULL, path BLOB NOT NULL, seq INTEGER NOT NULL,
