@@ -3,7 +3,6 @@ package core
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -101,41 +100,4 @@ func (c *Core) Outcome(ctx context.Context, name, eventID string) (run journal.R
 		return false, nil
 	})
 	return run, err
-}
-
-// Explain returns an error's cause and hint as one text, free of secrets.
-func (c *Core) Explain(err error) string {
-	text := err.Error()
-	if f := fault.As(err); f != nil && f.Hint != "" {
-		text = fmt.Sprintf("%s. %s", strings.TrimSuffix(text, "."), f.Hint)
-	}
-	return strings.ToValidUTF8(c.Secrets.Redact(text), "\uFFFD")
-}
-
-// Transient reports whether trying again may help: the error is not one that a
-// person has to act on.
-func Transient(err error) bool {
-	f := fault.As(err)
-	return err != nil && (f == nil || f.Code == fault.Unavailable)
-}
-
-// Control suspends, resumes or stops a process for an operator. The action is the
-// name of its signal.
-func (c *Core) Control(tx *journal.Tx, action, actor, reason string, interrupt bool) error {
-	if reason != "" {
-		reason = ": " + reason
-	}
-	reason = c.Secrets.Redact(fmt.Sprintf("%s by %.200s%.1000s", action, actor, reason))
-	switch {
-	case action == wire.Stop:
-		tx.Stop(reason, interrupt)
-	case tx.P.Stop || tx.P.Broken:
-		return fault.New(fault.InvalidState, "%s is %s, so it cannot %s", tx.P.Name, tx.P.State, action).
-			WithHint("Start it with: unstitch start %s", tx.P.Name)
-	case action == wire.Suspend:
-		tx.Suspend(reason, interrupt)
-	default:
-		tx.Resume(reason)
-	}
-	return nil
 }

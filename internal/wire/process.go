@@ -1,0 +1,113 @@
+package wire
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+)
+
+// ProcessInput starts a process's workflow, and carries over continue-as-new.
+type ProcessInput struct {
+	Name string `json:"name"`
+	// Lineage and Signals give each signal an id that is the same when Temporal
+	// applies it again after a reset.
+	Lineage string `json:"lineage"`
+	Signals int64  `json:"signals,omitempty"`
+	// MaxHistory is the history length at which to continue as new, if that is
+	// sooner than Temporal suggests.
+	MaxHistory int `json:"max_history,omitempty"`
+}
+
+// Status is a process as the journal had it at one commit.
+type Status struct {
+	Name       string `json:"name"`
+	WorkflowID string `json:"workflow_id"`
+	State      string `json:"state"`
+	Runs       int64  `json:"invocation_count"`
+	Rewinds    int64  `json:"rewind_count"`
+	Queued     int64  `json:"queued"`
+	// OpenRun is the run in flight, and Approval the call that it waits on.
+	OpenRun  int64  `json:"open_run,omitempty"`
+	Approval string `json:"approval,omitempty"`
+	// Hold is the rewind that holds the process.
+	Hold    string    `json:"hold,omitempty"`
+	Ready   bool      `json:"ready,omitempty"`
+	UUID    uuid.UUID `json:"uuid"`
+	Version int64     `json:"version"`
+	// Details is Markdown for the web UI.
+	Details string `json:"details,omitempty"`
+}
+
+// ReconcileInput asks for a process to be brought in line with its journal.
+type ReconcileInput struct {
+	Name string `json:"name"`
+	// Watch is the workflow id of a rewind that the process waits for.
+	Watch string `json:"watch,omitempty"`
+	// Lost is an operation whose workflow closed before it had finished.
+	Lost *RewindInput `json:"lost,omitempty"`
+}
+
+// Reconciled is the answer to ReconcileInput.
+type Reconciled struct {
+	Status Status `json:"status"`
+	// Closed reports that the watched workflow no longer runs.
+	Closed bool `json:"closed,omitempty"`
+}
+
+// SignalInput holds signals that act on the journal at once, in order.
+type SignalInput struct {
+	Name    string   `json:"name"`
+	Signals []Signal `json:"signals"`
+}
+
+// Signal is one that a person or a program sent.
+type Signal struct {
+	Name string `json:"name"`
+	ID   string `json:"id"`
+	// Body is what the sender wrote, which need not be JSON.
+	Body string `json:"body,omitempty"`
+}
+
+// StepInput names one step of a run: the model's answer number Turn, or call number
+// Call.
+type StepInput struct {
+	Name string `json:"name"`
+	Run  int64  `json:"run"`
+	Turn int    `json:"turn,omitempty"`
+	Call int    `json:"call,omitempty"`
+}
+
+// Step is what a step of a run came to.
+type Step struct {
+	// Calls are the tools that the model asked for.
+	Calls []Call `json:"calls,omitempty"`
+	// Wait is how long the call may still wait for approval.
+	Wait time.Duration `json:"wait,omitempty"`
+	// Ended reports that the run is over, or that none could start.
+	Ended bool `json:"ended,omitempty"`
+	// Stale reports that the journal knows another workflow run as the owner.
+	Stale   bool    `json:"stale,omitempty"`
+	Preview string  `json:"preview,omitempty"`
+	Status  *Status `json:"status,omitempty"`
+}
+
+// Call refers to a journaled tool_call.
+type Call struct {
+	Index   int    `json:"index"`
+	Summary string `json:"summary"`
+	// Timeout is the plugin's own limit.
+	Timeout time.Duration `json:"timeout"`
+}
+
+// signalPrefix starts the id of a signal.
+const signalPrefix = "signal-"
+
+// SignalID names the nth signal of a lineage of workflow runs.
+func SignalID(lineage string, n int64, name, body string) string {
+	return signalPrefix + uuid.NewSHA1(uuid.Nil, fmt.Appendf(nil, "%s/%d/%s/%s", lineage, n, name, body)).String()
+}
+
+// FromSignal reports whether a ticket is a signal's id, so that nobody waits on it.
+func FromSignal(ticket string) bool { return strings.HasPrefix(ticket, signalPrefix) }
