@@ -66,6 +66,7 @@ func TestEffectsAreMarkedAndCompensatedOnce(t *testing.T) {
 }
 
 func TestAFailingCompensationStopsTheOlderOnes(t *testing.T) {
+	long(t)
 	t.Parallel()
 	for status, sends := range map[int]int{http.StatusBadRequest: 1, http.StatusTooManyRequests: 5, http.StatusBadGateway: 1} {
 		w, s := newWorld(t), newService(t)
@@ -92,6 +93,7 @@ func TestAFailingCompensationStopsTheOlderOnes(t *testing.T) {
 }
 
 func TestOutcomes(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w, s := newWorld(t), newService(t)
 	a := shop(w, s, "", "")
@@ -198,6 +200,7 @@ func TestATrapKeepsTheEffectAndDropsTheWrites(t *testing.T) {
 }
 
 func TestLimitsAreNeverRewound(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w, s := newWorld(t), newService(t)
 	a := shop(w, s, "", `, once_per: "{{args.order}}", max_per_day: 2`)

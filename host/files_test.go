@@ -58,6 +58,7 @@ func TestUndoTouchesOnlyTheAgentsOwnFiles(t *testing.T) {
 }
 
 func TestAPersonsEditIsNeverLost(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	w.write("work/f", "1\n2\n3\n4\n5\n")
@@ -112,6 +113,7 @@ func TestCorruptBlobsAndLostGrantsRefuseTheWholeOperation(t *testing.T) {
 }
 
 func TestRevertKeepsLaterChangesToFiles(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	a := w.deploy("a", coder)
@@ -131,6 +133,7 @@ func TestRevertKeepsLaterChangesToFiles(t *testing.T) {
 }
 
 func TestARewindGivesTheTreeThatWasThere(t *testing.T) {
+	long(t)
 	t.Parallel()
 	for seed := range uint64(3) {
 		random := rand.New(rand.NewPCG(seed, 4))

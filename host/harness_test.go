@@ -88,6 +88,14 @@ func newWorld(t *testing.T, adjust ...func(*host.Options)) *world {
 	return w
 }
 
+// long marks a test that takes many steps one after another, and so gives the race
+// detector little for its time.
+func long(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes many steps")
+	}
+}
+
 func (w *world) open() {
 	h, err := host.Open(w.ctx, w.options)
 	w.ok(err)

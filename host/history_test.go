@@ -17,6 +17,7 @@ func cascade(op *host.Operation) { op.Cascade = true }
 func rerun(op *host.Operation)   { op.Rerun = true }
 
 func TestRevertShowsHowDataSpread(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	a := w.deploy("p", "context: {state_tool: true, conversation_max_messages: 3}\nplugins: [{wasm: KIT, state: write}]")

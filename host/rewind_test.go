@@ -49,6 +49,7 @@ func TestTheWorkedStory(t *testing.T) {
 }
 
 func TestModes(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	for name, want := range map[string]string{
@@ -93,6 +94,7 @@ func TestStopStartAndFresh(t *testing.T) {
 }
 
 func TestTargets(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	a := w.deploy("p", "world: {k: start}\nplugins: [{wasm: KIT, state: write}]")
@@ -122,6 +124,7 @@ func TestTargets(t *testing.T) {
 }
 
 func TestARewindCrossesTheWindowAndSurvivesARestart(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	a := w.deploy("p", "context: {conversation_max_messages: 5}")

@@ -15,6 +15,7 @@ import (
 )
 
 func TestAToolCallIsATransaction(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	a := w.deploy("p", "context: {state_tool: true, writable_keys: [k]}\nplugins: [{wasm: KIT, state: write, limits: {timeout: 1s}}]")
@@ -56,6 +57,7 @@ func TestValuesAndVariablesAreRewoundExactly(t *testing.T) {
 }
 
 func TestModelFailures(t *testing.T) {
+	long(t)
 	t.Parallel()
 	for _, provider := range modeltest.Providers {
 		w := newWorld(t)
@@ -177,6 +179,7 @@ func TestNotificationsAreSignedAndRetried(t *testing.T) {
 }
 
 func TestAChangedPluginTakesEffectAtTheNextRun(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	wasm := string(must(os.ReadFile(testwasm.Conformance(t)))(w))

@@ -110,6 +110,7 @@ func TestEventsRunOnceAndInOrderAcrossContinueAsNew(t *testing.T) {
 }
 
 func TestABurstOfSignalsFitsInTheHistory(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	a := w.deploy("p", "")
@@ -133,6 +134,7 @@ func (a agent) reset(eventID int64) {
 }
 
 func TestNothingActsTwiceAfterAReset(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	// Each process is reset to another point of the same story.
@@ -206,6 +208,7 @@ func TestHostsShareAJournalOrAreRefused(t *testing.T) {
 }
 
 func TestAWorkerSaysThatItLacksTheWorkspace(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	a := w.deploy("p", coder)

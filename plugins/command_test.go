@@ -39,6 +39,9 @@ func TestCommand(t *testing.T) {
 }
 
 func TestEsbuild(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it compiles a large module")
+	}
 	wasm := readFile(t, testwasm.Esbuild(t))
 	var log strings.Builder
 	config := guest.Config{CacheDir: t.TempDir(), Logger: hclog.New(&hclog.LoggerOptions{Output: &log, Level: hclog.Debug})}

@@ -23,6 +23,9 @@ func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"unstitch": m
 // TestScripts runs the real program, as a user would. Besides testscript's own
 // commands, the scripts have those listed in commands_test.go.
 func TestScripts(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the scripts start the program hundreds of times")
+	}
 	repo, err := filepath.Abs(filepath.Join("..", ".."))
 	if err != nil {
 		t.Fatal(err)

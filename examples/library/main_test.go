@@ -16,6 +16,9 @@ const module = "github.com/unstitch-dev/unstitch"
 // TestAsSeparateModule builds the example as a user would, where nothing internal can
 // be imported, and runs it.
 func TestAsSeparateModule(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds a module")
+	}
 	root, err := filepath.Abs("../..")
 	if err != nil {
 		t.Fatal(err)

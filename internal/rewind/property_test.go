@@ -31,7 +31,9 @@ type game struct {
 func TestPlannerAgreesWithReplay(t *testing.T) {
 	testjournal.Each(t, func(t *testing.T, where *dsn.DSN) {
 		store, seeds := testjournal.Open(t, where), uint64(3)
-		if *where == (dsn.DSN{}) && !testing.Short() {
+		if testing.Short() {
+			seeds = 1
+		} else if *where == (dsn.DSN{}) {
 			seeds = 40
 		}
 		for seed := range seeds {

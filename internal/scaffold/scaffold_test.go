@@ -28,6 +28,9 @@ func TestRustProjectWorks(t *testing.T) {
 
 // checkProject runs the commands of a new project's README, and calls the result.
 func checkProject(t *testing.T, lang, dir string, env ...string) {
+	if testing.Short() {
+		t.Skip("it builds a project")
+	}
 	if _, err := exec.LookPath("sh"); err != nil {
 		testwasm.Unavailable(t, "there is no sh to run the README's commands")
 	}
