@@ -31,6 +31,7 @@ budget: {max_irreversible_per_run: 2}`))
 }
 
 func TestEffectsAreMarkedAndCompensatedOnce(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w, s := newWorld(t), newService(t)
 	a := shop(w, s, "", "")
@@ -114,6 +115,7 @@ func TestOutcomes(t *testing.T) {
 }
 
 func TestAnIdempotentGrantSendsAgainUnderTheSameKey(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w, s := newWorld(t), newService(t)
 	a := shop(w, s, ", idempotent: 1h", "")
@@ -127,6 +129,7 @@ func TestAnIdempotentGrantSendsAgainUnderTheSameKey(t *testing.T) {
 }
 
 func TestNothingRepeatsOrReversesAnEffectUnasked(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w, s := newWorld(t), newService(t)
 	a := shop(w, s, ", idempotent: 1h", "")
@@ -180,6 +183,7 @@ func TestAnOutcomeThatComesAfterTheCallIsRecorded(t *testing.T) {
 }
 
 func TestATrapKeepsTheEffectAndDropsTheWrites(t *testing.T) {
+	long(t)
 	t.Parallel()
 	s := newService(t)
 	var keys []string
@@ -251,6 +255,7 @@ func TestApproval(t *testing.T) {
 }
 
 func TestSecretsStayOut(t *testing.T) {
+	long(t)
 	t.Parallel()
 	logs := filepath.Join(t.TempDir(), "log")
 	file, err := os.Create(logs)

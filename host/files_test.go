@@ -40,6 +40,7 @@ func (w *world) tree(dir string) string {
 }
 
 func TestUndoTouchesOnlyTheAgentsOwnFiles(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	a, b := w.deploy("a", coder), w.deploy("b", coder)
@@ -83,6 +84,7 @@ func TestAPersonsEditIsNeverLost(t *testing.T) {
 }
 
 func TestCorruptBlobsAndLostGrantsRefuseTheWholeOperation(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	w.write("work/a", "old a")

@@ -44,6 +44,7 @@ func TestRevertShowsHowDataSpread(t *testing.T) {
 }
 
 func TestRerunGoesAheadOfNewerEvents(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w, s := newWorld(t), newService(t)
 	a := shop(w, s, "", "")
@@ -87,6 +88,7 @@ plugins: [{wasm: 'builtin:files', files: write}, {wasm: 'builtin:http', http: [%
 }
 
 func TestPruningChangesNeitherTheViewNorTheEffects(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w, s := newWorld(t), newService(t)
 	a := shop(w, s, "", "")
@@ -171,6 +173,7 @@ func TestACascadeFollowsMessagesRoundACycle(t *testing.T) {
 }
 
 func TestACascadeComesBackWholeOrNotAtAll(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	a, _, _ := ring(w)
@@ -188,6 +191,7 @@ func TestACascadeComesBackWholeOrNotAtAll(t *testing.T) {
 }
 
 func TestACascadeRefusesToRestoreOneFileTwice(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	w.write("work/f", "1\n2\n3\n4\n5\n")
@@ -204,6 +208,7 @@ func TestACascadeRefusesToRestoreOneFileTwice(t *testing.T) {
 }
 
 func TestPruningByAgeKeepsARecentUndo(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	a := pricing(w, "p")

@@ -70,6 +70,7 @@ func TestModes(t *testing.T) {
 }
 
 func TestStopStartAndFresh(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	a := pricing(w, "p")
@@ -165,6 +166,7 @@ func TestARewindWaitsForTheRunOrChangesNothing(t *testing.T) {
 }
 
 func TestStalePlansAndRepeatedRequests(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	a := pricing(w, "p")
@@ -182,6 +184,7 @@ func TestStalePlansAndRepeatedRequests(t *testing.T) {
 }
 
 func TestUndoAndRedo(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	a := w.deploy("p", "")
@@ -226,6 +229,7 @@ func TestTheHookRunsBeforeTheProcessResumes(t *testing.T) {
 }
 
 func TestPlansNeedNoTemporal(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	online := pricing(w, "p").plan(host.Rewind("run:2"))

@@ -40,6 +40,7 @@ func TestAToolCallIsATransaction(t *testing.T) {
 }
 
 func TestValuesAndVariablesAreRewoundExactly(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	a := w.deploy("p", "plugins: [{wasm: KIT, state: write}]")
@@ -199,6 +200,7 @@ func TestAChangedPluginTakesEffectAtTheNextRun(t *testing.T) {
 }
 
 func TestACallIsARunWithNoModel(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	a := w.deploy("p", "")

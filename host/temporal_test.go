@@ -49,6 +49,7 @@ func (a agent) activities() (names []string) {
 }
 
 func TestARunIsThreeActivities(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	a := w.deploy("p", "")
@@ -90,6 +91,7 @@ func TestSignalsActInOrderAndNeverFailTheProcess(t *testing.T) {
 }
 
 func TestEventsRunOnceAndInOrderAcrossContinueAsNew(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t, func(o *host.Options) { o.MaxWorkflowHistory = 60 })
 	a := w.deploy("p", "")
@@ -183,6 +185,7 @@ func TestTheJournalIsEnough(t *testing.T) {
 }
 
 func TestHostsShareAJournalOrAreRefused(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	w.deploy("p", "").say("hello")
@@ -223,6 +226,7 @@ func TestAWorkerSaysThatItLacksTheWorkspace(t *testing.T) {
 // TestHistoriesReplay plays a story that takes every path of the workflows, and
 // replays it. With -save-histories it keeps it for the test in package workflows.
 func TestHistoriesReplay(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w, s := newWorld(t), newService(t)
 	a := shop(w, s, "", ", approval: true")
