@@ -16,7 +16,7 @@ func (tx *Tx) Prunable(horizon int64) span.Set {
 	for _, op := range tx.operations(`seq >= ?`, horizon) {
 		touched = touched.Union(op.Undid.Any()).Union(op.Revived.Any())
 	}
-	dead, old := tx.Dead(), span.Of(1, horizon-1)
+	dead := tx.Dead()
 	keep := slices.Clone(touched)
 	for _, seq := range column[int64](tx.session, `SELECT seq FROM messages WHERE pid = ? AND seq < ?`, tx.id, horizon) {
 		if !dead[record.Conversation].Has(seq) {
@@ -29,7 +29,7 @@ func (tx *Tx) Prunable(horizon int64) span.Set {
 	}
 	present := collect(tx.session, func(scan scanner) (r span.Range) { scan(&r[0]); return span.Range{r[0], r[0]} },
 		`SELECT seq FROM entries WHERE pid = ? AND seq < ?`, tx.id, horizon)
-	return old.Minus(span.Merge(keep)).Intersect(span.Merge(present))
+	return span.Merge(present).Minus(span.Merge(keep))
 }
 
 // Archive writes entries, and the file contents that they name, in the form of an
