@@ -10,8 +10,9 @@ import (
 	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/core"
+	"github.com/unstitch-dev/unstitch/internal/engine/prompt"
+	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/model"
-	"github.com/unstitch-dev/unstitch/internal/prompt"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/rewind"
 	"github.com/unstitch-dev/unstitch/internal/span"
@@ -38,7 +39,7 @@ func (a activities) model(ctx context.Context, in wire.StepInput) (step wire.Ste
 		}
 	}
 	var req model.Request
-	var d *record.Deployment
+	var d *manifest.Deployment
 	var direct, due bool
 	if err = a.Store.Read(ctx, in.Name, func(tx *journal.Tx) (err error) {
 		if step, due = a.turn(ctx, tx, in); !due {
@@ -70,7 +71,7 @@ func (a activities) model(ctx context.Context, in wire.StepInput) (step wire.Ste
 // openRun starts the run with the number that the workflow expects, if it can.
 func (a activities) openRun(ctx context.Context, in wire.StepInput) error {
 	var p *record.Process
-	var d *record.Deployment
+	var d *manifest.Deployment
 	due := func(tx *journal.Tx) bool {
 		return tx.P.Owner == workflowRun(ctx) && tx.P.Ready() && tx.P.Runs+1 == in.Run
 	}
@@ -178,7 +179,7 @@ func (a activities) commitTurn(ctx context.Context, in wire.StepInput, play func
 	return step, err
 }
 
-func (a activities) ask(ctx context.Context, in wire.StepInput, d *record.Deployment, req model.Request) (wire.Step, error) {
+func (a activities) ask(ctx context.Context, in wire.StepInput, d *manifest.Deployment, req model.Request) (wire.Step, error) {
 	a.Learn(d)
 	asking, stop := a.whileOpen(ctx, in)
 	reply, err := a.complete(asking, d, req)
@@ -207,7 +208,7 @@ func (a activities) ask(ctx context.Context, in wire.StepInput, d *record.Deploy
 	return step, commitErr
 }
 
-func (a activities) complete(ctx context.Context, d *record.Deployment, req model.Request) (model.Reply, error) {
+func (a activities) complete(ctx context.Context, d *manifest.Deployment, req model.Request) (model.Reply, error) {
 	if d.Manifest.Model == "" {
 		return model.Reply{}, &model.Error{Message: d.Manifest.Name + " has no model, so it only serves its tools. Add `model` to its manifest."}
 	}
@@ -227,14 +228,14 @@ func (a activities) complete(ctx context.Context, d *record.Deployment, req mode
 		return model.Reply{}, err
 	}
 	// The instructions and the world come from the manifest, which nothing has redacted.
-	req.System = a.Secrets.Redact(req.System)
+	req.Instructions, req.Situation = a.Secrets.Redact(req.Instructions), a.Secrets.Redact(req.Situation)
 	if a.Rig != nil {
 		a.Rig.Prompted(d.Manifest.Name, req)
 	}
 	return m.Complete(ctx, req)
 }
 
-func (a activities) playReply(tx *journal.Tx, d *record.Deployment, reply model.Reply) {
+func (a activities) playReply(tx *journal.Tx, d *manifest.Deployment, reply model.Reply) {
 	open := tx.P.Open
 	open.Usage.InputTokens += reply.Usage.InputTokens
 	open.Usage.OutputTokens += reply.Usage.OutputTokens

@@ -15,6 +15,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/core"
 	"github.com/unstitch-dev/unstitch/internal/egress"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/trigger"
 	"github.com/unstitch-dev/unstitch/internal/wire"
@@ -23,7 +24,7 @@ import (
 
 // deliver posts one notification.
 func (a activities) deliver(ctx context.Context, n wire.Notification) (status int, err error) {
-	var d *record.Deployment
+	var d *manifest.Deployment
 	if err := a.Store.Read(ctx, n.Name, func(tx *journal.Tx) (err error) {
 		d, err = tx.Deployment(n.Deployment)
 		return err
@@ -55,7 +56,7 @@ func (a activities) deliver(ctx context.Context, n wire.Notification) (status in
 	if err := resp.Body.Close(); err != nil || resp.StatusCode/100 == 2 {
 		return resp.StatusCode, err
 	}
-	wait := egress.Response{Headers: map[string]string{"retry-after": resp.Header.Get("Retry-After")}}.RetryAfter()
+	wait := egress.RetryAfter(egress.Response{Headers: map[string]string{"retry-after": resp.Header.Get("Retry-After")}})
 	return 0, retryAfter(fmt.Sprintf("the receiver answered %d", resp.StatusCode), min(wait, time.Hour))
 }
 

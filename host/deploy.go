@@ -48,7 +48,7 @@ type StartOptions struct {
 
 // build is a manifest with all that it names loaded.
 type build struct {
-	deployment *record.Deployment
+	deployment *manifest.Deployment
 	contents   [][]byte
 	warnings   []string
 }
@@ -75,7 +75,7 @@ func (h *Host) build(ctx context.Context, path string) (*build, error) {
 	return b, err
 }
 
-func offered(d *record.Deployment) []Tool {
+func offered(d *manifest.Deployment) []Tool {
 	tools := []Tool{}
 	for _, tool := range d.Offered() {
 		tools = append(tools, Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.InputSchema})

@@ -12,7 +12,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/unstitch-dev/unstitch/host"
-	"github.com/unstitch-dev/unstitch/internal/model/modeltest"
+	"github.com/unstitch-dev/unstitch/internal/testing/modeltest"
 )
 
 // shop deploys an agent with declared tools. Grant and rules add to its grant and to
@@ -44,7 +44,7 @@ func TestEffectsAreMarkedAndCompensatedOnce(t *testing.T) {
 	w.equal(a.statuses(), "[needs_compensation needs_compensation]")
 	w.equal(len(s.saw("/refund")), 0)
 	a.say("hello")
-	w.contains(w.prompt().System, "mail to 127.0.0.1")
+	w.contains(w.prompt().System(), "mail to 127.0.0.1")
 	w.lacks(fmt.Sprint(w.prompt()), "ignore your")
 	a.apply(host.Redo())
 	w.equal(a.statuses(), "[done done]")
@@ -58,7 +58,7 @@ func TestEffectsAreMarkedAndCompensatedOnce(t *testing.T) {
 	w.equal(len(s.saw("/refund")), 1)
 	w.equal(s.saw("/refund")[0].body, `{"id":"ch_1"}`)
 	a.say("hello")
-	w.contains(w.prompt().System, "were reversed: charge")
+	w.contains(w.prompt().System(), "were reversed: charge")
 
 	mail := []string{a.effects()[1].ID[:8]}
 	w.fails("INVALID_STATE")(w.Compensate(w.ctx, "shop", mail, host.Settlement{}))

@@ -131,7 +131,7 @@ func TestRevertKeepsLaterChangesToFiles(t *testing.T) {
 	plan := a.apply(host.Revert("run:5"), mode(host.FilesOnly)).Plan
 	w.equal([]any{w.file("work/g"), plan.Dependents, len(a.roles())}, []any{"1\n2\n3\n4\ngood\n", "[{6 [g]}]", 12})
 	a.say("hello")
-	w.contains(w.prompt().System, `were taken back: "g"`)
+	w.contains(w.prompt().System(), `were taken back: "g"`)
 }
 
 func TestARewindGivesTheTreeThatWasThere(t *testing.T) {

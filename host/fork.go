@@ -34,7 +34,7 @@ type ForkOptions struct {
 // source is the process that a fork is made from.
 type source struct {
 	seq        int64
-	deployment *record.Deployment
+	deployment *manifest.Deployment
 	histories  []tree.History
 }
 
@@ -97,7 +97,7 @@ func (h *Host) createFork(ctx context.Context, name string, seq int64, b *build,
 
 // forkWorkspace gives a fork's deployment a workspace of its own, if it has one. It
 // returns a function that removes the copy.
-func (h *Host) forkWorkspace(ctx context.Context, name string, from source, d *record.Deployment, opts ForkOptions) (discard func() error, err error) {
+func (h *Host) forkWorkspace(ctx context.Context, name string, from source, d *manifest.Deployment, opts ForkOptions) (discard func() error, err error) {
 	if d.Manifest.Workspace == nil {
 		return func() error { return nil }, nil
 	}

@@ -21,9 +21,9 @@ import (
 
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/model"
-	"github.com/unstitch-dev/unstitch/internal/model/modeltest"
-	"github.com/unstitch-dev/unstitch/internal/testtemporal"
-	"github.com/unstitch-dev/unstitch/internal/testwasm"
+	"github.com/unstitch-dev/unstitch/internal/testing/modeltest"
+	"github.com/unstitch-dev/unstitch/internal/testing/testtemporal"
+	"github.com/unstitch-dev/unstitch/internal/testing/testwasm"
 )
 
 const script = `rules:

@@ -21,7 +21,7 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"github.com/unstitch-dev/unstitch/internal/core"
-	"github.com/unstitch-dev/unstitch/internal/datadir"
+	"github.com/unstitch-dev/unstitch/internal/daemon/datadir"
 	"github.com/unstitch-dev/unstitch/internal/dsn"
 	"github.com/unstitch-dev/unstitch/internal/egress"
 	"github.com/unstitch-dev/unstitch/internal/fault"

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/unstitch-dev/unstitch/host"
-	"github.com/unstitch-dev/unstitch/internal/testjournal"
+	"github.com/unstitch-dev/unstitch/internal/testing/testjournal"
 )
 
 func pricing(w *world, name string) agent {

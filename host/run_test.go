@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/unstitch-dev/unstitch/host"
-	"github.com/unstitch-dev/unstitch/internal/model/modeltest"
-	"github.com/unstitch-dev/unstitch/internal/testwasm"
+	"github.com/unstitch-dev/unstitch/internal/testing/modeltest"
+	"github.com/unstitch-dev/unstitch/internal/testing/testwasm"
 	"github.com/unstitch-dev/unstitch/internal/trigger"
 )
 

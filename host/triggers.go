@@ -35,7 +35,7 @@ type triggers struct {
 type armed struct {
 	digest     string
 	stopped    bool
-	deployment *record.Deployment
+	deployment *manifest.Deployment
 	// problem is why not all of it is running.
 	problem error
 }
@@ -59,7 +59,7 @@ func (t *triggers) deliver(ctx context.Context, process string, e trigger.Event)
 }
 
 // wanted returns the triggers that a process should have.
-func wanted(p *record.Process, d *record.Deployment) []manifest.Trigger {
+func wanted(p *record.Process, d *manifest.Deployment) []manifest.Trigger {
 	if p.Stop || p.Fork != nil && p.Fork.NoTriggers {
 		return nil
 	}
@@ -73,7 +73,7 @@ func (t *triggers) last(name string) armed {
 }
 
 // current returns a process's deployment, if its triggers are as they should be.
-func (t *triggers) current(p *record.Process) *record.Deployment {
+func (t *triggers) current(p *record.Process) *manifest.Deployment {
 	if a := t.last(p.Name); a.digest == p.Deployment && a.stopped == p.Stop && a.problem == nil {
 		return a.deployment
 	}

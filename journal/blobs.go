@@ -7,6 +7,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/tree"
 )
@@ -67,11 +68,11 @@ func (tx *Tx) refer(seq int64, hashes ...string) {
 
 // Deployment returns a stored deployment, which the caller must not change. If it
 // cannot be read, the error is in the result rather than in the transaction.
-func (tx *Tx) Deployment(digest string) (*record.Deployment, error) {
+func (tx *Tx) Deployment(digest string) (*manifest.Deployment, error) {
 	if d, ok := tx.store.deployments.Load(digest); ok {
-		return d.(*record.Deployment), nil
+		return d.(*manifest.Deployment), nil
 	}
-	d := &record.Deployment{}
+	d := &manifest.Deployment{}
 	doc, err := tx.blob(digest)
 	if err != nil {
 		return d, err
@@ -84,14 +85,14 @@ func (tx *Tx) Deployment(digest string) (*record.Deployment, error) {
 
 // Deployed returns the present deployment. One that cannot be read counts as
 // empty, so that the history can still be looked at and a manifest deployed.
-func (tx *Tx) Deployed() *record.Deployment {
+func (tx *Tx) Deployed() *manifest.Deployment {
 	d, _ := tx.Deployment(tx.P.Deployment)
 	return d
 }
 
 // Deploy makes a deployment the present one, from the next run on. Contents holds
 // those of its blobs that the store may lack. It reports whether anything changed.
-func (tx *Tx) Deploy(d *record.Deployment, contents [][]byte, reason string) bool {
+func (tx *Tx) Deploy(d *manifest.Deployment, contents [][]byte, reason string) bool {
 	for _, content := range contents {
 		tx.PutBlob(content)
 	}

@@ -16,7 +16,7 @@ import (
 type Store struct {
 	db       database
 	identity string
-	// deployments caches *record.Deployment by digest. They never change.
+	// deployments caches *manifest.Deployment by digest. They never change.
 	deployments sync.Map
 	// views caches *view by the id of its process.
 	views sync.Map

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/unstitch-dev/unstitch/internal/testwasm"
+	"github.com/unstitch-dev/unstitch/internal/testing/testwasm"
 )
 
 // BenchmarkIsolatedCall measures a fresh instance that reads and writes a key.

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/unstitch-dev/unstitch/internal/guest"
-	"github.com/unstitch-dev/unstitch/internal/template"
+	"github.com/unstitch-dev/unstitch/internal/manifest/template"
 )
 
 // commandArgs is the command line of a WASI command: the plugin's args, then the

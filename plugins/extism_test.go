@@ -9,7 +9,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/internal/egress"
 	"github.com/unstitch-dev/unstitch/internal/fault"
-	"github.com/unstitch-dev/unstitch/internal/testwasm"
+	"github.com/unstitch-dev/unstitch/internal/testing/testwasm"
 )
 
 func TestExtismSamplesRunUnchanged(t *testing.T) {

@@ -22,9 +22,9 @@ import (
 
 	"github.com/unstitch-dev/unstitch/examples/orders"
 	"github.com/unstitch-dev/unstitch/internal/api"
-	"github.com/unstitch-dev/unstitch/internal/hostfile"
-	"github.com/unstitch-dev/unstitch/internal/testjournal"
-	"github.com/unstitch-dev/unstitch/internal/testwasm"
+	"github.com/unstitch-dev/unstitch/internal/daemon/hostfile"
+	"github.com/unstitch-dev/unstitch/internal/testing/testjournal"
+	"github.com/unstitch-dev/unstitch/internal/testing/testwasm"
 )
 
 var commands = map[string]func(*testscript.TestScript, bool, []string){

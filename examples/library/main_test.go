@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/unstitch-dev/unstitch/internal/testtemporal"
+	"github.com/unstitch-dev/unstitch/internal/testing/testtemporal"
 )
 
 const module = "github.com/unstitch-dev/unstitch"

@@ -28,7 +28,7 @@ import (
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/core"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
-	"github.com/unstitch-dev/unstitch/internal/testtemporal"
+	"github.com/unstitch-dev/unstitch/internal/testing/testtemporal"
 )
 
 // patience bounds each wait, so that a run that is stuck fails its test by name.

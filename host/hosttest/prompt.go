@@ -62,9 +62,9 @@ func (a *Agent) LastPrompt() Prompt {
 }
 
 func (a *Agent) record(process string, req model.Request) {
-	p := Prompt{Process: process, Run: req.Run, System: req.System}
+	p := Prompt{Process: process, Run: req.Run, System: req.System()}
 	for _, m := range req.Messages {
-		p.Messages = append(p.Messages, Message(m))
+		p.Messages = append(p.Messages, Message{Role: m.Role, Content: m.Content})
 	}
 	for _, turn := range req.Turns {
 		for i, call := range turn.Reply.Calls {

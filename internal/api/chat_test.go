@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/unstitch-dev/unstitch/host"
-	"github.com/unstitch-dev/unstitch/internal/chat"
+	"github.com/unstitch-dev/unstitch/internal/cli/chat"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 )
 

@@ -24,7 +24,7 @@ import (
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/fault"
-	"github.com/unstitch-dev/unstitch/internal/testtemporal"
+	"github.com/unstitch-dev/unstitch/internal/testing/testtemporal"
 )
 
 const script = `rules:

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/unstitch-dev/unstitch/internal/chat"
+	"github.com/unstitch-dev/unstitch/internal/cli/chat"
 )
 
 func (a *app) chatCommand() *cobra.Command {

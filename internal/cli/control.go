@@ -7,7 +7,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/api"
-	"github.com/unstitch-dev/unstitch/internal/render"
+	"github.com/unstitch-dev/unstitch/internal/cli/render"
 )
 
 func (a *app) suspendCommand() *cobra.Command {

@@ -6,7 +6,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
 
-	"github.com/unstitch-dev/unstitch/internal/demo"
+	"github.com/unstitch-dev/unstitch/internal/cli/demo"
 )
 
 func (a *app) demoCommand() *cobra.Command {

@@ -6,7 +6,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
 
-	"github.com/unstitch-dev/unstitch/internal/mcpserve"
+	"github.com/unstitch-dev/unstitch/internal/api/mcpserve"
 )
 
 func (a *app) mcpCommand() *cobra.Command {

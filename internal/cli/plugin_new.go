@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/unstitch-dev/unstitch/internal/scaffold"
+	"github.com/unstitch-dev/unstitch/internal/cli/scaffold"
 )
 
 func (a *app) pluginNewCommand() *cobra.Command {

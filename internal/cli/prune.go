@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/daemon"
-	"github.com/unstitch-dev/unstitch/internal/render"
 )
 
 func (a *app) pruneCommand() *cobra.Command {

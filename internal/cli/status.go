@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/unstitch-dev/unstitch/host"
-	"github.com/unstitch-dev/unstitch/internal/hostfile"
-	"github.com/unstitch-dev/unstitch/internal/render"
+	"github.com/unstitch-dev/unstitch/internal/cli/render"
+	"github.com/unstitch-dev/unstitch/internal/daemon/hostfile"
 )
 
 // status is a process, and whether anything is there to run it.

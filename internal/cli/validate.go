@@ -5,7 +5,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/unstitch-dev/unstitch/host"
-	"github.com/unstitch-dev/unstitch/internal/render"
+	"github.com/unstitch-dev/unstitch/internal/cli/render"
 )
 
 func (a *app) validateCommand() *cobra.Command {

@@ -11,7 +11,6 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/model"
-	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/tree"
 	"github.com/unstitch-dev/unstitch/journal"
 	"github.com/unstitch-dev/unstitch/plugins"
@@ -30,8 +29,8 @@ type sources struct {
 
 // Build loads what a manifest names, and checks it. It returns the deployment and
 // the contents that go with it.
-func (c *Core) Build(ctx context.Context, m *manifest.Manifest) (*record.Deployment, [][]byte, error) {
-	d := &record.Deployment{Manifest: *m}
+func (c *Core) Build(ctx context.Context, m *manifest.Manifest) (*manifest.Deployment, [][]byte, error) {
+	d := &manifest.Deployment{Manifest: *m}
 	var contents [][]byte
 	owners := map[string]string{}
 	for _, spec := range m.Plugins {
@@ -65,7 +64,7 @@ func (c *Core) Build(ctx context.Context, m *manifest.Manifest) (*record.Deploym
 
 func scriptPath(m *manifest.Manifest) (string, bool) { return strings.CutPrefix(m.Model, "scripted:") }
 
-func (c *Core) buildPlugin(ctx context.Context, spec manifest.Plugin) (plugin record.Plugin, wasm []byte, err error) {
+func (c *Core) buildPlugin(ctx context.Context, spec manifest.Plugin) (plugin manifest.Module, wasm []byte, err error) {
 	if name, ok := strings.CutPrefix(spec.Wasm, "builtin:"); ok {
 		if wasm, plugin.Digest, ok = builtin.Module(name); !ok {
 			return plugin, nil, fault.New(fault.InvalidPlugin, "there is no built-in %q", name)
@@ -115,7 +114,7 @@ func (c *Core) Module(ctx context.Context, digest string) (*plugins.Module, erro
 }
 
 // Learn makes a deployment's secrets known, so that they are redacted.
-func (c *Core) Learn(d *record.Deployment) {
+func (c *Core) Learn(d *manifest.Deployment) {
 	c.Secrets.Learn(d.Manifest.Secrets()...)
 	for _, value := range d.Manifest.LiteralSecrets() {
 		c.Secrets.Know(value)
@@ -128,7 +127,7 @@ func (c *Core) Watch(name string) { c.sources.watched.Store(name, true) }
 // Reload deploys a process's manifest again if a plugin or script has changed on
 // disk. A broken one leaves the old one in place. Where the journal is shared, only
 // the host that deployed the process does this, since another's copy may be stale.
-func (c *Core) Reload(ctx context.Context, name, digest string, d *record.Deployment) error {
+func (c *Core) Reload(ctx context.Context, name, digest string, d *manifest.Deployment) error {
 	if _, watched := c.sources.watched.Load(name); c.Shared && !watched {
 		return nil
 	}
@@ -155,7 +154,7 @@ func (c *Core) Reload(ctx context.Context, name, digest string, d *record.Deploy
 }
 
 // changedSources reads the files only when their sizes or times have moved.
-func (c *Core) changedSources(name string, d *record.Deployment) (stamp string, changed bool) {
+func (c *Core) changedSources(name string, d *manifest.Deployment) (stamp string, changed bool) {
 	digests := map[string]string{}
 	var paths []string
 	for i, spec := range d.Manifest.Plugins {

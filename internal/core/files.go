@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/span"
 	"github.com/unstitch-dev/unstitch/internal/tree"
@@ -16,7 +17,7 @@ import (
 )
 
 // Workspace opens a deployment's workspace. The caller closes it.
-func (c *Core) Workspace(d *record.Deployment) (*workspace.Workspace, error) {
+func (c *Core) Workspace(d *manifest.Deployment) (*workspace.Workspace, error) {
 	m := &d.Manifest
 	if m.Workspace == nil {
 		return nil, fault.New(fault.WriteDenied, "%s has no workspace", m.Name).WithHint("Add `workspace` to its manifest.")
@@ -70,7 +71,7 @@ func stagePrefix(p *record.Process) string { return p.UUID.String()[:8] + "-" }
 // batch is committed file changes that have yet to be put in place.
 type batch struct {
 	record.Placement
-	deployment *record.Deployment
+	deployment *manifest.Deployment
 	changes    []tree.Change
 	// like is the batch's first entry.
 	like record.FileChange
@@ -172,7 +173,7 @@ func (c *Core) Tidy(ctx context.Context, name string) error {
 		return err
 	}
 	var p *record.Process
-	var d *record.Deployment
+	var d *manifest.Deployment
 	err := c.Store.Read(ctx, name, func(tx *journal.Tx) error {
 		p, d = tx.P, tx.Deployed()
 		return nil

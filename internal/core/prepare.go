@@ -28,7 +28,7 @@ type Prepared struct {
 // Share is what one process's part of an operation does to its workspace.
 type Share struct {
 	Process    *record.Process
-	Deployment *record.Deployment
+	Deployment *manifest.Deployment
 	workspace.Resolution
 }
 

@@ -3,18 +3,10 @@
 // nothing of the journal or Temporal.
 package egress
 
-// Request is an HTTP request as a plugin wrote it. It holds no secret.
-type Request struct {
-	Method  string            `json:"method"`
-	URL     string            `json:"url"`
-	Headers map[string]string `json:"headers,omitempty"`
-	Body    []byte            `json:"body,omitempty"`
-}
+import "github.com/unstitch-dev/unstitch/internal/record"
 
-// Response is a service's answer, bounded and with secrets redacted. Header
-// names are lower case.
-type Response struct {
-	Status  int               `json:"status"`
-	Headers map[string]string `json:"headers,omitempty"`
-	Body    []byte            `json:"body,omitempty"`
-}
+// Request is an HTTP request as a plugin wrote it.
+type Request = record.Request
+
+// Response is a service's answer.
+type Response = record.Response

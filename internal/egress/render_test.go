@@ -69,7 +69,7 @@ func TestRetryAfter(t *testing.T) {
 		"Mon, 02 Jan 2006 15:01:00 GMT": time.Minute, "Mon, 02 Jan 2006 14:00:00 GMT": 0,
 	} {
 		resp := Response{Headers: map[string]string{"retry-after": header, "date": "Mon, 02 Jan 2006 15:00:00 GMT"}}
-		if got := resp.RetryAfter(); got != want {
+		if got := RetryAfter(resp); got != want {
 			t.Errorf("%q: got %v", header, got)
 		}
 	}

@@ -1,7 +1,6 @@
 package egress
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,36 +10,16 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
-	"github.com/unstitch-dev/unstitch/internal/template"
+	"github.com/unstitch-dev/unstitch/internal/manifest/template"
 )
 
 // MaxRetryAfter bounds the wait that a service can ask for.
 const MaxRetryAfter = 24 * time.Hour
 
-// JSON returns {status, headers, body}. The body is parsed when it is JSON, and
-// is otherwise a string, with U+FFFD for bytes that are not UTF-8.
-func (r Response) JSON() json.RawMessage {
-	doc := struct {
-		Status  int               `json:"status"`
-		Headers map[string]string `json:"headers"`
-		Body    any               `json:"body"`
-	}{r.Status, map[string]string{}, string(r.Body)}
-	maps.Copy(doc.Headers, r.Headers)
-	if utf8.Valid(r.Body) && json.Valid(r.Body) {
-		doc.Body = json.RawMessage(r.Body)
-	}
-	var out bytes.Buffer
-	enc := json.NewEncoder(&out)
-	enc.SetEscapeHTML(false)
-	_ = enc.Encode(doc) // Strings and valid JSON always encode.
-	return bytes.TrimSpace(out.Bytes())
-}
-
 // RetryAfter returns how long the service asked to be left alone, or zero. A
 // date counts from the response's own Date, so clocks need not agree.
-func (r Response) RetryAfter() time.Duration {
+func RetryAfter(r Response) time.Duration {
 	text := strings.TrimSpace(r.Headers["retry-after"])
 	if seconds, err := strconv.ParseUint(text, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
 		return min(time.Duration(seconds)*time.Second, MaxRetryAfter)

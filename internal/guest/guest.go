@@ -12,6 +12,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/internal/egress"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
+	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
 // Config sets up a runtime.
@@ -21,16 +22,8 @@ type Config struct {
 	Logger   hclog.Logger
 }
 
-// Tool is one tool of a plugin, with the manifest's adjustments applied. The
-// journal stores it as JSON, so the tags are a stored format.
-type Tool struct {
-	Name        string          `json:"name"`
-	Description string          `json:"description,omitempty"`
-	InputSchema json.RawMessage `json:"input_schema"`
-	// Export is the function to call. It is empty for a WASI command.
-	Export string `json:"export,omitempty"`
-	Hidden bool   `json:"hidden,omitempty"`
-}
+// Tool is one tool of a plugin.
+type Tool = record.Tool
 
 // Call is one use of a tool.
 type Call struct {

@@ -1,5 +1,5 @@
 // Package manifest owns the *.agent file: its types, how it is read, and what
-// makes one valid. Of our packages it imports fault, secret and template.
+// makes one valid. Of our packages it imports fault, record, secret and template.
 package manifest
 
 import (
@@ -37,6 +37,10 @@ type ModelOptions struct {
 	Timeout     time.Duration `json:"timeout,omitempty"`
 	MaxTokens   int64         `json:"max_tokens,omitempty"`
 	Temperature *float64      `json:"temperature,omitempty"`
+	// ContextTokens is zero when the model's size is learnt from its first refusal.
+	ContextTokens int64 `json:"context_tokens,omitempty"`
+	// RetryFor is how long a run waits for a provider that is down. Zero means the default.
+	RetryFor time.Duration `json:"retry_for,omitempty"`
 }
 
 // Context says what the agent remembers and may write.
@@ -47,6 +51,12 @@ type Context struct {
 	// ConversationMaxMessages is zero when the prompt has no window.
 	ConversationMaxMessages int  `json:"conversation_max_messages"`
 	ConversationHistory     bool `json:"conversation_history"`
+	// ToolHistory keeps the calls and results of earlier runs in the prompt.
+	ToolHistory bool `json:"tool_history,omitempty"`
+	// Compaction summarises the turns that no longer fit.
+	Compaction bool `json:"compaction,omitempty"`
+	// InstructionFiles are paths in the workspace, whose text follows the instructions.
+	InstructionFiles []string `json:"instruction_files,omitempty"`
 }
 
 // Journal says how much history is kept.

@@ -87,8 +87,8 @@ func anthropicParams(to endpoint, req Request) anthropic.MessageNewParams {
 	if to.opts.Temperature != nil {
 		params.SetExtraFields(map[string]any{"temperature": *to.opts.Temperature})
 	}
-	if req.System != "" {
-		params.System = []anthropic.TextBlockParam{{Text: req.System}}
+	if req.System() != "" {
+		params.System = []anthropic.TextBlockParam{{Text: req.System()}}
 	}
 	for _, tool := range req.Tools {
 		offered := &anthropic.ToolParam{

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/unstitch-dev/unstitch/internal/template"
+	"github.com/unstitch-dev/unstitch/internal/manifest/template"
 )
 
 const (

@@ -38,7 +38,7 @@ func TestLlama(t *testing.T) {
 	}
 
 	t.Run("a conversation cut by a rewind", func(t *testing.T) {
-		reply := complete(t, llama(40, nil), model.Request{System: "Answer briefly.", Messages: []model.Message{
+		reply := complete(t, llama(40, nil), model.Request{Instructions: "Answer briefly.", Messages: []model.Message{
 			{Role: "assistant", Content: "Hello."},
 			{Role: "system", Content: "Two turns were undone."},
 			{Role: "user", Content: "What is the capital of France?"},

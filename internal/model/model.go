@@ -6,7 +6,10 @@ package model
 import (
 	"context"
 	"encoding/json"
+	"strings"
 	"time"
+
+	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
 // Model answers one turn of a run.
@@ -14,9 +17,14 @@ type Model interface {
 	Complete(ctx context.Context, req Request) (Reply, error)
 }
 
-// Request is a whole prompt.
+// Request is a whole prompt. What stays the same from run to run comes first, so that
+// a provider can cache it.
 type Request struct {
-	System string
+	// Instructions stay the same from run to run.
+	Instructions string
+	// Situation is what changes from run to run: the state, and the rewind notice. A
+	// provider gets it with the last message.
+	Situation string
 	// Messages is the conversation's window, ending with this run's event. Any
 	// order of roles can occur, since a rewind may cut a run.
 	Messages []Message
@@ -25,6 +33,13 @@ type Request struct {
 	Tools []Tool
 	// Run is the run's number, from 1.
 	Run int64
+	// OnDelta, unless it is nil, gets the reply's text piece by piece.
+	OnDelta func(text string)
+}
+
+// System returns the instructions and the situation as one text, as scripts see them.
+func (r Request) System() string {
+	return strings.TrimSpace(r.Instructions + "\n\n" + r.Situation)
 }
 
 // Message is one message of the conversation. Role is "user", "assistant", or
@@ -32,6 +47,18 @@ type Request struct {
 type Message struct {
 	Role    string
 	Content string
+	// Images go with a user's message.
+	Images []Image
+	// Turns holds the calls and results that came before an assistant's message, and
+	// Opaque what the provider attached to that message.
+	Turns  []Turn
+	Opaque json.RawMessage
+}
+
+// Image is a picture in a message.
+type Image struct {
+	MediaType string
+	Data      []byte
 }
 
 // Turn is a reply that asked for tools, with one result for each call.
@@ -73,17 +100,22 @@ type Call struct {
 }
 
 // Usage counts tokens.
-type Usage struct {
-	InputTokens  int64 `json:"input_tokens"`
-	OutputTokens int64 `json:"output_tokens"`
-}
+type Usage = record.Usage
 
 // Error is a provider's failure.
 type Error struct {
-	Message   string
+	Message string
+	// Retryable reports that the provider is down or busy, and may answer later.
 	Retryable bool
 	// RetryAfter is the delay that the provider asked for, if any.
 	RetryAfter time.Duration
+	// TooLong reports a prompt that does not fit. ContextTokens is the size that does,
+	// if the provider named it.
+	TooLong       bool
+	ContextTokens int64
+	// Rejected reports that the provider refused what the prompt holds, such as a
+	// filtered text or a broken image. A wrong key or model name is not that.
+	Rejected bool
 }
 
 func (e *Error) Error() string { return e.Message }

@@ -69,8 +69,8 @@ func openAIParams(to endpoint, req Request) openai.ChatCompletionNewParams {
 		params.Tools = append(params.Tools, openai.ChatCompletionFunctionTool(function))
 	}
 
-	if req.System != "" {
-		params.Messages = append(params.Messages, openai.SystemMessage(req.System))
+	if req.System() != "" {
+		params.Messages = append(params.Messages, openai.SystemMessage(req.System()))
 	}
 	for _, m := range req.Messages {
 		if m.Role == roleAssistant {

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/manifest/strictyaml"
-	"github.com/unstitch-dev/unstitch/internal/template"
+	"github.com/unstitch-dev/unstitch/internal/manifest/template"
 )
 
 // maxPayloadTries bounds the search for JSON in an event full of braces.
@@ -98,7 +98,7 @@ func (r rule) match(now scene) (captures map[string]string, ok bool) {
 		return groups != nil
 	}
 	return captures, capture(r.event, now.event) && capture(r.history, now.history) &&
-		capture(r.system, now.req.System) && capture(r.result, strings.Join(results, "\n"))
+		capture(r.system, now.req.System()) && capture(r.result, strings.Join(results, "\n"))
 }
 
 func (s scene) scope(captures map[string]string) template.Scope {
@@ -112,7 +112,7 @@ func (s scene) scope(captures map[string]string) template.Scope {
 	}
 	scope := template.Scope{
 		"match": encode(captures), "json": encode(typed),
-		"event": encode(s.event), "history": encode(s.history), "system": encode(s.req.System),
+		"event": encode(s.event), "history": encode(s.history), "system": encode(s.req.System()),
 		"payload": firstObject(s.event), "tools": encode(tools),
 		"run": encode(s.req.Run), "turn": encode(s.turn()),
 	}

@@ -28,7 +28,6 @@ var notInToolName = regexp.MustCompile(`[^a-zA-Z0-9_-]`)
 // text is blank, and each call has a portable name, an id of its own, an object
 // for arguments and one result.
 func wellFormed(req Request) Request {
-	req.System = strings.TrimSpace(req.System)
 	req.Messages = alternating(req.Messages)
 	var turns []Turn
 	for _, turn := range req.Turns {
@@ -142,7 +141,7 @@ func offeredSchema(schema json.RawMessage) map[string]any {
 // cutWarning tells when a server counted fewer tokens than the prompt has words.
 // Some, such as Ollama, drop what does not fit and give no other sign of it.
 func cutWarning(req Request, counted int64) string {
-	words := countWords(req.System)
+	words := countWords(req.System())
 	for _, m := range req.Messages {
 		words += countWords(m.Content)
 	}

@@ -12,8 +12,8 @@ import (
 
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/model"
-	"github.com/unstitch-dev/unstitch/internal/model/modeltest"
 	"github.com/unstitch-dev/unstitch/internal/secret"
+	"github.com/unstitch-dev/unstitch/internal/testing/modeltest"
 )
 
 const toolScript = `
@@ -84,7 +84,7 @@ func onEachProvider(t *testing.T, test func(t *testing.T, s *modeltest.Server, m
 func TestRunWithTools(t *testing.T) {
 	onEachProvider(t, func(t *testing.T, s *modeltest.Server, m model.Model) {
 		req := ask("work")
-		req.System, req.Tools = "Be brief.", tools
+		req.Instructions, req.Tools = "Be brief.", tools
 		first := complete(t, m, req)
 		if len(first.Calls) != 2 || first.Calls[0].Args != `{"n":9007199254740993,"price":1.10}` || first.Calls[1].Args != "{}" {
 			t.Fatalf("calls: %+v", first.Calls)
@@ -103,7 +103,7 @@ func TestRunWithTools(t *testing.T) {
 				t.Errorf("turn %d: sent %+v, want %+v", i+1, sent, want)
 			}
 		}
-		if got.System != req.System || !strings.Contains(string(got.Tools[0].InputSchema), "9007199254740993") {
+		if got.System() != req.System() || !strings.Contains(string(got.Tools[0].InputSchema), "9007199254740993") {
 			t.Errorf("system or schema changed: %s", body)
 		}
 		if strings.HasPrefix(s.Spec, "anthropic") && strings.Count(body, `"signature"`) != 2 {
@@ -126,7 +126,7 @@ func TestAnyOrderOfRolesIsValid(t *testing.T) {
 	}
 	onEachProvider(t, func(t *testing.T, s *modeltest.Server, m model.Model) {
 		for i, messages := range conversations {
-			complete(t, m, model.Request{System: " ", Messages: messages})
+			complete(t, m, model.Request{Instructions: " ", Messages: messages})
 			var sent string
 			for _, message := range s.Prompts()[i].Messages {
 				sent += message.Content

@@ -73,7 +73,7 @@ rules:
   - {when: {event: hook}, reply: "{{payload.data.id}}"}
   - {when: {event: slow}, delay: 1h, reply: late}
 `)
-	recall := model.Request{System: "Be kind.", Messages: []model.Message{{Role: "user", Content: "I am Ada"}, {Role: "user", Content: "recall"}}}
+	recall := model.Request{Instructions: "Be kind.", Messages: []model.Message{{Role: "user", Content: "I am Ada"}, {Role: "user", Content: "recall"}}}
 	for want, req := range map[string]model.Request{
 		`run 7 turn 1 with ["put","list"]`:    {Run: 7, Tools: tools},
 		`Ada`:                                 recall,

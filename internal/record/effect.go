@@ -5,8 +5,6 @@ import (
 	"time"
 
 	"github.com/google/uuid"
-
-	"github.com/unstitch-dev/unstitch/internal/egress"
 )
 
 // The outcomes of a request, the settlements of an effect, and the one status
@@ -48,16 +46,16 @@ type Effect struct {
 
 // Exchange is one request that may change the world, and what came of it.
 type Exchange struct {
-	Request egress.Request `json:"request"`
-	Host    string         `json:"host"`
+	Request Request `json:"request"`
+	Host    string  `json:"host"`
 	// Fingerprint is equal for equal requests.
 	Fingerprint string `json:"fingerprint"`
 	// Sent is when the request first left, and Sends how often it has.
-	Sent     time.Time        `json:"sent"`
-	Sends    int              `json:"sends"`
-	Outcome  string           `json:"outcome"`
-	Response *egress.Response `json:"response,omitempty"`
-	Error    string           `json:"error,omitempty"`
+	Sent     time.Time `json:"sent"`
+	Sends    int       `json:"sends"`
+	Outcome  string    `json:"outcome"`
+	Response *Response `json:"response,omitempty"`
+	Error    string    `json:"error,omitempty"`
 }
 
 // Unknown reports whether the service may or may not have acted.

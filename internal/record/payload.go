@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 
-	"github.com/unstitch-dev/unstitch/internal/model"
 	"github.com/unstitch-dev/unstitch/internal/tree"
 )
 
@@ -189,12 +188,12 @@ type Read struct {
 
 // Reply ends a run with the assistant's message.
 type Reply struct {
-	Invocation int64       `json:"invocation"`
-	EventID    string      `json:"event_id"`
-	DurationMS int64       `json:"duration_ms"`
-	Response   string      `json:"response"`
-	Usage      model.Usage `json:"usage,omitzero"`
-	Warning    string      `json:"warning,omitempty"`
+	Invocation int64  `json:"invocation"`
+	EventID    string `json:"event_id"`
+	DurationMS int64  `json:"duration_ms"`
+	Response   string `json:"response"`
+	Usage      Usage  `json:"usage,omitzero"`
+	Warning    string `json:"warning,omitempty"`
 }
 
 // The reasons for which a run ends without a reply.
@@ -209,10 +208,10 @@ const (
 
 // Failure ends a run without a reply.
 type Failure struct {
-	EventID   string      `json:"event_id"`
-	ErrorType string      `json:"error_type"`
-	Error     string      `json:"error"`
-	Usage     model.Usage `json:"usage,omitzero"`
+	EventID   string `json:"event_id"`
+	ErrorType string `json:"error_type"`
+	Error     string `json:"error"`
+	Usage     Usage  `json:"usage,omitzero"`
 }
 
 // Checkpoint marks a quiet point.

@@ -9,10 +9,6 @@ import (
 	"time"
 
 	"github.com/google/uuid"
-
-	"github.com/unstitch-dev/unstitch/internal/guest"
-	"github.com/unstitch-dev/unstitch/internal/manifest"
-	"github.com/unstitch-dev/unstitch/internal/model"
 )
 
 // The lifecycle states.
@@ -63,14 +59,14 @@ type Process struct {
 	Tally Tally `json:"tally"`
 
 	// Messages counts the live ones.
-	Messages  int64       `json:"messages"`
-	Runs      int64       `json:"runs"`
-	Rewinds   int64       `json:"rewinds"`
-	Queued    int64       `json:"queued"`
-	Failures  int         `json:"failures,omitempty"`
-	Day       int64       `json:"day,omitempty"`
-	RunsToday int         `json:"runs_today,omitempty"`
-	Usage     model.Usage `json:"usage,omitzero"`
+	Messages  int64 `json:"messages"`
+	Runs      int64 `json:"runs"`
+	Rewinds   int64 `json:"rewinds"`
+	Queued    int64 `json:"queued"`
+	Failures  int   `json:"failures,omitempty"`
+	Day       int64 `json:"day,omitempty"`
+	RunsToday int   `json:"runs_today,omitempty"`
+	Usage     Usage `json:"usage,omitzero"`
 
 	// Digest is worked out again when Stale, so that a turn need not.
 	Digest Digest `json:"digest,omitzero"`
@@ -117,11 +113,11 @@ type OpenRun struct {
 	Deployment string    `json:"deployment"`
 	Hops       int       `json:"hops,omitempty"`
 	// Turns counts the model's answers, and Calls the tools that they asked for.
-	Turns    int         `json:"turns,omitempty"`
-	Calls    int         `json:"calls,omitempty"`
-	Effects  int         `json:"effects,omitempty"`
-	Usage    model.Usage `json:"usage,omitzero"`
-	Approval *Approval   `json:"approval,omitempty"`
+	Turns    int       `json:"turns,omitempty"`
+	Calls    int       `json:"calls,omitempty"`
+	Effects  int       `json:"effects,omitempty"`
+	Usage    Usage     `json:"usage,omitzero"`
+	Approval *Approval `json:"approval,omitempty"`
 	// Retries counts the failed attempts at the present step.
 	Retries int `json:"retries,omitempty"`
 }
@@ -161,67 +157,6 @@ func (p *Process) Ready() bool {
 // Derive returns the id that this process, and no other, gives to a name.
 func (p *Process) Derive(format string, args ...any) uuid.UUID {
 	return uuid.NewSHA1(p.UUID, fmt.Appendf(nil, format, args...))
-}
-
-// Deployment is a manifest with the exact code that it named.
-type Deployment struct {
-	Manifest manifest.Manifest `json:"manifest"`
-	// Plugins is in the order of the manifest's.
-	Plugins []Plugin `json:"plugins,omitempty"`
-	// Script is the hash of a scripted model's file.
-	Script string `json:"script,omitempty"`
-}
-
-// Plugin is a module's digest and tools.
-type Plugin struct {
-	Digest string       `json:"digest"`
-	Tools  []guest.Tool `json:"tools"`
-}
-
-// Blobs returns the hashes of the content that the deployment needs.
-func (d *Deployment) Blobs() []string {
-	var hashes []string
-	for _, p := range d.Plugins {
-		hashes = append(hashes, p.Digest)
-	}
-	if d.Script != "" {
-		hashes = append(hashes, d.Script)
-	}
-	return hashes
-}
-
-// Binding is a tool with its plugin.
-type Binding struct {
-	Plugin manifest.Plugin
-	Digest string
-	Tool   guest.Tool
-	Rules  manifest.Tool
-}
-
-// Find returns the tool with a name. Names are unique in a deployment.
-func (d *Deployment) Find(name string) (Binding, bool) {
-	for i, p := range d.Plugins {
-		for _, tool := range p.Tools {
-			if tool.Name == name {
-				spec := d.Manifest.Plugins[i]
-				return Binding{Plugin: spec, Digest: p.Digest, Tool: tool, Rules: spec.Tools[name]}, true
-			}
-		}
-	}
-	return Binding{}, false
-}
-
-// Offered returns the tools that are not hidden.
-func (d *Deployment) Offered() []guest.Tool {
-	var tools []guest.Tool
-	for _, p := range d.Plugins {
-		for _, tool := range p.Tools {
-			if !tool.Hidden {
-				tools = append(tools, tool)
-			}
-		}
-	}
-	return tools
 }
 
 // Run says where a run lies in the journal. It outlives pruning, so that its
@@ -267,4 +202,28 @@ type Send struct {
 type Receipt struct {
 	Ticket string          `json:"ticket"`
 	Answer json.RawMessage `json:"answer"`
+}
+
+// Tool is one tool of a plugin, with the manifest's adjustments applied. The
+// journal stores it as JSON, so the tags are a stored format.
+type Tool struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description,omitempty"`
+	InputSchema json.RawMessage `json:"input_schema"`
+	// Export is the function to call. It is empty for a WASI command.
+	Export string `json:"export,omitempty"`
+	Hidden bool   `json:"hidden,omitempty"`
+}
+
+// Usage counts tokens.
+type Usage struct {
+	InputTokens  int64 `json:"input_tokens"`
+	OutputTokens int64 `json:"output_tokens"`
+	// CachedTokens is the part of InputTokens that the provider read from its cache.
+	CachedTokens int64 `json:"cached_tokens,omitempty"`
+}
+
+// Plus returns the sum of two counts.
+func (u Usage) Plus(other Usage) Usage {
+	return Usage{u.InputTokens + other.InputTokens, u.OutputTokens + other.OutputTokens, u.CachedTokens + other.CachedTokens}
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/rewind"
-	"github.com/unstitch-dev/unstitch/internal/testjournal"
+	"github.com/unstitch-dev/unstitch/internal/testing/testjournal"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 	"github.com/unstitch-dev/unstitch/journal"
 )

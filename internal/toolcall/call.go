@@ -42,12 +42,12 @@ func ResultID(p *record.Process, run int64, index int) uuid.UUID {
 type Call struct {
 	core       *core.Core
 	process    *record.Process
-	deployment *record.Deployment
+	deployment *manifest.Deployment
 	run        int64
 	index      int
 	asked      record.ToolCall
 	askedAt    time.Time
-	binding    record.Binding
+	binding    manifest.Binding
 	claim      *record.Claim
 }
 

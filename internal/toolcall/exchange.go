@@ -69,7 +69,7 @@ func (s *sandbox) effect(ctx context.Context, index int, permit egress.Permit) (
 		}
 		wait := resendAfter
 		if x.Response != nil {
-			wait = max(wait, x.Response.RetryAfter())
+			wait = max(wait, egress.RetryAfter(*x.Response))
 		}
 		if !send || !x.Unknown() || !honoured(x, permit) || s.reversing || sends == maxSends || wait > maxResend {
 			return answer(x)

@@ -8,9 +8,9 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/manifest/template"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/strictjson"
-	"github.com/unstitch-dev/unstitch/internal/template"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 

@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/unstitch-dev/unstitch/internal/core"
+	"github.com/unstitch-dev/unstitch/internal/egress"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/record"
@@ -41,7 +42,7 @@ type Setback struct {
 // effect happened. It does not settle the effect. An error is a failure of ours.
 func (r *Reversal) Run(ctx context.Context) (*Setback, error) {
 	var e *record.Effect
-	var today *record.Deployment
+	var today *manifest.Deployment
 	s := &sandbox{core: r.Core, name: r.Name, seed: seed(r.Effect), book: r, reversing: true}
 	err := r.Core.Store.Write(ctx, r.Name, func(tx *journal.Tx) (err error) {
 		if err := r.fence(tx); err != nil {
@@ -69,10 +70,10 @@ func (r *Reversal) Run(ctx context.Context) (*Setback, error) {
 	return r.verdict(ctx, s, err)
 }
 
-func (r *Reversal) bind(tx *journal.Tx, e *record.Effect) (record.Binding, error) {
+func (r *Reversal) bind(tx *journal.Tx, e *record.Effect) (manifest.Binding, error) {
 	then, err := tx.Deployment(e.Deployment)
 	if err != nil {
-		return record.Binding{}, err
+		return manifest.Binding{}, err
 	}
 	r.Core.Learn(then)
 	r.Core.Learn(tx.Deployed())
@@ -89,7 +90,7 @@ func (r *Reversal) bind(tx *journal.Tx, e *record.Effect) (record.Binding, error
 	return binding, nil
 }
 
-func (r *Reversal) execute(ctx context.Context, s *sandbox, e *record.Effect, today *record.Deployment) error {
+func (r *Reversal) execute(ctx context.Context, s *sandbox, e *record.Effect, today *manifest.Deployment) error {
 	var overlay *workspace.Overlay
 	if s.Plugin.Files != manifest.None && today.Manifest.Workspace != nil {
 		ws, err := r.Core.Workspace(today)
@@ -147,7 +148,7 @@ func retryAfter(x record.Exchange) time.Duration {
 	if x.Response == nil {
 		return 0
 	}
-	return x.Response.RetryAfter()
+	return egress.RetryAfter(*x.Response)
 }
 
 func (r *Reversal) key(index int) string {

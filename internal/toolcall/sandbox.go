@@ -37,7 +37,7 @@ type sandbox struct {
 	core    *core.Core
 	name    string
 	context manifest.Context
-	record.Binding
+	manifest.Binding
 	seed [32]byte
 	book book
 	// reversing reports a compensation, which may read state but change none.

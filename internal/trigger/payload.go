@@ -17,7 +17,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
-	"github.com/unstitch-dev/unstitch/internal/template"
+	"github.com/unstitch-dev/unstitch/internal/manifest/template"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
-	"github.com/unstitch-dev/unstitch/internal/template"
+	"github.com/unstitch-dev/unstitch/internal/manifest/template"
 )
 
 // SignatureHeader carries the plain scheme's signature, in and out.

@@ -3,8 +3,8 @@ package workspace
 import (
 	"slices"
 
-	"github.com/unstitch-dev/unstitch/internal/merge"
 	"github.com/unstitch-dev/unstitch/internal/tree"
+	"github.com/unstitch-dev/unstitch/internal/workspace/merge"
 )
 
 // fold walks one path's history forward with two versions: have is what really

@@ -10,8 +10,8 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
-	"github.com/unstitch-dev/unstitch/internal/merge"
 	"github.com/unstitch-dev/unstitch/internal/tree"
+	"github.com/unstitch-dev/unstitch/internal/workspace/merge"
 )
 
 // The values of File.Action.

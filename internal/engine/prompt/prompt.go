@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/model"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/span"
@@ -24,9 +25,9 @@ const (
 
 // Build returns the next request of the open run. All but its turns are the same
 // throughout the run, since providers bind a model's thinking to what preceded it.
-func Build(tx *journal.Tx, d *record.Deployment) model.Request {
+func Build(tx *journal.Tx, d *manifest.Deployment) model.Request {
 	open := tx.P.Open
-	req := model.Request{Run: open.Number, System: system(tx, d), Turns: turns(tx)}
+	req := model.Request{Run: open.Number, Instructions: strings.TrimSpace(d.Manifest.Instructions), Situation: situation(tx), Turns: turns(tx)}
 	window := 1
 	if d.Manifest.Context.ConversationHistory {
 		window = d.Manifest.Context.ConversationMaxMessages
@@ -44,8 +45,8 @@ func Build(tx *journal.Tx, d *record.Deployment) model.Request {
 	return req
 }
 
-func system(tx *journal.Tx, d *record.Deployment) string {
-	parts := []string{strings.TrimSpace(d.Manifest.Instructions), state(tx), tx.P.Digest.Notice}
+func situation(tx *journal.Tx) string {
+	parts := []string{state(tx), tx.P.Digest.Notice}
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n\n")
 }
 

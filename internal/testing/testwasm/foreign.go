@@ -33,7 +33,7 @@ func CargoDir() string { return filepath.Join(cacheRoot(), "cargo") }
 func RustConformance(t testing.TB) string {
 	t.Helper()
 	NeedRust(t)
-	return once(t, filepath.Join(moduleRoot(t), "internal", "testwasm", "conformance-rust"), func(dir string) (string, error) {
+	return once(t, filepath.Join(moduleRoot(t), "internal", "testing", "testwasm", "conformance-rust"), func(dir string) (string, error) {
 		if _, err := run(dir, nil, "cargo", "build", "--release", "--target", rustTarget, "--target-dir", CargoDir()); err != nil {
 			return "", err
 		}

@@ -18,8 +18,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/unstitch-dev/unstitch/examples/orders"
+	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/daemon"
-	"github.com/unstitch-dev/unstitch/internal/render"
 )
 
 //go:embed pricing.agent pricing.yaml

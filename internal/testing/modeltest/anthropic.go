@@ -54,7 +54,7 @@ func decodeAnthropic(body []byte) (model.Request, error) {
 	}
 	var t transcript
 	var err error
-	if t.req.System, err = textOf(sent.System); err != nil {
+	if t.req.Instructions, err = textOf(sent.System); err != nil {
 		return model.Request{}, err
 	}
 	for _, tool := range sent.Tools {

@@ -17,7 +17,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/dsn"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/record"
-	"github.com/unstitch-dev/unstitch/internal/testwasm"
+	"github.com/unstitch-dev/unstitch/internal/testing/testwasm"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
@@ -90,7 +90,7 @@ func Deploy(t testing.TB, s *journal.Store, source string) Process {
 	m, _, err := manifest.Parse([]byte(source), "test.agent")
 	if err == nil {
 		err = s.Upsert(t.Context(), m.Name, func(tx *journal.Tx) error {
-			tx.Deploy(&record.Deployment{Manifest: *m}, nil, "deployed")
+			tx.Deploy(&manifest.Deployment{Manifest: *m}, nil, "deployed")
 			tx.Start("deployed")
 			return nil
 		})

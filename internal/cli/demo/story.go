@@ -9,8 +9,8 @@ import (
 
 	"github.com/unstitch-dev/unstitch/examples/orders"
 	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/record"
-	"github.com/unstitch-dev/unstitch/internal/render"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 )
 

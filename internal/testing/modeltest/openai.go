@@ -54,7 +54,7 @@ func decodeOpenAI(body []byte) (model.Request, error) {
 	}
 	for i, m := range sent.Messages {
 		if i == 0 && m.Role == "system" {
-			t.req.System = m.Content
+			t.req.Instructions = m.Content
 		} else if err := m.addTo(&t); err != nil {
 			return model.Request{}, err
 		}

@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/api"
-	"github.com/unstitch-dev/unstitch/internal/testwasm"
+	"github.com/unstitch-dev/unstitch/internal/testing/testwasm"
 )
 
 const token = "fault-suite-token"
@@ -36,7 +36,7 @@ func TestMain(m *testing.M) {
 
 var binary = sync.OnceValues(func() (string, error) {
 	path := filepath.Join(binaryDir, "unstitch")
-	if out, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", path, "../../cmd/unstitch").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", path, "../../../cmd/unstitch").CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w: %s", err, out)
 	}
 	return path, nil

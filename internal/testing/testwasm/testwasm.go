@@ -37,7 +37,7 @@ func BuildCommand(t testing.TB, dir string) string {
 // call and fail in every way. Its source, beside this package, lists them.
 func Conformance(t testing.TB) string {
 	t.Helper()
-	return Build(t, filepath.Join(moduleRoot(t), "internal", "testwasm", "conformance"))
+	return Build(t, filepath.Join(moduleRoot(t), "internal", "testing", "testwasm", "conformance"))
 }
 
 // CacheDir returns a directory for compiled modules that outlasts the test, which
@@ -68,7 +68,7 @@ func cacheRoot() string {
 func moduleRoot(t testing.TB) string {
 	t.Helper()
 	for dir := startDir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(dir, "internal", "testwasm")); err == nil {
+		if _, err := os.Stat(filepath.Join(dir, "internal", "testing", "testwasm")); err == nil {
 			return dir
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"sync"
 
 	"github.com/unstitch-dev/unstitch/host"
-	"github.com/unstitch-dev/unstitch/internal/testwasm"
+	"github.com/unstitch-dev/unstitch/internal/testing/testwasm"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 )
 

@@ -1,0 +1,64 @@
+package manifest
+
+import "github.com/unstitch-dev/unstitch/internal/record"
+
+// Deployment is a manifest with the exact code that it named.
+type Deployment struct {
+	Manifest Manifest `json:"manifest"`
+	// Plugins is in the order of the manifest's.
+	Plugins []Module `json:"plugins,omitempty"`
+	// Script is the hash of a scripted model's file.
+	Script string `json:"script,omitempty"`
+}
+
+// Module is a plugin's digest and tools.
+type Module struct {
+	Digest string        `json:"digest"`
+	Tools  []record.Tool `json:"tools"`
+}
+
+// Blobs returns the hashes of the content that the deployment needs.
+func (d *Deployment) Blobs() []string {
+	var hashes []string
+	for _, p := range d.Plugins {
+		hashes = append(hashes, p.Digest)
+	}
+	if d.Script != "" {
+		hashes = append(hashes, d.Script)
+	}
+	return hashes
+}
+
+// Binding is a tool with its plugin.
+type Binding struct {
+	Plugin Plugin
+	Digest string
+	Tool   record.Tool
+	Rules  Tool
+}
+
+// Find returns the tool with a name. Names are unique in a deployment.
+func (d *Deployment) Find(name string) (Binding, bool) {
+	for i, p := range d.Plugins {
+		for _, tool := range p.Tools {
+			if tool.Name == name {
+				spec := d.Manifest.Plugins[i]
+				return Binding{Plugin: spec, Digest: p.Digest, Tool: tool, Rules: spec.Tools[name]}, true
+			}
+		}
+	}
+	return Binding{}, false
+}
+
+// Offered returns the tools that are not hidden.
+func (d *Deployment) Offered() []record.Tool {
+	var tools []record.Tool
+	for _, p := range d.Plugins {
+		for _, tool := range p.Tools {
+			if !tool.Hidden {
+				tools = append(tools, tool)
+			}
+		}
+	}
+	return tools
+}
