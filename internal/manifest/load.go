@@ -86,10 +86,10 @@ func (m *Manifest) read(root node) {
 	}
 	m.Name = readName(f.Need("name", "pricing"))
 	m.Model = m.readModel(f.Get("model"))
-	m.ModelOptions = readModelOptions(f.Get("model_options"))
+	m.ModelOptions = readModelOptions(f.Get("model_options"), m.Model)
 	m.Instructions = f.Get("instructions").Text()
 	m.World = readValues(f.Get("world"))
-	m.Context = readContext(f.Get("context"))
+	m.Context = readContext(f.Get("context"), f.Get("workspace").IsSet())
 	m.Journal = readJournal(f.Get("journal"))
 	m.Triggers = readTriggers(f.Get("triggers"))
 	m.Workspace = m.readWorkspace(f.Get("workspace"))
@@ -156,20 +156,6 @@ func (m *Manifest) readModel(n node) string {
 	return ""
 }
 
-func readModelOptions(n node) ModelOptions {
-	f := n.Fields("base_url", "api_key", "timeout", "max_tokens", "temperature")
-	opts := ModelOptions{
-		BaseURL:   readEndpoint(f.Get("base_url")),
-		APIKey:    readSecret(f.Get("api_key")),
-		Timeout:   f.Get("timeout").Duration(0),
-		MaxTokens: int64(f.Get("max_tokens").Int(0, 1, maxCount)),
-	}
-	if t := f.Get("temperature"); t.IsSet() {
-		opts.Temperature = new(t.Float(0, 2))
-	}
-	return opts
-}
-
 // readValues reads a mapping of JSON values.
 func readValues(n node) map[string]json.RawMessage {
 	return readMap(n, node.JSON)
@@ -188,16 +174,6 @@ func readMap[T any](n node, read func(node) T) map[string]T {
 		values[e.Key] = read(e.Value)
 	}
 	return values
-}
-
-func readContext(n node) Context {
-	f := n.Fields("state_tool", "writable_keys", "conversation_max_messages", "conversation_history")
-	return Context{
-		StateTool:               f.Get("state_tool").Bool(false),
-		WritableKeys:            f.Get("writable_keys").Texts(),
-		ConversationMaxMessages: f.Get("conversation_max_messages").Int(defaultWindow, 0, maxCount),
-		ConversationHistory:     f.Get("conversation_history").Bool(true),
-	}
 }
 
 func readJournal(n node) Journal {

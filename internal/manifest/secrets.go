@@ -49,6 +49,9 @@ func (m *Manifest) LiteralSecrets() []string {
 func (m *Manifest) eachExpanded(visit func(value string, credential bool)) {
 	visit(m.ModelOptions.APIKey, true)
 	visit(m.ModelOptions.BaseURL, false)
+	for name, value := range m.ModelOptions.Headers {
+		visit(value, credentialName.MatchString(name))
+	}
 	for _, t := range m.Triggers {
 		visit(t.HMACSecret, true)
 	}

@@ -37,9 +37,17 @@ type ModelOptions struct {
 	Timeout     time.Duration `json:"timeout,omitempty"`
 	MaxTokens   int64         `json:"max_tokens,omitempty"`
 	Temperature *float64      `json:"temperature,omitempty"`
+	// API is APIChat or APIResponses. When it is empty, the model's name decides.
+	API             string `json:"api,omitempty"`
+	ReasoningEffort string `json:"reasoning_effort,omitempty"`
+	// Headers are added to each request, and may hold secrets.
+	Headers map[string]string `json:"headers,omitempty"`
+	// Extra is merged into each request's body.
+	Extra map[string]json.RawMessage `json:"extra,omitempty"`
 	// ContextTokens is zero when the model's size is learnt from its first refusal.
 	ContextTokens int64 `json:"context_tokens,omitempty"`
-	// RetryFor is how long a run waits for a provider that is down. Zero means the default.
+	// RetryFor is how long a run waits for a provider that is down. Zero means the
+	// default, so `retry_for: 0` is stored as one nanosecond.
 	RetryFor time.Duration `json:"retry_for,omitempty"`
 }
 

@@ -65,6 +65,9 @@ type Image struct {
 type Turn struct {
 	Reply   Reply
 	Results []Result
+	// Rewritten reports that the prompt before this turn has been shortened since the
+	// model gave it. What a provider binds to that prompt is then left out.
+	Rewritten bool
 }
 
 // Result is what a tool gave back.
