@@ -2,6 +2,7 @@ package secret
 
 import (
 	"encoding/base64"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -87,9 +88,15 @@ type escaping struct {
 	// read decodes the sequence that text starts with. Its size is zero when
 	// there is none.
 	read func(text string) (plain string, size int)
+	// unfinished matches a text that more text could make a sequence, or a longer one.
+	unfinished *regexp.Regexp
 }
 
-var escapings = []escaping{{'\\', readBackslash}, {'%', readPercent}}
+var escapings = []escaping{
+	// The first half of a surrogate pair is unfinished until the second is read.
+	{'\\', readBackslash, regexp.MustCompile(`^(\\u[dD][89abAB][[:xdigit:]]{2})?(\\(u[[:xdigit:]]{0,3})?)?$`)},
+	{'%', readPercent, regexp.MustCompile(`^%[[:xdigit:]]?$`)},
+}
 
 func (e escaping) decode(text string) (plain string, changed bool) {
 	if strings.IndexByte(text, e.mark) < 0 {
