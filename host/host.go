@@ -145,6 +145,7 @@ func (h *Host) openCore(ctx context.Context, opts Options) error {
 		return err
 	}
 	h.onClose(c.Store.Close)
+	c.Store.LogTo(c.Log)
 
 	h.events = newEventQueue(opts.OnEvent)
 	c.Store.Listen(h.events.push)

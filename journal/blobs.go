@@ -69,8 +69,8 @@ func (tx *Tx) refer(seq int64, hashes ...string) {
 // Deployment returns a stored deployment, which the caller must not change. If it
 // cannot be read, the error is in the result rather than in the transaction.
 func (tx *Tx) Deployment(digest string) (*manifest.Deployment, error) {
-	if d, ok := tx.store.deployments.Load(digest); ok {
-		return d.(*manifest.Deployment), nil
+	if d, ok := tx.store.deployments.Get(digest); ok {
+		return d, nil
 	}
 	d := &manifest.Deployment{}
 	doc, err := tx.blob(digest)
@@ -78,7 +78,7 @@ func (tx *Tx) Deployment(digest string) (*manifest.Deployment, error) {
 		return d, err
 	}
 	if tx.decode(doc, d); tx.err == nil {
-		tx.store.deployments.Store(digest, d)
+		tx.store.deployments.Add(digest, d)
 	}
 	return d, tx.err
 }

@@ -15,14 +15,16 @@ func (tx *Tx) Dead() record.Planes {
 		return *tx.dead
 	}
 	// The sets grow with the operations, so a turn must not have to decode them.
-	if known, ok := tx.store.views.Load(tx.id); ok && known.(*view).operation == tx.P.Operation {
-		tx.dead = &known.(*view).dead
+	known, ok := tx.store.views.Get(tx.id)
+	if ok && known.operation == tx.P.Operation {
+		tx.dead = &known.dead
 		return *tx.dead
 	}
 	v := &view{operation: tx.P.Operation}
 	v.dead, _ = first(docs[record.Planes](tx.session, `SELECT doc FROM views WHERE pid = ?`, tx.id))
-	if tx.dead = &v.dead; tx.err == nil && !tx.write {
-		tx.store.views.Store(tx.id, v)
+	tx.dead = &v.dead
+	if tx.err == nil && !tx.write {
+		tx.store.views.Add(tx.id, v)
 	}
 	return v.dead
 }

@@ -1,67 +1,87 @@
 package journal
 
 import (
+	"cmp"
 	"context"
-	"database/sql"
-	"database/sql/driver"
 	"errors"
 	"io"
 	"net"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
 )
 
-const postgresConnections = 10
+const (
+	defaultPoolSize = 10
+	connectTimeout  = 10 * time.Second
+	// pingTimeout is for the check of a connection that has been idle.
+	pingTimeout = 5 * time.Second
+	// answerTimeout is how long PostgreSQL may take to answer a statement, or to send
+	// the next row. A transaction as a whole has no limit.
+	answerTimeout = 30 * time.Second
+	// migrationTimeout replaces it for a migration, which may have an index to build.
+	migrationTimeout = time.Hour
 
-type postgresDB struct{ db *sql.DB }
+	idleSetting = "idle_in_transaction_session_timeout"
+)
 
-type postgresConn struct {
-	ctx context.Context
-	tx  *sql.Tx
+type postgresDB struct {
+	pool *pgxpool.Pool
+	// beginWrite starts a transaction that writes.
+	beginWrite string
+	// patience is answerTimeout, except in tests.
+	patience time.Duration
 }
 
 func openPostgres(ctx context.Context, url string) (database, error) {
-	config, err := pgx.ParseConfig(url)
+	config, err := poolConfig(url)
 	if err != nil {
-		return nil, fault.New(fault.InvalidField, "the journal's PostgreSQL URL cannot be read").
-			WithHint("Write it as postgres://user:password@host:5432/database.")
+		return nil, err
 	}
-	if config.ConnectTimeout == 0 {
-		config.ConnectTimeout = 10 * time.Second
+	d := &postgresDB{beginWrite: "BEGIN ISOLATION LEVEL READ COMMITTED", patience: answerTimeout}
+	// A worker that freezes inside a transaction must not keep its process locked. The
+	// limit is set in each transaction, since a pooler refuses it when connecting.
+	if config.ConnConfig.RuntimeParams[idleSetting] == "" {
+		d.beginWrite += "; SET LOCAL " + idleSetting + " = '15s'"
 	}
-	// A worker that freezes inside a transaction must not keep its process locked.
-	const idle = "idle_in_transaction_session_timeout"
-	if config.RuntimeParams[idle] == "" {
-		config.RuntimeParams[idle] = "15s"
-	}
-	d := postgresDB{stdlib.OpenDB(*config)}
-	d.db.SetMaxOpenConns(postgresConnections)
-	d.db.SetMaxIdleConns(postgresConnections)
-	if err := d.db.PingContext(ctx); err != nil {
-		return nil, errors.Join(d.explain(err), d.close())
+	d.pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
+	if err != nil {
+		return nil, d.explain(err)
 	}
 	return d, nil
 }
 
-func (d postgresDB) begin(ctx context.Context, write bool) (connection, error) {
-	// Writers lock their process's row. Readers take a snapshot instead.
-	options := &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}
-	if write {
-		options = &sql.TxOptions{Isolation: sql.LevelReadCommitted}
+// poolConfig reads the URL, and adds our defaults for what it leaves out.
+func poolConfig(url string) (*pgxpool.Config, error) {
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		// The cause is left out, since it may repeat a password.
+		return nil, fault.New(fault.InvalidField, "the journal's PostgreSQL URL cannot be read").
+			WithHint("Write it as postgres://user:password@host:5432/database. Any pool_max_conns must be 1 or more.")
 	}
-	tx, err := d.db.BeginTx(ctx, options)
-	return postgresConn{ctx, tx}, err
+	if !strings.Contains(url, "pool_max_conns=") {
+		config.MaxConns = defaultPoolSize
+	}
+	config.PingTimeout = cmp.Or(config.PingTimeout, pingTimeout)
+
+	conn := config.ConnConfig
+	conn.ConnectTimeout = cmp.Or(conn.ConnectTimeout, connectTimeout)
+	if !strings.Contains(url, "default_query_exec_mode=") {
+		// This mode names no prepared statement, which a pooler could not follow.
+		conn.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	}
+	// A pooler may lend us a session that listens, and pgx would keep all that it hears.
+	conn.OnNotification = func(*pgconn.PgConn, *pgconn.Notification) {}
+	return config, nil
 }
 
-func (postgresDB) dialect() dialect {
+func (*postgresDB) dialect() dialect {
 	return dialect{
 		name: "postgres",
 		types: []string{
@@ -73,10 +93,11 @@ func (postgresDB) dialect() dialect {
 		lockSchema: "SELECT pg_advisory_xact_lock(hashtext('unstitch schema'))",
 		words:      "array_to_tsvector(string_to_array(?, ' '))",
 		matches:    "words @@ replace(?, ' ', '&')::tsquery",
+		inNumbers:  "= ANY (ARRAY(SELECT json_array_elements_text(?::text::json)::bigint))",
 	}
 }
 
-func (postgresDB) collided(err error) bool {
+func (*postgresDB) collided(err error) bool {
 	// A process that is locked, a race to create one, and races between storing and
 	// freeing blobs.
 	const locked, duplicate, deadlock, foreignKey = "55P03", "23505", "40P01", "23503"
@@ -84,50 +105,31 @@ func (postgresDB) collided(err error) bool {
 	return ok && slices.Contains([]string{locked, duplicate, deadlock, foreignKey}, cause.Code)
 }
 
-func (postgresDB) explain(err error) error {
-	_, refused := errors.AsType[*pgconn.ConnectError](err)
-	_, broken := errors.AsType[*net.OpError](err)
-	down := refused || broken || pgconn.SafeToRetry(err) || errors.Is(err, driver.ErrBadConn) || errors.Is(err, io.ErrUnexpectedEOF)
-	if cause, ok := errors.AsType[*pgconn.PgError](err); ok {
-		// The classes of connections, resources and operators, and our idle time-out.
-		class := cause.Code[:2]
-		down = down || class == "08" || class == "53" || class == "57" || cause.Code == "25P03"
-	}
-	if !down || errors.Is(err, context.Canceled) {
+func (*postgresDB) explain(err error) error {
+	if fault.As(err) != nil || errors.Is(err, context.Canceled) || !postgresIsDown(err) {
 		return err
 	}
 	return fault.New(fault.Unavailable, "the journal's PostgreSQL is not available: %v", err).
-		WithHint("Check that it is running and has space, and that --journal is right.")
+		WithHint("Check that it is running and has space, and that --journal is right.").
+		Because(err)
 }
 
-func (d postgresDB) close() error { return d.db.Close() }
-
-// numbered rewrites each ? as PostgreSQL's $1, $2 and so on.
-func numbered(query string) string {
-	var out strings.Builder
-	for i, piece := range strings.Split(query, "?") {
-		if i > 0 {
-			out.WriteString("$" + strconv.Itoa(i))
-		}
-		out.WriteString(piece)
+func postgresIsDown(err error) bool {
+	_, refused := errors.AsType[*pgconn.ConnectError](err)
+	_, broken := errors.AsType[*net.OpError](err)
+	if refused || broken || errors.Is(err, errSilent) || errors.Is(err, io.ErrUnexpectedEOF) || pgconn.SafeToRetry(err) {
+		return true
 	}
-	return out.String()
+	cause, ok := errors.AsType[*pgconn.PgError](err)
+	if !ok {
+		return false
+	}
+	const connectionClass, resourceClass, operatorClass, idleTimeout = "08", "53", "57", "25P03"
+	class := cause.Code[:2]
+	return class == connectionClass || class == resourceClass || class == operatorClass || cause.Code == idleTimeout
 }
 
-func (c postgresConn) script(sql string) error {
-	_, err := c.tx.ExecContext(c.ctx, sql)
-	return err
+func (d *postgresDB) close() error {
+	d.pool.Close()
+	return nil
 }
-
-func (c postgresConn) exec(query string, args []any) (sql.Result, error) {
-	return c.tx.ExecContext(c.ctx, numbered(query), args...)
-}
-
-func (c postgresConn) query(query string, args []any) (*sql.Rows, error) {
-	return c.tx.QueryContext(c.ctx, numbered(query), args...)
-}
-
-func (c postgresConn) commit() error { return c.tx.Commit() }
-
-// A rollback fails only after a commit, or with the connection.
-func (c postgresConn) release() { _ = c.tx.Rollback() }

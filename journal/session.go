@@ -2,7 +2,6 @@ package journal
 
 import (
 	"context"
-	"database/sql"
 	"encoding/json"
 
 	"github.com/google/uuid"
@@ -32,17 +31,22 @@ type dialect struct {
 	lockRow, tryRow, lockSchema string
 	// words is the value to index, and matches the condition that finds it.
 	words, matches string
+	// inNumbers ends a condition that a column is in a JSON array of integers.
+	inNumbers string
 }
 
 // connection is an open transaction. Queries have ? for their arguments.
 type connection interface {
 	script(sql string) error
-	exec(query string, args []any) (sql.Result, error)
-	query(query string, args []any) (*sql.Rows, error)
+	exec(query string, args []any) (changed int64, err error)
+	// query calls each for every row, until it returns an error.
+	query(query string, args []any, each func(row) error) error
 	commit() error
 	// release rolls back, unless the transaction was committed.
 	release()
 }
+
+type row interface{ Scan(into ...any) error }
 
 // session is one transaction. Its first failure is kept, every later query does
 // nothing and finds nothing, and the transaction ends with that failure. So code
@@ -93,12 +97,7 @@ func (q *session) exec(query string, args ...any) int64 {
 	if q.err != nil {
 		return 0
 	}
-	result, err := q.conn.exec(query, bind(args))
-	if err != nil {
-		q.fail(err)
-		return 0
-	}
-	changed, err := result.RowsAffected()
+	changed, err := q.conn.exec(query, bind(args))
 	q.fail(err)
 	return changed
 }
@@ -106,22 +105,22 @@ func (q *session) exec(query string, args ...any) int64 {
 // scanner fills its arguments from the current row.
 type scanner func(into ...any)
 
+// each calls read for every row. read must not query.
+func (q *session) each(read func(scanner), query string, args ...any) {
+	if q.err != nil {
+		return
+	}
+	q.fail(q.conn.query(query, bind(args), func(r row) error {
+		read(func(into ...any) { q.fail(r.Scan(into...)) })
+		return q.err
+	}))
+}
+
 // collect returns what read makes of each row. read must not query.
 func collect[T any](q *session, read func(scanner) T, query string, args ...any) []T {
-	if q.err != nil {
-		return nil
-	}
-	rows, err := q.conn.query(query, bind(args))
-	if err != nil {
-		q.fail(err)
-		return nil
-	}
-	defer func() { q.fail(rows.Close()) }()
 	var out []T
-	for q.err == nil && rows.Next() {
-		out = append(out, read(func(into ...any) { q.fail(rows.Scan(into...)) }))
-	}
-	if q.fail(rows.Err()); q.err != nil {
+	q.each(func(scan scanner) { out = append(out, read(scan)) }, query, args...)
+	if q.err != nil {
 		return nil
 	}
 	return out

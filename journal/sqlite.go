@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -44,7 +45,7 @@ func openSQLite(ctx context.Context, file string) (database, error) {
 		}
 		if err != nil && !errors.Is(err, os.ErrExist) {
 			return nil, fault.New(fault.Unavailable, "cannot create the journal: %v", err).
-				WithHint("Check that the data directory exists and can be written.")
+				WithHint("Check that the data directory exists and can be written.").Because(err)
 		}
 		source = "file:" + (&url.URL{Path: filepath.ToSlash(file)}).EscapedPath() +
 			"?_pragma=busy_timeout(15000)&_pragma=journal_mode(wal)&_pragma=synchronous(full)&_pragma=foreign_keys(1)"
@@ -96,33 +97,33 @@ func (d *sqliteDB) begin(ctx context.Context, write bool) (connection, error) {
 		c.open = true
 		return c, nil
 	case <-d.closed:
-		return nil, fault.New(fault.InvalidState, "the journal is closed")
+		return nil, errClosed()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
 }
 
 func (*sqliteDB) dialect() dialect {
-	return dialect{name: "sqlite", words: "?", matches: "search MATCH ?"}
+	return dialect{name: "sqlite", words: "?", matches: "search MATCH ?", inNumbers: "IN (SELECT value FROM json_each(?))"}
 }
 
 func (*sqliteDB) collided(error) bool { return false }
 
 func (d *sqliteDB) explain(err error) error {
 	cause, ok := errors.AsType[*sqlite.Error](err)
-	if !ok {
+	if !ok || fault.As(err) != nil {
 		return err
 	}
 	switch cause.Code() & 0xff {
 	case sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN:
 		return fault.New(fault.Unavailable, "cannot write the journal %s: %v", d.file, err).
-			WithHint("Check the disk's free space and the file's permissions. Nothing that was accepted is lost.")
+			WithHint("Check the disk's free space and the file's permissions. Nothing that was accepted is lost.").Because(err)
 	case sqlite3.SQLITE_BUSY:
 		return fault.New(fault.Unavailable, "another program holds the journal %s locked", d.file).
-			WithHint("Close that program, and try again.")
+			WithHint("Close that program, and try again.").Because(err)
 	case sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB:
 		return fault.New(fault.Corrupt, "%s is damaged, or is not a journal: %v", d.file, err).
-			WithHint("Restore it from a backup.")
+			WithHint("Restore it from a backup.").Because(err)
 	}
 	return err
 }
@@ -166,20 +167,31 @@ func (c *sqliteConn) script(sql string) error {
 	return err
 }
 
-func (c *sqliteConn) exec(query string, args []any) (sql.Result, error) {
+func (c *sqliteConn) exec(query string, args []any) (int64, error) {
 	statement, err := c.prepare(query)
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
-	return statement.Exec(args...)
+	result, err := statement.Exec(args...)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
 }
 
-func (c *sqliteConn) query(query string, args []any) (*sql.Rows, error) {
+func (c *sqliteConn) query(query string, args []any, each func(row) error) error {
 	statement, err := c.prepare(query)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return statement.Query(args...)
+	rows, err := statement.Query(args...)
+	if err != nil {
+		return err
+	}
+	for err == nil && rows.Next() {
+		err = each(rows)
+	}
+	return cmp.Or(err, rows.Err(), rows.Close())
 }
 
 func (c *sqliteConn) commit() error {

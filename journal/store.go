@@ -4,26 +4,32 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
-	"sync"
-	"time"
+	"sync/atomic"
+
+	"github.com/hashicorp/go-hclog"
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/unstitch-dev/unstitch/internal/dsn"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/manifest"
 )
+
+// The most deployments and views that a store keeps decoded.
+const maxDeployments, maxViews = 256, 1024
 
 // Store is a database of journals. It is safe for concurrent use.
 type Store struct {
 	db       database
 	identity string
-	// deployments caches *manifest.Deployment by digest. They never change.
-	deployments sync.Map
-	// views caches *view by the id of its process.
-	views sync.Map
-
-	mu       sync.Mutex
-	watchers map[string]chan struct{}
+	// deployments is a cache by digest. They never change.
+	deployments *lru.Cache[string, *manifest.Deployment]
+	// views is a cache by the id of the process.
+	views    *lru.Cache[int64, *view]
+	feed     *feed
 	listener func(Event)
+	logger   atomic.Pointer[hclog.Logger]
 }
 
 // Open opens a store, and brings its schema up to date.
@@ -38,15 +44,29 @@ func Open(ctx context.Context, where *dsn.DSN) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{db: db, watchers: map[string]chan struct{}{}, listener: func(Event) {}}
+	s := &Store{
+		db: db, listener: func(Event) {},
+		deployments: newCache[string, *manifest.Deployment](maxDeployments), views: newCache[int64, *view](maxViews),
+	}
 	if err := s.transact(ctx, true, s.migrate); err != nil {
 		return nil, errors.Join(err, db.close())
 	}
+	s.startFeed()
 	return s, nil
 }
 
-// Close waits for the transactions in flight, and closes the database.
-func (s *Store) Close() error { return s.db.close() }
+func newCache[K comparable, V any](size int) *lru.Cache[K, V] {
+	cache, _ := lru.New[K, V](size) // It fails only for a size below one.
+	return cache
+}
+
+// Close ends every wait, lets the transactions in flight finish, and closes the database.
+func (s *Store) Close() error {
+	s.feed.stop()
+	return s.db.close()
+}
+
+func errClosed() error { return fault.New(fault.InvalidState, "the journal is closed") }
 
 // Identity is random, and tells this database from every other.
 func (s *Store) Identity() string { return s.identity }
@@ -54,6 +74,17 @@ func (s *Store) Identity() string { return s.identity }
 // Listen sets the function that hears of each event after its commit. Call it
 // before the store is shared. The function must not block.
 func (s *Store) Listen(listener func(Event)) { s.listener = listener }
+
+// LogTo sets where the store reports trouble with its database.
+func (s *Store) LogTo(logger hclog.Logger) { s.logger.Store(&logger) }
+
+func (s *Store) log() hclog.Logger {
+	logger := s.logger.Load()
+	if logger == nil {
+		return hclog.NewNullLogger()
+	}
+	return *logger
+}
 
 // Read runs fn on a snapshot of one process.
 func (s *Store) Read(ctx context.Context, name string, fn func(*Tx) error) error {
@@ -89,6 +120,10 @@ func (s *Store) transact(ctx context.Context, write bool, fn func(*session) erro
 			}
 			return fn(q)
 		})
+		if errors.Is(err, errSilent) {
+			s.log().Warn("PostgreSQL did not answer in time, so its connections are being replaced",
+				"processes", slices.Sorted(maps.Keys(q.joined)))
+		}
 		if attempt == attempts || !s.db.collided(err) {
 			return s.db.explain(err)
 		}
@@ -109,62 +144,29 @@ func (q *session) attempt(ctx context.Context, fn func(*session) error) (err err
 		return err
 	}
 	defer q.conn.release()
-	if err = fn(q); err == nil && q.write {
+	err = fn(q)
+	if err == nil && q.write {
 		for _, tx := range q.joined {
 			tx.save()
 		}
 	}
 	// A failed query comes first: whatever fn concluded from its result is void.
-	if err = cmp.Or(q.err, err); err != nil {
+	err = cmp.Or(q.err, err)
+	if err != nil {
 		return err
 	}
 	return q.conn.commit()
 }
 
+// announce tells the feed and the listener what a transaction committed.
 func (s *Store) announce(q *session) {
 	for name, tx := range q.joined {
-		if !tx.saved {
-			continue
+		s.feed.notePlace(name, place{Process: tx.P.UUID, Head: tx.P.Head})
+		if tx.saved {
+			s.feed.publish(notice{Name: name, Revision: revisionOf(q.encode(tx.P))})
 		}
-		s.mu.Lock()
-		if watcher, ok := s.watchers[name]; ok {
-			close(watcher)
-			delete(s.watchers, name)
-		}
-		s.mu.Unlock()
 	}
 	for _, event := range q.events {
 		s.listener(event)
-	}
-}
-
-func (s *Store) watch(name string) <-chan struct{} {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.watchers[name] == nil {
-		s.watchers[name] = make(chan struct{})
-	}
-	return s.watchers[name]
-}
-
-// Await reads a process until done reports true. It looks again after each commit
-// by this store, and polls for those of others.
-func (s *Store) Await(ctx context.Context, name string, done func(*Tx) (bool, error)) error {
-	const firstPoll, lastPoll = 20 * time.Millisecond, 250 * time.Millisecond
-	for poll := firstPoll; ; poll = min(poll*3/2, lastPoll) {
-		changed, finished := s.watch(name), false
-		err := s.Read(ctx, name, func(tx *Tx) (err error) {
-			finished, err = done(tx)
-			return err
-		})
-		if finished || err != nil && !fault.Is(err, fault.Unavailable) {
-			return err
-		}
-		select {
-		case <-changed:
-		case <-time.After(poll):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
 	}
 }

@@ -28,7 +28,7 @@ type verifier struct {
 
 // Verify checks the process's entries, indexes and blobs against each other.
 func (tx *Tx) Verify() Report {
-	tx.store.views.Delete(tx.id)
+	tx.store.views.Remove(tx.id)
 	v := &verifier{
 		tx: tx, report: Report{Name: tx.P.Name, Problems: []string{}}, dead: tx.Dead(),
 		state: map[record.Key]record.Pointer{}, hashes: map[string]bool{},

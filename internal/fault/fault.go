@@ -66,6 +66,18 @@ func (e *Error) WithHint(format string, args ...any) *Error {
 
 func (e *Error) Error() string { return e.Message }
 
+// Because returns e with the error that caused it. errors.Is and errors.As find both,
+// and the message stays e's own.
+func (e *Error) Because(cause error) error { return &caused{fault: e, cause: cause} }
+
+type caused struct {
+	fault *Error
+	cause error
+}
+
+func (c *caused) Error() string   { return c.fault.Message }
+func (c *caused) Unwrap() []error { return []error{c.fault, c.cause} }
+
 // As returns the Error in err's chain, or nil.
 func As(err error) *Error {
 	e, _ := errors.AsType[*Error](err)
