@@ -25,7 +25,7 @@ var anthropicProvider = provider{
 // callPlace marks, among the blocks kept in Reply.Opaque, where the next call goes.
 var callPlace = json.RawMessage(`{"type":"tool_use"}`)
 
-func askAnthropic(ctx context.Context, to endpoint, req Request) (Reply, bool, error) {
+func askAnthropic(ctx context.Context, to endpoint, req Request) (answer, error) {
 	// A bare service, unlike a client, reads nothing from the environment.
 	options := []option.RequestOption{
 		option.WithBaseURL(to.url), option.WithHTTPClient(to.client), option.WithMaxRetries(0), option.WithoutOpenTelemetry(),
@@ -38,16 +38,16 @@ func askAnthropic(ctx context.Context, to endpoint, req Request) (Reply, bool, e
 	service := anthropic.NewMessageService(options...)
 	message, err := service.New(ctx, anthropicParams(to, req))
 	if err != nil {
-		return Reply{}, false, err
+		return answer{}, err
 	}
 	if message == nil || !message.JSON.Content.Valid() {
-		return Reply{}, false, &Error{Message: "the answer has no content", Retryable: true}
+		return answer{}, &Error{Message: "the answer has no content", Retryable: true}
 	}
 	if message.StopReason == anthropic.StopReasonRefusal {
-		return Reply{}, false, &Error{Message: "the model refused to answer"}
+		return answer{}, &Error{Message: "the model refused to answer", Rejected: true}
 	}
-	cut := message.StopReason == anthropic.StopReasonMaxTokens || message.StopReason == anthropic.StopReasonModelContextWindowExceeded
-	return anthropicReply(message), cut, nil
+	full := message.StopReason == anthropic.StopReasonModelContextWindowExceeded
+	return answer{Reply: anthropicReply(message), cut: full || message.StopReason == anthropic.StopReasonMaxTokens, contextFull: full}, nil
 }
 
 func anthropicReply(message *anthropic.Message) Reply {
@@ -58,23 +58,27 @@ func anthropicReply(message *anthropic.Message) Reply {
 	}}
 	var text strings.Builder
 	var blocks []json.RawMessage
+	var list callList
 	thinking := false
 	for _, block := range message.Content {
 		raw := json.RawMessage(block.RawJSON())
 		switch block.Type {
 		case "text":
-			if text.WriteString(block.Text); isBlank(block.Text) {
+			text.WriteString(block.Text)
+			if isBlank(block.Text) {
 				continue
 			}
 		case "tool_use":
-			reply.Calls = append(reply.Calls, Call{ID: block.ID, Tool: block.Name, Args: string(block.Input)})
+			if !list.add(Call{ID: block.ID, Tool: block.Name, Args: string(block.Input)}) {
+				continue
+			}
 			raw = callPlace
 		default:
 			thinking = true
 		}
 		blocks = append(blocks, raw)
 	}
-	reply.Text = text.String()
+	reply.Text, reply.Calls = text.String(), list.calls
 	// Thinking blocks are signed, and must go back unchanged and in their places.
 	if thinking && len(reply.Calls) > 0 {
 		reply.Opaque = encode(blocks)

@@ -183,13 +183,3 @@ func jsonOrText(text string) json.RawMessage {
 	}
 	return encode(text)
 }
-
-// encode takes only strings, numbers, valid JSON and collections of them, which
-// always encode.
-func encode(value any) json.RawMessage {
-	var out strings.Builder
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value)
-	return json.RawMessage(strings.TrimSuffix(out.String(), "\n"))
-}

@@ -86,6 +86,7 @@ func answered(turn Turn, earlier []Turn) Turn {
 		// mistake would fail the whole request.
 		call.Tool = cmp.Or(notInToolName.ReplaceAllString(call.Tool, "_"), "unknown")
 		call.Tool = call.Tool[:min(len(call.Tool), 64)]
+		call.Args = validUnicode(call.Args)
 		if !strings.HasPrefix(strings.TrimSpace(call.Args), "{") || !json.Valid([]byte(call.Args)) {
 			call.Args = "{}"
 		}
@@ -99,25 +100,6 @@ func answered(turn Turn, earlier []Turn) Turn {
 	}
 	turn.Reply.Calls, turn.Results = calls, results
 	return turn
-}
-
-// withIDs returns a copy of calls in which each id is new to the run. Some
-// servers give no ids, or the same ones on every turn.
-func withIDs(calls []Call, earlier []Turn) []Call {
-	taken := map[string]bool{"": true}
-	for _, turn := range earlier {
-		for _, call := range turn.Reply.Calls {
-			taken[call.ID] = true
-		}
-	}
-	calls = slices.Clone(calls)
-	for i := range calls {
-		for n := i + 1; taken[calls[i].ID]; n++ {
-			calls[i].ID = fmt.Sprintf("call_%d_%d", len(earlier)+1, n)
-		}
-		taken[calls[i].ID] = true
-	}
-	return calls
 }
 
 func isBlank(text string) bool { return strings.TrimSpace(text) == "" }

@@ -3,8 +3,6 @@ package model
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -18,13 +16,23 @@ import (
 // DefaultTimeout bounds one request, unless model_options.timeout is set.
 const DefaultTimeout = 5 * time.Minute
 
+const maxMessageBytes = 2000
+
 // provider is what differs between the HTTP APIs.
 type provider struct {
 	name                     string
 	keyVariable, urlVariable string
 	defaultURL               string
-	// ask gets a well-formed request. It reports whether a token limit ended the reply.
-	ask func(ctx context.Context, to endpoint, req Request) (reply Reply, cut bool, err error)
+	// ask gets a well-formed request.
+	ask func(ctx context.Context, to endpoint, req Request) (answer, error)
+}
+
+// answer is a reply as the provider gave it.
+type answer struct {
+	Reply
+	// cut reports that a token limit ended the reply, and contextFull that this limit
+	// was the size of the context.
+	cut, contextFull bool
 }
 
 // endpoint is a model with its secrets resolved.
@@ -68,28 +76,24 @@ func (r *remote) complete(ctx context.Context, req Request) (Reply, *Error) {
 	ctx, cancel := context.WithTimeout(ctx, to.opts.Timeout)
 	defer cancel()
 	sent := wellFormed(req)
-	reply, cut, err := r.provider.ask(ctx, to, sent)
+	got, err := r.provider.ask(ctx, to, sent)
 	if err != nil {
-		return Reply{}, classify(err, to)
+		return Reply{}, classify(err, to.opts.Timeout)
 	}
 
 	const advice = "raise model_options.max_tokens, or the server's context size"
+	reply := got.Reply
 	switch {
-	case cut && len(reply.Calls) > 0:
+	case got.cut && len(reply.Calls) > 0:
 		// Half of a call's arguments can still be valid, and would then be acted on.
-		return Reply{}, &Error{Message: "the token limit cut the reply inside a tool call: " + advice}
-	case cut && isBlank(reply.Text):
-		return Reply{}, &Error{Message: "the token limit came before any reply: " + advice}
-	case cut:
+		return Reply{}, &Error{Message: "the token limit cut the reply inside a tool call: " + advice, TooLong: got.contextFull}
+	case got.cut && isBlank(reply.Text):
+		return Reply{}, &Error{Message: "the token limit came before any reply: " + advice, TooLong: got.contextFull}
+	case got.cut:
 		reply.Warning = "the token limit cut the reply: " + advice
 	}
 	reply.Warning = cmp.Or(cutWarning(sent, reply.Usage.InputTokens), reply.Warning)
 	reply.Calls = withIDs(reply.Calls, req.Turns)
-	for i := range reply.Calls {
-		if isBlank(reply.Calls[i].Args) {
-			reply.Calls[i].Args = "{}"
-		}
-	}
 	return reply, nil
 }
 
@@ -113,18 +117,4 @@ func (r *remote) resolve() (endpoint, error) {
 		return to, fmt.Errorf("%w: set it in the environment of the host", err)
 	}
 	return to, nil
-}
-
-func classify(err error, to endpoint) *Error {
-	if failure, ok := errors.AsType[*Error](err); ok {
-		return failure
-	}
-	if errors.Is(err, context.DeadlineExceeded) {
-		return &Error{Message: fmt.Sprintf("no answer within %v (model_options.timeout)", to.opts.Timeout), Retryable: true}
-	}
-	if transport, ok := errors.AsType[*url.Error](err); ok {
-		_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
-		return &Error{Message: fmt.Sprintf("cannot reach %s: %v", transport.URL, transport.Err), Retryable: !badCertificate}
-	}
-	return &Error{Message: fmt.Sprintf("cannot read the answer (is the base URL right?): %v", err)}
 }

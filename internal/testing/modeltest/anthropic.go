@@ -17,6 +17,9 @@ var anthropic = dialect{
 	key:    func(h http.Header) string { return cmp.Or(h.Get("X-Api-Key"), bearer(h)) },
 	decode: decodeAnthropic,
 	encode: encodeAnthropic,
+	tooLong: func(tokens, limit int64) Response {
+		return badRequest("", fmt.Sprintf("prompt is too long: %d tokens > %d maximum", tokens, limit))
+	},
 }
 
 // thought opens every reply, as on a model that thinks.

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -31,6 +32,8 @@ type dialect struct {
 	// decode refuses what the provider refuses.
 	decode func(body []byte) (model.Request, error)
 	encode func(req model.Request, reply model.Reply) any
+	// tooLong is the provider's refusal of a prompt that does not fit.
+	tooLong func(tokens, limit int64) Response
 }
 
 var dialects = map[string]dialect{"openai": openAI, "anthropic": anthropic}
@@ -55,6 +58,10 @@ type Server struct {
 	prompts []model.Request
 	bodies  []json.RawMessage
 	queued  []Response
+	// These are set in trouble.go.
+	outage       *Response
+	contextLimit int64
+	filtered     string
 }
 
 // Start runs a server until the test ends. The script sees the prompt as it was
@@ -83,14 +90,7 @@ func (s *Server) Options() manifest.ModelOptions {
 	return manifest.ModelOptions{BaseURL: s.URL, APIKey: Key}
 }
 
-// Queue answers the next requests with these responses, one each.
-func (s *Server) Queue(responses ...Response) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.queued = append(s.queued, responses...)
-}
-
-// Prompts returns every valid request so far, oldest first.
+// Prompts returns every valid request so far, oldest first, whether or not it was answered.
 func (s *Server) Prompts() []model.Request {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -114,18 +114,15 @@ func (s *Server) answer(w http.ResponseWriter, r *http.Request) {
 		writeError(w, http.StatusUnauthorized, "incorrect API key provided: "+key)
 		return
 	}
-	req, err := s.dialect.decode(body)
+	req, err := s.dialect.read(body)
 	if err != nil {
 		s.t.Errorf("%s would refuse this request: %v\n%s", s.Spec, err, body)
 		writeError(w, http.StatusBadRequest, err.Error())
 		return
 	}
-	if queued, ok := s.record(req, body); ok {
-		for name, values := range queued.Header {
-			w.Header()[name] = values
-		}
-		w.WriteHeader(queued.Status)
-		_, _ = io.WriteString(w, queued.Body)
+	s.record(req, body)
+	if response, ok := s.trouble(req); ok {
+		response.write(w)
 		return
 	}
 
@@ -133,20 +130,29 @@ func (s *Server) answer(w http.ResponseWriter, r *http.Request) {
 	if failure, ok := errors.AsType[*model.Error](err); ok {
 		writeFailure(w, failure)
 	} else if err == nil {
-		reply.Usage = model.Usage{InputTokens: int64(len(body) / 2), OutputTokens: int64(len(reply.Text)/2 + 1)}
+		reply.Usage = model.Usage{InputTokens: Tokens(req), OutputTokens: int64(len(reply.Text)/2 + 1)}
 		writeJSON(w, http.StatusOK, s.dialect.encode(req, reply))
 	}
 }
 
-func (s *Server) record(req model.Request, body []byte) (queued Response, ok bool) {
+func (s *Server) record(req model.Request, body []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.prompts, s.bodies = append(s.prompts, req), append(s.bodies, body)
-	if len(s.queued) == 0 {
-		return Response{}, false
+}
+
+// read decodes a request under the rules of every provider, and then of this one.
+func (d dialect) read(body []byte) (model.Request, error) {
+	if err := checkUnicode(string(body)); err != nil {
+		return model.Request{}, err
 	}
-	queued, s.queued = s.queued[0], s.queued[1:]
-	return queued, true
+	return d.decode(body)
+}
+
+func (r Response) write(w http.ResponseWriter) {
+	maps.Copy(w.Header(), r.Header)
+	w.WriteHeader(r.Status)
+	_, _ = io.WriteString(w, r.Body)
 }
 
 type object = map[string]any

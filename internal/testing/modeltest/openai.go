@@ -3,6 +3,7 @@ package modeltest
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 
@@ -15,6 +16,10 @@ var openAI = dialect{
 	key:    bearer,
 	decode: decodeOpenAI,
 	encode: encodeOpenAI,
+	tooLong: func(tokens, limit int64) Response {
+		const message = "This model's maximum context length is %d tokens. However, your messages resulted in %d tokens."
+		return badRequest("context_length_exceeded", fmt.Sprintf(message, limit, tokens))
+	},
 }
 
 func bearer(h http.Header) string { return strings.TrimPrefix(h.Get("Authorization"), "Bearer ") }

@@ -27,6 +27,9 @@ func TestServersRefuseWhatProvidersRefuse(t *testing.T) {
 		{"openai", "empty list", []string{user, `{"role":"assistant","content":"x","tool_calls":[]}`, user}},
 		{"openai", "not portable", []string{user, strings.Replace(calls, `"t"`, `"a.b"`, 1), result}},
 		{"openai", "not an object", []string{user, strings.Replace(calls, `{}`, `{`, 1), result}},
+		{"openai", "not UTF-8", []string{strings.Replace(user, "hi", "\xff", 1)}},
+		{"openai", "surrogate", []string{strings.Replace(user, "hi", `\ud83d`, 1)}},
+		{"openai", "surrogate", []string{user, strings.Replace(calls, `{}`, `{\"a\":\"\\ude00\"}`, 1), result}},
 		{"anthropic", "text block is empty", []string{strings.Replace(userBlock, "hi", " ", 1)}},
 		{"anthropic", "mid-conversation", []string{userBlock, strings.Replace(userBlock, "user", "system", 1)}},
 		{"anthropic", "has no result", []string{userBlock, `{"role":"assistant","content":[` + use + `]}`}},
@@ -34,7 +37,7 @@ func TestServersRefuseWhatProvidersRefuse(t *testing.T) {
 		{"anthropic", "thinking block", []string{userBlock, `{"role":"assistant","content":[{"type":"thinking","signature":"x"},` + use + `]}`, answer}},
 	} {
 		body := `{"model":"m","max_tokens":1,"messages":[` + strings.Join(c.messages, ",") + `]}`
-		if _, err := dialects[c.provider].decode([]byte(body)); err == nil || !strings.Contains(err.Error(), c.want) {
+		if _, err := dialects[c.provider].read([]byte(body)); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: want %q, got %v for %s", c.provider, c.want, err, body)
 		}
 	}

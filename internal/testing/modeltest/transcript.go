@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/unstitch-dev/unstitch/internal/model"
 )
@@ -74,6 +76,9 @@ func (t *transcript) call(reply model.Reply) error {
 		case json.Unmarshal([]byte(call.Args), &args) != nil || args == nil:
 			return fmt.Errorf("the arguments of %s are not an object", call.ID)
 		}
+		if err := checkUnicode(call.Args); err != nil {
+			return err
+		}
 		t.ids = append(t.ids, call.ID)
 	}
 	t.req.Turns, t.waiting = append(t.req.Turns, model.Turn{Reply: reply}), reply.Calls
@@ -91,3 +96,20 @@ func (t *transcript) result(id string, result model.Result) error {
 
 // end checks that it is the assistant's turn.
 func (t *transcript) end() (model.Request, error) { return t.req, t.speak("assistant") }
+
+var jsonEscape = regexp.MustCompile(`(\\u[[:xdigit:]]{4})+|\\.`)
+
+// checkUnicode refuses JSON text that is not UTF-8, or that escapes half of a surrogate pair.
+func checkUnicode(doc string) error {
+	if !utf8.ValidString(doc) {
+		return errors.New("the request is not UTF-8")
+	}
+	for _, escapes := range jsonEscape.FindAllString(doc, -1) {
+		var text string
+		_ = json.Unmarshal([]byte(`"`+escapes+`"`), &text) // A bad escape fails the whole request later.
+		if strings.Count(text, "\uFFFD") > strings.Count(strings.ToLower(escapes), `\ufffd`) {
+			return fmt.Errorf("%s holds half of a surrogate pair", escapes)
+		}
+	}
+	return nil
+}

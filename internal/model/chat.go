@@ -1,7 +1,6 @@
 package model
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"regexp"
@@ -25,32 +24,15 @@ var openAIModelName = regexp.MustCompile(`^(gpt-\d|o\d|chatgpt-|ft:)`)
 // while its tool calls are being answered.
 var reasoningFields = []string{"reasoning_content", "reasoning_details"}
 
-func askOpenAI(ctx context.Context, to endpoint, req Request) (Reply, bool, error) {
+func askOpenAI(ctx context.Context, to endpoint, req Request) (answer, error) {
 	// A bare service, unlike a client, reads nothing from the environment.
 	service := openai.NewChatCompletionService(
 		option.WithBaseURL(to.url), option.WithAPIKey(to.key), option.WithHTTPClient(to.client), option.WithMaxRetries(0))
-	completion, err := service.New(ctx, openAIParams(to, req))
-	if err != nil {
-		return Reply{}, false, err
+	var completion chatCompletion
+	if _, err := service.New(ctx, openAIParams(to, req), option.WithResponseBodyInto(&completion)); err != nil {
+		return answer{}, err
 	}
-	if completion == nil || len(completion.Choices) == 0 {
-		return Reply{}, false, &Error{Message: "the answer has no choices", Retryable: true}
-	}
-	choice := completion.Choices[0]
-	if choice.FinishReason == "content_filter" {
-		return Reply{}, false, &Error{Message: "the provider's content filter withheld the reply"}
-	}
-	reply := Reply{
-		Text:  cmp.Or(choice.Message.Content, choice.Message.Refusal),
-		Usage: Usage{InputTokens: completion.Usage.PromptTokens, OutputTokens: completion.Usage.CompletionTokens},
-	}
-	for _, call := range choice.Message.ToolCalls {
-		reply.Calls = append(reply.Calls, Call{ID: call.ID, Tool: call.Function.Name, Args: call.Function.Arguments})
-	}
-	if reasoning := reasoningOf([]byte(choice.Message.RawJSON())); len(reasoning) > 0 && len(reply.Calls) > 0 {
-		reply.Opaque = encode(reasoning)
-	}
-	return reply, choice.FinishReason == "length", nil
+	return completion.answer()
 }
 
 func openAIParams(to endpoint, req Request) openai.ChatCompletionNewParams {

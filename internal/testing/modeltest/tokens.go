@@ -1,0 +1,46 @@
+package modeltest
+
+import (
+	"strings"
+
+	"github.com/unstitch-dev/unstitch/internal/model"
+)
+
+// Tokens is the servers' count for a prompt: one for four bytes, and at least one a word.
+func Tokens(req model.Request) int64 {
+	var total int64
+	for _, piece := range pieces(req) {
+		total += countTokens(piece)
+	}
+	return total
+}
+
+func countTokens(text string) int64 {
+	return int64(max((len(text)+3)/4, len(strings.Fields(text))))
+}
+
+// pieces returns all that the model reads of a prompt.
+func pieces(req model.Request) []string {
+	var all []string
+	addTurns := func(turns []model.Turn) {
+		for _, turn := range turns {
+			all = append(all, turn.Reply.Text)
+			for _, call := range turn.Reply.Calls {
+				all = append(all, call.Tool+call.Args)
+			}
+			for _, result := range turn.Results {
+				all = append(all, result.Content)
+			}
+		}
+	}
+	for _, tool := range req.Tools {
+		all = append(all, tool.Name+tool.Description+string(tool.InputSchema))
+	}
+	all = append(all, req.System())
+	for _, m := range req.Messages {
+		addTurns(m.Turns)
+		all = append(all, m.Content)
+	}
+	addTurns(req.Turns)
+	return all
+}
