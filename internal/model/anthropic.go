@@ -25,7 +25,7 @@ var anthropicProvider = provider{
 // callPlace marks, among the blocks kept in Reply.Opaque, where the next call goes.
 var callPlace = json.RawMessage(`{"type":"tool_use"}`)
 
-func askAnthropic(ctx context.Context, to endpoint, req Request) (answer, error) {
+func askAnthropic(ctx context.Context, to endpoint, p prompt) (answer, error) {
 	// A bare service, unlike a client, reads nothing from the environment.
 	options := []option.RequestOption{
 		option.WithBaseURL(to.url), option.WithHTTPClient(to.client), option.WithMaxRetries(0), option.WithoutOpenTelemetry(),
@@ -36,7 +36,7 @@ func askAnthropic(ctx context.Context, to endpoint, req Request) (answer, error)
 		options = append(options, option.WithAPIKey(to.key))
 	}
 	service := anthropic.NewMessageService(options...)
-	message, err := service.New(ctx, anthropicParams(to, req))
+	message, err := service.New(ctx, anthropicParams(to, p))
 	if err != nil {
 		return answer{}, err
 	}
@@ -55,6 +55,7 @@ func anthropicReply(message *anthropic.Message) Reply {
 	reply := Reply{Usage: Usage{
 		InputTokens:  usage.InputTokens + usage.CacheCreationInputTokens + usage.CacheReadInputTokens,
 		OutputTokens: usage.OutputTokens,
+		CachedTokens: usage.CacheReadInputTokens,
 	}}
 	var text strings.Builder
 	var blocks []json.RawMessage
@@ -79,22 +80,23 @@ func anthropicReply(message *anthropic.Message) Reply {
 		blocks = append(blocks, raw)
 	}
 	reply.Text, reply.Calls = text.String(), list.calls
-	// Thinking blocks are signed, and must go back unchanged and in their places.
+	// Thinking blocks are signed, and must go back unchanged and in their places. Those of
+	// a run's last reply never can, because the next run's prompt differs before them.
 	if thinking && len(reply.Calls) > 0 {
 		reply.Opaque = encode(blocks)
 	}
 	return reply
 }
 
-func anthropicParams(to endpoint, req Request) anthropic.MessageNewParams {
+func anthropicParams(to endpoint, p prompt) anthropic.MessageNewParams {
 	params := anthropic.MessageNewParams{Model: to.model, MaxTokens: cmp.Or(to.opts.MaxTokens, anthropicMaxTokens)}
 	if to.opts.Temperature != nil {
 		params.SetExtraFields(map[string]any{"temperature": *to.opts.Temperature})
 	}
-	if req.System() != "" {
-		params.System = []anthropic.TextBlockParam{{Text: req.System()}}
+	if p.instructions != "" {
+		params.System = []anthropic.TextBlockParam{{Text: p.instructions}}
 	}
-	for _, tool := range req.Tools {
+	for _, tool := range p.tools {
 		offered := &anthropic.ToolParam{
 			Name:        tool.Name,
 			InputSchema: param.Override[anthropic.ToolInputSchemaParam](encode(offeredSchema(tool.InputSchema))),
@@ -104,32 +106,81 @@ func anthropicParams(to endpoint, req Request) anthropic.MessageNewParams {
 		}
 		params.Tools = append(params.Tools, anthropic.ToolUnionParam{OfTool: offered})
 	}
-	for _, m := range req.Messages {
-		if m.Role == roleAssistant {
-			params.Messages = append(params.Messages, anthropic.NewAssistantMessage(anthropic.NewTextBlock(m.Content)))
-		} else {
-			params.Messages = append(params.Messages, anthropic.NewUserMessage(anthropic.NewTextBlock(m.Content)))
+	// events holds the position of each user's message among the API's messages.
+	var events []int
+	for i, s := range p.steps {
+		if s.role == roleUser {
+			events = append(events, len(params.Messages))
+			params.Messages = append(params.Messages, anthropicUserMessage(s))
+			continue
+		}
+		if i < p.history {
+			s.calls = replaceIDs(s.calls, notInToolName.MatchString)
+		}
+		params.Messages = append(params.Messages, anthropic.NewAssistantMessage(anthropicBlocks(s)...))
+		var results []anthropic.ContentBlockParamUnion
+		for n, result := range s.results {
+			results = append(results, anthropic.NewToolResultBlock(s.calls[n].ID, result.Content, result.IsError))
+		}
+		if len(results) > 0 {
+			params.Messages = append(params.Messages, anthropic.NewUserMessage(results...))
 		}
 	}
-	for _, turn := range req.Turns {
-		results := make([]anthropic.ContentBlockParamUnion, len(turn.Results))
-		for i, result := range turn.Results {
-			results[i] = anthropic.NewToolResultBlock(turn.Reply.Calls[i].ID, result.Content, result.IsError)
-		}
-		params.Messages = append(params.Messages,
-			anthropic.NewAssistantMessage(anthropicCalls(turn.Reply)...), anthropic.NewUserMessage(results...))
+	if !to.noCacheMarks {
+		markAnthropicCache(&params, events)
 	}
 	return params
 }
 
-func anthropicCalls(reply Reply) []anthropic.ContentBlockParamUnion {
+// markAnthropicCache sets the four marks that a request may have. Nothing is cached but
+// up to a mark, and the API looks only 20 blocks back from one for an earlier entry.
+func markAnthropicCache(params *anthropic.MessageNewParams, events []int) {
+	mark := anthropic.NewCacheControlEphemeralParam()
+	markEndOf := func(i int) {
+		var blocks []anthropic.ContentBlockParamUnion
+		if message := params.Messages[i]; message.OfUser != nil {
+			blocks = message.OfUser.Content
+		} else {
+			blocks = message.OfAssistant.Content
+		}
+		*blocks[len(blocks)-1].GetCacheControl() = mark
+	}
+	// Tools come before the instructions. Both outlast a change to the history.
+	if len(params.System) > 0 {
+		params.System[0].CacheControl = mark
+	} else if len(params.Tools) > 0 {
+		params.Tools[len(params.Tools)-1].OfTool.CacheControl = mark
+	}
+	// The previous run's history is read, and this run's is written for the next.
+	for _, event := range events[max(0, len(events)-2):] {
+		if event > 0 {
+			markEndOf(event - 1)
+		}
+	}
+	// The whole prompt is the start of this run's next one.
+	markEndOf(len(params.Messages) - 1)
+}
+
+func anthropicUserMessage(s step) anthropic.MessageParam {
+	var blocks []anthropic.ContentBlockParamUnion
+	for _, image := range s.images {
+		blocks = append(blocks, anthropic.NewImageBlockBase64(image.MediaType, image.base64()))
+	}
+	return anthropic.NewUserMessage(append(blocks, anthropic.NewTextBlock(s.text))...)
+}
+
+func anthropicBlocks(s step) []anthropic.ContentBlockParamUnion {
 	var calls, blocks []anthropic.ContentBlockParamUnion
-	for _, call := range reply.Calls {
+	for _, call := range s.calls {
 		calls = append(calls, anthropic.NewToolUseBlock(call.ID, json.RawMessage(call.Args), call.Tool))
 	}
+	// A thinking block is bound to the prompt before it, and refused after any other.
 	var kept []json.RawMessage
-	if json.Unmarshal(reply.Opaque, &kept) != nil && !isBlank(reply.Text) {
-		blocks = append(blocks, anthropic.NewTextBlock(reply.Text))
+	if s.rewritten || json.Unmarshal(s.opaque, &kept) != nil {
+		kept = nil
+	}
+	if len(kept) == 0 && s.text != "" {
+		blocks = append(blocks, anthropic.NewTextBlock(s.text))
 	}
 	for _, raw := range kept {
 		if field(raw, "type") != "tool_use" {

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -72,4 +73,17 @@ func withIDs(calls []Call, earlier []Turn) []Call {
 		ids.assign(turn.Reply.Calls)
 	}
 	return ids.assign(calls)
+}
+
+// replaceIDs returns a copy of calls without the ids that an API refuses. An earlier run
+// may have had another provider.
+func replaceIDs(calls []Call, refused func(id string) bool) []Call {
+	calls = slices.Clone(calls)
+	for i, call := range calls {
+		if refused(call.ID) {
+			sum := sha256.Sum256([]byte(call.ID))
+			calls[i].ID = fmt.Sprintf("call_%x", sum[:12])
+		}
+	}
+	return calls
 }

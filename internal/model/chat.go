@@ -2,7 +2,6 @@ package model
 
 import (
 	"context"
-	"encoding/json"
 	"regexp"
 
 	"github.com/openai/openai-go/v3"
@@ -20,22 +19,20 @@ var openAIProvider = provider{
 // OpenAI's newer models refuse max_tokens, and some other servers ignore its successor.
 var openAIModelName = regexp.MustCompile(`^(gpt-\d|o\d|chatgpt-|ft:)`)
 
-// reasoningFields are what compatible servers add to a message, and want back
-// while its tool calls are being answered.
-var reasoningFields = []string{"reasoning_content", "reasoning_details"}
+func tooLongForOpenAI(id string) bool { return len(id) > 40 }
 
-func askOpenAI(ctx context.Context, to endpoint, req Request) (answer, error) {
+func askOpenAI(ctx context.Context, to endpoint, p prompt) (answer, error) {
 	// A bare service, unlike a client, reads nothing from the environment.
 	service := openai.NewChatCompletionService(
 		option.WithBaseURL(to.url), option.WithAPIKey(to.key), option.WithHTTPClient(to.client), option.WithMaxRetries(0))
 	var completion chatCompletion
-	if _, err := service.New(ctx, openAIParams(to, req), option.WithResponseBodyInto(&completion)); err != nil {
+	if _, err := service.New(ctx, chatParams(to, p), option.WithResponseBodyInto(&completion)); err != nil {
 		return answer{}, err
 	}
-	return completion.answer()
+	return completion.answer(to.model)
 }
 
-func openAIParams(to endpoint, req Request) openai.ChatCompletionNewParams {
+func chatParams(to endpoint, p prompt) openai.ChatCompletionNewParams {
 	params := openai.ChatCompletionNewParams{Model: to.model}
 	if limit := to.opts.MaxTokens; limit > 0 && openAIModelName.MatchString(to.model) {
 		params.MaxCompletionTokens = openai.Int(limit)
@@ -45,64 +42,67 @@ func openAIParams(to endpoint, req Request) openai.ChatCompletionNewParams {
 	if to.opts.Temperature != nil {
 		params.Temperature = openai.Float(*to.opts.Temperature)
 	}
-	for _, tool := range req.Tools {
+	for _, tool := range p.tools {
 		function := openai.FunctionDefinitionParam{Name: tool.Name, Parameters: offeredSchema(tool.InputSchema)}
 		function.Description = openai.String(tool.Description)
 		params.Tools = append(params.Tools, openai.ChatCompletionFunctionTool(function))
 	}
 
-	if req.System() != "" {
-		params.Messages = append(params.Messages, openai.SystemMessage(req.System()))
+	if p.instructions != "" {
+		params.Messages = append(params.Messages, openai.SystemMessage(p.instructions))
 	}
-	for _, m := range req.Messages {
-		if m.Role == roleAssistant {
-			params.Messages = append(params.Messages, openai.AssistantMessage(m.Content))
-		} else {
-			params.Messages = append(params.Messages, openai.UserMessage(m.Content))
+	for n, s := range p.steps {
+		if s.role == roleUser {
+			params.Messages = append(params.Messages, chatUserMessage(s))
+			continue
 		}
-	}
-	for _, turn := range req.Turns {
-		params.Messages = append(params.Messages, openAICalls(turn.Reply))
-		for i, result := range turn.Results {
-			// This API has no flag for a failed call.
-			if result.IsError {
-				result.Content = "Error: " + result.Content
-			}
-			params.Messages = append(params.Messages, openai.ToolMessage(result.Content, turn.Reply.Calls[i].ID))
+		if n < p.history && openAIModelName.MatchString(to.model) {
+			s.calls = replaceIDs(s.calls, tooLongForOpenAI)
+		}
+		params.Messages = append(params.Messages, chatAssistantMessage(to, s))
+		for i, result := range s.results {
+			params.Messages = append(params.Messages, openai.ToolMessage(result.labelled(), s.calls[i].ID))
 		}
 	}
 	return params
 }
 
-func openAICalls(reply Reply) openai.ChatCompletionMessageParamUnion {
-	var message openai.ChatCompletionAssistantMessageParam
-	if !isBlank(reply.Text) {
-		message.Content.OfString = openai.String(reply.Text)
+func chatUserMessage(s step) openai.ChatCompletionMessageParamUnion {
+	if len(s.images) == 0 {
+		return openai.UserMessage(s.text)
 	}
-	for _, call := range reply.Calls {
-		message.ToolCalls = append(message.ToolCalls, openai.ChatCompletionMessageToolCallUnionParam{
-			OfFunction: &openai.ChatCompletionMessageFunctionToolCallParam{
-				ID:       call.ID,
-				Function: openai.ChatCompletionMessageFunctionToolCallFunctionParam{Name: call.Tool, Arguments: call.Args},
-			},
-		})
+	var parts []openai.ChatCompletionContentPartUnionParam
+	for _, image := range s.images {
+		parts = append(parts, openai.ImageContentPart(openai.ChatCompletionContentPartImageImageURLParam{URL: image.dataURL()}))
 	}
-	if reasoning := reasoningOf(reply.Opaque); len(reasoning) > 0 {
-		message.SetExtraFields(reasoning)
-	}
-	return openai.ChatCompletionMessageParamUnion{OfAssistant: &message}
+	return openai.UserMessage(append(parts, openai.TextContentPart(s.text)))
 }
 
-func reasoningOf(message json.RawMessage) map[string]any {
-	var members map[string]json.RawMessage
-	if json.Unmarshal(message, &members) != nil {
-		return nil
+func chatAssistantMessage(to endpoint, s step) openai.ChatCompletionMessageParamUnion {
+	kept := readChatOpaque(s, to.model)
+	if to.fillReasoning && stringOf(kept.ReasoningContent) == "" {
+		kept.ReasoningContent = encode(" ")
 	}
-	reasoning := map[string]any{}
-	for _, name := range reasoningFields {
-		if value := members[name]; value != nil && string(value) != "null" {
-			reasoning[name] = value
+	var message openai.ChatCompletionAssistantMessageParam
+	fields := kept.fields()
+	switch {
+	case len(kept.Thinking) > 0 && s.text != "":
+		fields["content"] = append(kept.Thinking, encode(map[string]string{"type": "text", "text": s.text}))
+	case len(kept.Thinking) > 0:
+		fields["content"] = kept.Thinking
+	case s.text != "":
+		message.Content.OfString = openai.String(s.text)
+	}
+	message.SetExtraFields(fields)
+	for i, call := range s.calls {
+		sent := &openai.ChatCompletionMessageFunctionToolCallParam{
+			ID:       call.ID,
+			Function: openai.ChatCompletionMessageFunctionToolCallFunctionParam{Name: call.Tool, Arguments: call.Args},
 		}
+		if extra := kept.CallExtras[i]; !isNull(extra) {
+			sent.SetExtraFields(map[string]any{"extra_content": extra})
+		}
+		message.ToolCalls = append(message.ToolCalls, openai.ChatCompletionMessageToolCallUnionParam{OfFunction: sent})
 	}
-	return reasoning
+	return openai.ChatCompletionMessageParamUnion{OfAssistant: &message}
 }

@@ -24,9 +24,7 @@ type chatMessage struct {
 	Content   json.RawMessage `json:"content"`
 	Refusal   string          `json:"refusal"`
 	ToolCalls []chatCall      `json:"tool_calls"`
-
-	ReasoningContent json.RawMessage `json:"reasoning_content"`
-	ReasoningDetails json.RawMessage `json:"reasoning_details"`
+	chatAttachments
 }
 
 type chatCall struct {
@@ -36,14 +34,28 @@ type chatCall struct {
 		// Arguments is a string that holds JSON, or the JSON itself.
 		Arguments json.RawMessage `json:"arguments"`
 	} `json:"function"`
+	ExtraContent json.RawMessage `json:"extra_content"`
 }
 
 type chatUsage struct {
 	PromptTokens     float64 `json:"prompt_tokens"`
 	CompletionTokens float64 `json:"completion_tokens"`
+	Details          struct {
+		CachedTokens float64 `json:"cached_tokens"`
+	} `json:"prompt_tokens_details"`
+	// CacheHitTokens is DeepSeek's name for the cached tokens.
+	CacheHitTokens float64 `json:"prompt_cache_hit_tokens"`
 }
 
-func (c chatCompletion) answer() (answer, error) {
+func (u *chatUsage) usage() Usage {
+	if u == nil {
+		return Usage{}
+	}
+	cached := cmp.Or(u.Details.CachedTokens, u.CacheHitTokens)
+	return Usage{InputTokens: int64(u.PromptTokens), OutputTokens: int64(u.CompletionTokens), CachedTokens: int64(cached)}
+}
+
+func (c chatCompletion) answer(model string) (answer, error) {
 	if len(c.Choices) == 0 {
 		return answer{}, &Error{Message: "the answer has no choices", Retryable: true}
 	}
@@ -54,17 +66,21 @@ func (c chatCompletion) answer() (answer, error) {
 	message := choice.Message
 	got := answer{cut: choice.FinishReason == "length" || choice.FinishReason == "model_length"}
 	got.Text = cmp.Or(message.text(), message.Refusal)
-	if c.Usage != nil {
-		got.Usage = Usage{InputTokens: int64(c.Usage.PromptTokens), OutputTokens: int64(c.Usage.CompletionTokens)}
+	got.Usage = c.Usage.usage()
+	kept := chatOpaque{Model: model, chatAttachments: message.chatAttachments, CallExtras: map[int]json.RawMessage{}}
+	for _, part := range message.parts() {
+		if field(part, "type") == "thinking" {
+			kept.Thinking = append(kept.Thinking, part)
+		}
 	}
 	var list callList
 	for _, call := range message.ToolCalls {
-		list.add(Call{ID: plain(call.ID), Tool: call.Function.Name, Args: plain(call.Function.Arguments)})
+		added := list.add(Call{ID: plain(call.ID), Tool: call.Function.Name, Args: plain(call.Function.Arguments)})
+		if added && !isNull(call.ExtraContent) {
+			kept.CallExtras[len(list.calls)-1] = call.ExtraContent
+		}
 	}
-	got.Calls = list.calls
-	if reasoning := reasoningOf(encode(message)); len(reasoning) > 0 && len(got.Calls) > 0 {
-		got.Opaque = encode(reasoning)
-	}
+	got.Calls, got.Opaque = list.calls, kept.stored()
 	return got, nil
 }
 

@@ -3,10 +3,13 @@ package model
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 )
 
@@ -56,10 +59,29 @@ func (c httpClient) prepare(req *http.Request) (*http.Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	body := validUnicode(string(written))
+	var members map[string]json.RawMessage
+	if err := json.Unmarshal(written, &members); err != nil {
+		return nil, err
+	}
+	body := validUnicode(conversationLast(members))
 	req = req.Clone(req.Context())
 	req.Body = io.NopCloser(strings.NewReader(body))
 	req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(body)), nil }
 	req.ContentLength = int64(len(body))
 	return req, nil
+}
+
+// conversationLast writes a body with the conversation at its end, as the model reads it,
+// so that two requests share their first bytes as far as their prompts do.
+func conversationLast(members map[string]json.RawMessage) string {
+	var settings, conversation []string
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		text := string(encode(name)) + ":" + string(members[name])
+		if name == "messages" || name == "input" {
+			conversation = append(conversation, text)
+		} else {
+			settings = append(settings, text)
+		}
+	}
+	return "{" + strings.Join(slices.Concat(settings, conversation), ",") + "}"
 }

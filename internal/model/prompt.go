@@ -2,12 +2,11 @@ package model
 
 import (
 	"cmp"
+	"encoding/base64"
 	"encoding/json"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 )
 
 const (
@@ -19,88 +18,187 @@ const (
 	earlierText   = "[The earlier conversation is not shown.]"
 	emptyText     = "[No text.]"
 	missingResult = "The call was cut off, and gave no result."
+
+	// These enclose the situation, which shares a message with the event.
+	situationStart = "[The current situation, from the host]\n"
+	situationEnd   = "\n[End of the situation]\n\n"
 )
 
 var notInToolName = regexp.MustCompile(`[^a-zA-Z0-9_-]`)
 
-// wellFormed returns a request that every provider and chat template accepts:
-// user and assistant alternate, the first and last messages are the user's, no
-// text is blank, and each call has a portable name, an id of its own, an object
-// for arguments and one result.
-func wellFormed(req Request) Request {
-	req.Messages = alternating(req.Messages)
-	var turns []Turn
-	for _, turn := range req.Turns {
-		if len(turn.Reply.Calls) > 0 {
-			turns = append(turns, answered(turn, turns))
-		}
-	}
-	req.Turns = turns
-	return req
+// prompt is a request in a form that every provider and chat template accepts: user and
+// assistant alternate, the user or a tool has the first and the last word, no text is
+// blank, and each call has a portable name, an id of its own, an object for arguments and
+// one result.
+type prompt struct {
+	instructions string
+	tools        []Tool
+	steps        []step
+	// history is the number of steps before this run's event. Later runs send them again.
+	history int
 }
 
-func alternating(messages []Message) []Message {
-	type group struct {
-		role  string
-		texts []string
-	}
-	groups := []group{{role: roleUser}}
-	for _, m := range messages {
-		role, text := roleUser, m.Content
-		switch {
-		case isBlank(text) && m.Role != roleUser:
+// step is a user's message, or a reply with the results of its calls.
+type step struct {
+	role    string
+	text    string
+	images  []Image
+	calls   []Call
+	results []Result
+	opaque  json.RawMessage
+	// rewritten reports that the steps before this reply are not those that it answered.
+	// That holds for every earlier run, whose event came with a situation.
+	rewritten bool
+}
+
+func wellFormed(req Request) prompt {
+	var b stepBuilder
+	for i, m := range req.Messages {
+		if m.Role == roleAssistant {
+			b.addEarlierRun(m)
 			continue
-		case isBlank(text):
-			text = emptyText
-		case m.Role == roleAssistant:
-			role = roleAssistant
-		case m.Role == "system":
+		}
+		if m.Role != roleUser && isBlank(m.Content) {
+			continue
+		}
+		text := orEmptyText(m.Content)
+		if m.Role == "system" {
 			// Many models refuse a system message anywhere but first.
 			text = noteLabel + text
 		}
-		if groups[len(groups)-1].role != role {
-			groups = append(groups, group{role: role})
+		if i == len(req.Messages)-1 {
+			text = withSituation(req.Situation, text)
+			req.Situation = ""
 		}
-		last := &groups[len(groups)-1]
-		last.texts = append(last.texts, text)
+		b.addUser(text, m.Images)
 	}
-	if len(groups) > 1 && len(groups[0].texts) == 0 {
-		groups[0].texts = []string{earlierText}
+	if b.lastRole() != roleUser || !isBlank(req.Situation) {
+		b.addUser(withSituation(req.Situation, emptyText), nil)
 	}
-	if groups[len(groups)-1].role != roleUser {
-		groups = append(groups, group{role: roleUser})
+	history := len(b.steps) - 1
+	for _, turn := range req.Turns {
+		b.addTurn(turn)
 	}
-	merged := make([]Message, len(groups))
-	for i, g := range groups {
-		merged[i] = Message{Role: g.role, Content: cmp.Or(strings.Join(g.texts, "\n\n"), emptyText)}
-	}
-	return merged
+	return prompt{instructions: strings.TrimSpace(req.Instructions), tools: req.Tools, steps: b.steps, history: history}
 }
 
-func answered(turn Turn, earlier []Turn) Turn {
-	calls := withIDs(turn.Reply.Calls, earlier)
-	results := make([]Result, len(calls))
-	for i := range calls {
-		call := &calls[i]
-		// The result tells the model what it got wrong. Sent back as written, the
-		// mistake would fail the whole request.
-		call.Tool = cmp.Or(notInToolName.ReplaceAllString(call.Tool, "_"), "unknown")
-		call.Tool = call.Tool[:min(len(call.Tool), 64)]
-		call.Args = validUnicode(call.Args)
-		if !strings.HasPrefix(strings.TrimSpace(call.Args), "{") || !json.Valid([]byte(call.Args)) {
-			call.Args = "{}"
-		}
-		results[i] = Result{Content: missingResult, IsError: true}
-		if i < len(turn.Results) {
-			results[i] = turn.Results[i]
-		}
-		if isBlank(results[i].Content) {
-			results[i].Content = emptyText
-		}
+func withSituation(situation, event string) string {
+	if isBlank(situation) {
+		return event
 	}
-	turn.Reply.Calls, turn.Results = calls, results
-	return turn
+	return situationStart + situation + situationEnd + event
 }
+
+// withoutOpaque returns the prompt without what providers attached to their replies.
+func (p prompt) withoutOpaque() prompt {
+	p.steps = slices.Clone(p.steps)
+	for i := range p.steps {
+		p.steps[i].opaque = nil
+	}
+	return p
+}
+
+type stepBuilder struct {
+	steps []step
+	ids   callIDs
+}
+
+// lastRole returns who spoke last: "user", "assistant", "tool", or nothing.
+func (b *stepBuilder) lastRole() string {
+	switch {
+	case len(b.steps) == 0:
+		return ""
+	case len(b.steps[len(b.steps)-1].calls) > 0:
+		return "tool"
+	}
+	return b.steps[len(b.steps)-1].role
+}
+
+// add appends a step that has no calls, or joins it to the last one of the same role.
+func (b *stepBuilder) add(s step) {
+	if b.lastRole() != s.role {
+		b.steps = append(b.steps, s)
+		return
+	}
+	last := &b.steps[len(b.steps)-1]
+	last.text += "\n\n" + s.text
+	last.images = slices.Concat(last.images, s.images)
+	last.opaque = s.opaque
+}
+
+func (b *stepBuilder) addUser(text string, images []Image) {
+	b.add(step{role: roleUser, text: text, images: images})
+}
+
+// addEarlierRun adds an assistant's message, after the calls that led to it.
+func (b *stepBuilder) addEarlierRun(m Message) {
+	for _, turn := range m.Turns {
+		turn.Rewritten = true
+		b.addTurn(turn)
+	}
+	// Some servers refuse a user's message straight after a tool's result.
+	if isBlank(m.Content) && b.lastRole() != "tool" {
+		return
+	}
+	if b.lastRole() == "" {
+		b.addUser(earlierText, nil)
+	}
+	b.add(step{role: roleAssistant, text: orEmptyText(m.Content), opaque: m.Opaque, rewritten: true})
+}
+
+func (b *stepBuilder) addTurn(turn Turn) {
+	if len(turn.Reply.Calls) == 0 {
+		return
+	}
+	if last := b.lastRole(); last == "" || last == roleAssistant {
+		b.addUser(earlierText, nil)
+	}
+	s := step{role: roleAssistant, calls: b.ids.assign(turn.Reply.Calls), opaque: turn.Reply.Opaque, rewritten: turn.Rewritten}
+	if !isBlank(turn.Reply.Text) {
+		s.text = turn.Reply.Text
+	}
+	for i, call := range s.calls {
+		s.calls[i] = portable(call)
+		result := Result{Content: missingResult, IsError: true}
+		if i < len(turn.Results) {
+			result = turn.Results[i]
+		}
+		result.Content = orEmptyText(result.Content)
+		s.results = append(s.results, result)
+	}
+	b.steps = append(b.steps, s)
+}
+
+// portable mends a call that would fail the whole request if it went back as written.
+// Its result tells the model what it got wrong.
+func portable(call Call) Call {
+	call.Tool = cmp.Or(notInToolName.ReplaceAllString(call.Tool, "_"), "unknown")
+	call.Tool = call.Tool[:min(len(call.Tool), 64)]
+	call.Args = validUnicode(call.Args)
+	if !strings.HasPrefix(strings.TrimSpace(call.Args), "{") || !json.Valid([]byte(call.Args)) {
+		call.Args = "{}"
+	}
+	return call
+}
+
+func orEmptyText(text string) string {
+	if isBlank(text) {
+		return emptyText
+	}
+	return text
+}
+
+// labelled returns a result's text for an API that has no flag for a failed call.
+func (r Result) labelled() string {
+	if r.IsError {
+		return "Error: " + r.Content
+	}
+	return r.Content
+}
+
+func (i Image) base64() string { return base64.StdEncoding.EncodeToString(i.Data) }
+
+func (i Image) dataURL() string { return "data:" + i.MediaType + ";base64," + i.base64() }
 
 func isBlank(text string) bool { return strings.TrimSpace(text) == "" }
 
@@ -118,40 +216,4 @@ func offeredSchema(schema json.RawMessage) map[string]any {
 	}
 	offered["type"] = "object"
 	return offered
-}
-
-// cutWarning tells when a server counted fewer tokens than the prompt has words.
-// Some, such as Ollama, drop what does not fit and give no other sign of it.
-func cutWarning(req Request, counted int64) string {
-	words := countWords(req.System())
-	for _, m := range req.Messages {
-		words += countWords(m.Content)
-	}
-	for _, turn := range req.Turns {
-		for _, result := range turn.Results {
-			words += countWords(result.Content)
-		}
-	}
-	// The margins allow for tokens that span two words, and for made-up counts.
-	if counted == 0 || words < 256 || counted >= words*9/10 {
-		return ""
-	}
-	return fmt.Sprintf("the server counted %d tokens in a prompt of about %d words, so it seems to have cut it: "+
-		"raise its context size, or lower conversation_max_messages", counted, words)
-}
-
-// countWords takes three characters for a word in scripts that have no spaces.
-func countWords(text string) int64 {
-	var words, unspaced int64
-	inWord := false
-	for _, r := range text {
-		letter := unicode.IsLetter(r) || unicode.IsDigit(r) || unicode.IsMark(r)
-		if letter && r > unicode.MaxLatin1 && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana) {
-			unspaced++
-		} else if letter && !inWord {
-			words++
-		}
-		inWord = letter
-	}
-	return words + unspaced/3
 }

@@ -117,6 +117,7 @@ func TestAnyOrderOfRolesIsValid(t *testing.T) {
 	kinds := []model.Message{
 		{Role: "user", Content: "<u>"}, {Role: "assistant", Content: "<a>"}, {Role: "system", Content: "<s>"},
 		{Role: "user", Content: " \n"}, {Role: "assistant"},
+		{Role: "assistant", Turns: []model.Turn{{Reply: model.Reply{Calls: []model.Call{{ID: "functions.list:0", Tool: "list"}}}}}},
 	}
 	conversations := [][]model.Message{nil}
 	for i := 0; len(conversations[i]) < 3; i++ {
@@ -126,7 +127,10 @@ func TestAnyOrderOfRolesIsValid(t *testing.T) {
 	}
 	onEachProvider(t, func(t *testing.T, s *modeltest.Server, m model.Model) {
 		for i, messages := range conversations {
-			complete(t, m, model.Request{Instructions: " ", Messages: messages})
+			complete(t, m, model.Request{Instructions: " ", Situation: "n: 1", Messages: messages})
+			if got := s.Prompts()[i].Situation; got != "n: 1" {
+				t.Fatalf("%v has the situation %q", messages, got)
+			}
 			var sent string
 			for _, message := range s.Prompts()[i].Messages {
 				sent += message.Content

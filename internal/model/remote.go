@@ -23,8 +23,8 @@ type provider struct {
 	name                     string
 	keyVariable, urlVariable string
 	defaultURL               string
-	// ask gets a well-formed request.
-	ask func(ctx context.Context, to endpoint, req Request) (answer, error)
+	// ask sends one request.
+	ask func(ctx context.Context, to endpoint, p prompt) (answer, error)
 }
 
 // answer is a reply as the provider gave it.
@@ -40,6 +40,7 @@ type endpoint struct {
 	model, url, key string
 	opts            manifest.ModelOptions
 	client          httpClient
+	concessions
 }
 
 // remote is a model behind an HTTP API.
@@ -50,7 +51,7 @@ type remote struct {
 	env      Env
 }
 
-// Complete makes one request.
+// Complete makes one attempt.
 func (r *remote) Complete(ctx context.Context, req Request) (Reply, error) {
 	reply, failure := r.complete(ctx, req)
 	switch {
@@ -76,9 +77,9 @@ func (r *remote) complete(ctx context.Context, req Request) (Reply, *Error) {
 	ctx, cancel := context.WithTimeout(ctx, to.opts.Timeout)
 	defer cancel()
 	sent := wellFormed(req)
-	got, err := r.provider.ask(ctx, to, sent)
-	if err != nil {
-		return Reply{}, classify(err, to.opts.Timeout)
+	got, failure := r.ask(ctx, to, sent)
+	if failure != nil {
+		return Reply{}, failure
 	}
 
 	const advice = "raise model_options.max_tokens, or the server's context size"
@@ -95,6 +96,23 @@ func (r *remote) complete(ctx context.Context, req Request) (Reply, *Error) {
 	reply.Warning = cmp.Or(cutWarning(sent, reply.Usage.InputTokens), reply.Warning)
 	reply.Calls = withIDs(reply.Calls, req.Turns)
 	return reply, nil
+}
+
+// ask sends the prompt, and sends it again in another form if a refusal names one.
+func (r *remote) ask(ctx context.Context, to endpoint, p prompt) (answer, *Error) {
+	for {
+		got, err := r.provider.ask(ctx, to, p)
+		if err == nil {
+			return got, nil
+		}
+		failure := classify(err, to.opts.Timeout)
+		if !to.concede(failure) {
+			return answer{}, failure
+		}
+		if to.dropOpaque {
+			p = p.withoutOpaque()
+		}
+	}
 }
 
 func (r *remote) resolve() (endpoint, error) {

@@ -1,6 +1,7 @@
 package modeltest
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/json"
@@ -13,10 +14,11 @@ import (
 )
 
 var anthropic = dialect{
-	path:   "/v1/messages",
-	key:    func(h http.Header) string { return cmp.Or(h.Get("X-Api-Key"), bearer(h)) },
-	decode: decodeAnthropic,
-	encode: encodeAnthropic,
+	path:     "/v1/messages",
+	key:      func(h http.Header) string { return cmp.Or(h.Get("X-Api-Key"), bearer(h)) },
+	decode:   decodeAnthropic,
+	encode:   encodeAnthropic,
+	lookback: 20,
 	tooLong: func(tokens, limit int64) Response {
 		return badRequest("", fmt.Sprintf("prompt is too long: %d tokens > %d maximum", tokens, limit))
 	},
@@ -33,9 +35,14 @@ type block struct {
 	ToolUseID           string `json:"tool_use_id"`
 	IsError             bool   `json:"is_error"`
 	Content             []block
+	CacheControl        json.RawMessage `json:"cache_control"`
+	Source              struct {
+		MediaType string `json:"media_type"`
+		Data      string
+	}
 }
 
-func decodeAnthropic(body []byte) (model.Request, error) {
+func decodeAnthropic(t *transcript, body []byte) error {
 	var sent struct {
 		Model     string
 		MaxTokens int `json:"max_tokens"`
@@ -47,30 +54,47 @@ func decodeAnthropic(body []byte) (model.Request, error) {
 		Tools []struct {
 			Name, Description string
 			InputSchema       json.RawMessage `json:"input_schema"`
+			CacheControl      json.RawMessage `json:"cache_control"`
 		}
 	}
 	if err := json.Unmarshal(body, &sent); err != nil {
-		return model.Request{}, err
+		return err
 	}
 	if sent.Model == "" || sent.MaxTokens < 1 {
-		return model.Request{}, errors.New("model or max_tokens is missing")
+		return errors.New("model or max_tokens is missing")
 	}
-	var t transcript
-	var err error
-	if t.req.Instructions, err = textOf(sent.System); err != nil {
-		return model.Request{}, err
+	if bytes.Count(body, []byte(`"cache_control":`)) > 4 {
+		return errors.New("more than 4 blocks have cache_control")
 	}
 	for _, tool := range sent.Tools {
-		if err := t.offer(model.Tool(tool)); err != nil {
-			return model.Request{}, err
+		if err := t.offer(model.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.InputSchema}); err != nil {
+			return err
 		}
+		if tool.CacheControl != nil {
+			t.mark()
+		}
+	}
+	instructions, err := textOf(sent.System)
+	if err != nil {
+		return err
+	}
+	if instructions != "" {
+		t.instruct(instructions)
+		markEnd(t, sent.System)
 	}
 	for _, m := range sent.Messages {
-		if err := addBlocks(&t, m.Role, m.Content); err != nil {
-			return model.Request{}, err
+		if err := addBlocks(t, m.Role, m.Content); err != nil {
+			return err
 		}
+		markEnd(t, m.Content)
 	}
-	return t.end()
+	return nil
+}
+
+func markEnd(t *transcript, blocks []block) {
+	if blocks[len(blocks)-1].CacheControl != nil {
+		t.mark()
+	}
 }
 
 func addBlocks(t *transcript, role string, blocks []block) error {
@@ -82,19 +106,29 @@ func addBlocks(t *transcript, role string, blocks []block) error {
 		return addResults(t, blocks)
 	}
 	reply := model.Reply{Text: text}
-	for _, b := range blocks {
-		if b.Type == "tool_use" {
+	var images []model.Image
+	for i, b := range blocks {
+		switch b.Type {
+		case "tool_use":
+			if !toolName.MatchString(b.ID) {
+				return fmt.Errorf("the call id %q has a character that is not allowed", b.ID)
+			}
 			reply.Calls = append(reply.Calls, model.Call{ID: b.ID, Tool: b.Name, Args: string(b.Input)})
+		case "image":
+			image, err := readImage(b.Source.MediaType, b.Source.Data)
+			if err != nil {
+				return err
+			}
+			images = append(images, image)
+		case "thinking":
+			// A reply may have no thinking, but what it has must be whole and in its place.
+			if i > 0 || b.Thinking != thought || b.Signature != signature(t.req) {
+				return errors.New("a thinking block was changed or moved, or the prompt before it was")
+			}
 		}
 	}
 	if role != "assistant" || len(reply.Calls) == 0 {
-		return t.say(role, text)
-	}
-	// A turn may have no thinking, but what it has must be whole and in its place.
-	for i, b := range blocks {
-		if b.Type == "thinking" && (i > 0 || b.Thinking != thought || b.Signature != signature(t.req)) {
-			return errors.New("a thinking block was changed or moved, or the prompt before it was")
-		}
+		return t.say(model.Message{Role: role, Content: text, Images: images})
 	}
 	return t.call(reply)
 }
@@ -131,11 +165,11 @@ func signature(before model.Request) string {
 	return fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, before)))
 }
 
-func encodeAnthropic(req model.Request, reply model.Reply) any {
-	content, stop := []object{{"type": "thinking", "thinking": thought, "signature": signature(req)}}, "end_turn"
+func encodeAnthropic(a answer) object {
+	content, stop := []object{{"type": "thinking", "thinking": thought, "signature": signature(a.req)}}, "end_turn"
 	// The real API also gives empty text blocks, which it refuses to take back.
-	content = append(content, object{"type": "text", "text": reply.Text})
-	for _, call := range reply.Calls {
+	content = append(content, object{"type": "text", "text": a.Text})
+	for _, call := range a.Calls {
 		var input any = call.Args
 		if json.Valid([]byte(call.Args)) {
 			input = json.RawMessage(call.Args)
@@ -144,6 +178,9 @@ func encodeAnthropic(req model.Request, reply model.Reply) any {
 	}
 	return object{
 		"id": "msg_test", "type": "message", "role": "assistant", "content": content, "stop_reason": stop,
-		"usage": reply.Usage,
+		"usage": object{
+			"input_tokens": a.Usage.InputTokens - a.Usage.CachedTokens, "cache_read_input_tokens": a.Usage.CachedTokens,
+			"output_tokens": a.Usage.OutputTokens,
+		},
 	}
 }

@@ -4,6 +4,7 @@
 package modeltest
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"io"
@@ -30,10 +31,20 @@ type dialect struct {
 	base, path string
 	key        func(http.Header) string
 	// decode refuses what the provider refuses.
-	decode func(body []byte) (model.Request, error)
-	encode func(req model.Request, reply model.Reply) any
+	decode func(t *transcript, body []byte) error
+	encode func(a answer) object
 	// tooLong is the provider's refusal of a prompt that does not fit.
 	tooLong func(tokens, limit int64) Response
+	// lookback is how many blocks before a cache mark are searched for an entry.
+	lookback int
+}
+
+// answer is the script's reply to a request.
+type answer struct {
+	model.Reply
+	req model.Request
+	// reasoning is set by Server.Reason.
+	reasoning bool
 }
 
 var dialects = map[string]dialect{"openai": openAI, "anthropic": anthropic}
@@ -58,14 +69,17 @@ type Server struct {
 	prompts []model.Request
 	bodies  []json.RawMessage
 	queued  []Response
+	cache   map[[sha256.Size]byte]bool
 	// These are set in trouble.go.
 	outage       *Response
 	contextLimit int64
 	filtered     string
+	reasoning    bool
 }
 
 // Start runs a server until the test ends. The script sees the prompt as it was
-// sent: neighbouring messages of one role are joined, and the run is not known.
+// sent: neighbouring messages of one role are joined, and the run is not known. The
+// situation is taken out of the last message again, and counts as system text.
 func Start(t testing.TB, provider, script string) *Server {
 	t.Helper()
 	d, ok := dialects[provider]
@@ -76,7 +90,7 @@ func Start(t testing.TB, provider, script string) *Server {
 	if err != nil {
 		t.Fatalf("modeltest: %v", err)
 	}
-	s := &Server{Spec: provider + ":test-model", t: t, dialect: d, script: scripted}
+	s := &Server{Spec: provider + ":test-model", t: t, dialect: d, script: scripted, cache: map[[sha256.Size]byte]bool{}}
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST "+d.base+d.path, s.answer)
 	server := httptest.NewServer(mux)
@@ -114,14 +128,15 @@ func (s *Server) answer(w http.ResponseWriter, r *http.Request) {
 		writeError(w, http.StatusUnauthorized, "incorrect API key provided: "+key)
 		return
 	}
-	req, err := s.dialect.read(body)
+	t, err := s.dialect.read(body)
 	if err != nil {
 		s.t.Errorf("%s would refuse this request: %v\n%s", s.Spec, err, body)
 		writeError(w, http.StatusBadRequest, err.Error())
 		return
 	}
+	req := t.req
 	s.record(req, body)
-	if response, ok := s.trouble(req); ok {
+	if response, ok := s.trouble(t); ok {
 		response.write(w)
 		return
 	}
@@ -130,8 +145,8 @@ func (s *Server) answer(w http.ResponseWriter, r *http.Request) {
 	if failure, ok := errors.AsType[*model.Error](err); ok {
 		writeFailure(w, failure)
 	} else if err == nil {
-		reply.Usage = model.Usage{InputTokens: Tokens(req), OutputTokens: int64(len(reply.Text)/2 + 1)}
-		writeJSON(w, http.StatusOK, s.dialect.encode(req, reply))
+		reply.Usage = model.Usage{InputTokens: Tokens(req), OutputTokens: int64(len(reply.Text)/2 + 1), CachedTokens: s.useCache(t)}
+		writeJSON(w, http.StatusOK, s.dialect.encode(answer{Reply: reply, req: req, reasoning: s.reasons()}))
 	}
 }
 
@@ -142,11 +157,15 @@ func (s *Server) record(req model.Request, body []byte) {
 }
 
 // read decodes a request under the rules of every provider, and then of this one.
-func (d dialect) read(body []byte) (model.Request, error) {
+func (d dialect) read(body []byte) (*transcript, error) {
 	if err := checkUnicode(string(body)); err != nil {
-		return model.Request{}, err
+		return nil, err
 	}
-	return d.decode(body)
+	t := &transcript{}
+	if err := d.decode(t, body); err != nil {
+		return nil, err
+	}
+	return t, t.end()
 }
 
 func (r Response) write(w http.ResponseWriter) {

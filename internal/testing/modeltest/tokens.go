@@ -6,11 +6,17 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/model"
 )
 
+const imageTokens = 256
+
 // Tokens is the servers' count for a prompt: one for four bytes, and at least one a word.
+// An image counts as 256.
 func Tokens(req model.Request) int64 {
 	var total int64
 	for _, piece := range pieces(req) {
 		total += countTokens(piece)
+	}
+	for _, m := range req.Messages {
+		total += imageTokens * int64(len(m.Images))
 	}
 	return total
 }

@@ -1,6 +1,8 @@
 package modeltest
 
 import (
+	"crypto/sha256"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -22,6 +24,18 @@ type transcript struct {
 	waiting []model.Call
 	ids     []string
 	last    string
+	// prefixes holds the prompt up to the end of each of its blocks.
+	prefixes []prefix
+	// unreasoned counts the replies and calls that came without what Server.Reason attaches.
+	unreasoned int
+}
+
+// situation matches the part of a user's message that changes from run to run.
+var situation = regexp.MustCompile(`(?s)\[The current situation, from the host\]\n(.*?)\n\[End of the situation\]\n\n`)
+
+func (t *transcript) instruct(text string) {
+	t.req.Instructions = text
+	t.extend(text)
 }
 
 func (t *transcript) offer(tool model.Tool) error {
@@ -37,6 +51,7 @@ func (t *transcript) offer(tool model.Tool) error {
 		return fmt.Errorf("the schema of %s is not a plain object schema", tool.Name)
 	}
 	t.req.Tools = append(t.req.Tools, tool)
+	t.extend(tool.Name + tool.Description + string(tool.InputSchema))
 	return nil
 }
 
@@ -54,17 +69,47 @@ func (t *transcript) speak(role string) error {
 	return nil
 }
 
-func (t *transcript) say(role, text string) error {
-	if text == "" {
-		return fmt.Errorf("a message from the %s is empty", role)
+func (t *transcript) say(m model.Message) error {
+	switch {
+	case m.Content == "":
+		return fmt.Errorf("a message from the %s is empty", m.Role)
+	case t.req.Situation != "":
+		return errors.New("the situation is not in the last message")
+	case m.Role != "user" && len(m.Images) > 0:
+		return fmt.Errorf("a message from the %s has an image", m.Role)
 	}
-	t.req.Messages = append(t.req.Messages, model.Message{Role: role, Content: text})
-	return t.speak(role)
+	for _, image := range m.Images {
+		t.extend(fmt.Sprintf("%x", sha256.Sum256(image.Data)))
+	}
+	t.extend(m.Content)
+	if at := situation.FindStringSubmatchIndex(m.Content); at != nil && m.Role == "user" {
+		t.req.Situation = m.Content[at[2]:at[3]]
+		m.Content = m.Content[:at[0]] + m.Content[at[1]:]
+	}
+	m.Turns, t.req.Turns = t.req.Turns, nil
+	t.req.Messages = append(t.req.Messages, m)
+	return t.speak(m.Role)
+}
+
+func readImage(mediaType, encoded string) (model.Image, error) {
+	data, err := base64.StdEncoding.DecodeString(encoded)
+	if err != nil || len(data) == 0 || !slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, mediaType) {
+		return model.Image{}, fmt.Errorf("an image of type %q is not valid", mediaType)
+	}
+	return model.Image{MediaType: mediaType, Data: data}, nil
+}
+
+func readDataURL(url string) (model.Image, error) {
+	mediaType, encoded, _ := strings.Cut(strings.TrimPrefix(url, "data:"), ";base64,")
+	return readImage(mediaType, encoded)
 }
 
 func (t *transcript) call(reply model.Reply) error {
 	if err := t.speak("assistant"); err != nil {
 		return err
+	}
+	if reply.Text != "" {
+		t.extend(reply.Text)
 	}
 	for _, call := range reply.Calls {
 		var args map[string]json.RawMessage
@@ -80,6 +125,7 @@ func (t *transcript) call(reply model.Reply) error {
 			return err
 		}
 		t.ids = append(t.ids, call.ID)
+		t.extend(call.Tool + call.Args)
 	}
 	t.req.Turns, t.waiting = append(t.req.Turns, model.Turn{Reply: reply}), reply.Calls
 	return nil
@@ -89,13 +135,14 @@ func (t *transcript) result(id string, result model.Result) error {
 	if len(t.waiting) == 0 || t.waiting[0].ID != id {
 		return fmt.Errorf("the result for %q has no call before it", id)
 	}
+	t.extend(result.Content)
 	turn := &t.req.Turns[len(t.req.Turns)-1]
 	turn.Results, t.waiting, t.last = append(turn.Results, result), t.waiting[1:], "user"
 	return nil
 }
 
 // end checks that it is the assistant's turn.
-func (t *transcript) end() (model.Request, error) { return t.req, t.speak("assistant") }
+func (t *transcript) end() error { return t.speak("assistant") }
 
 var jsonEscape = regexp.MustCompile(`(\\u[[:xdigit:]]{4})+|\\.`)
 

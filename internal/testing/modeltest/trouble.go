@@ -4,8 +4,6 @@ import (
 	"encoding/json"
 	"net/http"
 	"strings"
-
-	"github.com/unstitch-dev/unstitch/internal/model"
 )
 
 // Overloaded is how Anthropic answers in an outage.
@@ -47,8 +45,24 @@ func (s *Server) Filter(text string) {
 	s.filtered = text
 }
 
+// Reason makes a Chat Completions server attach reasoning to its replies and a signature
+// to its calls, as DeepSeek and Gemini do, and refuse a prompt in which they are missing.
+// The other APIs' servers always attach reasoning.
+func (s *Server) Reason() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.reasoning = true
+}
+
+func (s *Server) reasons() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.reasoning
+}
+
 // trouble returns the response that takes the place of the script's, if any.
-func (s *Server) trouble(req model.Request) (Response, bool) {
+func (s *Server) trouble(t *transcript) (Response, bool) {
+	req := t.req
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
@@ -62,6 +76,8 @@ func (s *Server) trouble(req model.Request) (Response, bool) {
 		return s.dialect.tooLong(Tokens(req), s.contextLimit), true
 	case s.filtered != "" && strings.Contains(strings.Join(pieces(req), "\n"), s.filtered):
 		return badRequest("content_filter", "The prompt was filtered."), true
+	case s.reasoning && t.unreasoned > 0:
+		return badRequest("", "The `reasoning_content` in the thinking mode must be passed back to the API."), true
 	}
 	return Response{}, false
 }

@@ -1,0 +1,44 @@
+package model
+
+import "regexp"
+
+// concessions are the ways in which a request departs from the usual, because the server
+// refused it otherwise. Each is made at most once, and lasts for one call of Complete.
+type concessions struct {
+	// fillReasoning gives every assistant's message a reasoning_content.
+	fillReasoning bool
+	// dropOpaque leaves out what the provider attached to its replies.
+	dropOpaque bool
+	// noCacheMarks leaves out the marks that say what to cache.
+	noCacheMarks bool
+}
+
+var (
+	// DeepSeek and Kimi want reasoning even on messages that they did not write.
+	reasoningMissing = anyOf(`reasoning_content.* (must be passed back|is missing)`, `missing .?reasoning_content`)
+	// An attachment goes bad when a secret is redacted in it, or when the key changes.
+	opaqueRefused     = anyOf(`signature`, `encrypted.content`, `thinking.? block`, `\breasoning(_content|_details)?\b`, `extra_content`)
+	cacheMarksRefused = anyOf(`cache_control`, `prompt_cache_breakpoint`)
+)
+
+// concede makes the concession that a refusal asks for, and reports whether it is a new one.
+func (c *concessions) concede(failure *Error) bool {
+	if failure.Retryable || failure.TooLong || failure.Rejected {
+		return false
+	}
+	for _, remedy := range []struct {
+		refusal *regexp.Regexp
+		made    *bool
+	}{
+		{reasoningMissing, &c.fillReasoning},
+		{cacheMarksRefused, &c.noCacheMarks},
+		{opaqueRefused, &c.dropOpaque},
+	} {
+		if remedy.refusal.MatchString(failure.Message) {
+			isNew := !*remedy.made
+			*remedy.made = true
+			return isNew
+		}
+	}
+	return false
+}
