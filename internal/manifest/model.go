@@ -20,8 +20,11 @@ const (
 const maxInstructionFiles = 16
 
 // promptKeys are the parts of a request's body that only the host may write. The last
-// two would keep the conversation at the provider, where a rewind cannot reach it.
-var promptKeys = []string{"model", "messages", "input", "system", "instructions", "tools", "previous_response_id", "conversation"}
+// three would keep the conversation at the provider, where a rewind cannot reach it.
+var promptKeys = []string{"model", "messages", "input", "system", "instructions", "tools", "previous_response_id", "conversation", "background"}
+
+// transportHeaders describe how a request and its answer travel.
+var transportHeaders = []string{"host", "connection", "content-length", "content-encoding", "transfer-encoding", "accept-encoding"}
 
 func readModelOptions(n node, model string) ModelOptions {
 	f := n.Fields("base_url", "api_key", "timeout", "max_tokens", "temperature",
@@ -38,14 +41,26 @@ func readModelOptions(n node, model string) ModelOptions {
 		ContextTokens:   int64(f.Get("context_tokens").Int(0, 1, maxCount)),
 		RetryFor:        readRetryFor(f.Get("retry_for")),
 	}
-	checkHeaders(f.Get("headers"))
+	checkModelHeaders(f.Get("headers"))
 	if t := f.Get("temperature"); t.IsSet() {
 		opts.Temperature = new(t.Float(0, 2))
 	}
 	if opts.API != "" && strings.HasPrefix(model, "anthropic:") {
 		f.Get("api").Fail("is only for openai: models").Hint("Remove it: anthropic: models have one API.")
 	}
+	if opts.ReasoningEffort == "minimal" && strings.HasPrefix(model, "anthropic:") {
+		f.Get("reasoning_effort").Fail("cannot be minimal for anthropic: models").Hint("Write low, or none to turn thinking off.")
+	}
 	return opts
+}
+
+func checkModelHeaders(n node) {
+	checkHeaders(n)
+	for _, e := range n.Entries() {
+		if slices.Contains(transportHeaders, strings.ToLower(e.Key)) {
+			e.Value.Fail("is set by the HTTP client").Hint("Remove it. The server's address is model_options.base_url.")
+		}
+	}
 }
 
 func readExtra(n node) map[string]json.RawMessage {

@@ -40,18 +40,20 @@ context: {tool_history: true, compaction: true, instruction_files: [./AGENTS.md,
 func TestMistakesInModelOptionsAndContext(t *testing.T) {
 	files := func(list string) string { return "workspace: w\ncontext: {instruction_files: [" + list + "]}" }
 	for source, want := range map[string]string{
-		"model_options: {api: completions}":              "model_options.api",
-		"model: anthropic:m\nmodel_options: {api: chat}": "only for openai:",
-		"model_options: {reasoning_effort: lots}":        "model_options.reasoning_effort",
-		"model_options: {headers: {'a b': c}}":           "not a header name",
-		"model_options: {extra: {messages: []}}":         "would replace the prompt",
-		"model_options: {retry_for: -1s}":                "must be a duration",
-		"model_options: {context_tokens: 0}":             "model_options.context_tokens",
-		"context: {instruction_files: [AGENTS.md]}":      "there is none",
-		files("../AGENTS.md"):                            "not a file inside the workspace",
-		files("/etc/passwd"):                             "not a file inside the workspace",
-		files("a, ./a"):                                  "listed twice",
-		files(strings.Repeat("a, ", 16) + "a"):           "the limit is 16",
+		"model_options: {api: completions}":                              "model_options.api",
+		"model: anthropic:m\nmodel_options: {api: chat}":                 "only for openai:",
+		"model_options: {reasoning_effort: lots}":                        "model_options.reasoning_effort",
+		"model_options: {headers: {'a b': c}}":                           "not a header name",
+		"model: anthropic:m\nmodel_options: {reasoning_effort: minimal}": "cannot be minimal",
+		"model_options: {headers: {Accept-Encoding: br}}":                "set by the HTTP client",
+		"model_options: {extra: {messages: []}}":                         "would replace the prompt",
+		"model_options: {retry_for: -1s}":                                "must be a duration",
+		"model_options: {context_tokens: 0}":                             "model_options.context_tokens",
+		"context: {instruction_files: [AGENTS.md]}":                      "there is none",
+		files("../AGENTS.md"):                                            "not a file inside the workspace",
+		files("/etc/passwd"):                                             "not a file inside the workspace",
+		files("a, ./a"):                                                  "listed twice",
+		files(strings.Repeat("a, ", 16) + "a"):                           "the limit is 16",
 	} {
 		_, _, err := Parse([]byte("name: a\n"+source), "a.agent")
 		if err == nil || !strings.Contains(err.Error(), want) {

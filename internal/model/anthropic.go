@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"regexp"
 	"strings"
 
 	"github.com/anthropics/anthropic-sdk-go/v2"
@@ -11,8 +12,14 @@ import (
 	"github.com/anthropics/anthropic-sdk-go/v2/packages/param"
 )
 
-// anthropicMaxTokens is the default for a limit that this API requires.
-const anthropicMaxTokens = 8192
+// This API requires max_tokens. From their fifth generation on, Claude models think by
+// default, and thinking counts against it.
+const (
+	anthropicMaxTokens = 8192
+	thinkingMaxTokens  = 32000
+)
+
+var thinksByDefault = regexp.MustCompile(`claude-[a-z]+-[5-9]\b`)
 
 var anthropicProvider = provider{
 	name:        "anthropic",
@@ -90,6 +97,14 @@ func anthropicReply(message *anthropic.Message) Reply {
 
 func anthropicParams(to endpoint, p prompt) anthropic.MessageNewParams {
 	params := anthropic.MessageNewParams{Model: to.model, MaxTokens: cmp.Or(to.opts.MaxTokens, anthropicMaxTokens)}
+	if thinksByDefault.MatchString(to.model) {
+		params.MaxTokens = cmp.Or(to.opts.MaxTokens, thinkingMaxTokens)
+	}
+	if to.opts.ReasoningEffort == "none" {
+		params.Thinking.OfDisabled = new(anthropic.NewThinkingConfigDisabledParam())
+	} else {
+		params.OutputConfig.Effort = anthropic.OutputConfigEffort(to.opts.ReasoningEffort)
+	}
 	if to.opts.Temperature != nil {
 		params.SetExtraFields(map[string]any{"temperature": *to.opts.Temperature})
 	}

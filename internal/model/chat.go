@@ -2,29 +2,13 @@ package model
 
 import (
 	"context"
-	"regexp"
 
 	"github.com/openai/openai-go/v3"
 	"github.com/openai/openai-go/v3/option"
 )
 
-var openAIProvider = provider{
-	name:        "openai",
-	keyVariable: "OPENAI_API_KEY",
-	urlVariable: "OPENAI_BASE_URL",
-	defaultURL:  "https://api.openai.com/v1/",
-	ask:         askOpenAI,
-}
-
-// OpenAI's newer models refuse max_tokens, and some other servers ignore its successor.
-var openAIModelName = regexp.MustCompile(`^(gpt-\d|o\d|chatgpt-|ft:)`)
-
-func tooLongForOpenAI(id string) bool { return len(id) > 40 }
-
-func askOpenAI(ctx context.Context, to endpoint, p prompt) (answer, error) {
-	// A bare service, unlike a client, reads nothing from the environment.
-	service := openai.NewChatCompletionService(
-		option.WithBaseURL(to.url), option.WithAPIKey(to.key), option.WithHTTPClient(to.client), option.WithMaxRetries(0))
+func askChat(ctx context.Context, to endpoint, p prompt) (answer, error) {
+	service := openai.NewChatCompletionService(openAIOptions(to)...)
 	var completion chatCompletion
 	if _, err := service.New(ctx, chatParams(to, p), option.WithResponseBodyInto(&completion)); err != nil {
 		return answer{}, err
@@ -33,7 +17,8 @@ func askOpenAI(ctx context.Context, to endpoint, p prompt) (answer, error) {
 }
 
 func chatParams(to endpoint, p prompt) openai.ChatCompletionNewParams {
-	params := openai.ChatCompletionNewParams{Model: to.model}
+	params := openai.ChatCompletionNewParams{Model: to.model, ReasoningEffort: openai.ReasoningEffort(to.opts.ReasoningEffort)}
+	// OpenAI's newer models refuse max_tokens, and some other servers ignore its successor.
 	if limit := to.opts.MaxTokens; limit > 0 && openAIModelName.MatchString(to.model) {
 		params.MaxCompletionTokens = openai.Int(limit)
 	} else if limit > 0 {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/model"
 	"github.com/unstitch-dev/unstitch/internal/testing/modeltest"
 )
@@ -92,7 +93,11 @@ func TestServersInTrouble(t *testing.T) {
 		}
 		s.EndOutage()
 		complete(t, m, ask(strings.Repeat("four", 100)))
-		if got := failure(t, m, ask(strings.Repeat("four", 101))); kind(got) != (model.Error{TooLong: true, ContextTokens: 100}) {
+		want := model.Error{TooLong: true, ContextTokens: 100}
+		if s.Options().API == manifest.APIResponses {
+			want.ContextTokens = 0 // This API does not name the size.
+		}
+		if got := failure(t, m, ask(strings.Repeat("four", 101))); kind(got) != want {
 			t.Errorf("a long prompt: %+v", *got)
 		}
 		if got := failure(t, m, ask("a walrus")); kind(got) != (model.Error{Rejected: true}) {
@@ -121,6 +126,9 @@ func TestAReplyThatWasBrokenOffIsNoAnswer(t *testing.T) {
 		{"openai", half("insufficient_system_resource"), model.Error{Retryable: true}},
 		{"openai", half("content_filter"), model.Error{Rejected: true}},
 		{"openai", `{"choices":[{"message":{"content":"I have"},"error":{"code":502,"message":"gone"}}]}`, model.Error{Retryable: true}},
+		{"responses", `{"status":"failed","output":[],"error":{"code":"server_error","message":"gone"}}`, model.Error{Retryable: true}},
+		{"responses", `{"status":"cancelled","output":[]}`, model.Error{Retryable: true}},
+		{"responses", `{"status":"incomplete","output":[],"incomplete_details":{"reason":"content_filter"}}`, model.Error{Rejected: true}},
 		{"anthropic", `{"content":[],"stop_reason":"refusal"}`, model.Error{Rejected: true}},
 		{"anthropic", `{"content":[],"stop_reason":"model_context_window_exceeded"}`, model.Error{TooLong: true}},
 	} {
@@ -147,6 +155,7 @@ func TestARepeatedCallCountsOnce(t *testing.T) {
 	want := []string{`{"n":1,"m":2}`, `{"n":2}`, `{"n":2}`, "{}", "{}"}
 	for provider, shape := range map[string]struct{ body, call string }{
 		"openai":    {`{"choices":[{"message":{"tool_calls":[%s]}}]}`, `{"id":%q,"function":{"name":"put","arguments":%q}}`},
+		"responses": {`{"output":[%s]}`, `{"type":"function_call","call_id":%q,"name":"put","arguments":%q}`},
 		"anthropic": {`{"content":[%s]}`, `{"type":"tool_use","id":%q,"name":"put","input":%s}`},
 	} {
 		var calls, got []string

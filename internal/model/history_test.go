@@ -138,6 +138,7 @@ func TestARefusedExtraIsLeftOut(t *testing.T) {
 	for _, c := range []struct{ provider, refusal, extra string }{
 		{"anthropic", "messages.1.content.0: Invalid `signature` in `thinking` block", "signature"},
 		{"anthropic", "system.0.cache_control: Extra inputs are not permitted", "cache_control"},
+		{"responses", "The encrypted content gAAA could not be verified.", "encrypted_content"},
 		{"openai", "property 'reasoning_content' is unsupported", "reasoning_content"},
 	} {
 		s := modeltest.Start(t, c.provider, toolScript)

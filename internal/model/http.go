@@ -18,7 +18,12 @@ const maxResponseBytes = 16 << 20
 // httpClient sits under both SDKs. It turns a failed response into an *Error
 // itself, because compatible servers and proxies answer in shapes that the SDKs
 // cannot decode. It follows no redirect, which would take the key elsewhere.
-type httpClient struct{ transport http.RoundTripper }
+type httpClient struct {
+	transport http.RoundTripper
+	// headers and extra are the manifest's, and override what the SDK wrote.
+	headers http.Header
+	extra   map[string]json.RawMessage
+}
 
 // Do sends the request once, and reads the whole response.
 func (c httpClient) Do(req *http.Request) (*http.Response, error) {
@@ -63,8 +68,10 @@ func (c httpClient) prepare(req *http.Request) (*http.Request, error) {
 	if err := json.Unmarshal(written, &members); err != nil {
 		return nil, err
 	}
+	patchMembers(members, c.extra)
 	body := validUnicode(conversationLast(members))
 	req = req.Clone(req.Context())
+	maps.Copy(req.Header, c.headers)
 	req.Body = io.NopCloser(strings.NewReader(body))
 	req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(body)), nil }
 	req.ContentLength = int64(len(body))

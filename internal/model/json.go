@@ -54,3 +54,27 @@ func validUnicode(doc string) string {
 		return escape
 	})
 }
+
+// mergePatch applies a JSON merge patch (RFC 7386): objects are merged, null removes a
+// member, and any other value replaces it. Numbers keep their digits.
+func mergePatch(doc, patch json.RawMessage) json.RawMessage {
+	var changes, members map[string]json.RawMessage
+	if json.Unmarshal(patch, &changes) != nil || changes == nil {
+		return patch
+	}
+	if json.Unmarshal(doc, &members) != nil || members == nil {
+		members = map[string]json.RawMessage{}
+	}
+	patchMembers(members, changes)
+	return encode(members)
+}
+
+func patchMembers(members, changes map[string]json.RawMessage) {
+	for name, change := range changes {
+		if isNull(change) {
+			delete(members, name)
+		} else {
+			members[name] = mergePatch(members[name], change)
+		}
+	}
+}

@@ -255,27 +255,13 @@ func TestKeysAndAddresses(t *testing.T) {
 	})
 }
 
-func TestOptions(t *testing.T) {
-	for spec, want := range map[string]string{
-		"openai:gpt-5-mini": `"max_completion_tokens":64000`, "openai:llama3": `"max_tokens":64000`, "anthropic:claude": `"max_tokens":64000`,
-	} {
-		provider, _, _ := strings.Cut(spec, ":")
-		s := modeltest.Start(t, provider, toolScript)
-		opts := s.Options()
-		opts.MaxTokens, opts.Temperature = 64000, new(0.0)
-		complete(t, open(t, spec, opts, model.Env{}), ask("go"))
-		if body := string(s.Bodies()[0]); !strings.Contains(body, want) || !strings.Contains(body, `"temperature":0`) {
-			t.Errorf("%s sent %s", spec, body)
-		}
-	}
-}
-
-// Each body is read by both clients, which skip the other's fields.
+// Each body is read by all clients, which skip the others' fields.
 func TestCutPromptsAndReplies(t *testing.T) {
 	const (
-		fewTokens = `{"choices":[{"message":{"content":"hi"}}],"content":[{"type":"text","text":"hi"}],"usage":{"prompt_tokens":2048,"input_tokens":2048}}`
-		cutText   = `{"choices":[{"message":{"content":"hi"},"finish_reason":"length"}],"content":[{"type":"text","text":"hi"}],"stop_reason":"max_tokens"}`
-		cutCall   = `{"choices":[{"message":{"tool_calls":[{"function":{"name":"put"}}]},"finish_reason":"length"}],"content":[{"type":"tool_use","name":"put","input":{}}],"stop_reason":"max_tokens"}`
+		output    = `"output":[{"type":"message","content":[{"type":"output_text","text":"hi"}]}],`
+		fewTokens = `{` + output + `"choices":[{"message":{"content":"hi"}}],"content":[{"type":"text","text":"hi"}],"usage":{"prompt_tokens":2048,"input_tokens":2048}}`
+		cutText   = `{"status":"incomplete",` + output + `"choices":[{"message":{"content":"hi"},"finish_reason":"length"}],"content":[{"type":"text","text":"hi"}],"stop_reason":"max_tokens"}`
+		cutCall   = `{"status":"incomplete","output":[{"type":"function_call","name":"put"}],"choices":[{"message":{"tool_calls":[{"function":{"name":"put"}}]},"finish_reason":"length"}],"content":[{"type":"tool_use","name":"put","input":{}}],"stop_reason":"max_tokens"}`
 	)
 	onEachProvider(t, func(t *testing.T, s *modeltest.Server, m model.Model) {
 		for _, c := range []struct{ prompt, body, want string }{

@@ -5,6 +5,8 @@ import "regexp"
 // concessions are the ways in which a request departs from the usual, because the server
 // refused it otherwise. Each is made at most once, and lasts for one call of Complete.
 type concessions struct {
+	// useResponses takes the Responses API, unless the manifest names one.
+	useResponses bool
 	// fillReasoning gives every assistant's message a reasoning_content.
 	fillReasoning bool
 	// dropOpaque leaves out what the provider attached to its replies.
@@ -14,6 +16,7 @@ type concessions struct {
 }
 
 var (
+	responsesWanted = anyOf(`(use|only supported in) (the )?/?(v1/)?responses`)
 	// DeepSeek and Kimi want reasoning even on messages that they did not write.
 	reasoningMissing = anyOf(`reasoning_content.* (must be passed back|is missing)`, `missing .?reasoning_content`)
 	// An attachment goes bad when a secret is redacted in it, or when the key changes.
@@ -30,6 +33,7 @@ func (c *concessions) concede(failure *Error) bool {
 		refusal *regexp.Regexp
 		made    *bool
 	}{
+		{responsesWanted, &c.useResponses},
 		{reasoningMissing, &c.fillReasoning},
 		{cacheMarksRefused, &c.noCacheMarks},
 		{opaqueRefused, &c.dropOpaque},

@@ -3,12 +3,14 @@ package model
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"os"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 )
@@ -116,7 +118,12 @@ func (r *remote) ask(ctx context.Context, to endpoint, p prompt) (answer, *Error
 }
 
 func (r *remote) resolve() (endpoint, error) {
-	to := endpoint{model: r.name, opts: r.opts, client: httpClient{cmp.Or(r.env.Transport, http.DefaultTransport)}}
+	to := endpoint{model: r.name, opts: r.opts}
+	to.client = httpClient{transport: cmp.Or(r.env.Transport, http.DefaultTransport), extra: r.opts.Extra}
+	// The manifest has settled the API, so a refusal that names the other is final.
+	to.useResponses = r.opts.API != ""
+	// A manifest that says what to cache has the last word, since marks are few.
+	to.noCacheMarks = r.opts.Extra["cache_control"] != nil
 	to.opts.Timeout = cmp.Or(r.opts.Timeout, DefaultTimeout)
 	written, err := r.env.Secrets.Expand(r.opts.BaseURL)
 	if err != nil {
@@ -134,5 +141,25 @@ func (r *remote) resolve() (endpoint, error) {
 	if err != nil && (r.opts.APIKey != "" || to.url == r.provider.defaultURL) {
 		return to, fmt.Errorf("%w: set it in the environment of the host", err)
 	}
-	return to, nil
+	if strings.ContainsFunc(to.key, unicode.IsControl) {
+		return to, errors.New("the API key has a line break or a control character in it: correct its variable")
+	}
+	to.client.headers, err = r.resolveHeaders()
+	return to, err
+}
+
+func (r *remote) resolveHeaders() (http.Header, error) {
+	headers := http.Header{}
+	for name, written := range r.opts.Headers {
+		value, err := r.env.Secrets.Expand(written)
+		if err != nil {
+			return nil, fmt.Errorf("%w: set it in the environment of the host", err)
+		}
+		value = strings.TrimSpace(value)
+		if strings.ContainsFunc(value, unicode.IsControl) {
+			return nil, fmt.Errorf("model_options.headers.%s has a line break or a control character in it: correct its variable", name)
+		}
+		headers.Set(name, value)
+	}
+	return headers, nil
 }

@@ -14,6 +14,7 @@ import (
 )
 
 var anthropic = dialect{
+	provider: "anthropic",
 	path:     "/v1/messages",
 	key:      func(h http.Header) string { return cmp.Or(h.Get("X-Api-Key"), bearer(h)) },
 	decode:   decodeAnthropic,

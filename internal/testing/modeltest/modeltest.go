@@ -23,13 +23,16 @@ import (
 // Key is the API key that the servers require.
 const Key = "sk-modeltest-3f9a1c"
 
-// Providers lists what Start takes, for tests that run on each.
-var Providers = []string{"openai", "anthropic"}
+// Providers lists what Start takes, for tests that run on each. "openai" speaks Chat
+// Completions. "responses" sends a client on from there to the Responses API, as OpenAI does.
+var Providers = []string{"openai", "responses", "anthropic"}
 
 // dialect is one provider's wire format.
 type dialect struct {
-	base, path string
-	key        func(http.Header) string
+	// provider is the first half of a manifest's model, and api its model_options.api.
+	provider, api string
+	base, path    string
+	key           func(http.Header) string
 	// decode refuses what the provider refuses.
 	decode func(t *transcript, body []byte) error
 	encode func(a answer) object
@@ -47,7 +50,7 @@ type answer struct {
 	reasoning bool
 }
 
-var dialects = map[string]dialect{"openai": openAI, "anthropic": anthropic}
+var dialects = map[string]dialect{"openai": openAI, "responses": responses, "anthropic": anthropic}
 
 // Response is an answer given in place of the script's.
 type Response struct {
@@ -68,6 +71,7 @@ type Server struct {
 	mu      sync.Mutex
 	prompts []model.Request
 	bodies  []json.RawMessage
+	headers []http.Header
 	queued  []Response
 	cache   map[[sha256.Size]byte]bool
 	// These are set in trouble.go.
@@ -90,9 +94,12 @@ func Start(t testing.TB, provider, script string) *Server {
 	if err != nil {
 		t.Fatalf("modeltest: %v", err)
 	}
-	s := &Server{Spec: provider + ":test-model", t: t, dialect: d, script: scripted, cache: map[[sha256.Size]byte]bool{}}
+	s := &Server{Spec: d.provider + ":test-model", t: t, dialect: d, script: scripted, cache: map[[sha256.Size]byte]bool{}}
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST "+d.base+d.path, s.answer)
+	if d.api == manifest.APIResponses {
+		mux.HandleFunc("POST "+openAI.base+openAI.path, sendToResponses)
+	}
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
 	s.URL = server.URL + d.base
@@ -101,7 +108,7 @@ func Start(t testing.TB, provider, script string) *Server {
 
 // Options returns the model options that reach the server.
 func (s *Server) Options() manifest.ModelOptions {
-	return manifest.ModelOptions{BaseURL: s.URL, APIKey: Key}
+	return manifest.ModelOptions{BaseURL: s.URL, APIKey: Key, API: s.dialect.api}
 }
 
 // Prompts returns every valid request so far, oldest first, whether or not it was answered.
@@ -116,6 +123,13 @@ func (s *Server) Bodies() []json.RawMessage {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.bodies)
+}
+
+// Headers returns the headers of the same requests.
+func (s *Server) Headers() []http.Header {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.headers)
 }
 
 func (s *Server) answer(w http.ResponseWriter, r *http.Request) {
@@ -135,7 +149,7 @@ func (s *Server) answer(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	req := t.req
-	s.record(req, body)
+	s.record(req, body, r.Header)
 	if response, ok := s.trouble(t); ok {
 		response.write(w)
 		return
@@ -150,10 +164,11 @@ func (s *Server) answer(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (s *Server) record(req model.Request, body []byte) {
+func (s *Server) record(req model.Request, body []byte, header http.Header) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.prompts, s.bodies = append(s.prompts, req), append(s.bodies, body)
+	s.headers = append(s.headers, header.Clone())
 }
 
 // read decodes a request under the rules of every provider, and then of this one.

@@ -11,11 +11,12 @@ import (
 )
 
 var openAI = dialect{
-	base:   "/v1",
-	path:   "/chat/completions",
-	key:    bearer,
-	decode: decodeOpenAI,
-	encode: encodeOpenAI,
+	provider: "openai",
+	base:     "/v1",
+	path:     "/chat/completions",
+	key:      bearer,
+	decode:   decodeOpenAI,
+	encode:   encodeOpenAI,
 	tooLong: func(tokens, limit int64) Response {
 		const message = "This model's maximum context length is %d tokens. However, your messages resulted in %d tokens."
 		return badRequest("context_length_exceeded", fmt.Sprintf(message, limit, tokens))
