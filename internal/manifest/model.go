@@ -68,6 +68,9 @@ func readExtra(n node) map[string]json.RawMessage {
 		if slices.Contains(promptKeys, e.Key) {
 			e.Value.Fail("would replace the prompt that the host builds").Hint("Remove it. extra is for settings such as top_p.")
 		}
+		if e.Key == "stream" && string(e.Value.JSON()) != "false" {
+			e.Value.Fail("can only be false").Hint("Remove it: replies are streamed unless it is false.")
+		}
 		if len(secret.Refs(string(e.Value.JSON()))) > 0 {
 			e.Value.Warn("holds ${…}, which is not resolved here: put secrets in model_options.headers")
 		}

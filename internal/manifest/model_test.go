@@ -46,6 +46,7 @@ func TestMistakesInModelOptionsAndContext(t *testing.T) {
 		"model_options: {headers: {'a b': c}}":                           "not a header name",
 		"model: anthropic:m\nmodel_options: {reasoning_effort: minimal}": "cannot be minimal",
 		"model_options: {headers: {Accept-Encoding: br}}":                "set by the HTTP client",
+		"model_options: {extra: {stream: true}}":                         "can only be false",
 		"model_options: {extra: {messages: []}}":                         "would replace the prompt",
 		"model_options: {retry_for: -1s}":                                "must be a duration",
 		"model_options: {context_tokens: 0}":                             "model_options.context_tokens",

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"net/http"
 	"regexp"
-	"strings"
 
 	"github.com/anthropics/anthropic-sdk-go/v2"
 	"github.com/anthropics/anthropic-sdk-go/v2/option"
@@ -42,57 +42,15 @@ func askAnthropic(ctx context.Context, to endpoint, p prompt) (answer, error) {
 	if to.key != "" {
 		options = append(options, option.WithAPIKey(to.key))
 	}
+	if !to.noStream {
+		options = append(options, option.WithJSONSet("stream", true))
+	}
 	service := anthropic.NewMessageService(options...)
-	message, err := service.New(ctx, anthropicParams(to, p))
-	if err != nil {
+	var resp *http.Response
+	if _, err := service.New(ctx, anthropicParams(to, p), option.WithResponseBodyInto(&resp)); err != nil {
 		return answer{}, err
 	}
-	if message == nil || !message.JSON.Content.Valid() {
-		return answer{}, &Error{Message: "the answer has no content", Retryable: true}
-	}
-	if message.StopReason == anthropic.StopReasonRefusal {
-		return answer{}, &Error{Message: "the model refused to answer", Rejected: true}
-	}
-	full := message.StopReason == anthropic.StopReasonModelContextWindowExceeded
-	return answer{Reply: anthropicReply(message), cut: full || message.StopReason == anthropic.StopReasonMaxTokens, contextFull: full}, nil
-}
-
-func anthropicReply(message *anthropic.Message) Reply {
-	usage := message.Usage
-	reply := Reply{Usage: Usage{
-		InputTokens:  usage.InputTokens + usage.CacheCreationInputTokens + usage.CacheReadInputTokens,
-		OutputTokens: usage.OutputTokens,
-		CachedTokens: usage.CacheReadInputTokens,
-	}}
-	var text strings.Builder
-	var blocks []json.RawMessage
-	var list callList
-	thinking := false
-	for _, block := range message.Content {
-		raw := json.RawMessage(block.RawJSON())
-		switch block.Type {
-		case "text":
-			text.WriteString(block.Text)
-			if isBlank(block.Text) {
-				continue
-			}
-		case "tool_use":
-			if !list.add(Call{ID: block.ID, Tool: block.Name, Args: string(block.Input)}) {
-				continue
-			}
-			raw = callPlace
-		default:
-			thinking = true
-		}
-		blocks = append(blocks, raw)
-	}
-	reply.Text, reply.Calls = text.String(), list.calls
-	// Thinking blocks are signed, and must go back unchanged and in their places. Those of
-	// a run's last reply never can, because the next run's prompt differs before them.
-	if thinking && len(reply.Calls) > 0 {
-		reply.Opaque = encode(blocks)
-	}
-	return reply
+	return receive(resp, &anthropicReader{deltas: to.deltas, inputs: map[int64][]byte{}})
 }
 
 func anthropicParams(to endpoint, p prompt) anthropic.MessageNewParams {

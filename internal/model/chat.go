@@ -2,6 +2,7 @@ package model
 
 import (
 	"context"
+	"net/http"
 
 	"github.com/openai/openai-go/v3"
 	"github.com/openai/openai-go/v3/option"
@@ -9,11 +10,11 @@ import (
 
 func askChat(ctx context.Context, to endpoint, p prompt) (answer, error) {
 	service := openai.NewChatCompletionService(openAIOptions(to)...)
-	var completion chatCompletion
-	if _, err := service.New(ctx, chatParams(to, p), option.WithResponseBodyInto(&completion)); err != nil {
+	var resp *http.Response
+	if _, err := service.New(ctx, chatParams(to, p), option.WithResponseBodyInto(&resp)); err != nil {
 		return answer{}, err
 	}
-	return completion.answer(to.model)
+	return receive(resp, &chatReader{model: to.model, deltas: to.deltas})
 }
 
 func chatParams(to endpoint, p prompt) openai.ChatCompletionNewParams {
@@ -23,6 +24,9 @@ func chatParams(to endpoint, p prompt) openai.ChatCompletionNewParams {
 		params.MaxCompletionTokens = openai.Int(limit)
 	} else if limit > 0 {
 		params.MaxTokens = openai.Int(limit)
+	}
+	if !to.noStream {
+		params.StreamOptions.IncludeUsage = openai.Bool(true)
 	}
 	if to.opts.Temperature != nil {
 		params.Temperature = openai.Float(*to.opts.Temperature)

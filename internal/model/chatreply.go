@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
 )
 
@@ -14,6 +15,9 @@ type chatCompletion struct {
 }
 
 type chatChoice struct {
+	Index int `json:"index"`
+	// Delta takes the place of Message in a stream.
+	Delta        *chatMessage    `json:"delta"`
 	Message      chatMessage     `json:"message"`
 	FinishReason string          `json:"finish_reason"`
 	Error        json.RawMessage `json:"error"`
@@ -28,6 +32,7 @@ type chatMessage struct {
 }
 
 type chatCall struct {
+	Index    *int            `json:"index"`
 	ID       json.RawMessage `json:"id"`
 	Function struct {
 		Name string `json:"name"`
@@ -68,11 +73,7 @@ func (c chatCompletion) answer(model string) (answer, error) {
 	got.Text = cmp.Or(message.text(), message.Refusal)
 	got.Usage = c.Usage.usage()
 	kept := chatOpaque{Model: model, chatAttachments: message.chatAttachments, CallExtras: map[int]json.RawMessage{}}
-	for _, part := range message.parts() {
-		if field(part, "type") == "thinking" {
-			kept.Thinking = append(kept.Thinking, part)
-		}
-	}
+	kept.Thinking = message.thinking()
 	var list callList
 	for _, call := range message.ToolCalls {
 		added := list.add(Call{ID: plain(call.ID), Tool: call.Function.Name, Args: plain(call.Function.Arguments)})
@@ -109,6 +110,10 @@ func (m chatMessage) parts() []json.RawMessage {
 		return []json.RawMessage{m.Content}
 	}
 	return parts
+}
+
+func (m chatMessage) thinking() []json.RawMessage {
+	return slices.DeleteFunc(m.parts(), func(part json.RawMessage) bool { return field(part, "type") != "thinking" })
 }
 
 func (m chatMessage) text() string {

@@ -145,9 +145,14 @@ func lateRefusal(body []byte) *Error {
 	return c.failure(http.StatusBadGateway)
 }
 
-// holdsError reports whether a body that came with a 200 is an error.
+// holdsError reports whether a body or an event that came with a 200 is an error.
 func holdsError(body []byte) bool {
-	return field(body, "error.message") != "" || field(body, "error") != ""
+	var members struct{ Error, Type, Object json.RawMessage }
+	if json.Unmarshal(body, &members) != nil {
+		return false
+	}
+	return field(members.Error, "message") != "" || stringOf(members.Error) != "" ||
+		stringOf(members.Type) == "error" || stringOf(members.Object) == "error"
 }
 
 func retryAfter(h http.Header) time.Duration {
@@ -172,6 +177,9 @@ func classify(err error, timeout time.Duration) *Error {
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		return &Error{Message: fmt.Sprintf("no answer within %v (model_options.timeout)", timeout), Retryable: true}
+	}
+	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return &Error{Message: fmt.Sprintf("the answer is larger than %d MiB", tooLarge.Limit>>20)}
 	}
 	if transport, ok := errors.AsType[*url.Error](err); ok {
 		_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)

@@ -1,19 +1,27 @@
 package model
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"fmt"
+	"errors"
 	"io"
 	"maps"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
+	"unicode"
 )
 
-const maxResponseBytes = 16 << 20
+const (
+	maxResponseBytes = 16 << 20
+	// A stream spends some hundreds of bytes on each token.
+	maxStreamBytes = 64 << 20
+
+	eventStream = "text/event-stream"
+)
 
 // httpClient sits under both SDKs. It turns a failed response into an *Error
 // itself, because compatible servers and proxies answer in shapes that the SDKs
@@ -25,37 +33,76 @@ type httpClient struct {
 	extra   map[string]json.RawMessage
 }
 
-// Do sends the request once, and reads the whole response.
+// Do sends the request once. The response's Content-Type is eventStream if its body is
+// one, whatever was asked for and whatever the server called it.
 func (c httpClient) Do(req *http.Request) (*http.Response, error) {
 	req, err := c.prepare(req)
 	if err != nil {
 		return nil, err
 	}
-	broken := func(err error) error {
-		return &url.Error{Op: req.Method, URL: req.URL.Host, Err: cmp.Or(req.Context().Err(), err)}
-	}
 	resp, err := c.transport.RoundTrip(req)
 	if err != nil {
-		return nil, broken(err)
+		return nil, connectionError(req, err)
 	}
-	body, err := io.ReadAll(io.LimitReader(resp.Body, maxResponseBytes+1))
-	_ = resp.Body.Close()
+	connection := resp.Body
+	content := bufio.NewReader(http.MaxBytesReader(nil, bodyReader{connection, req}, maxStreamBytes))
+	if resp.StatusCode < 300 && startsStream(content, resp.Header) {
+		resp.Header = http.Header{"Content-Type": {eventStream}}
+		resp.Body = struct {
+			io.Reader
+			io.Closer
+		}{content, connection}
+		return resp, nil
+	}
+
+	defer connection.Close()
+	body, err := io.ReadAll(http.MaxBytesReader(nil, io.NopCloser(content), maxResponseBytes))
 	switch {
 	case err != nil:
-		return nil, broken(err)
-	case len(body) > maxResponseBytes:
-		return nil, &Error{Message: fmt.Sprintf("the answer is larger than %d MiB", maxResponseBytes>>20)}
+		return nil, err
 	case resp.StatusCode >= 300:
 		return nil, refusal(resp, body)
 	case holdsError(body):
 		return nil, lateRefusal(body)
-	case len(bytes.TrimSpace(body)) == 0:
+	case len(body) == 0:
 		return nil, &Error{Message: "the answer is empty", Retryable: true}
 	}
-	resp.Body = io.NopCloser(bytes.NewReader(body))
-	// The SDKs decode nothing else, and not every server says it.
 	resp.Header = http.Header{"Content-Type": {"application/json"}}
+	resp.Body = io.NopCloser(bytes.NewReader(body))
 	return resp, nil
+}
+
+// startsStream skips the blank lines with which gateways keep a connection alive, and
+// looks at what follows. A failure to read is met again by the next read.
+func startsStream(content *bufio.Reader, header http.Header) bool {
+	start, _ := content.Peek(1)
+	for len(start) > 0 && unicode.IsSpace(rune(start[0])) {
+		_, _ = content.Discard(1)
+		start, _ = content.Peek(1)
+	}
+	if len(start) == 0 || start[0] == '{' {
+		return false
+	}
+	start, _ = content.Peek(len("data:"))
+	return strings.HasPrefix(header.Get("Content-Type"), eventStream) || string(start) == "data:" || string(start) == "event"
+}
+
+// bodyReader reports a failed read as a failure of the connection, which may be retried.
+type bodyReader struct {
+	io.ReadCloser
+	req *http.Request
+}
+
+func (b bodyReader) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = connectionError(b.req, err)
+	}
+	return n, err
+}
+
+func connectionError(req *http.Request, err error) error {
+	return &url.Error{Op: req.Method, URL: req.URL.Host, Err: cmp.Or(req.Context().Err(), err)}
 }
 
 // prepare returns the SDK's request as it is to be sent.

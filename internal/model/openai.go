@@ -70,9 +70,13 @@ func gptAtLeast(model string, major, minor int) bool {
 
 // openAIOptions are for a bare service, which unlike a client reads nothing from the environment.
 func openAIOptions(to endpoint) []option.RequestOption {
-	return []option.RequestOption{
+	options := []option.RequestOption{
 		option.WithBaseURL(to.url), option.WithAPIKey(to.key), option.WithHTTPClient(to.client), option.WithMaxRetries(0),
 	}
+	if !to.noStream {
+		options = append(options, option.WithJSONSet("stream", true))
+	}
+	return options
 }
 
 func tooLongForOpenAI(id string) bool { return len(id) > 40 }

@@ -64,6 +64,10 @@ func (s *script) Complete(ctx context.Context, req Request) (Reply, error) {
 			return Reply{}, failure
 		}
 		reply.Calls = withIDs(reply.Calls, req.Turns)
+		out := deltas{onDelta: req.OnDelta}
+		for word := range strings.SplitAfterSeq(reply.Text, " ") {
+			out.send(word)
+		}
 		return reply, nil
 	}
 	return Reply{}, &Error{Message: fmt.Sprintf("%s has no rule for turn %d of the event %s", s.name, now.turn(), strictyaml.Quote(now.event))}

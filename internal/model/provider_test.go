@@ -72,13 +72,34 @@ func failure(t *testing.T, m model.Model, req model.Request) *model.Error {
 	return e
 }
 
+// onEachProvider runs a test on each API, with the replies whole and streamed.
 func onEachProvider(t *testing.T, test func(t *testing.T, s *modeltest.Server, m model.Model)) {
 	for _, provider := range modeltest.Providers {
 		t.Run(provider, func(t *testing.T) {
 			s := modeltest.Start(t, provider, toolScript)
 			test(t, s, open(t, s.Spec, s.Options(), model.Env{}))
 		})
+		t.Run(provider+" streamed", func(t *testing.T) {
+			s := modeltest.Start(t, provider, toolScript)
+			test(t, s, streaming{open(t, s.Spec, s.Options(), model.Env{}), t})
+		})
 	}
+}
+
+// streaming asks for deltas, and fails the test unless they add up to the reply's text.
+type streaming struct {
+	model.Model
+	t *testing.T
+}
+
+func (s streaming) Complete(ctx context.Context, req model.Request) (model.Reply, error) {
+	var text string
+	req.OnDelta = func(delta string) { text += delta }
+	reply, err := s.Model.Complete(ctx, req)
+	if err == nil && text != reply.Text {
+		s.t.Errorf("the deltas are %q, and the reply is %q", text, reply.Text)
+	}
+	return reply, err
 }
 
 func TestRunWithTools(t *testing.T) {

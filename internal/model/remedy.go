@@ -7,6 +7,8 @@ import "regexp"
 type concessions struct {
 	// useResponses takes the Responses API, unless the manifest names one.
 	useResponses bool
+	// noStream asks for the reply in one piece.
+	noStream bool
 	// fillReasoning gives every assistant's message a reasoning_content.
 	fillReasoning bool
 	// dropOpaque leaves out what the provider attached to its replies.
@@ -17,6 +19,7 @@ type concessions struct {
 
 var (
 	responsesWanted = anyOf(`(use|only supported in) (the )?/?(v1/)?responses`)
+	streamRefused   = anyOf(`\bstream(ing|_options)?\b`)
 	// DeepSeek and Kimi want reasoning even on messages that they did not write.
 	reasoningMissing = anyOf(`reasoning_content.* (must be passed back|is missing)`, `missing .?reasoning_content`)
 	// An attachment goes bad when a secret is redacted in it, or when the key changes.
@@ -24,7 +27,7 @@ var (
 	cacheMarksRefused = anyOf(`cache_control`, `prompt_cache_breakpoint`)
 )
 
-// concede makes the concession that a refusal asks for, and reports whether it is a new one.
+// concede makes a new concession that a refusal asks for, and reports whether there was one.
 func (c *concessions) concede(failure *Error) bool {
 	if failure.Retryable || failure.TooLong || failure.Rejected {
 		return false
@@ -34,14 +37,14 @@ func (c *concessions) concede(failure *Error) bool {
 		made    *bool
 	}{
 		{responsesWanted, &c.useResponses},
+		{streamRefused, &c.noStream},
 		{reasoningMissing, &c.fillReasoning},
 		{cacheMarksRefused, &c.noCacheMarks},
 		{opaqueRefused, &c.dropOpaque},
 	} {
-		if remedy.refusal.MatchString(failure.Message) {
-			isNew := !*remedy.made
+		if !*remedy.made && remedy.refusal.MatchString(failure.Message) {
 			*remedy.made = true
-			return isNew
+			return true
 		}
 	}
 	return false

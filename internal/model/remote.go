@@ -42,6 +42,7 @@ type endpoint struct {
 	model, url, key string
 	opts            manifest.ModelOptions
 	client          httpClient
+	deltas          *deltas
 	concessions
 }
 
@@ -78,6 +79,8 @@ func (r *remote) complete(ctx context.Context, req Request) (Reply, *Error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, to.opts.Timeout)
 	defer cancel()
+	to.deltas = &deltas{onDelta: req.OnDelta}
+	to.noStream = req.OnDelta == nil || string(r.opts.Extra["stream"]) == "false"
 	sent := wellFormed(req)
 	got, failure := r.ask(ctx, to, sent)
 	if failure != nil {
@@ -97,6 +100,7 @@ func (r *remote) complete(ctx context.Context, req Request) (Reply, *Error) {
 	}
 	reply.Warning = cmp.Or(cutWarning(sent, reply.Usage.InputTokens), reply.Warning)
 	reply.Calls = withIDs(reply.Calls, req.Turns)
+	to.deltas.finish(reply.Text)
 	return reply, nil
 }
 
@@ -111,6 +115,8 @@ func (r *remote) ask(ctx context.Context, to endpoint, p prompt) (answer, *Error
 		if !to.concede(failure) {
 			return answer{}, failure
 		}
+		// A second stream would repeat the text that the first has shown.
+		to.noStream = to.noStream || to.deltas.sent.Len() > 0
 		if to.dropOpaque {
 			p = p.withoutOpaque()
 		}

@@ -3,8 +3,10 @@ package model
 import (
 	"context"
 	"encoding/json"
+	"net/http"
 
 	"github.com/openai/openai-go/v3"
+	"github.com/openai/openai-go/v3/option"
 	"github.com/openai/openai-go/v3/packages/param"
 	"github.com/openai/openai-go/v3/responses"
 	"github.com/openai/openai-go/v3/shared"
@@ -12,11 +14,11 @@ import (
 
 func askResponses(ctx context.Context, to endpoint, p prompt) (answer, error) {
 	service := responses.NewResponseService(openAIOptions(to)...)
-	response, err := service.New(ctx, responsesParams(to, p))
-	if err != nil {
+	var resp *http.Response
+	if _, err := service.New(ctx, responsesParams(to, p), option.WithResponseBodyInto(&resp)); err != nil {
 		return answer{}, err
 	}
-	return responsesAnswer(response, to.model)
+	return receive(resp, &responsesReader{model: to.model, deltas: to.deltas})
 }
 
 func responsesParams(to endpoint, p prompt) responses.ResponseNewParams {

@@ -87,3 +87,49 @@ func messageText(item json.RawMessage) string {
 	}
 	return text.String()
 }
+
+// responsesReader reads an answer of the Responses API.
+type responsesReader struct {
+	model  string
+	deltas *deltas
+	// response is what the stream's last event carries.
+	response json.RawMessage
+	// items holds the finished items, since some servers leave them out of that event.
+	items []json.RawMessage
+}
+
+func (r *responsesReader) whole(body []byte) (answer, error) {
+	var response *responses.Response
+	if err := json.Unmarshal(body, &response); err != nil {
+		return answer{}, err
+	}
+	return responsesAnswer(response, r.model)
+}
+
+func (r *responsesReader) add(data []byte) error {
+	var event struct {
+		Type                  string
+		Delta, Item, Response json.RawMessage
+	}
+	if err := json.Unmarshal(data, &event); err != nil {
+		return err
+	}
+	switch event.Type {
+	case "response.output_text.delta", "response.refusal.delta":
+		r.deltas.send(stringOf(event.Delta))
+	case "response.output_item.done":
+		r.items = append(r.items, event.Item)
+	case "response.completed", "response.incomplete", "response.failed":
+		r.response = event.Response
+	}
+	return nil
+}
+
+func (r *responsesReader) ended(bool) bool { return r.response != nil }
+
+func (r *responsesReader) assembled() (answer, error) {
+	if member(r.response, "output.0") == nil {
+		return r.whole(mergePatch(r.response, encode(map[string]any{"output": r.items})))
+	}
+	return r.whole(r.response)
+}

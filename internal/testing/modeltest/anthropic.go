@@ -19,6 +19,7 @@ var anthropic = dialect{
 	key:      func(h http.Header) string { return cmp.Or(h.Get("X-Api-Key"), bearer(h)) },
 	decode:   decodeAnthropic,
 	encode:   encodeAnthropic,
+	events:   anthropicEvents,
 	lookback: 20,
 	tooLong: func(tokens, limit int64) Response {
 		return badRequest("", fmt.Sprintf("prompt is too long: %d tokens > %d maximum", tokens, limit))

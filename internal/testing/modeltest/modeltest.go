@@ -36,6 +36,8 @@ type dialect struct {
 	// decode refuses what the provider refuses.
 	decode func(t *transcript, body []byte) error
 	encode func(a answer) object
+	// events returns what encode does, as a stream.
+	events func(a answer) []object
 	// tooLong is the provider's refusal of a prompt that does not fit.
 	tooLong func(tokens, limit int64) Response
 	// lookback is how many blocks before a cache mark are searched for an entry.
@@ -74,11 +76,12 @@ type Server struct {
 	headers []http.Header
 	queued  []Response
 	cache   map[[sha256.Size]byte]bool
-	// These are set in trouble.go.
+	// These are set by the test.
 	outage       *Response
 	contextLimit int64
 	filtered     string
 	reasoning    bool
+	streams      streamMode
 }
 
 // Start runs a server until the test ends. The script sees the prompt as it was
@@ -158,10 +161,12 @@ func (s *Server) answer(w http.ResponseWriter, r *http.Request) {
 	reply, err := s.script.Complete(r.Context(), req)
 	if failure, ok := errors.AsType[*model.Error](err); ok {
 		writeFailure(w, failure)
-	} else if err == nil {
-		reply.Usage = model.Usage{InputTokens: Tokens(req), OutputTokens: int64(len(reply.Text)/2 + 1), CachedTokens: s.useCache(t)}
-		writeJSON(w, http.StatusOK, s.dialect.encode(answer{Reply: reply, req: req, reasoning: s.reasons()}))
 	}
+	if err != nil {
+		return
+	}
+	reply.Usage = model.Usage{InputTokens: Tokens(req), OutputTokens: int64(len(reply.Text)/2 + 1), CachedTokens: s.useCache(t)}
+	s.send(w, r, body, answer{Reply: reply, req: req, reasoning: s.reasons()})
 }
 
 func (s *Server) record(req model.Request, body []byte, header http.Header) {

@@ -17,6 +17,7 @@ var openAI = dialect{
 	key:      bearer,
 	decode:   decodeOpenAI,
 	encode:   encodeOpenAI,
+	events:   openAIEvents,
 	tooLong: func(tokens, limit int64) Response {
 		const message = "This model's maximum context length is %d tokens. However, your messages resulted in %d tokens."
 		return badRequest("context_length_exceeded", fmt.Sprintf(message, limit, tokens))
@@ -70,9 +71,13 @@ func (c *openAIContent) UnmarshalJSON(data []byte) error {
 
 func decodeOpenAI(t *transcript, body []byte) error {
 	var sent struct {
-		Model    string
-		Messages []openAIMessage
-		Tools    []struct {
+		Model         string
+		Messages      []openAIMessage
+		Stream        bool
+		StreamOptions *struct {
+			IncludeUsage bool `json:"include_usage"`
+		} `json:"stream_options"`
+		Tools []struct {
 			Function struct {
 				Name, Description string
 				Parameters        json.RawMessage
@@ -84,6 +89,9 @@ func decodeOpenAI(t *transcript, body []byte) error {
 	}
 	if sent.Model == "" || sent.Tools != nil && len(sent.Tools) == 0 {
 		return errors.New("model is missing, or tools is an empty list")
+	}
+	if sent.Stream != (sent.StreamOptions != nil && sent.StreamOptions.IncludeUsage) {
+		return errors.New("a stream would have no usage, or stream_options came without stream")
 	}
 	for _, tool := range sent.Tools {
 		f := tool.Function

@@ -21,6 +21,7 @@ var responses = dialect{
 	key:      bearer,
 	decode:   decodeResponses,
 	encode:   encodeResponses,
+	events:   responsesEvents,
 	// This API does not name the size.
 	tooLong: func(_, _ int64) Response {
 		return badRequest("context_length_exceeded", "Your input exceeds the context window of this model.")
