@@ -9,10 +9,10 @@ import (
 	"slices"
 
 	"github.com/unstitch-dev/unstitch/host"
-	"github.com/unstitch-dev/unstitch/internal/core"
 	"github.com/unstitch-dev/unstitch/internal/dsn"
+	"github.com/unstitch-dev/unstitch/internal/engine"
+	"github.com/unstitch-dev/unstitch/internal/engine/process"
 	"github.com/unstitch-dev/unstitch/internal/record"
-	"github.com/unstitch-dev/unstitch/internal/toolcall"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
@@ -60,24 +60,25 @@ func (a *agent) writeTurns(turns int) error {
 func writeTurn(tx *journal.Tx, n int) error {
 	const tool = "update_state"
 	text, key, value := message(n)
-	event, err := core.Said(text, "")
+	event, err := engine.Said(text, "")
 	if err != nil {
 		return err
 	}
-	if _, err := tx.Accept(event); err != nil {
+	if _, err := process.Accept(tx, event); err != nil {
 		return err
 	}
-	if tx.OpenRun(); tx.P.Open == nil {
-		return errors.Join(tx.Err(), fmt.Errorf("run %d did not open", n))
+	if err := process.OpenRun(tx, record.Start{}); err != nil {
+		return err
 	}
-	run := tx.P.Open.Number
-	tx.AppendAs(toolcall.CallID(tx.P, run, 0), run, record.ToolCall{
-		Tool: tool, CallID: "call_1", Args: fmt.Appendf(nil, `{"key":%q,"value":%q}`, key, value),
-	})
-	tx.Append(run, record.Write{Key: key, Value: record.Quote(value), Source: "tool:" + tool})
-	tx.AppendAs(toolcall.ResultID(tx.P, run, 0), run, record.ToolResult{Tool: tool, Result: fmt.Appendf(nil, `{"updated":%q}`, key)})
-	tx.CompleteRun(text+text, "")
-	return tx.Err()
+	call := record.ToolCall{Tool: tool, CallID: "call_1", Args: fmt.Appendf(nil, `{"key":%q,"value":%q}`, key, value)}
+	if err := process.AskForTools(tx, []record.ToolCall{call}); err != nil {
+		return err
+	}
+	tx.Append(tx.P.Runs, record.Write{Key: key, Value: record.Quote(value), Source: "tool:" + tool})
+	if err := process.EndCall(tx, 0, record.ToolResult{Tool: tool, Result: fmt.Appendf(nil, `{"updated":%q}`, key)}); err != nil {
+		return err
+	}
+	return process.CompleteRun(tx, record.Reply{Response: text + text})
 }
 
 // checkSeed holds the last seeded turn against the real one after it.

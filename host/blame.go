@@ -28,7 +28,7 @@ type Blame struct {
 
 // Blame returns the last live write of a key, or else of a path in the workspace.
 func (h *Host) Blame(ctx context.Context, name, keyOrPath string) (Blame, error) {
-	return read(ctx, h, name, func(tx *journal.Tx) (Blame, error) {
+	return read(ctx, h, name, func(tx *journal.Snapshot) (Blame, error) {
 		pointer := tx.Pointer(record.Key{Name: keyOrPath})
 		b := Blame{Kind: "key", Name: keyOrPath, Value: tx.Value(pointer)}
 		e, written := tx.Entry(pointer.Seq)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/unstitch-dev/unstitch/internal/engine"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/record"
@@ -55,8 +56,8 @@ type build struct {
 
 func (h *Host) build(ctx context.Context, path string) (*build, error) {
 	m, warnings, err := manifest.Load(path)
-	if err == nil && h.core.Rig != nil {
-		err = h.core.Rig.Adjust(m)
+	if err == nil && h.engine.Rig != nil {
+		err = h.engine.Rig.Adjust(m)
 	}
 	if err != nil {
 		return nil, err
@@ -67,11 +68,11 @@ func (h *Host) build(ctx context.Context, path string) (*build, error) {
 		provider, isKey := strings.CutSuffix(name, "_API_KEY")
 		optional := isKey && strings.HasPrefix(m.Model, strings.ToLower(provider)+":") &&
 			(m.ModelOptions.BaseURL != "" || os.Getenv(provider+"_BASE_URL") != "")
-		if _, err := h.core.Secrets.Expand("${" + name + "}"); err != nil && !optional {
+		if _, err := h.engine.Secrets.Expand("${" + name + "}"); err != nil && !optional {
 			b.warnings = append(b.warnings, fmt.Sprintf("the secret ${%s} is not set", name))
 		}
 	}
-	b.deployment, b.contents, err = h.core.Build(ctx, m)
+	b.deployment, b.contents, err = h.engine.Build(ctx, m)
 	return b, err
 }
 
@@ -104,8 +105,8 @@ func (h *Host) Deploy(ctx context.Context, path string, opts StartOptions) (out 
 		return out, err
 	}
 	m := &b.deployment.Manifest
-	if m.Journal.Retention != (manifest.Retention{}) && h.core.DataDir == "" {
-		return out, errNoArchive()
+	if m.Journal.Retention != (manifest.Retention{}) && h.engine.DataDir == "" {
+		return out, engine.ErrNoArchive()
 	}
 	if m.Workspace != nil {
 		if err := os.MkdirAll(m.Workspace.Path, 0o755); err != nil {
@@ -113,25 +114,20 @@ func (h *Host) Deploy(ctx context.Context, path string, opts StartOptions) (out 
 		}
 	}
 	want := m.Triggers
-	if fork, _ := read(ctx, h, m.Name, func(tx *journal.Tx) (*record.Fork, error) { return tx.P.Fork, nil }); fork != nil && fork.NoTriggers {
+	if fork, _ := read(ctx, h, m.Name, func(tx *journal.Snapshot) (*record.Fork, error) { return tx.P.Fork, nil }); fork != nil && fork.NoTriggers {
 		want = nil
 	}
 	err = h.triggers.claim(ctx, m.Name, want, func() error {
-		if err := h.core.Store.Upsert(ctx, m.Name, func(tx *journal.Tx) error {
-			out.Created = tx.P.State == record.Created
-			if out.Changed = tx.Deploy(b.deployment, b.contents, "deployed"); out.Created {
-				tx.Start("deployed")
-			}
-			return nil
-		}); err != nil || out.Created {
+		out.Created, out.Changed, err = h.engine.Deploy(ctx, b.deployment, b.contents)
+		if err != nil || out.Created {
 			return err
 		}
-		return h.restart(ctx, m.Name, opts)
+		return h.engine.Start(ctx, m.Name, h.actor(opts.Actor), opts.Fresh)
 	})
 	if err != nil {
 		return out, err
 	}
-	h.core.Watch(m.Name)
+	h.engine.Watch(m.Name)
 	out.Warnings = b.warnings
 	out.Status, err = h.started(ctx, m.Name)
 	return out, err

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/unstitch-dev/unstitch/internal/core"
+	"github.com/unstitch-dev/unstitch/internal/engine"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/rewind"
@@ -29,15 +29,13 @@ type EffectQuery struct {
 	Limit int
 }
 
-func show(tx *journal.Tx, e *record.Effect) Effect { return journal.Show(e, tx.Dead()[record.Effects]) }
-
 // Effects returns the newest effects that match, oldest first.
 func (h *Host) Effects(ctx context.Context, name string, q EffectQuery) ([]Effect, error) {
 	if q.Status != "" && !slices.Contains(record.Statuses, q.Status) {
 		return nil, fault.New(fault.InvalidField, "there is no status %.40q", q.Status).
 			WithHint("The statuses are: %s.", strings.Join(record.Statuses, ", "))
 	}
-	return read(ctx, h, name, func(tx *journal.Tx) ([]Effect, error) {
+	return read(ctx, h, name, func(tx *journal.Snapshot) ([]Effect, error) {
 		dead := tx.Dead()[record.Effects]
 		within := span.Of(1, min(cmp.Or(q.Before, journal.End)-1, tx.P.Head))
 		if q.Status == record.NeedsCompensation {
@@ -49,7 +47,7 @@ func (h *Host) Effects(ctx context.Context, name string, q EffectQuery) ([]Effec
 			return (q.Status == "" || q.Status == e.Status(!dead.Has(e.Seq))) && (q.Tool == "" || q.Tool == e.Tool) &&
 				!sent.Before(q.Since) && (q.Until.IsZero() || sent.Before(q.Until))
 		})) {
-			effects = append(effects, show(tx, e))
+			effects = append(effects, engine.ShowEffect(tx, e))
 		}
 		return effects, nil
 	})
@@ -61,22 +59,22 @@ type Settlement struct {
 	Note  string `json:"note,omitempty"`
 }
 
-func (h *Host) clean(s Settlement) (Settlement, error) {
+func (h *Host) operator(s Settlement) (engine.Operator, error) {
 	if len(s.Note) > maxNote {
-		return s, fault.New(fault.TooLarge, "the note is over %d KiB", maxNote>>10)
+		return engine.Operator{}, fault.New(fault.TooLarge, "the note is over %d KiB", maxNote>>10)
 	}
-	return Settlement{Actor: h.actor(s.Actor), Note: h.core.Secrets.Redact(s.Note)}, nil
+	return engine.Operator{Actor: h.actor(s.Actor), Note: s.Note}, nil
 }
 
 // Compensate reverses the effects with some ids, or with none all that are marked,
 // newest first. It queues with the process's rewinds. It returns the effects that were
 // named or tried; one with the status compensation_failed has stopped the older ones.
 func (h *Host) Compensate(ctx context.Context, name string, ids []string, by Settlement) ([]Effect, error) {
-	by, err := h.clean(by)
+	operator, err := h.operator(by)
 	if err != nil {
 		return nil, err
 	}
-	req := wire.Request{Operation: wire.Compensate, Effects: ids, Actor: by.Actor, Note: by.Note}
+	req := wire.Request{Operation: wire.Compensate, Effects: ids, Actor: operator.Actor, Note: operator.Note}
 	if err := rewind.Check(req); err != nil {
 		return nil, err
 	}
@@ -84,49 +82,21 @@ func (h *Host) Compensate(ctx context.Context, name string, ids []string, by Set
 	if err != nil {
 		return nil, err
 	}
-	return read(ctx, h, name, func(tx *journal.Tx) ([]Effect, error) {
+	return read(ctx, h, name, func(tx *journal.Snapshot) ([]Effect, error) {
 		if len(ids) == 0 {
 			return append([]Effect{}, tried(tx, answer)...), nil
 		}
-		return eachEffect(tx, ids, func(*record.Effect) error { return nil })
+		return engine.ShowEffects(tx, ids)
 	})
-}
-
-func eachEffect(tx *journal.Tx, ids []string, visit func(*record.Effect) error) ([]Effect, error) {
-	effects := []Effect{}
-	for _, id := range ids {
-		e, err := core.FindEffect(tx, id)
-		if err == nil {
-			err = visit(e)
-		}
-		if err != nil {
-			return nil, err
-		}
-		effects = append(effects, show(tx, e))
-	}
-	return effects, nil
 }
 
 // Resolve records that effects were settled by other means, all or none.
-func (h *Host) Resolve(ctx context.Context, name string, ids []string, by Settlement) (effects []Effect, err error) {
-	if by, err = h.clean(by); err != nil {
+func (h *Host) Resolve(ctx context.Context, name string, ids []string, by Settlement) ([]Effect, error) {
+	operator, err := h.operator(by)
+	if err != nil {
 		return nil, err
 	}
-	err = h.change(ctx, name, func(tx *journal.Tx) error {
-		effects, err = eachEffect(tx, ids, func(e *record.Effect) error {
-			switch {
-			case e.Settlement == record.Resolved:
-			case !e.Stands() || e.Exchange.Outcome == record.Pending:
-				return fault.New(fault.InvalidState, "the effect %.8s (%s) is %s, so there is nothing to resolve", e.ID.String(), e.Tool, e.Status(true))
-			default:
-				e.Settlement, e.Actor, e.Note = record.Resolved, by.Actor, by.Note
-				tx.UpdateEffect(e, record.EffectUpdate{Step: record.Resolved, Actor: by.Actor, Note: by.Note})
-			}
-			return nil
-		})
-		return err
-	})
-	return effects, err
+	return h.engine.Resolve(ctx, name, ids, operator)
 }
 
 // Approve lets the call that waits go ahead. Its id is in [Status].
@@ -140,9 +110,9 @@ func (h *Host) Deny(ctx context.Context, name, id string, by Settlement) error {
 }
 
 func (h *Host) decide(ctx context.Context, name, id, decision string, by Settlement) error {
-	by, err := h.clean(by)
+	operator, err := h.operator(by)
 	if err != nil {
 		return err
 	}
-	return h.change(ctx, name, func(tx *journal.Tx) error { return tx.Decide(id, decision, by.Actor, by.Note) })
+	return h.engine.Decide(ctx, name, id, decision, operator)
 }

@@ -18,7 +18,11 @@ import (
 // shop deploys an agent with declared tools. Grant and rules add to its grant and to
 // the tool charge.
 func shop(w *world, s *service, grant, rules string) agent {
-	return w.deploy("shop", strings.NewReplacer("URL", s.url, "GRANT", grant, "RULES", rules).Replace(`plugins:
+	return namedShop(w, s, "shop", grant, rules)
+}
+
+func namedShop(w *world, s *service, name, grant, rules string) agent {
+	return w.deploy(name, strings.NewReplacer("URL", s.url, "GRANT", grant, "RULES", rules).Replace(`plugins:
   - wasm: builtin:http
     limits: {timeout: 2s}
     http: [{url: URL/, headers: {Authorization: "Bearer ${PAY_KEY}"}GRANT}]

@@ -369,3 +369,9 @@ func (s *service) saw(path string) (seen []request) {
 	}
 	return seen
 }
+
+func (a agent) approve() {
+	a.t.Helper()
+	a.until("an approval", func(s host.Status) bool { return s.Approval != nil })
+	a.ok(a.Approve(a.ctx, a.name, a.status().Approval.ID, host.Settlement{}))
+}

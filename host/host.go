@@ -20,10 +20,9 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"go.temporal.io/sdk/client"
 
-	"github.com/unstitch-dev/unstitch/internal/core"
 	"github.com/unstitch-dev/unstitch/internal/daemon/datadir"
 	"github.com/unstitch-dev/unstitch/internal/dsn"
-	"github.com/unstitch-dev/unstitch/internal/egress"
+	"github.com/unstitch-dev/unstitch/internal/engine"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/guest"
 	"github.com/unstitch-dev/unstitch/internal/secret"
@@ -53,10 +52,6 @@ type (
 	Report = journal.Report
 )
 
-// Error is a failure that a person can act on. It has a Code, such as "PLAN_STALE",
-// a Message with the cause, and often a Hint. Find it with [errors.As].
-type Error = fault.Error
-
 // Options configures a [Host]. All are optional.
 type Options struct {
 	// Client is the Temporal client, which stays the caller's to close. Without one
@@ -78,6 +73,9 @@ type Options struct {
 	Journal string
 	// WorkerOnly does the work of runs and rewinds, but serves no triggers.
 	WorkerOnly bool
+	// WorkerSlots bounds the activities that this host works on at once. A run holds one
+	// while its model or a tool works. The default is 4,000.
+	WorkerSlots int
 
 	Logger hclog.Logger
 	// Secrets resolves a manifest's ${NAME}. The default is the environment.
@@ -97,7 +95,8 @@ type Options struct {
 
 // Host runs processes. It is safe for concurrent use.
 type Host struct {
-	core     *core.Core
+	engine   *engine.Engine
+	temporal *workflowClient
 	triggers *triggers
 	events   *eventQueue
 	// closers run in reverse order.
@@ -110,7 +109,7 @@ type Host struct {
 func Open(ctx context.Context, opts Options) (*Host, error) {
 	h := &Host{}
 	h.close = sync.OnceValue(h.shutDown)
-	err := h.openCore(ctx, opts)
+	err := h.openEngine(ctx, opts)
 	if err == nil && opts.Client != nil {
 		err = h.serve(ctx, opts)
 	}
@@ -120,47 +119,44 @@ func Open(ctx context.Context, opts Options) (*Host, error) {
 	return h, nil
 }
 
-func (h *Host) openCore(ctx context.Context, opts Options) error {
+func (h *Host) openEngine(ctx context.Context, opts Options) error {
 	where, err := dsn.Parse(opts.Journal, opts.DataDir)
 	if err != nil {
 		return err
 	}
-	c := &core.Core{
-		Secrets: secret.NewStore(opts.Secrets), Transport: opts.Transport, Log: cmp.Or(opts.Logger, hclog.NewNullLogger()),
-		Shared: where.URL() != "", Client: opts.Client, MaxHistory: opts.MaxWorkflowHistory, OnRewind: opts.OnRewind,
-		TaskQueue: cmp.Or(opts.TaskQueue, "unstitch"), Prefix: cmp.Or(opts.WorkflowIDPrefix, "agent-"), Rig: core.RigOf(ctx),
+	h.temporal = &workflowClient{
+		client: opts.Client, maxHistory: opts.MaxWorkflowHistory,
+		taskQueue: cmp.Or(opts.TaskQueue, "unstitch"), prefix: cmp.Or(opts.WorkflowIDPrefix, "agent-"),
 	}
-	h.core, c.Egress = c, egress.NewClient(opts.Transport, c.Secrets)
+	config := engine.Config{
+		Secrets: secret.NewStore(opts.Secrets), Transport: opts.Transport, Log: cmp.Or(opts.Logger, hclog.NewNullLogger()),
+		Shared: where.URL() != "", Workflows: h.temporal, OnRewind: opts.OnRewind, Rig: engine.RigOf(ctx),
+	}
 	if opts.DataDir != "" {
-		if c.DataDir, err = datadir.Make(opts.DataDir); err != nil {
+		if config.DataDir, err = datadir.Make(opts.DataDir); err != nil {
 			return err
 		}
 	}
 	if where.File() != "" && opts.Client != nil {
-		if err := h.lock(c.DataDir); err != nil {
+		if err := h.lock(config.DataDir); err != nil {
 			return err
 		}
 	}
-	if c.Store, err = journal.Open(ctx, &where); err != nil {
+	if config.Store, err = journal.Open(ctx, &where); err != nil {
 		return err
 	}
-	h.onClose(c.Store.Close)
-	c.Store.LogTo(c.Log)
+	h.onClose(config.Store.Close)
+	config.Store.LogTo(config.Log)
 
 	h.events = newEventQueue(opts.OnEvent)
-	c.Store.Listen(h.events.push)
+	config.Store.Listen(h.events.push)
 	h.onClose(h.events.close)
 
-	c.Sandbox = plugins.NewRuntime(guest.Config{CacheDir: cacheDir(c.DataDir), Logger: c.Log})
-	h.onClose(func() error { return c.Sandbox.Close(context.WithoutCancel(ctx)) })
+	config.Sandbox = plugins.NewRuntime(guest.Config{CacheDir: cacheDir(config.DataDir), Logger: config.Log})
+	h.onClose(func() error { return config.Sandbox.Close(context.WithoutCancel(ctx)) })
 
-	var end context.CancelFunc
-	c.Lifetime, end = context.WithCancel(context.WithoutCancel(ctx))
-	h.onClose(func() error {
-		end()
-		c.Background.Wait()
-		return nil
-	})
+	h.engine = engine.New(config)
+	h.onClose(h.engine.Close)
 	return nil
 }
 
@@ -209,32 +205,16 @@ func (h *Host) Ready(ctx context.Context) error {
 	if err := h.online(); err != nil {
 		return err
 	}
-	if _, err := h.core.Store.Busy(ctx); err != nil {
+	if _, err := h.engine.Store.Busy(ctx); err != nil {
 		return err
 	}
-	_, err := h.core.Client.CheckHealth(ctx, nil)
+	_, err := h.temporal.client.CheckHealth(ctx, nil)
 	return unreachable(err)
 }
 
-func (h *Host) online() error {
-	if h.core.Client == nil {
-		return fault.New(fault.Unavailable, "no host is running").WithHint("Start one with: unstitch start --detach")
-	}
-	return nil
-}
-
-func unreachable(err error) error {
-	if err == nil || errors.Is(err, context.Canceled) {
-		return err
-	}
-	return fault.New(fault.Unavailable, "Temporal did not answer: %v", err).WithHint("Check that it is running, and try again.")
-}
+func (h *Host) online() error { return h.temporal.online() }
 
 // read returns what fn finds in a snapshot of a process.
-func read[T any](ctx context.Context, h *Host, name string, fn func(*journal.Tx) (T, error)) (out T, err error) {
-	err = h.core.Store.Read(ctx, name, func(tx *journal.Tx) (err error) {
-		out, err = fn(tx)
-		return err
-	})
-	return out, err
+func read[T any](ctx context.Context, h *Host, name string, fn func(*journal.Snapshot) (T, error)) (T, error) {
+	return engine.Read(ctx, h.engine, name, fn)
 }

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/unstitch-dev/unstitch/internal/core"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/rewind"
@@ -25,15 +24,6 @@ func page(limit int) int {
 	return min(limit, most)
 }
 
-// before returns the seq of a target, or the end of the journal for none.
-func before(tx *journal.Tx, target string) (int64, error) {
-	if target == "" {
-		return journal.End, nil
-	}
-	e, err := rewind.Target(tx, target)
-	return e.Seq, err
-}
-
 // State is a process's context state.
 type State struct {
 	Values          map[string]json.RawMessage `json:"state"`
@@ -44,8 +34,8 @@ type State struct {
 // State returns the state as a rewind to a target would leave it, or as it is now if
 // the target is empty.
 func (h *Host) State(ctx context.Context, name, at string) (State, error) {
-	return read(ctx, h, name, func(tx *journal.Tx) (State, error) {
-		seq, err := before(tx, at)
+	return read(ctx, h, name, func(tx *journal.Snapshot) (State, error) {
+		seq, err := rewind.Before(tx, at)
 		if err != nil {
 			return State{}, err
 		}
@@ -57,31 +47,15 @@ func (h *Host) State(ctx context.Context, name, at string) (State, error) {
 // SetState writes keys as an operator, all or none, and returns them sorted. A nil
 // value deletes its key, and the JSON null is a value like any other.
 func (h *Host) SetState(ctx context.Context, name string, values map[string]json.RawMessage, actor string) ([]string, error) {
-	if len(values) > core.MaxWrites {
-		return nil, fault.New(fault.TooLarge, "at most %d keys can be written at once", core.MaxWrites)
-	}
 	keys := append([]string{}, slices.Sorted(maps.Keys(values))...)
-	return keys, h.change(ctx, name, func(tx *journal.Tx) error {
-		var batch int64
-		for _, key := range keys {
-			if err := core.CheckWrite(tx.Deployed().Manifest.Context, key, values[key]); err != nil {
-				return err
-			}
-			write := record.Write{Key: h.core.Secrets.Redact(key), Deleted: values[key] == nil, Source: h.actor(actor), Batch: batch}
-			if !write.Deleted {
-				write.Value = h.core.Secrets.RedactJSON(values[key])
-			}
-			batch = cmp.Or(batch, tx.Append(0, write))
-		}
-		return nil
-	})
+	return keys, h.engine.SetState(ctx, name, values, h.actor(actor))
 }
 
 // Conversation returns the newest messages, oldest first, as a rewind to a target
 // would leave them. An empty target means now, and a limit of zero means all.
 func (h *Host) Conversation(ctx context.Context, name, at string, limit int) ([]Message, error) {
-	return read(ctx, h, name, func(tx *journal.Tx) ([]Message, error) {
-		seq, err := before(tx, at)
+	return read(ctx, h, name, func(tx *journal.Snapshot) ([]Message, error) {
+		seq, err := rewind.Before(tx, at)
 		if err != nil {
 			return nil, err
 		}
@@ -107,7 +81,7 @@ func (h *Host) Journal(ctx context.Context, name string, q JournalQuery) ([]Entr
 		return nil, fault.New(fault.InvalidField, "there is no entry type %.40q", q.Type).
 			WithHint("The types are: %s.", strings.Join(record.TypeNames, ", "))
 	}
-	return read(ctx, h, name, func(tx *journal.Tx) ([]Entry, error) {
+	return read(ctx, h, name, func(tx *journal.Snapshot) ([]Entry, error) {
 		bounds := span.Range{min(q.After, tx.P.Head) + 1, cmp.Or(q.Before, journal.End) - 1}
 		return tx.Mark(append([]Entry{}, tx.Newest(bounds, kind, page(q.Limit))...)), nil
 	})
@@ -116,7 +90,7 @@ func (h *Host) Journal(ctx context.Context, name string, q JournalQuery) ([]Entr
 // Runs returns the newest runs that are still targets, oldest first. Before is an
 // exclusive bound on their numbers, or zero. A limit of zero means 50.
 func (h *Host) Runs(ctx context.Context, name string, before int64, limit int) ([]Run, error) {
-	return read(ctx, h, name, func(tx *journal.Tx) ([]Run, error) {
+	return read(ctx, h, name, func(tx *journal.Snapshot) ([]Run, error) {
 		last := min(cmp.Or(before, journal.End)-1, tx.P.Runs)
 		runs := []Run{}
 		for _, r := range tx.Runs(last-int64(page(limit))+1, last) {
@@ -149,7 +123,7 @@ func (h *Host) Search(ctx context.Context, name string, q SearchQuery) ([]Match,
 	if strings.TrimSpace(q.Text) == "" || len(q.Text) > 1<<10 {
 		return nil, fault.New(fault.InvalidField, "a search needs 1 to 1,024 bytes of text")
 	}
-	return read(ctx, h, name, func(tx *journal.Tx) ([]Match, error) {
+	return read(ctx, h, name, func(tx *journal.Snapshot) ([]Match, error) {
 		matches := []Match{}
 		for _, e := range tx.Search(q.Text, q.IncludeUndone, page(q.Limit)) {
 			matches = append(matches, Match{Entry: e, Text: tx.Searchable(e)})

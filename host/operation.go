@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/unstitch-dev/unstitch/internal/engine"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/rewind"
@@ -95,7 +96,6 @@ func (h *Host) request(op Operation) (wire.Request, error) {
 	if len(op.targets) > 0 {
 		req.TargetEntryID, req.Targets = op.targets[0], op.targets[1:]
 	}
-	req.Actor = h.core.Secrets.Redact(req.Actor)
 	return req, rewind.Check(req)
 }
 
@@ -113,7 +113,7 @@ func (h *Host) Plan(ctx context.Context, name string, op Operation) (Plan, error
 	if err != nil {
 		return Plan{}, err
 	}
-	prepared, err := h.core.Prepare(ctx, name, req, 0)
+	prepared, err := h.engine.Prepare(ctx, name, req, 0)
 	if err != nil {
 		return Plan{}, err
 	}
@@ -132,7 +132,7 @@ func (h *Host) Apply(ctx context.Context, name string, op Operation) (Result, er
 	if err != nil {
 		return Result{}, err
 	}
-	return read(ctx, h, name, func(tx *journal.Tx) (result Result, err error) {
+	return read(ctx, h, name, func(tx *journal.Snapshot) (result Result, err error) {
 		if !tx.Receipt(id, &result) {
 			return result, fault.New(fault.Corrupt, "the result of %s is missing", id)
 		}
@@ -153,13 +153,13 @@ func (h *Host) Apply(ctx context.Context, name string, op Operation) (Result, er
 	})
 }
 
-func tried(tx *journal.Tx, answer wire.Answer) []Effect {
+func tried(tx *journal.Snapshot, answer wire.Answer) []Effect {
 	var effects []Effect
 	for _, reversal := range answer.Tried {
 		id, _ := journal.ParseID(reversal.Effect)
 		if party, ok := tx.Join(reversal.Name); ok {
 			if e, ok := party.Effect(id); ok {
-				effects = append(effects, show(party, e))
+				effects = append(effects, engine.ShowEffect(party, e))
 			}
 		}
 	}
@@ -172,22 +172,24 @@ func (h *Host) operate(ctx context.Context, name string, req wire.Request) (id s
 	// The signal is sent again now and then, in case Temporal has lost it.
 	const resend = 15 * time.Second
 	req.Ticket = uuid.NewString()
+	// Temporal stores the signal, so it passes the gate too.
+	h.engine.Redact(&req)
 	if body, err := record.Encode(req); err != nil || len(body) > rewind.MaxRequest {
 		return "", answer, fault.New(fault.TooLarge, "the request is over %d KiB", rewind.MaxRequest>>10)
 	}
-	done, err := read(ctx, h, name, func(tx *journal.Tx) (bool, error) {
+	done, err := read(ctx, h, name, func(tx *journal.Snapshot) (bool, error) {
 		id = wire.OperationID(tx.P.UUID, req.Operation, cmp.Or(req.RequestID, req.Ticket))
 		return tx.Receipt(id, nil) && (tx.P.Hold == nil || tx.P.Hold.ID != id), h.online()
 	})
 	if err != nil || done {
 		return id, answer, err
 	}
-	if err := h.core.Signal(ctx, name, req.Operation, req); err != nil {
-		return id, answer, unreachable(err)
+	if err := h.temporal.Signal(ctx, name, req.Operation, req); err != nil {
+		return id, answer, err
 	}
 	for {
 		waiting, cancel := context.WithTimeout(ctx, resend)
-		err := h.core.Store.Await(waiting, name, func(tx *journal.Tx) (bool, error) { return tx.Receipt(req.Ticket, &answer), nil })
+		err := h.engine.Store.Await(waiting, name, func(tx *journal.Tx) (bool, error) { return tx.Receipt(req.Ticket, &answer), nil })
 		cancel()
 		switch refused := answer.Refused; {
 		case err == nil && refused != nil:
@@ -195,8 +197,8 @@ func (h *Host) operate(ctx context.Context, name string, req wire.Request) (id s
 		case err == nil || ctx.Err() != nil || !errors.Is(waiting.Err(), context.DeadlineExceeded):
 			return id, answer, err
 		}
-		if err := h.core.Signal(ctx, name, req.Operation, req); err != nil {
-			h.core.Log.Warn("cannot reach Temporal; still waiting for an operation", "process", name, "error", err)
+		if err := h.temporal.Signal(ctx, name, req.Operation, req); err != nil {
+			h.engine.Log.Warn("cannot reach Temporal; still waiting for an operation", "process", name, "error", err)
 		}
 	}
 }

@@ -1,7 +1,9 @@
 package host
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"os"
 	"strings"
@@ -19,7 +21,8 @@ import (
 
 const (
 	// pollers is enough that a busy queue does not starve a run.
-	pollers = 8
+	pollers                = 8
+	defaultSlots, maxSlots = 4000, 1_000_000
 	// drainTime is how long a closing host lets its activities finish.
 	drainTime = 5 * time.Second
 	// pollLife is how long after its last poll a worker may still be alive.
@@ -29,23 +32,34 @@ const (
 
 // serve starts the worker, the triggers and the upkeep.
 func (h *Host) serve(ctx context.Context, opts Options) error {
-	c := h.core
+	if opts.WorkerSlots < 0 || opts.WorkerSlots > maxSlots {
+		return fault.New(fault.InvalidField, "a host cannot have %d worker slots", opts.WorkerSlots).WithHint("Give 1 to %d.", maxSlots)
+	}
 	if err := h.checkQueue(ctx); err != nil {
 		return err
 	}
 	machine, _ := os.Hostname()
-	w := worker.New(c.Client, c.TaskQueue, worker.Options{
-		Identity:                         fmt.Sprintf("%s%s:%d@%s", identityPrefix, c.Store.Identity(), os.Getpid(), machine),
-		Interceptors:                     []interceptor.WorkerInterceptor{workflows.Interceptor()},
-		MaxConcurrentWorkflowTaskPollers: pollers,
-		MaxConcurrentActivityTaskPollers: pollers,
-		MaxHeartbeatThrottleInterval:     time.Second,
-		WorkerStopTimeout:                drainTime,
+	u := &upkeep{host: h, identity: fmt.Sprintf("%s%s:%d@%s:%.6s", identityPrefix, h.engine.Store.Identity(), os.Getpid(), machine, rand.Text())}
+	if h.engine.Shared {
+		// Others must know this worker before it takes any work.
+		if err := h.engine.Store.MarkAlive(ctx, u.identity); err != nil {
+			return err
+		}
+	}
+	w := worker.New(h.temporal.client, h.temporal.taskQueue, worker.Options{
+		Identity:                           u.identity,
+		MaxConcurrentActivityExecutionSize: cmp.Or(opts.WorkerSlots, defaultSlots),
+		Interceptors:                       []interceptor.WorkerInterceptor{workflows.Interceptor()},
+		MaxConcurrentWorkflowTaskPollers:   pollers,
+		MaxConcurrentActivityTaskPollers:   pollers,
+		// The activities pace their own heartbeats.
+		MaxHeartbeatThrottleInterval: time.Second,
+		WorkerStopTimeout:            drainTime,
 		// Compiling a plugin can keep every core busy for longer than the default.
 		DeadlockDetectionTimeout: 30 * time.Second,
 	})
 	workflows.Register(w)
-	activities.Register(w, c)
+	activities.Register(w, h.engine, h.temporal.client)
 	if err := w.Start(); err != nil {
 		return unreachable(err)
 	}
@@ -54,20 +68,22 @@ func (h *Host) serve(ctx context.Context, opts Options) error {
 		return nil
 	})
 	if !opts.WorkerOnly {
-		h.triggers = newTriggers(c)
+		h.triggers = newTriggers(h.engine, h.temporal)
 		h.onClose(h.triggers.close)
 	}
 
-	u := &upkeep{host: h}
 	if err := u.resume(ctx); err != nil {
 		return err
 	}
-	ctx, stop := context.WithCancel(c.Lifetime)
+	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var loops sync.WaitGroup
 	loops.Go(func() { u.repeat(ctx, "send notifications", dispatchEvery, h.events.kick, u.dispatch) })
 	loops.Go(func() { u.repeat(ctx, "wake stalled processes", sweepEvery, nil, u.sweep) })
+	if h.engine.Shared {
+		loops.Go(func() { u.repeat(ctx, "look for workers that have died", aliveEvery, nil, u.watchWorkers) })
+	}
 	if !opts.WorkerOnly {
-		loops.Go(func() { u.repeat(ctx, "look after the processes", tendEvery, nil, u.tend) })
+		loops.Go(func() { u.repeat(ctx, "look after the processes", maintainEvery, nil, u.maintain) })
 	}
 	h.onClose(func() error {
 		stop()
@@ -80,16 +96,15 @@ func (h *Host) serve(ctx context.Context, opts Options) error {
 // checkQueue refuses a task queue that a host with another journal polls. Each would
 // get the other's activities, and find nothing of them.
 func (h *Host) checkQueue(ctx context.Context) error {
-	c := h.core
-	queue, err := c.Client.DescribeTaskQueue(ctx, c.TaskQueue, enums.TASK_QUEUE_TYPE_ACTIVITY)
+	queue, err := h.temporal.client.DescribeTaskQueue(ctx, h.temporal.taskQueue, enums.TASK_QUEUE_TYPE_ACTIVITY)
 	if err != nil {
 		return unreachable(err)
 	}
 	for _, poller := range queue.GetPollers() {
 		rest, ours := strings.CutPrefix(poller.GetIdentity(), identityPrefix)
 		journal, where, _ := strings.Cut(rest, ":")
-		if ours && journal != c.Store.Identity() && time.Since(poller.GetLastAccessTime().AsTime()) < pollLife {
-			return fault.New(fault.InvalidState, "the task queue %q is served by a host with another journal (%s)", c.TaskQueue, where).
+		if ours && journal != h.engine.Store.Identity() && time.Since(poller.GetLastAccessTime().AsTime()) < pollLife {
+			return fault.New(fault.InvalidState, "the task queue %q is served by a host with another journal (%s)", h.temporal.taskQueue, where).
 				WithHint("Give both the same PostgreSQL journal, or give this one its own task queue and workflow prefix. If that host has just ended, wait %s.", pollLife)
 		}
 	}

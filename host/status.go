@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/journal"
 )
@@ -31,6 +32,8 @@ type Status struct {
 	// OpenRun is the run in flight, and Approval the call that it waits on.
 	OpenRun  int64     `json:"open_run,omitempty"`
 	Approval *Approval `json:"approval,omitempty"`
+	// Waiting is set while the run in flight waits for its model's provider.
+	Waiting *Outage `json:"waiting,omitempty"`
 	// OpenEffects counts, up to 100, those that are pending, in doubt, marked, or
 	// failed to compensate.
 	OpenEffects  int   `json:"open_effects"`
@@ -52,19 +55,35 @@ type Approval struct {
 	Deadline time.Time       `json:"deadline"`
 }
 
+// Outage is a run's wait for a provider that is down or busy.
+type Outage struct {
+	// Cause is the provider's last error.
+	Cause       string    `json:"cause"`
+	Since       time.Time `json:"since"`
+	NextAttempt time.Time `json:"next_attempt"`
+	// GivesUp is when the run fails, by the manifest's retry_for.
+	GivesUp time.Time `json:"gives_up"`
+}
+
 // Status returns a process's status.
 func (h *Host) Status(ctx context.Context, name string) (Status, error) {
 	urls, problem := h.triggers.describe(name)
-	return read(ctx, h, name, func(tx *journal.Tx) (Status, error) {
-		p, m := tx.P, &tx.Deployed().Manifest
+	return read(ctx, h, name, func(tx *journal.Snapshot) (Status, error) {
+		p, m := tx.P, &manifest.Manifest{}
+		d, err := tx.Deployment(p.Deployment)
+		if err == nil {
+			m = &d.Manifest
+		} else {
+			problem = "its deployment cannot be read, so deploy its manifest again: " + err.Error()
+		}
 		s := Status{
 			Name: p.Name, State: p.State, Reason: p.Reason, Runs: p.Runs, Rewinds: p.Rewinds, Queued: p.Queued,
-			WorkflowID: h.core.WorkflowID(p.Name), Model: m.Model, Messages: p.Messages, LastSeq: p.Head,
+			WorkflowID: h.temporal.ID(p.Name), Model: m.Model, Messages: p.Messages, LastSeq: p.Head,
 			OpenEffects: len(tx.OpenEffects(maxOpenEffects)), InputTokens: p.Usage.InputTokens, OutputTokens: p.Usage.OutputTokens,
 			Webhooks: urls, Problem: problem, Approval: waitingApproval(tx),
 		}
 		if p.Open != nil {
-			s.OpenRun = p.Open.Number
+			s.OpenRun, s.Waiting = p.Open.Number, (*Outage)(p.Open.Outage)
 		}
 		if m.Workspace != nil {
 			s.Workspace = m.Workspace.Path
@@ -79,18 +98,18 @@ func (h *Host) Status(ctx context.Context, name string) (Status, error) {
 	})
 }
 
-func waitingApproval(tx *journal.Tx) *Approval {
-	if tx.P.Open == nil || tx.P.Open.Approval == nil || tx.P.Open.Approval.Decision != "" {
+func waitingApproval(tx *journal.Snapshot) *Approval {
+	a := tx.P.WaitingApproval()
+	if a == nil {
 		return nil
 	}
-	a := tx.P.Open.Approval
 	e, _ := tx.Find(a.ID)
 	return &Approval{ID: a.ID.String(), Tool: a.Tool, Args: journal.Data[record.ToolCall](tx, e).Args, Deadline: a.Deadline}
 }
 
 // Processes returns the status of every process, by name.
 func (h *Host) Processes(ctx context.Context) ([]Status, error) {
-	all, err := h.core.Store.Processes(ctx)
+	all, err := h.engine.Store.Processes(ctx)
 	statuses := make([]Status, len(all))
 	for i := 0; i < len(all) && err == nil; i++ {
 		statuses[i], err = h.Status(ctx, all[i].Name)
@@ -100,7 +119,7 @@ func (h *Host) Processes(ctx context.Context) ([]Status, error) {
 
 // Tools returns the tools that a process offers.
 func (h *Host) Tools(ctx context.Context, name string) ([]Tool, error) {
-	return read(ctx, h, name, func(tx *journal.Tx) ([]Tool, error) { return offered(tx.Deployed()), nil })
+	return read(ctx, h, name, func(tx *journal.Snapshot) ([]Tool, error) { return offered(tx.Deployed()), nil })
 }
 
 // Request is a call to an HTTP API in front of the host.
@@ -116,8 +135,5 @@ func (h *Host) RecordRequest(ctx context.Context, name string, r Request) error 
 	if len(r.Method)+len(r.Route) > most {
 		return fault.New(fault.TooLarge, "the route is over %d bytes", most)
 	}
-	return h.core.Store.Write(ctx, name, func(tx *journal.Tx) error {
-		tx.Append(0, record.APIRequest{Method: r.Method, Route: h.core.Secrets.Redact(r.Route), Status: r.Status, Actor: h.actor(r.Actor)})
-		return nil
-	})
+	return h.engine.RecordRequest(ctx, name, record.APIRequest{Method: r.Method, Route: r.Route, Status: r.Status, Actor: h.actor(r.Actor)})
 }

@@ -48,17 +48,18 @@ func (a agent) activities() (names []string) {
 	return names
 }
 
-func TestARunIsThreeActivities(t *testing.T) {
+func TestARunIsOneActivityWithALineForEachCall(t *testing.T) {
 	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	a := w.deploy("p", "")
-	w.eventually("an idle workflow", func() bool { return a.query().State == "running" })
 	a.say("set k to 1")
-	w.eventually("the status", func() bool { return a.query().Runs == 1 })
-	// A wake that crosses with a look at the journal costs one empty step.
-	w.equal(a.activities()[:3], "[Model Tool Model]")
-	w.contains(w.history(a.workflowID(), "").String(), "run 1: `update_state")
+	a.say(`calls [{"tool":"update_state","args":{"key":"a","value":1}},{"tool":"nope","args":{}}]`)
+	w.eventually("the status", func() bool { return a.query().Runs == 2 && a.query().OpenRun == 0 })
+	w.equal(slices.Compact(a.activities()), "[Run]")
+	w.equal(a.lines(a.workflowID()), []string{
+		"run 1: `update_state {\"key\":\"k\",\"value\":1}`", "run 2: `update_state {\"key\":\"a\",\"value\":1}`", "run 2: `nope {}` failed",
+	})
 }
 
 func TestSignalsActInOrderAndNeverFailTheProcess(t *testing.T) {
@@ -128,20 +129,20 @@ func TestABurstOfSignalsFitsInTheHistory(t *testing.T) {
 	w.equal([]any{a.status().Queued, a.activities()}, "[300 [Signal Signal]]")
 }
 
-func (a agent) reset(eventID int64) {
+func (a agent) reset(eventID int64, exclude ...enums.ResetReapplyExcludeType) {
 	must(a.temporal.ResetWorkflowExecution(a.ctx, &workflowservice.ResetWorkflowExecutionRequest{
 		Namespace: "default", WorkflowExecution: &common.WorkflowExecution{WorkflowId: a.workflowID()},
-		Reason: "test", WorkflowTaskFinishEventId: eventID, RequestId: uuid.NewString(),
+		Reason: "test", WorkflowTaskFinishEventId: eventID, RequestId: uuid.NewString(), ResetReapplyExcludeTypes: exclude,
 	}))(a.world)
 }
 
 func TestNothingActsTwiceAfterAReset(t *testing.T) {
 	long(t)
 	t.Parallel()
-	w := newWorld(t)
+	w, s := newWorld(t), newService(t)
 	// Each process is reset to another point of the same story.
-	for _, share := range []int{0, 20, 40, 55, 70, 85} {
-		a := w.deploy(fmt.Sprint("p", share), "")
+	for i, share := range []int{0, 20, 40, 55, 70, 85} {
+		a := namedShop(w, s, fmt.Sprint("p", share), "", ", approval: true")
 		a.signal("message", `{"text":"set k to 1"}`)
 		a.signal("message", `{"text":"set k to 2"}`)
 		a.idleAfter(2)
@@ -150,38 +151,101 @@ func TestNothingActsTwiceAfterAReset(t *testing.T) {
 		a.signal("suspend", `{}`)
 		a.until("suspended", func(s host.Status) bool { return s.State == "suspended" })
 		must(w.Resume(w.ctx, a.name, host.ControlOptions{}))(w)
-		hung := a.send("hang")
-		a.until("the run", func(s host.Status) bool { return s.OpenRun == 3 })
+		held := a.send(`call charge {"order":"A"}`)
+		a.until("an approval", func(s host.Status) bool { return s.Approval != nil })
 
 		tasks := slices.DeleteFunc(w.history(a.workflowID(), "").Events, func(e *history.HistoryEvent) bool {
 			return e.GetEventType() != enums.EVENT_TYPE_WORKFLOW_TASK_COMPLETED
 		})
 		a.reset(tasks[len(tasks)*share/100].GetEventId())
-		w.equal(a.wait(hung).ErrorType, "orphaned")
+		a.approve()
+		w.equal([]any{a.wait(held).Status, len(s.saw("/charge"))}, []any{"completed", i + 1})
 		w.equal(a.say("set j to 3").Number, 4)
 		w.equal([]any{a.state(), a.status().Rewinds, a.status().State}, `[{"j":3,"k":1} 1 running]`)
 	}
 }
 
-func TestTheJournalIsEnough(t *testing.T) {
+func TestANewWorkflowAdoptsARunThatWaits(t *testing.T) {
 	t.Parallel()
 	w, s := newWorld(t), newService(t)
-	a := shop(w, s, "", "")
-	a.call("charge", `{"order":"A"}`)
-	a.apply(host.Undo(1))
-	a.send("hang")
-	queued := a.send("set k to 1")
-	a.until("the run", func(s host.Status) bool { return s.OpenRun == 2 })
+	a := shop(w, s, "", ", approval: true")
+	held, queued := a.send(`call charge {"order":"A"}`), a.send("set k to 1")
+	a.until("an approval", func(s host.Status) bool { return s.Approval != nil })
+	w.ok(w.Close())
+	backup := filepath.Join(w.dir, "backup")
+	w.ok(os.CopyFS(backup, os.DirFS(w.options.DataDir)))
+
+	w.open()
 	w.ok(w.temporal.TerminateWorkflow(w.ctx, a.workflowID(), "", "test"))
-	w.equal(a.wait(queued).Number, 3)
+	a.approve()
+	w.equal([]any{a.wait(held).Status, a.wait(queued).Number}, "[completed 2]")
 
 	// Under another prefix and queue, Temporal knows nothing of the process.
 	w.options.TaskQueue += "-new"
 	w.options.WorkflowIDPrefix += "new-"
+	w.options.DataDir = backup
 	w.restart()
-	a.signal("message", `{"text":"set j to 2"}`)
+	a.approve()
+	w.equal([]any{a.wait(held).Status, a.wait(queued).Number, a.state(), a.statuses()}, `[completed 2 {"k":1} [done]]`)
+	sent := s.saw("/charge")
+	w.equal([]any{len(sent), sent[1].key}, []any{2, sent[0].key})
+}
+
+func TestASignalAfterAResetIsANewRequest(t *testing.T) {
+	long(t)
+	t.Parallel()
+	w := newWorld(t)
+	a := pricing(w, "p")
+	a.signal("undo", `{}`)
+	a.until("the undo", func(s host.Status) bool { return s.Rewinds == 1 && s.State == "running" })
+	a.signal("message", `{"text":"hello"}`)
+	a.idleAfter(3)
+
+	var beforeUndo int64
+	for _, e := range w.history(a.workflowID(), "").Events {
+		if e.GetWorkflowExecutionSignaledEventAttributes().GetSignalName() == "undo" {
+			break
+		}
+		if e.GetEventType() == enums.EVENT_TYPE_WORKFLOW_TASK_COMPLETED {
+			beforeUndo = e.GetEventId()
+		}
+	}
+	a.reset(beforeUndo, enums.RESET_REAPPLY_EXCLUDE_TYPE_SIGNAL)
+	a.signal("undo", `{}`)
+	a.until("the second undo", func(s host.Status) bool { return s.Rewinds == 2 && s.State == "running" })
+	a.signal("message", `{"text":"hello"}`)
 	a.idleAfter(4)
-	w.equal([]any{a.state(), a.statuses()}, `[{"j":2,"k":1} [needs_compensation]]`)
+}
+
+func TestAWaitOutlastsContinueAsNew(t *testing.T) {
+	long(t)
+	t.Parallel()
+	w, s := newWorld(t, func(o *host.Options) { o.MaxWorkflowHistory = 30 }), newService(t)
+	a := shop(w, s, "", ", approval: true")
+	held := a.send(`call charge {"order":"A"}`)
+	a.until("an approval", func(s host.Status) bool { return s.Approval != nil })
+	runID := func() string {
+		return must(w.temporal.DescribeWorkflow(w.ctx, a.workflowID(), ""))(w).WorkflowExecution.RunID
+	}
+	first := runID()
+	w.eventually("a new workflow run", func() bool {
+		a.signal("refresh", `{}`)
+		return runID() != first
+	})
+	a.approve()
+	w.equal([]any{a.wait(held).Status, len(s.saw("/charge"))}, "[completed 1]")
+}
+
+func TestACascadeHoldsAProcessWhoseWorkflowIsGone(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	b := w.deploy("b", "triggers: [{type: message, topic: news}]")
+	a := w.deploy("a", "plugins: [{wasm: 'builtin:messages'}]")
+	a.say("relay news hello")
+	b.idleAfter(1)
+	w.ok(w.temporal.TerminateWorkflow(w.ctx, b.workflowID(), "", "test"))
+	a.apply(host.Undo(1), func(op *host.Operation) { op.Cascade, op.Wait = true, -1 })
+	w.equal([]any{b.roles(), b.status().State}, "[[] running]")
 }
 
 func TestHostsShareAJournalOrAreRefused(t *testing.T) {

@@ -6,10 +6,6 @@ import (
 	"io"
 	"os"
 
-	"github.com/google/uuid"
-
-	"github.com/unstitch-dev/unstitch/internal/record"
-	"github.com/unstitch-dev/unstitch/internal/wire"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
@@ -33,7 +29,7 @@ func spool(fill func(io.Writer) error, drain func(io.Reader) error) error {
 // plugins and saved file contents. The workspace itself is not included.
 func (h *Host) Export(ctx context.Context, name string, w io.Writer) error {
 	return spool(func(file io.Writer) error {
-		return h.core.Store.Read(ctx, name, func(tx *journal.Tx) error { return tx.Export(file) })
+		return h.engine.Store.Read(ctx, name, func(tx *journal.Tx) error { return tx.Export(file) })
 	}, func(file io.Reader) error {
 		_, err := io.Copy(w, file)
 		return err
@@ -47,36 +43,21 @@ func (h *Host) Import(ctx context.Context, r io.Reader, name string) (Status, er
 	err := spool(func(file io.Writer) error {
 		_, err := io.Copy(file, r)
 		return err
-	}, func(file io.Reader) error {
-		return h.core.Store.Import(ctx, file, name, func(tx *journal.Tx) error {
-			name = tx.P.Name
-			arrive(tx)
-			return nil
-		})
+	}, func(file io.Reader) (err error) {
+		name, err = h.engine.Import(ctx, file, name)
+		return err
 	})
 	if err != nil {
 		return Status{}, err
 	}
-	h.core.Nudge(ctx, name, wire.Refresh)
 	if err := h.triggers.sync(ctx, name); err != nil {
-		h.core.Log.Error("a trigger is not running", "process", name, "error", h.core.Explain(err))
+		h.engine.Log.Error("a trigger is not running", "process", name, "error", h.engine.Explain(err))
 	}
 	return h.Status(ctx, name)
-}
-
-func arrive(tx *journal.Tx) {
-	p := tx.P
-	// With the old UUID, a copy's idempotency keys would be the original's.
-	p.UUID, p.Owner, p.Hold = uuid.New(), "", nil
-	if p.Open != nil {
-		tx.FailRun(record.FailureOrphaned, "the run was in flight when the process was exported")
-	}
-	p.Paused = p.Paused || p.Queued > 0 && !p.Stop
-	tx.Settle("imported")
 }
 
 // Verify checks a process's entries, indexes and blobs against each other. What is
 // wrong is in the report, not in the error.
 func (h *Host) Verify(ctx context.Context, name string) (Report, error) {
-	return read(ctx, h, name, func(tx *journal.Tx) (Report, error) { return tx.Verify(), nil })
+	return read(ctx, h, name, func(tx *journal.Snapshot) (Report, error) { return tx.Verify(), nil })
 }

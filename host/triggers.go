@@ -12,7 +12,7 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
 
-	"github.com/unstitch-dev/unstitch/internal/core"
+	"github.com/unstitch-dev/unstitch/internal/engine"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/trigger"
@@ -23,7 +23,8 @@ import (
 // triggers keeps this host's webhooks, and Temporal's schedules, as the journal says
 // they should be. A nil one belongs to a host that serves none, and does nothing.
 type triggers struct {
-	core     *core.Core
+	engine   *engine.Engine
+	temporal *workflowClient
 	webhooks *trigger.Webhooks
 
 	// setup is held while triggers change, and mu only while live is touched.
@@ -40,9 +41,9 @@ type armed struct {
 	problem error
 }
 
-func newTriggers(c *core.Core) *triggers {
-	t := &triggers{core: c, live: map[string]armed{}}
-	t.webhooks = trigger.NewWebhooks(t.deliver, c.Secrets, c.Log)
+func newTriggers(e *engine.Engine, w *workflowClient) *triggers {
+	t := &triggers{engine: e, temporal: w, live: map[string]armed{}}
+	t.webhooks = trigger.NewWebhooks(t.deliver, e.Secrets, e.Log)
 	return t
 }
 
@@ -53,7 +54,7 @@ func (t *triggers) deliver(ctx context.Context, process string, e trigger.Event)
 	if e.Key != "" {
 		id = uuid.NewSHA1(uuid.Nil, []byte(e.TriggerID+"\n"+e.Key))
 	}
-	return id.String(), t.core.Accept(ctx, process, record.Trigger{
+	return id.String(), t.engine.Accept(ctx, process, record.Trigger{
 		TriggerID: e.TriggerID, TriggerType: "webhook", EventID: id.String(), Payload: e.Payload,
 	})
 }
@@ -86,7 +87,7 @@ func (t *triggers) describe(name string) (urls []string, problem string) {
 		return nil, ""
 	}
 	if err := t.last(name).problem; err != nil {
-		problem = "a trigger is not running: " + t.core.Explain(err)
+		problem = "a trigger is not running: " + t.engine.Explain(err)
 	}
 	return t.webhooks.URLs(name), problem
 }
@@ -133,14 +134,14 @@ func (t *triggers) sync(ctx context.Context, name string) error {
 func (t *triggers) arm(ctx context.Context, name string) error {
 	var now armed
 	var want []manifest.Trigger
-	if err := t.core.Store.Read(ctx, name, func(tx *journal.Tx) error {
+	if err := t.engine.Store.Read(ctx, name, func(tx *journal.Tx) error {
 		now = armed{digest: tx.P.Deployment, stopped: tx.P.Stop, deployment: tx.Deployed()}
 		want = wanted(tx.P, now.deployment)
 		return nil
 	}); err != nil {
 		return err
 	}
-	t.core.Learn(now.deployment)
+	t.engine.Learn(now.deployment)
 	known := now.deployment.Manifest.Triggers
 	if before := t.last(name).deployment; before != nil {
 		known = slices.Concat(known, before.Manifest.Triggers)
@@ -154,8 +155,8 @@ func (t *triggers) arm(ctx context.Context, name string) error {
 
 // schedule makes the wanted schedules, and deletes those of the other known triggers.
 func (t *triggers) schedule(ctx context.Context, name string, known, want []manifest.Trigger) (err error) {
-	schedules := t.core.Client.ScheduleClient()
-	id := func(cron manifest.Trigger) string { return t.core.WorkflowID(name) + ":" + cron.ID }
+	schedules := t.temporal.client.ScheduleClient()
+	id := func(cron manifest.Trigger) string { return t.temporal.ID(name) + ":" + cron.ID }
 	for _, cron := range known {
 		if cron.Type != "cron" || slices.ContainsFunc(want, func(w manifest.Trigger) bool { return w.ID == cron.ID }) {
 			continue
@@ -175,7 +176,7 @@ func (t *triggers) schedule(ctx context.Context, name string, known, want []mani
 			// Ticks that were missed while Temporal was down are not made up for.
 			CatchupWindow: time.Minute,
 			Action: &client.ScheduleWorkflowAction{
-				ID: id(cron), Workflow: wire.TickWorkflow, TaskQueue: t.core.TaskQueue, Args: []any{wire.Tick{Name: name, TriggerID: cron.ID}},
+				ID: id(cron), Workflow: wire.TickWorkflow, TaskQueue: t.temporal.taskQueue, Args: []any{wire.Tick{Name: name, TriggerID: cron.ID}},
 			},
 		})
 		if errors.Is(failed, temporal.ErrScheduleAlreadyRunning) {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
 
@@ -17,8 +18,8 @@ import (
 const (
 	dispatchEvery = 2 * time.Second
 	sweepEvery    = 2 * time.Second
-	tendEvery     = 5 * time.Second
-	// idleChecks is how many workflows each round of tending asks after.
+	maintainEvery = 5 * time.Second
+	// idleChecks is how many workflows each round of maintenance asks after.
 	idleChecks = 20
 	// upkeepTimeout keeps one call that hangs from stopping its loop.
 	upkeepTimeout = 5 * time.Minute
@@ -28,6 +29,10 @@ const (
 // and Temporal can lose a workflow, so these loops hold Temporal against the journal.
 type upkeep struct {
 	host *Host
+	// identity names this host's worker, and aliveSince is from when it has told the
+	// journal without a break that it lives.
+	identity   string
+	aliveSince time.Time
 	// seen holds each busy process as the last sweep found it.
 	seen map[string]stall
 	// cursor is the next process whose workflow is asked after.
@@ -57,7 +62,7 @@ func (u *upkeep) repeat(ctx context.Context, what string, interval time.Duration
 			last = ""
 		case ctx.Err() == nil && err.Error() != last:
 			last = err.Error()
-			u.host.core.Log.Warn("cannot "+what+"; trying again", "error", u.host.core.Explain(err))
+			u.host.engine.Log.Warn("cannot "+what+"; trying again", "error", u.host.engine.Explain(err))
 		}
 	}
 }
@@ -66,10 +71,10 @@ func (u *upkeep) repeat(ctx context.Context, what string, interval time.Duration
 // and tried again, so that one taken port does not keep the other processes down.
 func (u *upkeep) resume(ctx context.Context) error {
 	h := u.host
-	all, err := h.core.Store.Processes(ctx)
+	all, err := h.engine.Store.Processes(ctx)
 	for _, p := range all {
 		if err := h.triggers.sync(ctx, p.Name); err != nil {
-			h.core.Log.Error("a trigger is not running", "process", p.Name, "error", h.core.Explain(err))
+			h.engine.Log.Error("a trigger is not running", "process", p.Name, "error", h.engine.Explain(err))
 		}
 		if _, err := u.ensure(ctx, &p); err != nil {
 			return unreachable(err)
@@ -78,19 +83,24 @@ func (u *upkeep) resume(ctx context.Context) error {
 	return err
 }
 
-// ensure starts a process's workflow if it has none, and tells one that was reset.
+// ensure starts a process's workflow if it has none, tells one that was reset, and frees
+// one whose run died with its worker.
 func (u *upkeep) ensure(ctx context.Context, p *record.Process) (lost bool, err error) {
-	c := u.host.core
-	run, running, err := c.Running(ctx, c.WorkflowID(p.Name), "")
-	if err != nil || running && run == p.Owner {
+	w := u.host.temporal
+	described, err := w.describe(ctx, w.ID(p.Name), "")
+	if err != nil {
 		return false, err
 	}
-	return !running, c.Signal(ctx, p.Name, wire.Refresh, nil)
+	running := isRunning(described)
+	if running && described.GetWorkflowExecutionInfo().GetExecution().GetRunId() == p.Owner {
+		return false, u.rescue(ctx, described)
+	}
+	return !running, w.Signal(ctx, p.Name, wire.Refresh, nil)
 }
 
 // sweep looks at the processes that have work and have not moved since the last sweep.
 func (u *upkeep) sweep(ctx context.Context) error {
-	busy, err := u.host.core.Store.Busy(ctx)
+	busy, err := u.host.engine.Store.Busy(ctx)
 	before := u.seen
 	u.seen = map[string]stall{}
 	for _, p := range busy {
@@ -99,27 +109,38 @@ func (u *upkeep) sweep(ctx context.Context) error {
 			s.sweeps = before[p.Name].sweeps + 1
 		}
 		u.seen[p.Name] = s
-		decided := p.Open != nil && p.Open.Approval != nil && p.Open.Approval.Decision != ""
-		// Signals add to a history, so they come at doubling intervals.
-		due := s.sweeps > 0 && s.sweeps&(s.sweeps-1) == 0
-		if due && (p.Ready() || decided || p.Placing != nil) {
-			err = errors.Join(err, u.host.core.Signal(ctx, p.Name, wire.Refresh, nil))
-		} else if s.sweeps > 0 {
-			_, failed := u.ensure(ctx, &p)
-			err = errors.Join(err, failed)
+		if s.sweeps > 0 {
+			err = errors.Join(err, u.unstall(ctx, &p, s.sweeps))
 		}
 	}
 	return err
 }
 
-// tend follows what other hosts have deployed, and does what nothing else prompts.
-func (u *upkeep) tend(ctx context.Context) error {
+// unstall looks into a stall at doubling intervals, since a slow model or a person can
+// keep thousands of processes still, and signals add to a history.
+func (u *upkeep) unstall(ctx context.Context, p *record.Process, sweeps int) error {
+	const slowest = 32
+	doubled := sweeps&(sweeps-1) == 0
+	if !doubled && sweeps%slowest != 0 || u.host.engine.Advancing(p.Name) {
+		return nil
+	}
+	_, err := u.ensure(ctx, p)
+	decided := p.Open != nil && p.Open.Approval != nil && p.Open.Approval.Decision != ""
+	if err == nil && doubled && (p.Ready() || decided || p.Placing != nil || p.Hold != nil) {
+		err = u.host.temporal.Signal(ctx, p.Name, wire.Refresh, nil)
+	}
+	return err
+}
+
+// maintain follows what other hosts have deployed, and does what nothing else prompts.
+func (u *upkeep) maintain(ctx context.Context) error {
 	h := u.host
-	all, err := h.core.Store.Processes(ctx)
+	all, err := h.engine.Store.Processes(ctx)
 	for range min(len(all), idleChecks) {
 		u.cursor = (u.cursor + 1) % len(all)
 		lost, failed := u.ensure(ctx, &all[u.cursor])
-		if err = errors.Join(err, failed); lost {
+		err = errors.Join(err, failed)
+		if lost {
 			h.triggers.forgetSchedules(all[u.cursor].Name)
 		}
 	}
@@ -129,11 +150,11 @@ func (u *upkeep) tend(ctx context.Context) error {
 			err = errors.Join(err, h.triggers.sync(ctx, p.Name))
 			continue
 		}
-		if h.core.Shared {
+		if h.engine.Shared {
 			// The next run may be another worker's, which lacks this host's files.
-			err = errors.Join(err, h.core.Reload(ctx, p.Name, p.Deployment, d))
+			err = errors.Join(err, h.engine.Reload(ctx, p.Name, p.Deployment, d))
 		}
-		err = errors.Join(err, h.retain(ctx, &p, d.Manifest.Journal.Retention))
+		err = errors.Join(err, h.engine.Retain(ctx, &p, d.Manifest.Journal.Retention))
 	}
 	return err
 }
@@ -141,19 +162,23 @@ func (u *upkeep) tend(ctx context.Context) error {
 // dispatch gives each committed notification a workflow of its own, so that a slow
 // receiver holds up no agent.
 func (u *upkeep) dispatch(ctx context.Context) error {
-	c := u.host.core
-	return c.Store.Dispatch(ctx, func(n journal.Notification) error {
+	w := u.host.temporal
+	return u.host.engine.Store.Dispatch(ctx, func(n journal.Notification) error {
 		event, err := record.Encode(n.Event)
 		if err != nil {
 			return err
 		}
-		_, err = c.Client.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
-			ID: "notify-" + n.ID, TaskQueue: c.TaskQueue, StaticSummary: n.Event.Type + " of " + n.Event.Process,
+		_, err = w.client.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
+			ID: "notify-" + n.ID, TaskQueue: w.taskQueue, StaticSummary: n.Event.Type + " of " + n.Event.Process,
 			WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
 		}, wire.NotifyWorkflow, wire.Notification{Name: n.Event.Process, Deployment: n.Deployment, Index: n.Index, ID: n.ID, Event: event})
 		if temporal.IsWorkflowExecutionAlreadyStartedError(err) {
 			return nil
 		}
-		return err
+		if _, invalid := errors.AsType[*serviceerror.InvalidArgument](err); invalid {
+			// Temporal is there, so the notifications behind this one can go.
+			return err
+		}
+		return unreachable(err)
 	})
 }

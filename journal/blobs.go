@@ -68,14 +68,14 @@ func (tx *Tx) refer(seq int64, hashes ...string) {
 
 // Deployment returns a stored deployment, which the caller must not change. If it
 // cannot be read, the error is in the result rather than in the transaction.
-func (tx *Tx) Deployment(digest string) (*manifest.Deployment, error) {
+func (tx *Snapshot) Deployment(digest string) (*manifest.Deployment, error) {
 	if d, ok := tx.store.deployments.Get(digest); ok {
 		return d, nil
 	}
 	d := &manifest.Deployment{}
 	doc, err := tx.blob(digest)
 	if err != nil {
-		return d, err
+		return nil, err
 	}
 	if tx.decode(doc, d); tx.err == nil {
 		tx.store.deployments.Add(digest, d)
@@ -83,10 +83,14 @@ func (tx *Tx) Deployment(digest string) (*manifest.Deployment, error) {
 	return d, tx.err
 }
 
-// Deployed returns the present deployment. One that cannot be read counts as
-// empty, so that the history can still be looked at and a manifest deployed.
-func (tx *Tx) Deployed() *manifest.Deployment {
-	d, _ := tx.Deployment(tx.P.Deployment)
+// Deployed returns the present deployment. If that cannot be read, the transaction
+// fails.
+func (tx *Snapshot) Deployed() *manifest.Deployment {
+	d, err := tx.Deployment(tx.P.Deployment)
+	if err != nil {
+		tx.fail(err)
+		return &manifest.Deployment{}
+	}
 	return d
 }
 
@@ -96,7 +100,12 @@ func (tx *Tx) Deploy(d *manifest.Deployment, contents [][]byte, reason string) b
 	for _, content := range contents {
 		tx.PutBlob(content)
 	}
-	digest := tx.PutBlob(tx.encode(d))
+	doc := tx.encode(d)
+	digest := tx.PutBlob(doc)
+	if _, err := tx.blob(digest); err != nil {
+		// Deploying the same manifest again mends a damaged copy.
+		tx.exec(`UPDATE blobs SET data = ? WHERE hash = ?`, compressor().EncodeAll(doc, nil), digest)
+	}
 	tx.refer(0, append(d.Blobs(), digest)...)
 	if digest == tx.P.Deployment {
 		return false
@@ -115,7 +124,7 @@ func (tx *Tx) Deploy(d *manifest.Deployment, contents [][]byte, reason string) b
 }
 
 // hashes returns the blobs that the process refers to from before seq.
-func (tx *Tx) hashes(before int64) []string {
+func (tx *Snapshot) hashes(before int64) []string {
 	all := column[string](tx.session, `SELECT DISTINCT hash FROM blob_refs WHERE pid = ? AND seq < ?`, tx.id, before)
 	slices.Sort(all)
 	return all

@@ -9,13 +9,13 @@ import (
 )
 
 // Live returns the entries that were live on a plane just before seq.
-func (tx *Tx) Live(plane record.Plane, before int64) span.Set {
+func (tx *Snapshot) Live(plane record.Plane, before int64) span.Set {
 	return span.Of(1, min(before-1, tx.P.Head)).Minus(tx.DeadBefore(before)[plane])
 }
 
 // Conversation returns the newest messages that were live just before seq, oldest
 // first. A limit of zero means all.
-func (tx *Tx) Conversation(before int64, limit int) []Message {
+func (tx *Snapshot) Conversation(before int64, limit int) []Message {
 	entries := tx.MessageEntries(before, limit)
 	messages := make([]Message, len(entries))
 	for i, e := range entries {
@@ -25,7 +25,7 @@ func (tx *Tx) Conversation(before int64, limit int) []Message {
 }
 
 // MessageEntries returns the entries behind Conversation.
-func (tx *Tx) MessageEntries(before int64, limit int) []Entry {
+func (tx *Snapshot) MessageEntries(before int64, limit int) []Entry {
 	if limit == 0 {
 		limit = math.MaxInt32
 	}
@@ -43,7 +43,7 @@ func (tx *Tx) MessageEntries(before int64, limit int) []Entry {
 }
 
 // Message returns the message that an entry holds, and its event if it has one.
-func (tx *Tx) Message(e Entry) (Message, *record.Trigger) {
+func (tx *Snapshot) Message(e Entry) (Message, *record.Trigger) {
 	m := Message{Run: e.Run, Seq: e.Seq}
 	var event *record.Trigger
 	switch p := tx.payload(e).(type) {
@@ -64,7 +64,7 @@ func (tx *Tx) Message(e Entry) (Message, *record.Trigger) {
 
 // Ordinals returns the messages in a set, numbered in the order of their writing.
 // It takes two lookups a range, however many they are.
-func (tx *Tx) Ordinals(set span.Set) span.Set {
+func (tx *Snapshot) Ordinals(set span.Set) span.Set {
 	const query = `SELECT ordinal FROM messages WHERE pid = ? AND seq BETWEEN ? AND ? ORDER BY seq`
 	var ranges []span.Range
 	for _, r := range set {
@@ -77,7 +77,7 @@ func (tx *Tx) Ordinals(set span.Set) span.Set {
 
 // RunsIn returns the newest runs that have a message in a set, oldest first. A
 // limit of zero means all.
-func (tx *Tx) RunsIn(set span.Set, limit int) []int64 {
+func (tx *Snapshot) RunsIn(set span.Set, limit int) []int64 {
 	if limit == 0 {
 		limit = math.MaxInt32
 	}
@@ -97,7 +97,7 @@ func (tx *Tx) RunsIn(set span.Set, limit int) []int64 {
 }
 
 // windowFrom returns the oldest of the newest limit live messages.
-func (tx *Tx) windowFrom(limit int) int64 {
+func (tx *Snapshot) windowFrom(limit int) int64 {
 	if limit == 0 {
 		return 1
 	}

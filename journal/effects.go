@@ -20,28 +20,9 @@ const (
 	effectMarked
 )
 
-// AddEffect journals an effect of the open run, before its request leaves.
-func (tx *Tx) AddEffect(e *record.Effect) {
-	e.Seq = tx.AppendAs(e.ID, e.Run, record.EffectSent{ID: e.ID, Tool: e.Tool, Description: e.Description()})
-	tx.PutEffect(e)
-	tx.P.Open.Effects++
-}
-
-// UpdateEffect saves a changed effect, and journals the step that changed it.
-func (tx *Tx) UpdateEffect(e *record.Effect, step record.EffectUpdate) {
-	step.ID = e.ID
-	tx.Append(e.Run, step)
-	tx.PutEffect(e)
-	if e.Settlement != "" || !tx.IsOpen(e.Run) {
-		tx.P.Digest.Stale = true
-	}
-	if slices.Contains([]string{record.InDoubt, record.Compensated, record.CompensationFailed}, step.Step) {
-		tx.Emit(Event{Type: "effect." + step.Step, Run: e.Run, Tool: e.Tool, Subject: e.ID.String(), Actor: step.Actor, Message: step.Note})
-	}
-}
-
 // PutEffect saves an effect, and journals nothing.
 func (tx *Tx) PutEffect(e *record.Effect) {
+	tx.store.gate(e)
 	open := effectClosed
 	switch {
 	case e.Settlement == record.Compensated:
@@ -57,28 +38,13 @@ func (tx *Tx) PutEffect(e *record.Effect) {
 		tx.id, e.Seq, e.ID, open, e.Exchange.Fingerprint, tx.encode(e))
 }
 
-// Doubt gives up waiting for an effect's outcome. A late one may still be recorded.
-func (tx *Tx) Doubt(e *record.Effect, why string) {
-	if e.Exchange.Outcome == record.Pending {
-		e.Exchange.Outcome, e.Exchange.Error = record.InDoubt, why
-		tx.UpdateEffect(e, record.EffectUpdate{Step: record.InDoubt, Note: why})
-	}
-}
-
-func (tx *Tx) doubtPending(why string) {
-	if tx.P.Open.Effects == 0 {
-		return
-	}
-	for _, e := range tx.effects(`open = ? AND seq > ? ORDER BY seq`, effectUnknown, tx.P.Open.FirstSeq) {
-		tx.Doubt(e, why)
-	}
-}
-
 // Effect returns the effect with an id.
-func (tx *Tx) Effect(id uuid.UUID) (*record.Effect, bool) { return first(tx.effects(`id = ?`, id)) }
+func (tx *Snapshot) Effect(id uuid.UUID) (*record.Effect, bool) {
+	return first(tx.effects(`id = ?`, id))
+}
 
 // EffectsLike returns up to two effects whose ids start with some hex digits.
-func (tx *Tx) EffectsLike(digits string) []*record.Effect {
+func (tx *Snapshot) EffectsLike(digits string) []*record.Effect {
 	lo, hi, ok := idRange(digits)
 	if !ok {
 		return nil
@@ -87,13 +53,13 @@ func (tx *Tx) EffectsLike(digits string) []*record.Effect {
 }
 
 // Unresolved returns an effect of unknown outcome that made the same request.
-func (tx *Tx) Unresolved(fingerprint string) (*record.Effect, bool) {
+func (tx *Snapshot) Unresolved(fingerprint string) (*record.Effect, bool) {
 	return first(tx.effects(`open = ? AND fingerprint = ? LIMIT 1`, effectUnknown, fingerprint))
 }
 
 // EffectsIn returns the newest effects in a set that keep accepts, newest first. A
 // limit of zero means all, and a nil keep accepts all.
-func (tx *Tx) EffectsIn(set span.Set, limit int, keep func(*record.Effect) bool) []*record.Effect {
+func (tx *Snapshot) EffectsIn(set span.Set, limit int, keep func(*record.Effect) bool) []*record.Effect {
 	if limit == 0 {
 		limit = math.MaxInt
 	}
@@ -120,13 +86,13 @@ func (tx *Tx) EffectsIn(set span.Set, limit int, keep func(*record.Effect) bool)
 }
 
 // Compensated returns the newest compensated effects, newest first.
-func (tx *Tx) Compensated(limit int) []*record.Effect {
+func (tx *Snapshot) Compensated(limit int) []*record.Effect {
 	return tx.effects(`open = ? ORDER BY seq DESC LIMIT ?`, effectCompensated, limit)
 }
 
 // OpenEffects returns the newest effects that need an operator: those marked, in
 // doubt, or whose compensation failed.
-func (tx *Tx) OpenEffects(limit int) []*record.Effect {
+func (tx *Snapshot) OpenEffects(limit int) []*record.Effect {
 	var found []*record.Effect
 	for _, open := range []int{effectUnknown, effectStuck, effectMarked} {
 		found = append(found, tx.effects(`open = ? ORDER BY seq DESC LIMIT ?`, open, limit)...)
@@ -135,7 +101,7 @@ func (tx *Tx) OpenEffects(limit int) []*record.Effect {
 	return found[:min(len(found), limit)]
 }
 
-func (tx *Tx) effects(where string, args ...any) []*record.Effect {
+func (tx *Snapshot) effects(where string, args ...any) []*record.Effect {
 	return docs[*record.Effect](tx.session, `SELECT doc FROM effects WHERE pid = ? AND `+where, append([]any{tx.id}, args...)...)
 }
 
@@ -165,10 +131,20 @@ func (tx *Tx) Unclaim(call uuid.UUID) {
 	tx.exec(`DELETE FROM claims WHERE pid = ? AND call_id = ?`, tx.id, call)
 }
 
-// Rivals says what other calls have claimed: whether one has the same once_per
+// OtherClaims says what other calls have claimed: whether one has the same once_per
 // value, and how many were on the same day.
-func (tx *Tx) Rivals(c record.Claim) (taken bool, today int64) {
+func (tx *Snapshot) OtherClaims(c record.Claim) (taken bool, today int64) {
 	const others = `FROM claims WHERE pid = ? AND tool = ? AND call_id <> ?`
 	taken = c.Once != "" && tx.number(`SELECT 1 `+others+` AND once = ? LIMIT 1`, tx.id, c.Tool, c.Call, c.Once) != 0
 	return taken, tx.number(`SELECT COUNT(*) `+others+` AND day = ?`, tx.id, c.Tool, c.Call, c.Day)
+}
+
+// UnknownEffects returns the effects after seq whose outcome is not known, oldest first.
+func (tx *Snapshot) UnknownEffects(after int64) []*record.Effect {
+	return tx.effects(`open = ? AND seq > ? ORDER BY seq`, effectUnknown, after)
+}
+
+// CountOpenEffects returns how many effects OpenEffects would give with no limit.
+func (tx *Snapshot) CountOpenEffects() int64 {
+	return tx.number(`SELECT COUNT(*) FROM effects WHERE pid = ? AND open IN (?, ?, ?)`, tx.id, effectUnknown, effectStuck, effectMarked)
 }

@@ -32,6 +32,7 @@ func (tx *Tx) Append(run int64, payload record.Payload) int64 {
 
 // AppendAs adds an entry with a derived id, by which a retry can find it.
 func (tx *Tx) AppendAs(id uuid.UUID, run int64, payload record.Payload) int64 {
+	tx.store.gate(&payload)
 	p := tx.P
 	p.Head++
 	p.Clock = max(p.Clock, time.Now().UnixMicro())
@@ -48,13 +49,13 @@ func (tx *Tx) AppendAs(id uuid.UUID, run int64, payload record.Payload) int64 {
 }
 
 // Entry returns the entry at seq, unless it was pruned.
-func (tx *Tx) Entry(seq int64) (Entry, bool) { return first(tx.entries(`seq = ?`, seq)) }
+func (tx *Snapshot) Entry(seq int64) (Entry, bool) { return first(tx.entries(`seq = ?`, seq)) }
 
 // Find returns the entry with an id.
-func (tx *Tx) Find(id uuid.UUID) (Entry, bool) { return first(tx.entries(`id = ?`, id)) }
+func (tx *Snapshot) Find(id uuid.UUID) (Entry, bool) { return first(tx.entries(`id = ?`, id)) }
 
 // FindPrefix returns up to limit entries whose ids start with some hex digits.
-func (tx *Tx) FindPrefix(digits string, limit int) []Entry {
+func (tx *Snapshot) FindPrefix(digits string, limit int) []Entry {
 	lo, hi, ok := idRange(digits)
 	if !ok {
 		return nil
@@ -75,7 +76,7 @@ func idRange(digits string) (lo, hi []byte, ok bool) {
 
 // FindTime returns the first entry at or after a time. Times never fall as seq
 // rises, so it bisects.
-func (tx *Tx) FindTime(t time.Time) (Entry, bool) {
+func (tx *Snapshot) FindTime(t time.Time) (Entry, bool) {
 	lo, hi := int64(1), tx.P.Head+1
 	for lo < hi {
 		mid := lo + (hi-lo)/2
@@ -89,13 +90,13 @@ func (tx *Tx) FindTime(t time.Time) (Entry, bool) {
 }
 
 // After returns the oldest entries that follow seq.
-func (tx *Tx) After(seq int64, limit int) []Entry {
+func (tx *Snapshot) After(seq int64, limit int) []Entry {
 	return tx.entries(`seq > ? ORDER BY seq LIMIT ?`, seq, limit)
 }
 
 // Newest returns the newest entries in a range, oldest first. A type of zero
 // means any.
-func (tx *Tx) Newest(r span.Range, kind record.Type, limit int) []Entry {
+func (tx *Snapshot) Newest(r span.Range, kind record.Type, limit int) []Entry {
 	var found []Entry
 	if kind == 0 {
 		found = tx.entries(`seq BETWEEN ? AND ? ORDER BY seq DESC LIMIT ?`, r[0], r[1], limit)
@@ -107,7 +108,7 @@ func (tx *Tx) Newest(r span.Range, kind record.Type, limit int) []Entry {
 }
 
 // Within returns the entries of a type in a set, oldest first.
-func (tx *Tx) Within(set span.Set, kind record.Type) []Entry {
+func (tx *Snapshot) Within(set span.Set, kind record.Type) []Entry {
 	var found []Entry
 	for _, r := range set {
 		found = append(found, tx.Newest(r, kind, math.MaxInt32)...)
@@ -116,7 +117,7 @@ func (tx *Tx) Within(set span.Set, kind record.Type) []Entry {
 }
 
 // CountType counts the entries of a type in a set.
-func (tx *Tx) CountType(set span.Set, kind record.Type) (n int64) {
+func (tx *Snapshot) CountType(set span.Set, kind record.Type) (n int64) {
 	for _, r := range set {
 		n += tx.number(`SELECT COUNT(*) FROM entries WHERE pid = ? AND type = ? AND seq BETWEEN ? AND ?`, tx.id, int(kind), r[0], r[1])
 	}
@@ -124,7 +125,7 @@ func (tx *Tx) CountType(set span.Set, kind record.Type) (n int64) {
 }
 
 // Count returns how many entries in a set count as conversation and as code.
-func (tx *Tx) Count(set span.Set) (talk, code int64) {
+func (tx *Snapshot) Count(set span.Set) (talk, code int64) {
 	upTo := func(seq int64) record.Tally {
 		tally, _ := first(collect(tx.session, func(scan scanner) (t record.Tally) { scan(&t.Talk, &t.Code); return t },
 			`SELECT talk, code FROM entries WHERE pid = ? AND seq <= ? ORDER BY seq DESC LIMIT 1`, tx.id, seq))
@@ -144,14 +145,17 @@ func (tx *Tx) Count(set span.Set) (talk, code int64) {
 	return talk, code
 }
 
+// decoder is a [Tx] or a [Snapshot].
+type decoder interface{ decode(doc []byte, into any) }
+
 // Data returns an entry's payload.
-func Data[T record.Payload](tx *Tx, e Entry) (payload T) {
+func Data[T record.Payload](tx decoder, e Entry) (payload T) {
 	tx.decode(e.Data, &payload)
 	return payload
 }
 
 // Mark fills in which of the entries are undone.
-func (tx *Tx) Mark(entries []Entry) []Entry {
+func (tx *Snapshot) Mark(entries []Entry) []Entry {
 	dead := tx.Dead()
 	for i, e := range entries {
 		kind, _ := record.ParseType(e.Type)
@@ -172,7 +176,7 @@ func (tx *Tx) Mark(entries []Entry) []Entry {
 	return entries
 }
 
-func (tx *Tx) entries(where string, args ...any) []Entry {
+func (tx *Snapshot) entries(where string, args ...any) []Entry {
 	return collect(tx.session, func(scan scanner) Entry {
 		e := Entry{Process: tx.P.Name}
 		var id, data []byte
@@ -190,4 +194,9 @@ func (tx *Tx) entries(where string, args ...any) []Entry {
 		}
 		return e
 	}, `SELECT seq, id, at, type, run, data FROM entries WHERE pid = ? AND `+where, append([]any{tx.id}, args...)...)
+}
+
+// TypesAfter returns the types of the entries after seq.
+func (tx *Snapshot) TypesAfter(seq int64) []record.Type {
+	return column[record.Type](tx.session, `SELECT DISTINCT type FROM entries WHERE pid = ? AND seq > ?`, tx.id, seq)
 }

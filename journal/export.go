@@ -45,12 +45,14 @@ type blobLine struct {
 }
 
 type exporter struct {
-	tx    *Tx
+	tx    *Snapshot
 	out   *bufio.Writer
 	lines int64
 }
 
-func newExporter(tx *Tx, w io.Writer) *exporter { return &exporter{tx: tx, out: bufio.NewWriter(w)} }
+func newExporter(tx *Snapshot, w io.Writer) *exporter {
+	return &exporter{tx: tx, out: bufio.NewWriter(w)}
+}
 
 func (x *exporter) write(l line) {
 	_, err := x.out.Write(append(x.tx.encode(l), '\n'))
@@ -78,7 +80,7 @@ func (x *exporter) finish() error {
 }
 
 // walk visits the entries of a range in order, a page at a time.
-func (tx *Tx) walk(r span.Range, visit func(Entry)) {
+func (tx *Snapshot) walk(r span.Range, visit func(Entry)) {
 	for {
 		page := tx.entries(`seq BETWEEN ? AND ? ORDER BY seq LIMIT ?`, r[0], r[1], pageSize)
 		for _, e := range page {
@@ -92,7 +94,7 @@ func (tx *Tx) walk(r span.Range, visit func(Entry)) {
 }
 
 // Export writes the whole process as JSON Lines.
-func (tx *Tx) Export(w io.Writer) error {
+func (tx *Snapshot) Export(w io.Writer) error {
 	x, all := newExporter(tx, w), span.Of(1, tx.P.Head)
 	x.write(line{Format: exportFormat, Version: exportVersion})
 	x.write(line{Process: tx.P})

@@ -161,7 +161,7 @@ func (im *importer) row(tx *Tx, l line) error {
 }
 
 // lastWrites returns the pointer of each key that has a write outside dead.
-func (tx *Tx) lastWrites(dead span.Set) []record.Pointer {
+func (tx *Snapshot) lastWrites(dead span.Set) []record.Pointer {
 	var found []record.Pointer
 	for _, key := range collect(tx.session, func(scan scanner) (k record.Key) { scan(&k.Plugin, &k.Name); return k },
 		`SELECT DISTINCT plugin, name FROM writes WHERE pid = ?`, tx.id) {

@@ -3,29 +3,11 @@ package journal
 import (
 	"time"
 
-	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
-// MaxQueued is how many events may wait for one process.
-const MaxQueued = 100_000
-
-// Accept puts an event at the end of the inbox. It reports false, and changes
-// nothing, if the process has ever had an event with that id.
-func (tx *Tx) Accept(event record.Trigger) (bool, error) {
-	switch {
-	case tx.Knows(event.EventID):
-		return false, nil
-	case tx.P.Stop:
-		return false, fault.New(fault.ProcessStopped, "%s is stopped, and takes no events", tx.P.Name).
-			WithHint("Start it with: unstitch start %s", tx.P.Name)
-	case tx.P.Queued >= MaxQueued:
-		return false, fault.New(fault.QueueFull, "%d events already wait for %s", tx.P.Queued, tx.P.Name).
-			WithHint("Try again later, or look at them with: unstitch queue %s", tx.P.Name)
-	}
-	tx.enqueue(event, tx.edge(`DESC`)+1)
-	return true, nil
-}
+// Enqueue puts an event at the end of the inbox.
+func (tx *Tx) Enqueue(event record.Trigger) { tx.enqueue(event, tx.edge(`DESC`)+1) }
 
 // Requeue puts events ahead of those that wait, in order. One whose id is known is
 // left out.
@@ -38,11 +20,12 @@ func (tx *Tx) Requeue(events []record.Trigger) {
 	}
 }
 
-func (tx *Tx) edge(order string) int64 {
+func (tx *Snapshot) edge(order string) int64 {
 	return tx.number(`SELECT position FROM inbox WHERE pid = ? AND standing = 0 ORDER BY position `+order+` LIMIT 1`, tx.id)
 }
 
 func (tx *Tx) enqueue(event record.Trigger, position int64) {
+	tx.store.gate(&event)
 	tx.putQueued(record.Queued{Position: position, Accepted: time.Now().UTC(), Event: event})
 	tx.P.Queued++
 }
@@ -54,23 +37,23 @@ func (tx *Tx) putQueued(q record.Queued) {
 }
 
 // Knows reports whether the process has ever accepted an event with an id.
-func (tx *Tx) Knows(eventID string) bool {
+func (tx *Snapshot) Knows(eventID string) bool {
 	return tx.number(`SELECT 1 FROM inbox WHERE pid = ? AND event_id = ? UNION ALL SELECT 1 FROM runs WHERE pid = ? AND event_id = ?`,
 		tx.id, eventID, tx.id, eventID) != 0
 }
 
 // Waiting returns the events that will run next, in order.
-func (tx *Tx) Waiting(limit int) []record.Queued {
+func (tx *Snapshot) Waiting(limit int) []record.Queued {
 	return docs[record.Queued](tx.session, `SELECT doc FROM inbox WHERE pid = ? AND standing = 0 ORDER BY position LIMIT ?`, tx.id, limit)
 }
 
 // HasWaiting reports whether an event from a trigger waits.
-func (tx *Tx) HasWaiting(triggerID string) bool {
+func (tx *Snapshot) HasWaiting(triggerID string) bool {
 	return tx.number(`SELECT 1 FROM inbox WHERE pid = ? AND standing = 0 AND trigger_id = ? LIMIT 1`, tx.id, triggerID) != 0
 }
 
 // Queued returns an event that no run has taken.
-func (tx *Tx) Queued(eventID string) (record.Queued, bool) {
+func (tx *Snapshot) Queued(eventID string) (record.Queued, bool) {
 	return first(docs[record.Queued](tx.session, `SELECT doc FROM inbox WHERE pid = ? AND event_id = ?`, tx.id, eventID))
 }
 
@@ -87,3 +70,15 @@ func (tx *Tx) SetStanding(q record.Queued, standing record.Standing) {
 	q.Standing = standing
 	tx.putQueued(q)
 }
+
+// QueuedCopies returns an event that no run has taken, and those that repeat it for a
+// retry or a re-run.
+func (tx *Snapshot) QueuedCopies(eventID string) []record.Queued {
+	return docs[record.Queued](tx.session, `SELECT doc FROM inbox WHERE pid = ? AND `+isCopy+` ORDER BY position`, tx.id, eventID, lastCopy(eventID))
+}
+
+// isCopy matches a message between processes, and its copies. Such ids are all of one
+// length, and a copy's adds a tilde and more.
+const isCopy = `event_id BETWEEN ? AND ?`
+
+func lastCopy(eventID string) string { return eventID + "\x7f" }

@@ -60,7 +60,7 @@ type opaque record.Type
 func (o opaque) Type() record.Type { return record.Type(o) }
 
 // payload decodes an entry as far as the indexes need.
-func (tx *Tx) payload(e Entry) record.Payload {
+func (tx *Snapshot) payload(e Entry) record.Payload {
 	kind, _ := record.ParseType(e.Type)
 	switch kind {
 	case record.TypeTrigger:

@@ -14,6 +14,7 @@ import (
 	_ "github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/unstitch-dev/unstitch/internal/dsn"
+	"github.com/unstitch-dev/unstitch/internal/engine/process"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/span"
@@ -76,7 +77,7 @@ func TestALongStretchComesBack(t *testing.T) {
 			for i := range 300 {
 				tx.Append(2, record.Write{Key: []string{"a", "b", "b"}[i%3], Plugin: []string{"", "", "kit"}[i%3], Value: json.RawMessage(fmt.Sprint(i))})
 			}
-			tx.CompleteRun("", "")
+			p.Reply(tx, "")
 		})
 		apply(p, wire.Request{Operation: wire.Undo})
 		apply(p, wire.Request{Operation: wire.Redo})
@@ -152,7 +153,7 @@ func TestAnEventIsTakenOnceAndInOrder(t *testing.T) {
 		a, b, c, d := testjournal.Said("a"), testjournal.Said("b"), testjournal.Said("c"), testjournal.Said("d")
 		p.Write(func(tx *journal.Tx) {
 			accept := func(e record.Trigger, want bool) {
-				if fresh, err := tx.Accept(e); fresh != want || err != nil {
+				if fresh, err := process.Accept(tx, e); fresh != want || err != nil {
 					t.Errorf("%s: %v, %v", e.Text(), fresh, err)
 				}
 			}
@@ -166,16 +167,16 @@ func TestAnEventIsTakenOnceAndInOrder(t *testing.T) {
 			tx.Requeue([]record.Trigger{d, a})
 			order := ""
 			for tx.P.Ready() {
-				tx.OpenRun()
-				tx.CompleteRun("", "")
+				p.Must(process.OpenRun(tx, record.Start{}))
+				p.Reply(tx, "")
 				run, _ := tx.Run(tx.P.Runs)
 				order += tx.Describe(run).Input
 			}
 			if accept(a, false); order != "dac" {
 				t.Errorf("ran %s", order)
 			}
-			tx.P.Queued = journal.MaxQueued
-			if _, err := tx.Accept(testjournal.Said("e")); !fault.Is(err, fault.QueueFull) {
+			tx.P.Queued = process.MaxQueued
+			if _, err := process.Accept(tx, testjournal.Said("e")); !fault.Is(err, fault.QueueFull) {
 				t.Errorf("a full queue: %v", err)
 			}
 		})
@@ -189,7 +190,7 @@ func TestLevelCheckpointLetsGoOfBodies(t *testing.T) {
 			p.Begin(tx, "look")
 			tx.Append(2, record.ToolCall{Tool: "t", Args: json.RawMessage(`"bulky"`)})
 			tx.Append(2, record.ToolResult{Tool: "t", Result: json.RawMessage(`"bulky"`), Reads: []record.Read{{Key: "k", Seq: 6}}})
-			tx.CompleteRun("", "")
+			p.Reply(tx, "")
 			all, _ := json.Marshal(tx.After(0, 100))
 			if bytes.Contains(all, []byte("bulky")) || len(tx.Search("bulky", true, 9)) > 0 || len(tx.Readers(span.Of(6, 6))) != 1 {
 				t.Errorf("%s", all)
@@ -227,9 +228,11 @@ func writeFile(p testjournal.Process, content string) string {
 	hash := tree.Hash([]byte(content))
 	p.Write(func(tx *journal.Tx) {
 		p.Begin(tx, "write")
-		tx.AppendFiles(tx.P.Runs, record.FileChange{}, []tree.Change{{Path: "f", After: tree.Version{Hash: hash}}}, map[string][]byte{hash: []byte(content)}, record.Placement{})
+		p.Must(process.CommitFiles(tx, tx.P.Runs, record.FileChange{}, process.StagedFiles{
+			Changes: []tree.Change{{Path: "f", After: tree.Version{Hash: hash}}}, Contents: map[string][]byte{hash: []byte(content)},
+		}))
 		tx.P.Placing = nil
-		tx.CompleteRun("", "")
+		p.Reply(tx, "")
 	})
 	return hash
 }

@@ -10,7 +10,7 @@ import (
 
 // Dead returns the entries that are not live, by plane. Holding the dead rather
 // than the live means that an append changes nothing here.
-func (tx *Tx) Dead() record.Planes {
+func (tx *Snapshot) Dead() record.Planes {
 	if tx.dead != nil {
 		return *tx.dead
 	}
@@ -36,7 +36,7 @@ type view struct {
 }
 
 // DeadBefore returns the live sets as they were just before the entry at seq.
-func (tx *Tx) DeadBefore(seq int64) record.Planes {
+func (tx *Snapshot) DeadBefore(seq int64) record.Planes {
 	dead := tx.Dead()
 	for _, op := range tx.operations(`seq >= ? ORDER BY seq DESC`, seq) {
 		dead = dead.Minus(op.Undid).Union(op.Revived)
@@ -50,16 +50,16 @@ func (tx *Tx) setDead(dead record.Planes) {
 }
 
 // Operation returns the operation with an id, also if its entry was pruned.
-func (tx *Tx) Operation(id uuid.UUID) (record.Operation, bool) {
+func (tx *Snapshot) Operation(id uuid.UUID) (record.Operation, bool) {
 	return first(tx.operations(`id = ?`, id))
 }
 
 // OperationBefore returns the newest operation whose entry precedes seq.
-func (tx *Tx) OperationBefore(seq int64) (record.Operation, bool) {
+func (tx *Snapshot) OperationBefore(seq int64) (record.Operation, bool) {
 	return first(tx.operations(`seq < ? ORDER BY seq DESC LIMIT 1`, seq))
 }
 
-func (tx *Tx) operations(where string, args ...any) []record.Operation {
+func (tx *Snapshot) operations(where string, args ...any) []record.Operation {
 	return docs[record.Operation](tx.session, `SELECT doc FROM operations WHERE pid = ? AND `+where, append([]any{tx.id}, args...)...)
 }
 
@@ -84,24 +84,12 @@ func (tx *Tx) Apply(op record.Operation, entry record.Rewind, pointers []record.
 	p.Operation = op.ID
 	p.Rewinds++
 	p.ViewVersion++
-	p.Digest.Stale = true
 	return op.Seq
-}
-
-// Announce ends the operation whose entry is at seq: a checkpoint, and then the event.
-func (tx *Tx) Announce(seq int64) {
-	e, _ := tx.Entry(seq)
-	entry := Data[record.Rewind](tx, e)
-	tx.Checkpoint(0)
-	tx.Emit(Event{
-		Type: "process.rewound", Subject: e.ID, Actor: entry.Actor, Message: entry.Operation + " (" + entry.Mode + ")",
-		TargetEntryID: entry.TargetEntryID, Mode: entry.Mode, EntriesAffected: entry.EntriesAffected,
-	})
 }
 
 // Rewound returns the runs that an operation took out of the conversation, and those
 // that it brought back.
-func (tx *Tx) Rewound(op record.Operation) Rewound {
+func (tx *Snapshot) Rewound(op record.Operation) Rewound {
 	return Rewound{
 		Process: tx.P.Name, RewindEntryID: RewindID(op.ID), Mode: op.Mode,
 		Undone: tx.RunsIn(op.Undid[record.Conversation], 0), Restored: tx.RunsIn(op.Revived[record.Conversation], 0),

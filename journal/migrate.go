@@ -13,7 +13,7 @@ import (
 
 // schemaVersion is the number of the last migration. A migration is every file
 // NNN_*.sql, less those named for the other dialect. A released one never changes.
-const schemaVersion = 1
+const schemaVersion = 2
 
 //go:embed migrations/*.sql
 var migrations embed.FS

@@ -1,10 +1,14 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	"github.com/google/uuid"
+
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/printable"
 )
 
 var severities = map[string]string{
@@ -12,6 +16,9 @@ var severities = map[string]string{
 	"effect.in_doubt": "warning", "effect.marked": "warning",
 	"process.failed": "error", "run.failed": "error", "effect.compensation_failed": "error",
 }
+
+// maxEventMessage keeps a notification far below Temporal's limit on a payload.
+const maxEventMessage = 16 << 10
 
 // Notification is an event on its way to one of the manifest's notify webhooks.
 type Notification struct {
@@ -30,11 +37,19 @@ func (tx *Tx) Emit(e Event) {
 	if severity, ok := severities[e.Type]; ok {
 		e.Severity = severity
 	}
+	tx.store.gate(&e.Message)
+	tx.store.gate(&e.Actor)
+	e.Message = printable.Clip(e.Message, maxEventMessage)
 	tx.events = append(tx.events, e)
 	if tx.P.Fork != nil && tx.P.Fork.NoEffects {
 		return
 	}
-	for i, to := range tx.Deployed().Manifest.Notify {
+	d, err := tx.Deployment(tx.P.Deployment)
+	if err != nil {
+		// The receivers are unknown, and the event may be the one that reports the damage.
+		return
+	}
+	for i, to := range d.Manifest.Notify {
 		if to.Wants(e.Type) {
 			tx.exec(`INSERT INTO outbox (doc) VALUES (?)`, tx.encode(Notification{ID: uuid.NewString(), Deployment: tx.P.Deployment, Index: i, Event: e}))
 		}
@@ -42,32 +57,45 @@ func (tx *Tx) Emit(e Event) {
 }
 
 // Dispatch hands each waiting notification to send, oldest first, and forgets it
-// when that succeeds. After a crash one may be handed over again.
+// when that succeeds. One that fails is kept, and holds up the others only if the error
+// is UNAVAILABLE. After a crash one may be handed over again.
 func (s *Store) Dispatch(ctx context.Context, send func(Notification) error) error {
-	for {
-		var batch []Notification
-		err := s.transact(ctx, false, func(q *session) error {
-			batch = collect(q, func(scan scanner) (n Notification) {
-				var doc []byte
-				scan(&n.row, &doc)
-				q.decode(doc, &n)
-				return n
-			}, `SELECT id, doc FROM outbox ORDER BY id LIMIT 100`)
-			return nil
-		})
+	var failure error
+	for after := int64(0); ; {
+		batch, err := s.notifications(ctx, after)
 		if err != nil || len(batch) == 0 {
-			return err
+			return cmp.Or(err, failure)
 		}
 		for _, n := range batch {
-			if err := send(n); err != nil {
+			after = n.row
+			// An older journal may hold a message of any length.
+			if len(n.Event.Message) > 2*maxEventMessage {
+				n.Event.Message = printable.Clip(n.Event.Message, maxEventMessage)
+			}
+			err := send(n)
+			if err == nil {
+				err = s.transact(ctx, true, func(q *session) error {
+					q.exec(`DELETE FROM outbox WHERE id = ?`, n.row)
+					return nil
+				})
+			}
+			if fault.Is(err, fault.Unavailable) || ctx.Err() != nil {
 				return err
 			}
-			if err := s.transact(ctx, true, func(q *session) error {
-				q.exec(`DELETE FROM outbox WHERE id = ?`, n.row)
-				return nil
-			}); err != nil {
-				return err
-			}
+			failure = cmp.Or(failure, err)
 		}
 	}
+}
+
+func (s *Store) notifications(ctx context.Context, after int64) (batch []Notification, err error) {
+	err = s.transact(ctx, false, func(q *session) error {
+		batch = collect(q, func(scan scanner) (n Notification) {
+			var doc []byte
+			scan(&n.row, &doc)
+			q.decode(doc, &n)
+			return n
+		}, `SELECT id, doc FROM outbox WHERE id > ? ORDER BY id LIMIT 100`, after)
+		return nil
+	})
+	return batch, err
 }

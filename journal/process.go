@@ -11,26 +11,41 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
-// Tx is one process within a transaction. Its methods return no error for a failed
-// query: the first failure is kept, later queries find nothing, and Read or Write
-// returns it.
-type Tx struct {
+// Snapshot is one process within a transaction, and has no method that writes. Its
+// methods return no error for a failed query: the first failure is kept, later queries
+// find nothing, and Read or Write returns it.
+type Snapshot struct {
 	// P is saved at the commit, if it changed.
 	P *record.Process
 
 	*session
-	id     int64
+	id   int64
+	dead *record.Planes
+}
+
+// Tx is a [Snapshot] that can also write. It stores what it is given: which changes are
+// allowed is for the engine to say.
+type Tx struct {
+	*Snapshot
 	loaded []byte
 	// touched asks for a save although P is the same, and saved reports one.
 	touched, saved bool
-	dead           *record.Planes
 }
 
 // Join brings another process into the transaction, and locks it in a Write.
 func (tx *Tx) Join(name string) (*Tx, bool) { return tx.join(name) }
 
+// Join is [Tx.Join] for a reader.
+func (tx *Snapshot) Join(name string) (*Snapshot, bool) {
+	other, ok := tx.join(name)
+	if !ok {
+		return nil, false
+	}
+	return other.Snapshot, true
+}
+
 // Err returns the failure that the transaction will end with, if there is one.
-func (tx *Tx) Err() error { return tx.err }
+func (tx *Snapshot) Err() error { return tx.err }
 
 func (q *session) join(name string) (*Tx, bool) {
 	if tx, ok := q.joined[name]; ok {
@@ -46,7 +61,7 @@ func (q *session) join(name string) (*Tx, bool) {
 		query, q.wanted = query+lock, append(q.wanted, name)
 	}
 	tx, ok := first(collect(q, func(scan scanner) *Tx {
-		tx := &Tx{session: q}
+		tx := &Tx{Snapshot: &Snapshot{session: q}}
 		scan(&tx.id, &tx.loaded)
 		q.decode(tx.loaded, &tx.P)
 		return tx
@@ -62,7 +77,7 @@ func (q *session) create(p *record.Process) (*Tx, error) {
 		return nil, fault.New(fault.ProcessExists, "there is already a process %q", p.Name).
 			WithHint("Choose another name.")
 	}
-	tx := &Tx{session: q, P: p}
+	tx := &Tx{Snapshot: &Snapshot{session: q, P: p}}
 	tx.id = q.number(`INSERT INTO processes (name, busy, doc) VALUES (?, 0, ?) RETURNING id`, p.Name, "{}")
 	q.joined[p.Name] = tx
 	return tx, nil
@@ -77,6 +92,7 @@ func (tx *Tx) save() {
 		return
 	}
 	p := tx.P
+	tx.store.gate(p)
 	p.Version++
 	busy := p.Ready() || p.Open != nil || p.Hold != nil || p.Placing != nil
 	tx.exec(`UPDATE processes SET busy = ?, doc = ? WHERE id = ?`, busy, tx.encode(p), tx.id)
@@ -117,12 +133,13 @@ func (s *Store) list(ctx context.Context, query string) (all []record.Process, e
 // PutReceipt records the answer to a request. The first answer stands.
 func (tx *Tx) PutReceipt(ticket string, answer any) {
 	tx.touched = true
+	tx.store.gate(&answer)
 	tx.exec(`INSERT INTO receipts VALUES (?, ?, ?) ON CONFLICT DO NOTHING`, tx.id, ticket, tx.encode(answer))
 }
 
 // Receipt reports whether a request was answered, and decodes the answer into a
 // pointer unless that is nil.
-func (tx *Tx) Receipt(ticket string, into any) bool {
+func (tx *Snapshot) Receipt(ticket string, into any) bool {
 	answer, ok := first(column[[]byte](tx.session, `SELECT answer FROM receipts WHERE pid = ? AND ticket = ?`, tx.id, ticket))
 	if ok && into != nil {
 		tx.decode(answer, into)

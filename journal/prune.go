@@ -11,7 +11,7 @@ import (
 // Prunable returns the entries before horizon that no view at a later target needs.
 // The rest are live messages, each key's last live write, and whatever a later
 // operation undid or revived.
-func (tx *Tx) Prunable(horizon int64) span.Set {
+func (tx *Snapshot) Prunable(horizon int64) span.Set {
 	var touched span.Set
 	for _, op := range tx.operations(`seq >= ?`, horizon) {
 		touched = touched.Union(op.Undid.Any()).Union(op.Revived.Any())
@@ -34,7 +34,7 @@ func (tx *Tx) Prunable(horizon int64) span.Set {
 
 // Archive writes entries, and the file contents that they name, in the form of an
 // export.
-func (tx *Tx) Archive(w io.Writer, set span.Set) error {
+func (tx *Snapshot) Archive(w io.Writer, set span.Set) error {
 	out := newExporter(tx, w)
 	out.write(line{Format: archiveFormat, Version: exportVersion})
 	seen := map[string]bool{}
@@ -97,7 +97,10 @@ func (tx *Tx) releaseDeployments() {
 	tx.exec(`DELETE FROM blob_refs WHERE pid = ? AND seq = 0`, tx.id)
 	for digest := range needed {
 		d, err := tx.Deployment(digest)
-		tx.fail(err)
+		if err != nil {
+			tx.fail(err)
+			return
+		}
 		tx.refer(0, append(d.Blobs(), digest)...)
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/unstitch-dev/unstitch/internal/dsn"
+	"github.com/unstitch-dev/unstitch/internal/engine/process"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/rewind"
 	"github.com/unstitch-dev/unstitch/internal/testing/testjournal"
@@ -26,11 +27,11 @@ var saveFormat = flag.String("save-format", "", "save a journal and an export in
 
 func apply(p testjournal.Process, req wire.Request) {
 	p.Write(func(tx *journal.Tx) {
-		draft, err := rewind.Plan(tx, req, 0)
+		draft, err := rewind.Plan(tx.Snapshot, req, 0)
 		if err != nil {
 			p.T.Fatal(err)
 		}
-		draft.Parts[0].Commit(tx, uuid.New())
+		p.Commit(tx, draft)
 	})
 }
 
@@ -39,13 +40,13 @@ func writeStory(p testjournal.Process) {
 	writeFile(p, "content")
 	p.Write(func(tx *journal.Tx) {
 		p.Begin(tx, "charge")
-		tx.AddEffect(&record.Effect{
+		p.Must(process.AddEffect(tx, &record.Effect{
 			ID: uuid.New(), Run: 3, Tool: "charge", Deployment: tx.P.Deployment, Exchange: record.Exchange{Outcome: record.Done},
 			Compensation: &record.Compensation{Tool: "refund", Args: json.RawMessage(`{}`)},
-		})
+		}))
 		tx.Append(3, record.Write{Key: "k", Value: json.RawMessage("90")})
-		tx.CompleteRun("charged", "")
-		_, _ = tx.Accept(testjournal.Said("waiting"))
+		p.Reply(tx, "charged")
+		_, _ = process.Accept(tx, testjournal.Said("waiting"))
 	})
 	apply(p, wire.Request{Operation: wire.Undo})
 }

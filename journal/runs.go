@@ -1,38 +1,41 @@
 package journal
 
 import (
-	"fmt"
+	"cmp"
+	"slices"
 	"sort"
-	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/span"
 )
 
-// OpenRun starts a run with the first event of the inbox. The process must be Ready.
-func (tx *Tx) OpenRun() {
+// AddRun takes the first event out of the inbox, and journals it as the start of the
+// next run. Window is how many messages the run's prompt can hold, or zero for all.
+func (tx *Tx) AddRun(window int, start record.Start) (record.Run, record.Trigger) {
 	p := tx.P
 	queued, ok := first(tx.Waiting(1))
 	if !ok {
 		tx.fail(corrupt("%s counts %d waiting events, and its inbox has none", p.Name, p.Queued))
-		return
 	}
-	event, now := queued.Event, time.Now().UTC()
+	event := queued.Event
 	tx.exec(`DELETE FROM inbox WHERE pid = ? AND event_id = ?`, tx.id, event.EventID)
 	p.Queued--
 	p.Runs++
 	run := record.Run{Number: p.Runs, EventID: event.EventID}
 	run.FirstSeq = tx.Append(run.Number, event)
-	tx.Append(run.Number, record.Start{Invocation: run.Number, EventID: event.EventID})
+	start.Invocation, start.EventID = run.Number, event.EventID
+	tx.Append(run.Number, start)
 	run.WindowFrom = run.FirstSeq
-	if context := tx.Deployed().Manifest.Context; context.ConversationHistory && event.TriggerType != record.TriggerTool {
-		run.WindowFrom = tx.windowFrom(context.ConversationMaxMessages)
+	if window != 1 && event.TriggerType != record.TriggerTool {
+		run.WindowFrom = tx.windowFrom(window)
 	}
 	tx.putRun(run)
-	p.Open = &record.OpenRun{
-		Number: run.Number, EventID: event.EventID, FirstSeq: run.FirstSeq,
-		Started: now, Deployment: p.Deployment, Hops: event.Hops,
-	}
+	return run, event
+}
+
+// EndRun makes the newest entry the last of a run.
+func (tx *Tx) EndRun(number int64) {
+	tx.exec(`UPDATE runs SET last_seq = ? WHERE pid = ? AND run = ?`, tx.P.Head, tx.id, number)
 }
 
 func (tx *Tx) putRun(r record.Run) {
@@ -40,64 +43,11 @@ func (tx *Tx) putRun(r record.Run) {
 }
 
 // IsOpen reports whether a run may still take a step.
-func (tx *Tx) IsOpen(run int64) bool { return tx.P.Open != nil && tx.P.Open.Number == run }
+func (tx *Snapshot) IsOpen(run int64) bool { return tx.P.Open != nil && tx.P.Open.Number == run }
 
-// CompleteRun ends the open run with the assistant's message.
-func (tx *Tx) CompleteRun(response, warning string) {
-	open := tx.P.Open
-	tx.doubtPending("the run ended before the service answered")
-	tx.Append(open.Number, record.Reply{
-		Invocation: open.Number, EventID: open.EventID, DurationMS: max(time.Since(open.Started).Milliseconds(), 0),
-		Response: response, Usage: open.Usage, Warning: warning,
-	})
-	tx.P.Failures = 0
-	tx.Emit(Event{Type: "run.completed", Run: open.Number})
-	tx.closeRun("the run ended")
-}
-
-// FailRun ends the open run without a reply. After too many failures in a row the
-// process suspends itself, rather than burn through its inbox.
-func (tx *Tx) FailRun(errorType, message string) {
-	p, open := tx.P, tx.P.Open
-	tx.doubtPending("the run ended before the service answered")
-	tx.Append(open.Number, record.Failure{EventID: open.EventID, ErrorType: errorType, Error: message, Usage: open.Usage})
-	tx.Emit(Event{Type: "run.failed", Run: open.Number, Message: message})
-	reason := "the run ended"
-	switch errorType {
-	case record.FailureBudget:
-		tx.Emit(Event{Type: "budget.exceeded", Run: open.Number, Message: message})
-		fallthrough
-	case record.FailureModel, record.FailureInternal:
-		p.Failures++
-		if most := tx.Deployed().Manifest.MaxConsecutiveFailures; most > 0 && p.Failures >= most && !p.Stop {
-			p.Paused, reason = true, fmt.Sprintf("%d runs in a row failed", p.Failures)
-		}
-	}
-	tx.closeRun(reason)
-}
-
-// Interrupt ends the run in flight, if there is one. Its later steps are refused.
-func (tx *Tx) Interrupt(reason string) {
-	if tx.P.Open != nil {
-		tx.FailRun(record.FailureInterrupted, "the run was interrupted: "+reason)
-	}
-}
-
-func (tx *Tx) closeRun(reason string) {
-	p, open := tx.P, tx.P.Open
-	tx.Checkpoint(open.Number)
-	tx.exec(`UPDATE runs SET last_seq = ? WHERE pid = ? AND run = ?`, p.Head, tx.id, open.Number)
-	if tx.Deployed().Manifest.Journal.Level == "checkpoint" {
-		tx.dropBodies(span.Of(open.FirstSeq, p.Head))
-	}
-	p.Usage.InputTokens += open.Usage.InputTokens
-	p.Usage.OutputTokens += open.Usage.OutputTokens
-	p.Open = nil
-	tx.Settle(reason)
-}
-
-// dropBodies is the one place where an entry changes after its commit.
-func (tx *Tx) dropBodies(run span.Set) {
+// DropBodies lets go of the arguments and results of a run's tool calls. It is the one
+// place where an entry changes after its commit.
+func (tx *Tx) DropBodies(run span.Set) {
 	const update = `UPDATE entries SET data = ? WHERE pid = ? AND seq = ?`
 	for _, e := range tx.Within(run, record.TypeToolCall) {
 		call := Data[record.ToolCall](tx, e)
@@ -113,16 +63,16 @@ func (tx *Tx) dropBodies(run span.Set) {
 }
 
 // Run returns where a run lies.
-func (tx *Tx) Run(number int64) (record.Run, bool) { return first(tx.Runs(number, number)) }
+func (tx *Snapshot) Run(number int64) (record.Run, bool) { return first(tx.Runs(number, number)) }
 
 // Runs returns the runs with numbers from lo to hi.
-func (tx *Tx) Runs(lo, hi int64) []record.Run {
+func (tx *Snapshot) Runs(lo, hi int64) []record.Run {
 	return tx.runs(`run BETWEEN ? AND ? ORDER BY run`, lo, hi)
 }
 
 // RunFrom returns the number of the first run that ends at or after seq, which is
 // that of the next run if none does.
-func (tx *Tx) RunFrom(seq int64) int64 {
+func (tx *Snapshot) RunFrom(seq int64) int64 {
 	return int64(sort.Search(int(tx.P.Runs), func(i int) bool {
 		run, _ := tx.Run(int64(i) + 1)
 		return run.LastSeq == 0 || run.LastSeq >= seq
@@ -130,11 +80,11 @@ func (tx *Tx) RunFrom(seq int64) int64 {
 }
 
 // RunOf returns the run that took an event.
-func (tx *Tx) RunOf(eventID string) (record.Run, bool) {
+func (tx *Snapshot) RunOf(eventID string) (record.Run, bool) {
 	return first(tx.runs(`event_id = ?`, eventID))
 }
 
-func (tx *Tx) runs(where string, args ...any) []record.Run {
+func (tx *Snapshot) runs(where string, args ...any) []record.Run {
 	return collect(tx.session, func(scan scanner) (r record.Run) {
 		scan(&r.Number, &r.EventID, &r.FirstSeq, &r.LastSeq, &r.WindowFrom)
 		return r
@@ -142,7 +92,7 @@ func (tx *Tx) runs(where string, args ...any) []record.Run {
 }
 
 // Extent returns a run's own entries, without those that others wrote meanwhile.
-func (tx *Tx) Extent(r record.Run) span.Set {
+func (tx *Snapshot) Extent(r record.Run) span.Set {
 	last := r.LastSeq
 	if last == 0 {
 		last = tx.P.Head
@@ -154,7 +104,7 @@ func (tx *Tx) Extent(r record.Run) span.Set {
 }
 
 // Event returns the event that a run took, unless it was pruned.
-func (tx *Tx) Event(r record.Run) (record.Trigger, bool) {
+func (tx *Snapshot) Event(r record.Run) (record.Trigger, bool) {
 	e, ok := tx.Entry(r.FirstSeq)
 	if !ok {
 		return record.Trigger{}, false
@@ -165,7 +115,7 @@ func (tx *Tx) Event(r record.Run) (record.Trigger, bool) {
 var planeNames = [...]string{"conversation", "state", "files", "effects"}
 
 // Describe returns a run as users see it.
-func (tx *Tx) Describe(r record.Run) Run {
+func (tx *Snapshot) Describe(r record.Run) Run {
 	run := Run{Number: r.Number, EventID: r.EventID, Status: "running"}
 	last := r.LastSeq
 	if last == 0 {
@@ -194,4 +144,10 @@ func (tx *Tx) Describe(r record.Run) Run {
 		}
 	}
 	return run
+}
+
+// RunsOfCopies returns the runs that took a message from another process, or a copy of it.
+func (tx *Snapshot) RunsOfCopies(eventID string) []record.Run {
+	runs := tx.runs(isCopy, eventID, lastCopy(eventID))
+	return slices.SortedFunc(slices.Values(runs), func(a, b record.Run) int { return cmp.Compare(a.Number, b.Number) })
 }

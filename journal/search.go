@@ -17,7 +17,7 @@ const (
 	seqBits = 40
 )
 
-func (tx *Tx) searchKey(seq int64) int64 { return tx.id<<seqBits | seq }
+func (tx *Snapshot) searchKey(seq int64) int64 { return tx.id<<seqBits | seq }
 
 // words returns the distinct words of a text, in lower case. In scripts that are
 // written without spaces, each character is a word.
@@ -89,7 +89,7 @@ func searchable(payload record.Payload) string {
 }
 
 // Searchable returns the text by which an entry is found.
-func (tx *Tx) Searchable(e Entry) string { return searchable(tx.payload(e)) }
+func (tx *Snapshot) Searchable(e Entry) string { return searchable(tx.payload(e)) }
 
 func (tx *Tx) indexWords(seq int64, payload record.Payload) {
 	if found := words(searchable(payload)); len(found) > 0 {
@@ -99,7 +99,7 @@ func (tx *Tx) indexWords(seq int64, payload record.Payload) {
 
 // Search returns the newest entries that hold every word of a query, oldest first.
 // Undone turns are left out unless asked for.
-func (tx *Tx) Search(query string, includeUndone bool, limit int) []Entry {
+func (tx *Snapshot) Search(query string, includeUndone bool, limit int) []Entry {
 	terms := strings.Join(words(query), " ")
 	dead := tx.Dead()[record.Conversation]
 	var found []Entry

@@ -17,31 +17,18 @@ func (tx *Tx) subscribe() {
 	}
 }
 
-// Publish journals a message from the open run, and puts it in the inbox of every
-// other process that listens to its topic and is not stopped. Both are in this
-// transaction, so it is delivered once. It returns the receivers.
-func (tx *Tx) Publish(sent record.Sent) ([]string, error) {
-	type listener struct{ name, trigger string }
-	open, seq := tx.P.Open, tx.P.Head+1
-	sent.To = []string{}
-	for _, l := range collect(tx.session, func(scan scanner) (l listener) { scan(&l.name, &l.trigger); return l },
-		`SELECT name, trigger_id FROM topics JOIN processes ON id = pid WHERE topic = ? AND pid <> ? ORDER BY name`, sent.Topic, tx.id) {
-		receiver, ok := tx.Join(l.name)
-		if !ok || receiver.P.Stop {
-			continue
-		}
-		send := record.Send{Seq: seq, To: l.name, EventID: tx.P.Derive("send/%d", seq).String()}
-		if _, err := receiver.Accept(record.Trigger{
-			TriggerID: l.trigger, TriggerType: "message", EventID: send.EventID, Payload: tx.encode(record.Said{Text: sent.Text}),
-			From: tx.P.Name, FromRun: open.Number, Hops: open.Hops + 1,
-		}); err != nil {
-			return nil, err
-		}
-		tx.PutSend(send)
-		sent.To = append(sent.To, l.name)
+// listener is a process that hears of a topic through one of its triggers.
+type listener struct{ Name, TriggerID string }
+
+// Listeners returns the other processes that listen to a topic, each with the id of its
+// trigger.
+func (tx *Snapshot) Listeners(topic string) map[string]string {
+	found := map[string]string{}
+	for _, l := range collect(tx.session, func(scan scanner) (l listener) { scan(&l.Name, &l.TriggerID); return l },
+		`SELECT name, trigger_id FROM topics JOIN processes ON id = pid WHERE topic = ? AND pid <> ? ORDER BY name`, topic, tx.id) {
+		found[l.Name] = l.TriggerID
 	}
-	tx.Append(open.Number, sent)
-	return sent.To, nil
+	return found
 }
 
 // PutSend saves a delivery.
@@ -50,7 +37,7 @@ func (tx *Tx) PutSend(s record.Send) {
 }
 
 // SendsIn returns the deliveries of the messages in a set.
-func (tx *Tx) SendsIn(set span.Set) []record.Send {
+func (tx *Snapshot) SendsIn(set span.Set) []record.Send {
 	var found []record.Send
 	for _, r := range set {
 		found = append(found, docs[record.Send](tx.session,

@@ -10,17 +10,17 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/span"
 )
 
-func (tx *Tx) world() map[string]json.RawMessage { return tx.Deployed().Manifest.World }
+func (tx *Snapshot) world() map[string]json.RawMessage { return tx.Deployed().Manifest.World }
 
 // Pointer returns a key's last live write.
-func (tx *Tx) Pointer(key record.Key) record.Pointer {
+func (tx *Snapshot) Pointer(key record.Key) record.Pointer {
 	p, _ := first(tx.pointers(`plugin = ? AND name = ?`, key.Plugin, key.Name))
 	p.Key = key
 	return p
 }
 
 // PointersIn returns the keys whose last live write is in a set.
-func (tx *Tx) PointersIn(set span.Set) []record.Pointer {
+func (tx *Snapshot) PointersIn(set span.Set) []record.Pointer {
 	var found []record.Pointer
 	for _, r := range set {
 		found = append(found, tx.pointers(`seq BETWEEN ? AND ?`, r[0], r[1])...)
@@ -30,7 +30,7 @@ func (tx *Tx) PointersIn(set span.Set) []record.Pointer {
 
 // LastWrite returns a key's last write that is not in dead. It steps over a dead
 // range in one lookup.
-func (tx *Tx) LastWrite(key record.Key, dead span.Set) record.Pointer {
+func (tx *Snapshot) LastWrite(key record.Key, dead span.Set) record.Pointer {
 	for upTo := tx.P.Head; ; {
 		p, ok := first(collect(tx.session, func(scan scanner) (p record.Pointer) { scan(&p.Seq, &p.Deleted); return p },
 			`SELECT seq, deleted FROM writes WHERE pid = ? AND plugin = ? AND name = ? AND seq <= ? ORDER BY seq DESC LIMIT 1`,
@@ -45,7 +45,7 @@ func (tx *Tx) LastWrite(key record.Key, dead span.Set) record.Pointer {
 }
 
 // NextWrite returns a key's first write after seq that is not in dead, or End.
-func (tx *Tx) NextWrite(key record.Key, seq int64, dead span.Set) int64 {
+func (tx *Snapshot) NextWrite(key record.Key, seq int64, dead span.Set) int64 {
 	for {
 		seq = tx.number(`SELECT seq FROM writes WHERE pid = ? AND plugin = ? AND name = ? AND seq > ? ORDER BY seq LIMIT 1`,
 			tx.id, key.Plugin, key.Name, seq)
@@ -62,7 +62,7 @@ func (tx *Tx) NextWrite(key record.Key, seq int64, dead span.Set) int64 {
 
 // Value returns what a pointer stands for: its write's value, or else the
 // manifest's. Nil means that the key is absent.
-func (tx *Tx) Value(p record.Pointer) json.RawMessage {
+func (tx *Snapshot) Value(p record.Pointer) json.RawMessage {
 	switch {
 	case p.Deleted:
 		return nil
@@ -80,7 +80,7 @@ func (tx *Tx) Value(p record.Pointer) json.RawMessage {
 
 // Moves returns, in the order of their keys, the pointers that differ when the
 // state plane's dead set is another.
-func (tx *Tx) Moves(dead span.Set) []record.Pointer {
+func (tx *Snapshot) Moves(dead span.Set) []record.Pointer {
 	now := tx.Dead()[record.State]
 	keys := map[record.Key]int64{}
 	for _, p := range tx.PointersIn(dead.Minus(now)) {
@@ -104,7 +104,7 @@ func (tx *Tx) Moves(dead span.Set) []record.Pointer {
 
 // keysIn returns the keys that were written in a set, and maybe others. A long history
 // often has few keys, and then listing them all is quicker than reading its writes.
-func (tx *Tx) keysIn(set span.Set) (keys []record.Key) {
+func (tx *Snapshot) keysIn(set span.Set) (keys []record.Key) {
 	const entriesPerKey = 50
 	for last := (record.Key{}); int64(len(keys)) < set.Len()/entriesPerKey; {
 		next, ok := first(collect(tx.session, func(scan scanner) (k record.Key) { scan(&k.Plugin, &k.Name); return k },
@@ -124,7 +124,7 @@ func (tx *Tx) keysIn(set span.Set) (keys []record.Key) {
 }
 
 // PointersBefore returns every written key's pointer as it was just before seq.
-func (tx *Tx) PointersBefore(seq int64) map[record.Key]record.Pointer {
+func (tx *Snapshot) PointersBefore(seq int64) map[record.Key]record.Pointer {
 	all := map[record.Key]record.Pointer{}
 	for _, p := range tx.PointersIn(span.Of(1, tx.P.Head)) {
 		all[p.Key] = p
@@ -138,7 +138,7 @@ func (tx *Tx) PointersBefore(seq int64) map[record.Key]record.Pointer {
 }
 
 // State returns the context state as it was just before seq.
-func (tx *Tx) State(before int64) map[string]json.RawMessage {
+func (tx *Snapshot) State(before int64) map[string]json.RawMessage {
 	state := map[string]json.RawMessage{}
 	maps.Copy(state, tx.world())
 	for key, p := range tx.PointersBefore(before) {
@@ -155,7 +155,7 @@ func (tx *Tx) State(before int64) map[string]json.RawMessage {
 // Recent returns the pointers of up to limit context keys as they were just before
 // seq: the last written first, then the manifest's. No operation may have been
 // applied since seq. It also reports whether keys were left out.
-func (tx *Tx) Recent(before int64, limit int) (recent []record.Pointer, more bool) {
+func (tx *Snapshot) Recent(before int64, limit int) (recent []record.Pointer, more bool) {
 	dead := tx.Dead()[record.State].Union(span.Of(before, tx.P.Head))
 	// The condition is that of the index state_shown.
 	recent = tx.pointers(`seq < ? AND length(plugin) = 0 AND deleted = 0 ORDER BY seq DESC LIMIT ?`, before, limit+1)
@@ -186,7 +186,7 @@ func (tx *Tx) point(p record.Pointer) {
 		tx.id, p.Key.Plugin, p.Key.Name, p.Seq, p.Deleted)
 }
 
-func (tx *Tx) pointers(where string, args ...any) []record.Pointer {
+func (tx *Snapshot) pointers(where string, args ...any) []record.Pointer {
 	return collect(tx.session, func(scan scanner) (p record.Pointer) {
 		scan(&p.Key.Plugin, &p.Key.Name, &p.Seq, &p.Deleted)
 		return p
@@ -199,11 +199,36 @@ type Reader struct {
 }
 
 // Readers returns the reads of the writes in a set.
-func (tx *Tx) Readers(set span.Set) []Reader {
+func (tx *Snapshot) Readers(set span.Set) []Reader {
 	var found []Reader
 	for _, r := range set {
 		found = append(found, collect(tx.session, func(scan scanner) (r Reader) { scan(&r.Written, &r.Seq, &r.Run); return r },
 			`SELECT written, seq, run FROM reads WHERE pid = ? AND written BETWEEN ? AND ? ORDER BY written, seq`, tx.id, r[0], r[1])...)
 	}
 	return found
+}
+
+// ContextKeys returns the keys of the present state, sorted.
+func (tx *Snapshot) ContextKeys() []string {
+	keys := map[string]bool{}
+	for key := range tx.world() {
+		keys[key] = true
+	}
+	for _, p := range tx.pointers(`plugin = ?`, "") {
+		if keys[p.Key.Name] = true; p.Deleted {
+			delete(keys, p.Key.Name)
+		}
+	}
+	return append([]string{}, slices.Sorted(maps.Keys(keys))...)
+}
+
+// CountKeys returns how many keys the present state has.
+func (tx *Snapshot) CountKeys() int64 {
+	n := tx.number(`SELECT COUNT(*) FROM state WHERE pid = ? AND length(plugin) = 0 AND deleted = 0`, tx.id)
+	for name := range tx.world() {
+		if tx.Pointer(record.Key{Name: name}).Seq == 0 {
+			n++
+		}
+	}
+	return n
 }

@@ -23,6 +23,7 @@ const maxDeployments, maxViews = 256, 1024
 type Store struct {
 	db       database
 	identity string
+	redactor func(stored any)
 	// deployments is a cache by digest. They never change.
 	deployments *lru.Cache[string, *manifest.Deployment]
 	// views is a cache by the id of the process.

@@ -16,7 +16,7 @@ const maxProblems = 100
 
 // verifier replays the entries, and holds what it finds against the indexes.
 type verifier struct {
-	tx     *Tx
+	tx     *Snapshot
 	report Report
 	dead   record.Planes
 
@@ -27,7 +27,7 @@ type verifier struct {
 }
 
 // Verify checks the process's entries, indexes and blobs against each other.
-func (tx *Tx) Verify() Report {
+func (tx *Snapshot) Verify() Report {
 	tx.store.views.Remove(tx.id)
 	v := &verifier{
 		tx: tx, report: Report{Name: tx.P.Name, Problems: []string{}}, dead: tx.Dead(),
@@ -124,7 +124,11 @@ func (v *verifier) runs() {
 }
 
 func (v *verifier) blobs() {
-	for _, hash := range append(v.tx.Deployed().Blobs(), append(v.tx.hashes(End), v.tx.P.Deployment)...) {
+	hashes := append(v.tx.hashes(End), v.tx.P.Deployment)
+	if d, err := v.tx.Deployment(v.tx.P.Deployment); err == nil {
+		hashes = append(d.Blobs(), hashes...)
+	}
+	for _, hash := range hashes {
 		v.hashes[hash] = true
 	}
 	delete(v.hashes, "")

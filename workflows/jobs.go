@@ -3,6 +3,7 @@ package workflows
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 )
 
@@ -27,31 +29,51 @@ type job struct {
 	signal  wire.Signal
 	input   wire.RewindInput
 	summary string
+	preview bool
 }
 
 func isOperation(signal string) bool {
 	return slices.Contains([]string{wire.Rewind, wire.Revert, wire.Undo, wire.Redo, wire.Compensate}, signal)
 }
 
-func (p *process) queue(signal wire.Signal) {
+func (p *process) queue(ctx workflow.Context, signal wire.Signal) error {
 	var req wire.Request
 	// What is wrong with the body is for the operation to say.
 	_ = json.Unmarshal([]byte(signal.Body), &req)
+	if req.Ticket == "" && signal.Name != wire.Stop && p.status.Format >= 2 {
+		identified, err := quick[[]wire.Signal](ctx, wire.IdentifyActivity, "name the request", wire.SignalInput{
+			Name: p.Name, Signals: []wire.Signal{{ID: signal.ID, Ordinal: signal.Ordinal}},
+		})
+		if err != nil {
+			return err
+		}
+		signal.ID = identified[0].ID
+	}
 	ticket := cmp.Or(req.Ticket, signal.ID)
 	if slices.ContainsFunc(p.jobs, func(j job) bool { return j.input.Ticket == ticket }) {
-		return
-	}
-	words := []string{cmp.Or(req.Actor, "signal") + ":", signal.Name, p.Name, req.TargetEntryID}
-	if words = append(words, req.Targets...); signal.Name != wire.Redo && signal.Name != wire.Compensate {
-		words = append(words, fmt.Sprintf("(%s)", cmp.Or(req.Mode, "both")))
+		return nil
 	}
 	p.jobs = append(p.jobs, job{
-		signal: signal, summary: clip(strings.Join(strings.Fields(strings.Join(words, " ")), " ")),
+		signal: signal, summary: describeRequest(p.Name, signal.Name, req), preview: req.DryRun && p.status.Format >= 2,
 		input: wire.RewindInput{
 			ID:   wire.OperationID(p.status.UUID, signal.Name, cmp.Or(req.RequestID, ticket)),
 			Name: p.Name, Operation: signal.Name, Body: signal.Body, Ticket: ticket,
 		},
 	})
+	return nil
+}
+
+// describeRequest returns an operation's label in lists and timelines.
+func describeRequest(name, operation string, req wire.Request) string {
+	words := slices.Concat([]string{operation, name, req.TargetEntryID}, req.Targets)
+	if operation != wire.Redo && operation != wire.Compensate {
+		words = append(words, fmt.Sprintf("(%s)", cmp.Or(req.Mode, "both")))
+	}
+	label := printable.Code(printable.Short(cmp.Or(req.Actor, "signal"), wordLength)+": "+strings.Join(words, " "), summaryLength)
+	if req.DryRun {
+		return "preview " + label
+	}
+	return label
 }
 
 func (p *process) isChild(workflowID string) bool {
@@ -71,13 +93,17 @@ func (p *process) runJob(ctx workflow.Context) (err error) {
 }
 
 func (p *process) runOperation(ctx workflow.Context, j job) error {
+	kind := wire.RewindWorkflow
+	if j.preview {
+		kind = wire.PreviewWorkflow
+	}
 	for {
 		// The child outlives a reset or termination of this workflow, so that what it
 		// has committed is always finished.
 		child := workflow.ExecuteChildWorkflow(workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
 			WorkflowID: j.input.ID, StaticSummary: j.summary, WorkflowTaskTimeout: wire.TaskTimeout,
 			ParentClosePolicy: enums.PARENT_CLOSE_POLICY_ABANDON, WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE,
-		}), wire.RewindWorkflow, j.input)
+		}), kind, j.input)
 		err := child.GetChildWorkflowExecution().Get(ctx, nil)
 		if temporal.IsWorkflowExecutionAlreadyStartedError(err) {
 			// It was started before a reset. When it has ended, another finds its answer.
@@ -92,12 +118,40 @@ func (p *process) runOperation(ctx workflow.Context, j job) error {
 			}
 		}
 		var after wire.ReconcileInput
-		if !child.IsReady() || child.Get(ctx, nil) != nil {
+		if !child.IsReady() || !p.showOutcome(ctx, j, child) {
 			after.Lost = &j.input
 		}
 		_, err = p.reconcile(ctx, after)
 		return err
 	}
+}
+
+// showOutcome puts the end of an operation in the timeline, and reports false if its
+// workflow ended without an answer.
+func (p *process) showOutcome(ctx workflow.Context, j job, child workflow.Future) (answered bool) {
+	var outcome wire.Outcome
+	err := child.Get(ctx, &outcome)
+	refusal, refused := errors.AsType[*temporal.ApplicationError](err)
+	refused = refused && refusal.HasDetails()
+	switch {
+	case p.status.Format < 2:
+	case refused:
+		p.refused(ctx, j.summary, refusal)
+	case err == nil:
+		line(ctx, headline(outcome, j.preview))
+	}
+	return err == nil || refused
+}
+
+// refused shows why a request was not carried out, in the timeline and on the page.
+func (p *process) refused(ctx workflow.Context, what string, err error) {
+	why := err.Error()
+	if failure, ok := errors.AsType[*temporal.ApplicationError](err); ok {
+		why = failure.Type() + ": " + failure.Message()
+	}
+	line(ctx, "refused "+printable.Code(why, summaryLength))
+	p.page.refusal = fmt.Sprintf("**Last refusal,** of %s at %s: %s", what, timestamp(workflow.Now(ctx)), printable.Code(why, textLength))
+	p.showPage(ctx)
 }
 
 // poll waits until done, or until a workflow has closed.
@@ -110,39 +164,6 @@ func (p *process) poll(ctx workflow.Context, workflowID string, done func() bool
 			return err
 		}
 	}
-}
-
-// grantHold suspends the process for the rewind that asked first, and tells it so
-// once the run in flight has ended.
-func (p *process) grantHold(ctx workflow.Context) error {
-	h := p.holders[0]
-	gone := func() bool { return !slices.Contains(p.holders, h) }
-	defer func() { p.holders = slices.DeleteFunc(p.holders, func(other wire.Holder) bool { return other == h }) }()
-	for {
-		since := p.updates
-		held, err := quick[wire.Held](ctx, wire.HoldActivity, "suspend for "+h.Rewind, wire.HoldInput{Name: p.Name, Holder: h})
-		if err != nil {
-			return err
-		}
-		if p.learn(ctx, since, held.Status); held.Late {
-			return nil
-		}
-		other := held.Status.Hold
-		if other == h.Rewind {
-			break
-		}
-		if err := workflow.Await(ctx, func() bool { return p.status.Hold != other || gone() }); err != nil || gone() {
-			return err
-		}
-	}
-	if err := workflow.Await(ctx, func() bool { return p.status.OpenRun == 0 || p.status.Hold != h.Rewind || gone() }); err != nil {
-		return err
-	}
-	if p.status.Hold == h.Rewind && !gone() {
-		// This fails if the rewind has ended, and then its hold is dropped anyway.
-		_ = workflow.SignalExternalWorkflow(ctx, h.Rewind, h.RunID, wire.Suspended, p.Name).Get(ctx, nil)
-	}
-	return nil
 }
 
 // heldByStranger reports a hold whose end no job of this workflow waits for: that of

@@ -9,7 +9,11 @@ import (
 // mailbox holds the names of the signals that have not been read, in order. The SDK
 // has a channel for each name, and so loses the order between a suspend and a resume
 // that arrive together.
-type mailbox struct{ names []string }
+type mailbox struct {
+	names []string
+	// read counts the signals that have been read.
+	read int
+}
 
 type mailboxKey struct{}
 
@@ -17,6 +21,7 @@ type mailboxKey struct{}
 // it cannot decode.
 func (m *mailbox) next(ctx workflow.Context) (name, body string) {
 	name, m.names = m.names[0], m.names[1:]
+	m.read++
 	var raw converter.RawValue
 	workflow.GetSignalChannel(ctx, name).ReceiveAsync(&raw)
 	return name, string(raw.Payload().GetData())

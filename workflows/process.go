@@ -16,11 +16,20 @@ type process struct {
 	status  wire.Status
 	// updates counts the statuses that have been taken.
 	updates int
+	page    page
+	// shown counts the calls of a run that have their line in the timeline.
+	shown struct {
+		run   int64
+		calls int
+	}
+	// waiting says that the open run waits, and advanced that this workflow run has had its
+	// go at a run, so that continuing as new cannot become a loop.
+	waiting, advanced bool
 
 	// more says that an event may wait, and dirty that the journal may have changed.
 	more, dirty bool
-	// jobs holds the operations that wait or run, and holders those that want the
-	// process suspended.
+	// jobs holds the operations that wait or run, and holders the rewinds of format 1
+	// that want the process suspended.
 	jobs    []job
 	holders []wire.Holder
 	// working counts the duties that are in the middle of something.
@@ -55,6 +64,10 @@ func runProcess(ctx workflow.Context, in wire.ProcessInput) error {
 	if p.err != nil {
 		return p.err
 	}
+	if wasReset(ctx) {
+		// The signals that the reset left out were counted too, and their ids are taken.
+		p.Lineage = workflow.GetInfo(ctx).WorkflowExecution.RunID
+	}
 	return workflow.NewContinueAsNewError(ctx, wire.ProcessWorkflow, p.ProcessInput)
 }
 
@@ -80,7 +93,8 @@ func (p *process) full(ctx workflow.Context) bool {
 // quiet reports that continuing as new would drop nothing. The next workflow run
 // learns the rest from the journal.
 func (p *process) quiet() bool {
-	return p.working == 0 && len(p.mailbox.names) == 0 && len(p.jobs) == 0 && len(p.holders) == 0 && p.status.OpenRun == 0
+	return p.working == 0 && len(p.mailbox.names) == 0 && len(p.jobs) == 0 && len(p.holders) == 0 &&
+		(p.status.OpenRun == 0 || p.carriesRuns() && p.advanced)
 }
 
 // learn takes a status from an activity that began after `since` updates. Two that
@@ -89,16 +103,19 @@ func (p *process) learn(ctx workflow.Context, since int, s wire.Status) {
 	if since != p.updates && s.Version < p.status.Version {
 		return
 	}
-	if s.Details != "" {
-		workflow.SetCurrentDetails(ctx, s.Details)
+	if s.Page != nil {
+		p.page.update(*s.Page, workflow.Now(ctx))
 	}
-	s.Details = ""
+	// An activity that is about to open a run leaves the count of runs as it was.
+	p.page.starting = p.page.starting && s.Ready && s.Runs == p.status.Runs
+	s.Page = nil
 	p.status, p.more = s, p.more || s.Ready
 	p.updates++
+	p.showPage(ctx)
 }
 
 func (p *process) reconcile(ctx workflow.Context, in wire.ReconcileInput) (closed bool, err error) {
-	in.Name = p.Name
+	in.Name, in.Since = p.Name, p.page.Head
 	since := p.updates
 	out, err := quick[wire.Reconciled](ctx, wire.ReconcileActivity, "read the journal", in)
 	if err == nil {
@@ -113,11 +130,9 @@ func (p *process) refresh(ctx workflow.Context) error {
 	return err
 }
 
-// clip keeps a summary within what Temporal stores.
-func clip(summary string) string {
-	const most = 150
-	if len(summary) <= most {
-		return summary
-	}
-	return string([]rune(summary[:most])) + "…"
+// wasReset reports whether the workflow's history was copied from another run. The answer
+// differs between the original and the copy, so no command may depend on it.
+func wasReset(ctx workflow.Context) bool {
+	info := workflow.GetInfo(ctx)
+	return info.OriginalRunID != info.WorkflowExecution.RunID
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/unstitch-dev/unstitch/internal/wire"
@@ -16,8 +17,6 @@ const (
 	// stay marked. The answer names the first maxTried.
 	maxReversals = 2000
 	maxTried     = 200
-	// grace is how long an idle process gets to answer, however short the wait.
-	grace = 2 * time.Second
 )
 
 // rewind is the workflow of one operation.
@@ -27,28 +26,42 @@ type rewind struct {
 	// asked holds the processes that were asked to suspend.
 	asked   []wire.Party
 	outcome wire.Outcome
-	answer  wire.Answer
+	// tried holds the effects whose compensation was tried.
+	tried []wire.Reversal
 }
 
-// runRewind is the sentence: suspend, wait, apply, compensate, resume.
+// runRewind takes one operation through its steps: validate, suspend, apply, compensate
+// and resume. One that is refused ends as a failed workflow, so that lists tell it apart.
 func runRewind(ctx workflow.Context, in wire.RewindInput) (wire.Outcome, error) {
 	r := &rewind{RewindInput: in}
 	err := r.validate(ctx)
 	if err == nil && r.outcome.Refused == nil && !r.request.Answered && r.request.Preview == nil {
-		err = r.suspendAndApply(ctx)
-		if err == nil && r.outcome.Refused == nil {
-			err = r.restoreFiles(ctx)
-		}
-		if err == nil {
-			err = r.compensate(ctx)
-		}
+		err = r.change(ctx)
+	}
+	if err == nil {
+		err = r.resume(ctx)
 	}
 	if err != nil {
 		// Each process drops the hold of a workflow that has closed.
 		return r.outcome, err
 	}
-	err = r.resume(ctx)
-	return r.outcome, err
+	r.outcome.Released = false
+	workflow.SetCurrentDetails(ctx, r.describe())
+	if refused := r.outcome.Refused; refused != nil && r.request.Format >= 2 {
+		return r.outcome, temporal.NewNonRetryableApplicationError(refused.Text(), refused.Code, nil, r.outcome)
+	}
+	return r.outcome, nil
+}
+
+func (r *rewind) change(ctx workflow.Context) error {
+	if err := r.suspendAndApply(ctx); err != nil || r.outcome.Refused != nil {
+		return err
+	}
+	workflow.SetCurrentDetails(ctx, r.describe())
+	if err := r.restoreFiles(ctx); err != nil {
+		return err
+	}
+	return r.compensate(ctx)
 }
 
 func (r *rewind) validate(ctx workflow.Context) (err error) {
@@ -58,7 +71,7 @@ func (r *rewind) validate(ctx workflow.Context) (err error) {
 		r.outcome.Summary = "This request was dealt with before."
 	case r.request.Preview != nil:
 		r.outcome.Applied = *r.request.Preview
-		r.outcome.Summary = "Dry run: " + r.outcome.Summary
+		r.outcome.Summary = dryRun + r.outcome.Summary
 	default:
 		r.outcome.Refused = r.request.Refused
 	}
@@ -73,12 +86,17 @@ func (r *rewind) suspendAndApply(ctx workflow.Context) (err error) {
 		// Every operation takes its processes in the order of their names, so two
 		// cascades never wait for each other.
 		for _, party := range parties {
-			if held, err := r.suspend(ctx, party, deadline); err != nil || !held {
+			held, err := r.suspend(ctx, party, deadline)
+			if err != nil || !held {
 				r.outcome = wire.Outcome{Applied: wire.Applied{Refused: busy(party, r.request.Wait)}}
 				return err
 			}
 		}
-		r.outcome.Applied, err = call[wire.Applied](ctx, wire.ApplyActivity, "plan, stage and commit", wire.ApplyInput{RewindInput: r.RewindInput, Head: r.request.Head})
+		in := wire.ApplyInput{RewindInput: r.RewindInput, Head: r.request.Head}
+		if r.request.Format >= 2 {
+			in.Held = r.asked
+		}
+		r.outcome.Applied, err = call[wire.Applied](ctx, wire.ApplyActivity, "apply", in)
 		if err != nil {
 			return err
 		}
@@ -96,44 +114,31 @@ func busy(party wire.Party, wait time.Duration) *wire.Refusal {
 func (r *rewind) holder(ctx workflow.Context) wire.Holder {
 	return wire.Holder{
 		Rewind: r.ID, RunID: workflow.GetInfo(ctx).WorkflowExecution.RunID, Ticket: r.Ticket, Origin: r.Name, Interrupt: r.request.Interrupt,
+		Held: r.request.Format >= 2,
 	}
 }
 
-// suspend asks a process to suspend, and waits until it has. It asks again now and
-// then, since a process that is reset or restarted forgets the question.
+// suspend takes a process's hold, and signals its workflow. That need not be running: the
+// hold is in the journal, where the next workflow finds it.
 func (r *rewind) suspend(ctx workflow.Context, party wire.Party, deadline time.Time) (held bool, err error) {
 	if !slices.Contains(r.asked, party) {
 		r.asked = append(r.asked, party)
 	}
-	answers := workflow.GetSignalChannel(ctx, wire.Suspended)
-	answered := func() bool {
-		for name := ""; !held && answers.ReceiveAsync(&name); {
-			held = name == party.Name
-		}
-		return held
+	if r.request.Format < 2 {
+		return r.askForHold(ctx, party, deadline)
 	}
-	for patience := firstPoll; ; patience = min(2*patience, 10*lastPoll) {
-		// A signal to a workflow that is not there fails. A host is about to start it.
-		_ = workflow.SignalExternalWorkflow(ctx, party.WorkflowID, "", wire.Suspend, r.holder(ctx)).Get(ctx, nil)
-		left := deadline.Sub(workflow.Now(ctx))
-		if held, err = await(ctx, min(patience, max(left, grace)), "until "+party.Name+" is suspended", answered); held || err != nil || left <= patience {
-			return held, err
-		}
+	in := wire.HoldInput{Name: party.Name, Holder: r.holder(ctx)}
+	held, err = quick[bool](ctx, wire.SuspendActivity, "suspend "+party.Name, in)
+	if err != nil {
+		return false, err
 	}
-}
-
-func (r *rewind) restoreFiles(ctx workflow.Context) error {
-	for _, name := range r.outcome.Restore {
-		warning, err := call[string](ctx, wire.RestoreActivity, "put the files of "+name+" in place", name)
-		if err != nil {
-			return err
-		}
-		if warning != "" {
-			r.answer.Warnings = append(r.answer.Warnings, warning)
-		}
+	workflow.SignalExternalWorkflow(ctx, party.WorkflowID, "", wire.Suspend, in.Holder)
+	if held {
+		return true, nil
 	}
-	r.outcome.Restore = nil
-	return nil
+	in.Deadline = deadline
+	err = start(ctx, wire.SuspendActivity, "wait until "+party.Name+" is idle", r.request.Wait, in).Get(ctx, &held)
+	return held, err
 }
 
 // compensate reverses effects, newest first. One that fails stops the older ones.
@@ -145,28 +150,36 @@ func (r *rewind) compensate(ctx workflow.Context) error {
 		if err := start(ctx, wire.CompensateActivity, next.Summary, next.Timeout, in).Get(ctx, &done); err != nil {
 			return err
 		}
-		if len(r.answer.Tried) < maxTried || done.Error != "" {
-			r.answer.Tried = append(r.answer.Tried, wire.Reversal{Name: next.Name, Effect: next.Effect})
+		if len(r.tried) < maxTried || done.Error != "" {
+			r.tried = append(r.tried, wire.Reversal{Name: next.Name, Effect: next.Effect})
 		}
-		if r.outcome.Next, r.outcome.CompensationError = done.Next, done.Error; done.Error == "" {
+		r.outcome.Next, r.outcome.CompensationError = done.Next, done.Error
+		if done.Error == "" {
 			r.outcome.Compensated++
 		}
 	}
 	if why := r.outcome.CompensationError; why != "" || r.outcome.Next != nil {
-		r.answer.Warnings = append(r.answer.Warnings, fmt.Sprintf("Compensation stopped, and older effects stay marked: %s.",
+		r.outcome.Warnings = append(r.outcome.Warnings, fmt.Sprintf("Compensation stopped, and older effects stay marked: %s.",
 			cmp.Or(why, fmt.Sprintf("one operation reverses at most %d", maxReversals))))
 	}
 	r.outcome.Next = nil
 	return nil
 }
 
+// resume ends the holds and answers, unless applying did that too, and tells the processes.
 func (r *rewind) resume(ctx workflow.Context) error {
-	r.answer.Refused = r.outcome.Refused
-	in := wire.ReleaseInput{RewindInput: r.RewindInput, Parties: r.asked, Answer: r.answer}
-	if _, err := call[struct{}](ctx, wire.ReleaseActivity, "resume and answer", in); err != nil {
-		return err
+	if !r.outcome.Released {
+		answer := wire.Answer{Refused: r.outcome.Refused, Tried: r.tried, Warnings: r.outcome.Warnings}
+		in := wire.ReleaseInput{RewindInput: r.RewindInput, Parties: r.asked, Answer: answer}
+		if _, err := call[struct{}](ctx, wire.ReleaseActivity, "resume and answer", in); err != nil {
+			return err
+		}
 	}
 	for _, party := range r.asked {
+		if party.Name == r.Name && r.request.Format >= 2 {
+			// Its workflow is the parent, which hears of this one's end.
+			continue
+		}
 		// The journal has the news, so a process that misses this finds it there.
 		_ = workflow.SignalExternalWorkflow(ctx, party.WorkflowID, "", wire.Resume, r.holder(ctx)).Get(ctx, nil)
 	}

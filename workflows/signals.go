@@ -7,6 +7,7 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 )
 
@@ -43,15 +44,14 @@ func (p *process) takeSignals(ctx workflow.Context) error {
 	if p.takeOwn(name, body) {
 		return nil
 	}
-	batch := []wire.Signal{p.number(name, body)}
+	batch := []wire.Signal{p.number(ctx, name, body)}
 	if isOperation(name) || name == wire.Stop && len(p.jobs) > 0 {
-		p.queue(batch[0])
-		return nil
+		return p.queue(ctx, batch[0])
 	}
 	const small = 32 << 10
 	for size := len(body); name == wire.Message && p.mailbox.nextIs(name) && len(batch) < maxBatch && size < small; size += len(body) {
 		_, body = p.mailbox.next(ctx)
-		batch = append(batch, p.number(name, body))
+		batch = append(batch, p.number(ctx, name, body))
 	}
 	return p.act(ctx, batch)
 }
@@ -64,9 +64,12 @@ func (p *process) takeOwn(name, body string) bool {
 	case name == wire.Wake:
 		p.more = true
 		// The host thinks that no run is open, so one that waits was interrupted.
-		p.dirty = p.dirty || p.status.Approval != ""
+		p.dirty = p.dirty || p.status.Approval != "" || p.waiting
 	case name == wire.Refresh:
 		p.dirty = true
+	case name == wire.Suspend && holder.Held:
+		// The journal is read anyway when a child ends.
+		p.dirty = p.dirty || !p.isChild(holder.Rewind)
 	case name == wire.Suspend && byRewind:
 		p.holders = append(p.holders, holder)
 	case name == wire.Resume && byRewind:
@@ -78,20 +81,28 @@ func (p *process) takeOwn(name, body string) bool {
 	return true
 }
 
-func (p *process) number(name, body string) wire.Signal {
+func (p *process) number(ctx workflow.Context, name, body string) wire.Signal {
 	p.Signals++
-	return wire.Signal{Name: name, Body: body[:min(len(body), wire.MaxSignal+1)], ID: wire.SignalID(p.Lineage, p.Signals, name, body)}
+	signal := wire.Signal{Name: name, Body: body[:min(len(body), wire.MaxSignal+1)], ID: wire.SignalID(p.Lineage, p.Signals, name, body)}
+	if wasReset(ctx) {
+		signal.Ordinal = p.mailbox.read
+	}
+	return signal
 }
 
 func (p *process) act(ctx workflow.Context, signals []wire.Signal) error {
-	summary := "signal " + signals[0].Name
+	summary := "signal " + printable.Code(signals[0].Name, wordLength)
 	if len(signals) > 1 {
 		summary += fmt.Sprintf(" × %d", len(signals))
 	}
 	since := p.updates
-	status, err := call[wire.Status](ctx, wire.SignalActivity, clip(summary), wire.SignalInput{Name: p.Name, Signals: signals})
+	status, err := call[wire.Status](ctx, wire.SignalActivity, summary, wire.SignalInput{Name: p.Name, Signals: signals, Since: p.page.Head})
 	if err == nil {
 		p.learn(ctx, since, status)
+	} else if p.status.Format >= 2 && ctx.Err() == nil {
+		// Ending the workflow would lose the signals behind this one too.
+		p.refused(ctx, "the "+summary, err)
+		return nil
 	}
 	return err
 }

@@ -2,7 +2,7 @@
 // three small ones beside them. They are deterministic and do no I/O. They hold ids,
 // counters and short previews, and the journal holds the rest.
 //
-// A change to the commands that a workflow issues needs workflow.GetVersion, since
+// A change to the commands that a workflow issues needs a new wire.Format, since
 // histories that are already running must replay. The tests replay saved ones.
 //
 // Programs use it through package host.
@@ -15,6 +15,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 )
 
@@ -25,6 +26,7 @@ func Register(r interface {
 }) {
 	r.RegisterWorkflowWithOptions(runProcess, workflow.RegisterOptions{Name: wire.ProcessWorkflow})
 	r.RegisterWorkflowWithOptions(runRewind, workflow.RegisterOptions{Name: wire.RewindWorkflow})
+	r.RegisterWorkflowWithOptions(runPreview, workflow.RegisterOptions{Name: wire.PreviewWorkflow})
 	r.RegisterWorkflowWithOptions(runNotify, workflow.RegisterOptions{Name: wire.NotifyWorkflow})
 	r.RegisterWorkflowWithOptions(runTick, workflow.RegisterOptions{Name: wire.TickWorkflow})
 	r.RegisterWorkflowWithOptions(runAsk, workflow.RegisterOptions{Name: wire.AskWorkflow})
@@ -40,15 +42,24 @@ const (
 	stepTimeout = 2 * time.Hour
 )
 
-// start schedules an activity, and has it tried until it succeeds. The activities
-// themselves bound what can fail for good.
-func start(ctx workflow.Context, name, summary string, extra time.Duration, in any) workflow.Future {
-	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
+// options has an activity tried until it succeeds. The activities themselves bound what
+// can fail for good.
+func options(summary string, extra time.Duration) workflow.ActivityOptions {
+	return workflow.ActivityOptions{
 		Summary:             summary,
 		StartToCloseTimeout: stepTimeout + extra,
 		HeartbeatTimeout:    heartbeatTimeout,
 		RetryPolicy:         &temporal.RetryPolicy{InitialInterval: 250 * time.Millisecond, MaximumInterval: 5 * time.Second},
-	}), name, in)
+	}
+}
+
+func start(ctx workflow.Context, name, summary string, extra time.Duration, in any) workflow.Future {
+	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options(summary, extra)), name, in)
+}
+
+// line draws a line of its own in the web UI's timeline, for the price of one event.
+func line(ctx workflow.Context, summary string) {
+	workflow.SideEffectWithOptions(ctx, workflow.SideEffectOptions{Summary: summary}, func(workflow.Context) any { return nil })
 }
 
 func call[Out any](ctx workflow.Context, name, summary string, in any) (out Out, err error) {
@@ -77,6 +88,11 @@ func await(ctx workflow.Context, timeout time.Duration, summary string, done fun
 	return workflow.AwaitWithOptions(ctx, workflow.AwaitOptions{Timeout: timeout, TimerOptions: workflow.TimerOptions{Summary: summary}}, done)
 }
 
+// runPreview is runRewind under the name by which lists show a dry run.
+func runPreview(ctx workflow.Context, in wire.RewindInput) (wire.Outcome, error) {
+	return runRewind(ctx, in)
+}
+
 // runNotify delivers one notification, and keeps trying for three days.
 func runNotify(ctx workflow.Context, n wire.Notification) error {
 	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
@@ -93,9 +109,14 @@ func runTick(ctx workflow.Context, tick wire.Tick) (accepted bool, err error) {
 }
 
 // runAsk sends a process a message, and returns its reply.
-func runAsk(ctx workflow.Context, q wire.Question) (wire.Reply, error) {
+func runAsk(ctx workflow.Context, q wire.Question) (reply wire.Reply, err error) {
 	if q.EventID == "" {
 		q.EventID = "ask-" + workflow.GetInfo(ctx).FirstRunID
 	}
-	return call[wire.Reply](ctx, wire.ConverseActivity, "ask "+q.Name, q)
+	// Nothing runs while the activity waits, so it has no heartbeat. It is begun again each
+	// minute instead, in case its host has died.
+	opts := options("ask "+printable.Code(q.Name, wordLength), 0)
+	opts.HeartbeatTimeout, opts.StartToCloseTimeout = 0, time.Minute
+	err = workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, opts), wire.ConverseActivity, q).Get(ctx, &reply)
+	return reply, err
 }

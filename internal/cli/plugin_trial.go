@@ -14,8 +14,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
-	"github.com/unstitch-dev/unstitch/internal/core"
 	"github.com/unstitch-dev/unstitch/internal/egress"
+	"github.com/unstitch-dev/unstitch/internal/engine/process"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/record"
 )
@@ -63,7 +63,7 @@ func (t *trial) StateGet(_ context.Context, key string) (json.RawMessage, error)
 }
 
 func (t *trial) StateSet(_ context.Context, key string, value json.RawMessage) error {
-	if err := core.CheckWrite(manifest.Context{}, key, value); err != nil {
+	if err := process.CheckWrite(manifest.Context{}, key, value); err != nil {
 		return err
 	}
 	write, again := t.Writes[key]
@@ -88,7 +88,7 @@ func (t *trial) VarSet(_ context.Context, name string, value []byte) error {
 	if t.Variables[name] = (triedWrite{After: record.Quote(string(value))}); value == nil {
 		delete(t.Variables, name)
 	}
-	return core.CheckKey(name)
+	return process.CheckKey(name)
 }
 
 func (t *trial) HTTP(ctx context.Context, req egress.Request) (egress.Response, error) {

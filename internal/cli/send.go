@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/unstitch-dev/unstitch/internal/core"
+	"github.com/unstitch-dev/unstitch/internal/engine/process"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
 )
@@ -32,7 +32,7 @@ func (a *app) sendCommand() *cobra.Command {
 			}
 			if text == "-" {
 				// One byte more than fits, so that the host refuses it rather than getting a part.
-				input, err := io.ReadAll(io.LimitReader(os.Stdin, core.MaxEvent+1))
+				input, err := io.ReadAll(io.LimitReader(os.Stdin, process.MaxEvent+1))
 				if text = string(input); err != nil {
 					return err
 				}

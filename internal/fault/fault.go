@@ -5,6 +5,7 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // Code names a kind of failure. Codes are part of the HTTP API.
@@ -88,4 +89,20 @@ func As(err error) *Error {
 func Is(err error, code Code) bool {
 	e := As(err)
 	return e != nil && e.Code == code
+}
+
+// Transient reports whether trying again may help: the error is not one that a
+// person has to act on.
+func Transient(err error) bool {
+	e := As(err)
+	return err != nil && (e == nil || e.Code == Unavailable)
+}
+
+// Explain returns an error's cause and hint as one text.
+func Explain(err error) string {
+	text := err.Error()
+	if e := As(err); e != nil && e.Hint != "" {
+		text = fmt.Sprintf("%s. %s", strings.TrimSuffix(text, "."), e.Hint)
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
 }

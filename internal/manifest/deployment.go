@@ -1,6 +1,10 @@
 package manifest
 
-import "github.com/unstitch-dev/unstitch/internal/record"
+import (
+	"strings"
+
+	"github.com/unstitch-dev/unstitch/internal/record"
+)
 
 // Deployment is a manifest with the exact code that it named.
 type Deployment struct {
@@ -61,4 +65,18 @@ func (d *Deployment) Offered() []record.Tool {
 		}
 	}
 	return tools
+}
+
+// Script returns the path of a scripted model's file.
+func (m *Manifest) Script() (path string, ok bool) { return strings.CutPrefix(m.Model, "scripted:") }
+
+// Reach returns how many messages can shape a run's prompt, or zero if any can.
+func (c Context) Reach() int {
+	switch {
+	case !c.ConversationHistory:
+		return 1
+	case c.Compaction:
+		return 0
+	}
+	return c.ConversationMaxMessages
 }

@@ -3,6 +3,7 @@
 package printable
 
 import (
+	"fmt"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -99,4 +100,30 @@ func afterString(s string) string {
 		}
 	}
 	return s
+}
+
+// Clip cuts text to about limit bytes, and says how much is missing.
+func Clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return fmt.Sprintf("%s… (%d more bytes)", strings.ToValidUTF8(text[:limit], ""), len(text)-limit)
+}
+
+// Code returns text as a Markdown code span of at most about `most` bytes, which also
+// fits in a table's cell. A page that reads Markdown shows it as it is.
+func Code(text string, most int) string {
+	text = strings.NewReplacer("`", "'", "|", "¦").Replace(Short(text, most))
+	if text == "" {
+		return ""
+	}
+	return "`" + text + "`"
+}
+
+// Short is [Line] with a bound in bytes.
+func Short(text string, most int) string {
+	if len(text) > most {
+		text = strings.ToValidUTF8(text[:most], "") + "…"
+	}
+	return Line(text, 0)
 }

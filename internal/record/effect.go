@@ -40,8 +40,8 @@ type Effect struct {
 	// ReversalClock is the time that the compensation sees, also when it is retried.
 	ReversalClock time.Time `json:"reversal_clock,omitzero"`
 	Settlement    string    `json:"settlement,omitempty"`
-	Actor         string    `json:"actor,omitempty"`
-	Note          string    `json:"note,omitempty"`
+	Actor         string    `json:"actor,omitempty" outside:"yes"`
+	Note          string    `json:"note,omitempty" outside:"yes"`
 }
 
 // Exchange is one request that may change the world, and what came of it.
@@ -64,7 +64,7 @@ func (x Exchange) Unknown() bool { return x.Outcome == Pending || x.Outcome == I
 // Compensation is the call that reverses an effect.
 type Compensation struct {
 	Tool string          `json:"tool"`
-	Args json.RawMessage `json:"args"`
+	Args json.RawMessage `json:"args" outside:"yes"`
 }
 
 // Status returns the effect's status, given whether its entry is live.
@@ -108,8 +108,8 @@ type EffectUpdate struct {
 	Step        string `json:"step"`
 	Description string `json:"description,omitempty"`
 	HTTPStatus  int    `json:"http_status,omitempty"`
-	Actor       string `json:"actor,omitempty"`
-	Note        string `json:"note,omitempty"`
+	Actor       string `json:"actor,omitempty" outside:"yes"`
+	Note        string `json:"note,omitempty" outside:"yes"`
 }
 
 // Claim counts one call against its tool's once_per and max_per_day.

@@ -64,7 +64,7 @@ type Payload interface{ Type() Type }
 type Transition struct {
 	From   string `json:"from_state"`
 	To     string `json:"to_state"`
-	Reason string `json:"reason"`
+	Reason string `json:"reason" outside:"yes"`
 }
 
 // Recovered is the view that a stopped process starts again with.
@@ -85,7 +85,7 @@ type Trigger struct {
 	TriggerID   string          `json:"trigger_id"`
 	TriggerType string          `json:"trigger_type"`
 	EventID     string          `json:"event_id"`
-	Payload     json.RawMessage `json:"payload"`
+	Payload     json.RawMessage `json:"payload" outside:"yes"`
 	// From and FromRun name the sender of a message between processes, and Hops
 	// counts the messages that led to it.
 	From    string `json:"from,omitempty"`
@@ -123,24 +123,24 @@ type Start struct {
 
 // ToolCall is the model asking for a tool.
 type ToolCall struct {
-	Tool string `json:"tool"`
+	Tool string `json:"tool" outside:"yes"`
 	// Args is a JSON string if Malformed, holding what the model wrote.
-	Args      json.RawMessage `json:"args"`
+	Args      json.RawMessage `json:"args" outside:"yes"`
 	Malformed bool            `json:"malformed,omitempty"`
 	CallID    string          `json:"call_id,omitempty"`
 	// Turn is the answer of the model, from zero, that held the call. The first
 	// call of a turn has the rest of that answer.
 	Turn   int             `json:"turn,omitempty"`
-	Text   string          `json:"text,omitempty"`
-	Opaque json.RawMessage `json:"opaque,omitempty"`
+	Text   string          `json:"text,omitempty" outside:"yes"`
+	Opaque json.RawMessage `json:"opaque,omitempty" outside:"yes"`
 }
 
 // Write sets or deletes a context key, or a variable of Plugin. A variable's
 // value is a string in base64.
 type Write struct {
-	Key     string          `json:"key"`
-	Value   json.RawMessage `json:"value"`
-	Source  string          `json:"source"`
+	Key     string          `json:"key" outside:"yes"`
+	Value   json.RawMessage `json:"value" outside:"yes"`
+	Source  string          `json:"source" outside:"yes"`
 	Plugin  string          `json:"plugin,omitempty"`
 	Deleted bool            `json:"deleted,omitempty"`
 	// Batch is the first write of the same commit, if this is a later one.
@@ -160,9 +160,9 @@ type FileChange struct {
 
 // ToolResult ends a call.
 type ToolResult struct {
-	Tool string `json:"tool"`
+	Tool string `json:"tool" outside:"yes"`
 	// Result is a JSON string if Text, holding output that was not JSON.
-	Result  json.RawMessage `json:"result"`
+	Result  json.RawMessage `json:"result" outside:"yes"`
 	Text    bool            `json:"text,omitempty"`
 	IsError bool            `json:"is_error,omitempty"`
 	Reads   []Read          `json:"reads,omitempty"`
@@ -178,7 +178,7 @@ func (r ToolResult) Content() string {
 
 // Read is a key, variable or file version that a call looked at.
 type Read struct {
-	Key    string `json:"key,omitempty"`
+	Key    string `json:"key,omitempty" outside:"yes"`
 	Plugin string `json:"plugin,omitempty"`
 	Path   string `json:"path,omitempty"`
 	Hash   string `json:"hash,omitempty"`
@@ -191,9 +191,9 @@ type Reply struct {
 	Invocation int64  `json:"invocation"`
 	EventID    string `json:"event_id"`
 	DurationMS int64  `json:"duration_ms"`
-	Response   string `json:"response"`
+	Response   string `json:"response" outside:"yes"`
 	Usage      Usage  `json:"usage,omitzero"`
-	Warning    string `json:"warning,omitempty"`
+	Warning    string `json:"warning,omitempty" outside:"yes"`
 }
 
 // The reasons for which a run ends without a reply.
@@ -210,9 +210,17 @@ const (
 type Failure struct {
 	EventID   string `json:"event_id"`
 	ErrorType string `json:"error_type"`
-	Error     string `json:"error"`
+	Error     string `json:"error" outside:"yes"`
 	Usage     Usage  `json:"usage,omitzero"`
+	// Refused says that the provider refused the run's prompt, and for what.
+	Refused string `json:"refused,omitempty"`
 }
+
+// What a provider refuses a prompt for.
+const (
+	RefusedLength  = "length"
+	RefusedContent = "content"
+)
 
 // Checkpoint marks a quiet point.
 type Checkpoint struct {
@@ -226,7 +234,7 @@ type Rewind struct {
 	Operation       string `json:"operation"`
 	TargetEntryID   string `json:"target_entry_id"`
 	Mode            string `json:"mode"`
-	Actor           string `json:"actor"`
+	Actor           string `json:"actor" outside:"yes"`
 	EntriesAffected int64  `json:"entries_affected"`
 	// Note is the message that mode summarize adds.
 	Note string `json:"note,omitempty"`
@@ -237,24 +245,24 @@ type Rewind struct {
 // RewindRejected is an operation that was asked for by signal, and refused.
 type RewindRejected struct {
 	Code    string `json:"code"`
-	Message string `json:"message"`
-	Hint    string `json:"hint,omitempty"`
-	Actor   string `json:"actor"`
+	Message string `json:"message" outside:"yes"`
+	Hint    string `json:"hint,omitempty" outside:"yes"`
+	Actor   string `json:"actor" outside:"yes"`
 }
 
 // SignalRejected is any other signal that was refused.
 type SignalRejected struct {
-	Signal  string `json:"signal"`
+	Signal  string `json:"signal" outside:"yes"`
 	Code    string `json:"code"`
-	Message string `json:"message"`
+	Message string `json:"message" outside:"yes"`
 }
 
 // APIRequest is an HTTP call that changed the process.
 type APIRequest struct {
 	Method string `json:"method"`
-	Route  string `json:"route"`
+	Route  string `json:"route" outside:"yes"`
 	Status int    `json:"status"`
-	Actor  string `json:"actor,omitempty"`
+	Actor  string `json:"actor,omitempty" outside:"yes"`
 }
 
 // Deployed is a change of manifest or plugins.
@@ -267,8 +275,8 @@ type Deployed struct {
 
 // Sent is a message published to a topic.
 type Sent struct {
-	Topic string   `json:"topic"`
-	Text  string   `json:"text"`
+	Topic string   `json:"topic" outside:"yes"`
+	Text  string   `json:"text" outside:"yes"`
 	To    []string `json:"to"`
 	Batch int64    `json:"batch,omitempty"`
 }
@@ -277,7 +285,7 @@ type Sent struct {
 type QueueChange struct {
 	Action  string          `json:"action"`
 	EventID string          `json:"event_id"`
-	Actor   string          `json:"actor"`
+	Actor   string          `json:"actor" outside:"yes"`
 	Payload json.RawMessage `json:"payload,omitempty"`
 }
 

@@ -1,6 +1,9 @@
 // Package record owns the shapes that the journal stores: entry payloads, and the
 // rows beside them. Their JSON tags are a stored format, so fields may be added
 // but never renamed or given a new meaning. It does no I/O.
+//
+// A field tagged `outside` holds text that a person, a model, a tool or a service wrote.
+// Secrets are redacted from it as it is stored.
 package record
 
 import (
@@ -33,7 +36,7 @@ type Process struct {
 
 	// State follows from Stop, Paused, Broken, Hold and Open.
 	State  string `json:"state"`
-	Reason string `json:"reason,omitempty"`
+	Reason string `json:"reason,omitempty" outside:"yes"`
 	Stop   bool   `json:"stop,omitempty"`
 	Paused bool   `json:"paused,omitempty"`
 	Broken bool   `json:"broken,omitempty"`
@@ -120,6 +123,16 @@ type OpenRun struct {
 	Approval *Approval `json:"approval,omitempty"`
 	// Retries counts the failed attempts at the present step.
 	Retries int `json:"retries,omitempty"`
+	// Outage is set while the model's provider is down.
+	Outage *Outage `json:"outage,omitempty"`
+}
+
+// Outage is a run's wait for a provider that is down or busy.
+type Outage struct {
+	Cause       string    `json:"cause" outside:"yes"`
+	Since       time.Time `json:"since"`
+	NextAttempt time.Time `json:"next_attempt"`
+	GivesUp     time.Time `json:"gives_up"`
 }
 
 // The decisions on a call.
@@ -135,8 +148,8 @@ type Approval struct {
 	Deadline time.Time `json:"deadline"`
 	// Decision is empty while the call waits.
 	Decision string `json:"decision,omitempty"`
-	Actor    string `json:"actor,omitempty"`
-	Note     string `json:"note,omitempty"`
+	Actor    string `json:"actor,omitempty" outside:"yes"`
+	Note     string `json:"note,omitempty" outside:"yes"`
 }
 
 // Placement is a batch of committed file changes that may not be on disk yet.
@@ -146,7 +159,7 @@ type Placement struct {
 	First      int64  `json:"first"`
 	Last       int64  `json:"last"`
 	// Blocked says what stands in the way, if something does.
-	Blocked string `json:"blocked,omitempty"`
+	Blocked string `json:"blocked,omitempty" outside:"yes"`
 }
 
 // Ready reports whether a run could start now.
@@ -226,4 +239,22 @@ type Usage struct {
 // Plus returns the sum of two counts.
 func (u Usage) Plus(other Usage) Usage {
 	return Usage{u.InputTokens + other.InputTokens, u.OutputTokens + other.OutputTokens, u.CachedTokens + other.CachedTokens}
+}
+
+// WaitingApproval returns the call that waits for a person, or nil.
+func (p *Process) WaitingApproval() *Approval {
+	if p.Open == nil || p.Open.Approval == nil || p.Open.Approval.Decision != "" {
+		return nil
+	}
+	return p.Open.Approval
+}
+
+// CallID returns the id of a tool_call entry. Index counts a run's calls from zero.
+func (p *Process) CallID(run int64, index int) uuid.UUID {
+	return p.Derive("run/%d/call/%d", run, index)
+}
+
+// ResultID returns the id of the tool_result entry that ends a call.
+func (p *Process) ResultID(run int64, index int) uuid.UUID {
+	return p.Derive("run/%d/result/%d", run, index)
 }

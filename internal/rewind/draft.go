@@ -7,8 +7,6 @@ import (
 	"hash"
 	"slices"
 
-	"github.com/google/uuid"
-
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/tree"
@@ -127,7 +125,7 @@ func (d *Draft) Involved() []string {
 }
 
 // Current reports whether the messages that the part withdraws still wait.
-func (p *Part) Current(tx *journal.Tx) bool {
+func (p *Part) Current(tx *journal.Snapshot) bool {
 	return !slices.ContainsFunc(p.deliveries, func(d delivery) bool {
 		if d.told.Action != withdraw {
 			return false
@@ -141,30 +139,32 @@ func (p *Part) Current(tx *journal.Tx) bool {
 	})
 }
 
-// Commit appends the part's entry under an id, moves the view, and withdraws or
-// restores its messages. It returns the entry's seq.
-func (p *Part) Commit(tx *journal.Tx, id uuid.UUID) int64 {
-	p.op.ID = id
-	seq := tx.Apply(p.op, p.entry, p.pointers)
+// Change returns what committing the part does to its process.
+func (p *Part) Change() Change {
+	change := Change{Operation: p.op, Entry: p.entry, Pointers: p.pointers, Marked: p.Marked}
 	for _, d := range p.deliveries {
-		receiver, ok := tx.Join(d.send.To)
-		if !ok || d.told.Action == keep {
-			continue
-		}
-		from, to := record.Waiting, record.Withdrawn
-		if d.send.TakenBy = id; d.told.Action == restore {
-			d.send.TakenBy, from, to = uuid.Nil, to, from
-		}
-		tx.PutSend(d.send)
-		if queued, ok := receiver.Queued(d.send.EventID); ok && queued.Standing == from {
-			receiver.SetStanding(queued, to)
-			receiver.Append(0, record.QueueChange{Action: d.told.Action, EventID: d.send.EventID, Actor: p.entry.Actor})
+		if d.told.Action != keep {
+			change.Messages = append(change.Messages, MessageChange{Send: d.send, Action: d.told.Action, Restore: d.told.Action == restore})
 		}
 	}
-	for _, e := range p.Marked {
-		tx.Emit(journal.Event{Type: "effect.marked", Run: e.Run, Tool: e.Tool, Subject: e.ID.String(), Actor: p.entry.Actor})
-	}
-	return seq
+	return change
+}
+
+// Change is all that an operation writes to one process, but for its files.
+type Change struct {
+	Operation record.Operation
+	Entry     record.Rewind
+	// Pointers holds the keys whose last live write changes.
+	Pointers []record.Pointer
+	Messages []MessageChange
+	Marked   []*record.Effect
+}
+
+// MessageChange takes a message back from its receiver, or with Restore returns it.
+type MessageChange struct {
+	Send    record.Send
+	Action  string
+	Restore bool
 }
 
 // cut returns the start of a list, and never nil, so that it is a list in JSON.

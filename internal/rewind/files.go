@@ -12,7 +12,7 @@ import (
 )
 
 // Since returns the histories that take the files back to just before seq.
-func Since(tx *journal.Tx, seq int64) []tree.History {
+func Since(tx *journal.Snapshot, seq int64) []tree.History {
 	p := newPlanner(tx, wire.Request{}, FilesOnly)
 	p.from = seq
 	return p.histories()

@@ -23,7 +23,7 @@ const (
 // neither repeats what it has forgotten nor relies on what was taken back. It holds
 // tool names, hosts, paths and counts. Text from an undone run could carry an
 // injection past the rewind, so it holds none.
-func Notice(tx *journal.Tx) string {
+func Notice(tx *journal.Snapshot) string {
 	dead := tx.Dead()
 	forgotten := dead[record.Conversation]
 	reversed := slices.DeleteFunc(tx.Compensated(maxNoticed), func(e *record.Effect) bool { return forgotten.Has(e.Seq) })
@@ -68,7 +68,7 @@ func tally(effects []*record.Effect) []string {
 	return names
 }
 
-func paths(tx *journal.Tx, set span.Set) []string {
+func paths(tx *journal.Snapshot, set span.Set) []string {
 	var found []string
 	for _, r := range slices.Backward(set[max(0, len(set)-maxRanges):]) {
 		for _, e := range slices.Backward(tx.Newest(r, record.TypeFileChange, maxNoticed)) {

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/google/uuid"
-
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/span"
@@ -16,7 +14,7 @@ import (
 // planner works out the live sets that one process has after an operation. All
 // else in a plan follows from how those differ from the present ones.
 type planner struct {
-	tx   *journal.Tx
+	tx   *journal.Snapshot
 	req  wire.Request
 	mode string
 	// next is the dead sets after the operation.
@@ -41,13 +39,13 @@ type planner struct {
 	split bool
 }
 
-func newPlanner(tx *journal.Tx, req wire.Request, mode string) *planner {
+func newPlanner(tx *journal.Snapshot, req wire.Request, mode string) *planner {
 	return &planner{tx: tx, req: req, mode: mode, next: tx.Dead(), cascade: req.Cascade, reads: map[int64][]string{}}
 }
 
 // Plan plans a request that has passed Check. Head is the newest entry when it was
 // asked for, or zero for now.
-func Plan(tx *journal.Tx, req wire.Request, head int64) (*Draft, error) {
+func Plan(tx *journal.Snapshot, req wire.Request, head int64) (*Draft, error) {
 	p := newPlanner(tx, req, Mode(req))
 	var err error
 	switch req.Operation {
@@ -70,8 +68,8 @@ func Plan(tx *journal.Tx, req wire.Request, head int64) (*Draft, error) {
 	return draft(planners)
 }
 
-// Forget empties the conversation and the state, as one more operation.
-func Forget(tx *journal.Tx, actor string) record.Operation {
+// Forget plans the operation that empties the conversation and the state.
+func Forget(tx *journal.Snapshot, actor string) Change {
 	p := newPlanner(tx, wire.Request{Operation: wire.Rewind, Actor: actor}, Fresh)
 	all := span.Of(1, tx.P.Head)
 	for _, plane := range planesOf[Fresh] {
@@ -80,9 +78,7 @@ func Forget(tx *journal.Tx, actor string) record.Operation {
 	for _, e := range tx.After(max(tx.P.Horizon, 1)-1, 1) {
 		p.target, p.from, p.affected = e, e.Seq, span.Of(e.Seq, tx.P.Head)
 	}
-	part := p.describe()
-	part.op.Seq = part.Commit(tx, uuid.New())
-	return part.op
+	return p.describe().Change()
 }
 
 // planes returns those on which the operation changes what is live.

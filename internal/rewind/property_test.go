@@ -12,6 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/unstitch-dev/unstitch/internal/dsn"
+	"github.com/unstitch-dev/unstitch/internal/engine/process"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/rewind"
@@ -79,7 +80,7 @@ func (g *game) move() {
 	case n < 96:
 		next := g.rewind(1, "fresh")
 		g.record("fresh", next, false)
-		g.Write(func(tx *journal.Tx) { rewind.Forget(tx, "test") })
+		g.Write(func(tx *journal.Tx) { process.Forget(tx, "test") })
 		g.sync(next)
 	default:
 		g.prune()
@@ -104,7 +105,7 @@ func (g *game) run() {
 				tx.Append(0, g.write(0))
 			}
 			if g.random.IntN(3) == 0 {
-				tx.AddEffect(&record.Effect{ID: uuid.New(), Run: run, Exchange: record.Exchange{Outcome: record.Done}})
+				g.Must(process.AddEffect(tx, &record.Effect{ID: uuid.New(), Run: run, Exchange: record.Exchange{Outcome: record.Done}}))
 			}
 			read := tx.Pointer(record.Key{Name: pick(g, "a", "b", "c", "d")})
 			if first := tx.Append(run, g.write(0)); g.random.IntN(2) == 0 {
@@ -113,9 +114,9 @@ func (g *game) run() {
 			tx.Append(run, record.ToolResult{Tool: "t", Reads: []record.Read{{Key: read.Key.Name, Seq: read.Seq}}})
 		}
 		if g.random.IntN(6) == 0 {
-			tx.FailRun(record.FailureModel, "no")
+			g.Must(process.FailRun(tx, record.Failure{ErrorType: record.FailureModel, Error: "no"}))
 		} else {
-			tx.CompleteRun("ok", "")
+			g.Reply(tx, "ok")
 		}
 	})
 	g.sync(nil)
@@ -213,7 +214,7 @@ func (g *game) prune() {
 
 func (g *game) refused(req wire.Request, code fault.Code) {
 	g.Read(func(tx *journal.Tx) {
-		if _, err := rewind.Plan(tx, req, 0); !fault.Is(err, code) {
+		if _, err := rewind.Plan(tx.Snapshot, req, 0); !fault.Is(err, code) {
 			g.T.Fatalf("%+v: got %v, want %s", req, err, code)
 		}
 	})
@@ -223,12 +224,12 @@ func (g *game) apply(req wire.Request, mode string, next flags, reverser bool) (
 	was, will := g.view(g.dead, journal.End), g.view(next, journal.End)
 	g.record(mode, next, reverser)
 	g.Write(func(tx *journal.Tx) {
-		draft, err := rewind.Plan(tx, req, 0)
+		draft, err := rewind.Plan(tx.Snapshot, req, 0)
 		if err != nil {
 			g.T.Fatalf("%+v: %v", req, err)
 		}
 		plan = draft.Plan()
-		draft.Parts[0].Commit(tx, uuid.New())
+		g.Commit(tx, draft)
 	})
 	g.sync(next)
 

@@ -43,7 +43,7 @@ const (
 	DefaultWait = time.Minute
 	MaxWait     = 24 * time.Hour
 	MaxRequest  = 64 << 10
-	maxName     = 200
+	MaxName     = 200
 )
 
 // Parse reads the body of an operation, and checks it.
@@ -75,8 +75,8 @@ func Check(req wire.Request) error {
 		return invalid("conflicts cannot be %.40q", req.Conflicts).WithHint("Use refuse, keep or overwrite.")
 	case req.WaitTimeout != nil && (*req.WaitTimeout < 0 || *req.WaitTimeout > MaxWait.Seconds()):
 		return invalid("wait_timeout is out of range").WithHint("Give 0 to %.0f seconds.", MaxWait.Seconds())
-	case len(req.Actor) > maxName || len(req.RequestID) > maxName || len(req.Ticket) > maxName:
-		return invalid("actor and request_id hold at most %d bytes", maxName)
+	case len(req.Actor) > MaxName || len(req.RequestID) > MaxName || len(req.Ticket) > MaxName:
+		return invalid("actor and request_id hold at most %d bytes", MaxName)
 	case !req.Rerun && (len(req.Except) > 0 || req.RepeatEffects):
 		return invalid("except and repeat_effects belong to rerun").WithHint("Ask for rerun too, or leave them out.")
 	case req.Rerun && (mode == Summarize || mode == FilesOnly):

@@ -44,7 +44,7 @@ func (p *planner) planRerun(d *Draft) error {
 	return nil
 }
 
-func standing(tx *journal.Tx, runs []int64, ignore func(*record.Effect) bool) *record.Effect {
+func standing(tx *journal.Snapshot, runs []int64, ignore func(*record.Effect) bool) *record.Effect {
 	for _, number := range runs {
 		run, _ := tx.Run(number)
 		for _, e := range tx.EffectsIn(tx.Extent(run), 1, func(e *record.Effect) bool { return e.Stands() && !ignore(e) }) {
@@ -54,21 +54,19 @@ func standing(tx *journal.Tx, runs []int64, ignore func(*record.Effect) bool) *r
 	return nil
 }
 
-// Rerun queues an applied operation's events again, ahead of newer ones. It queues
-// none, and says why, if a compensation that it counted on has failed.
-func Rerun(tx *journal.Tx, op record.Operation) (warning string) {
+// Rerun returns the events that an applied operation queues again. It returns none, and
+// says why, if a compensation that the operation counted on has failed.
+func Rerun(tx *journal.Snapshot, op record.Operation) (events []record.Trigger, warning string) {
 	if e := standing(tx, op.Rerun, func(*record.Effect) bool { return false }); e != nil && !op.RepeatEffects {
-		return fmt.Sprintf("No event was queued again, because the effect %.8s (%s) of run %d still stands.", e.ID.String(), e.Tool, e.Run)
+		return nil, fmt.Sprintf("No event was queued again, because the effect %.8s (%s) of run %d still stands.", e.ID.String(), e.Tool, e.Run)
 	}
-	var events []record.Trigger
 	for _, number := range slices.Sorted(slices.Values(op.Rerun)) {
 		run, _ := tx.Run(number)
 		if event, ok := tx.Event(run); ok {
 			events = append(events, Again(event, number, fmt.Sprintf("rerun-%d-%d", op.Seq, number)))
 		}
 	}
-	tx.Requeue(events)
-	return ""
+	return events, ""
 }
 
 // Again returns a run's event under a new id, since an id runs only once.
@@ -78,4 +76,13 @@ func Again(event record.Trigger, run int64, suffix string) record.Trigger {
 	}
 	event.EventID, event.Again = event.EventID+"~"+suffix, run
 	return event
+}
+
+// Standing names something that a run did and that still stands, or returns "".
+func Standing(tx *journal.Snapshot, run record.Run) string {
+	e := standing(tx, []int64{run.Number}, func(*record.Effect) bool { return false })
+	if e == nil {
+		return ""
+	}
+	return fmt.Sprintf("its effect %.8s (%s)", e.ID.String(), e.Tool)
 }

@@ -188,7 +188,7 @@ func (p *planner) partlyBack(send record.Send) bool {
 	})
 }
 
-func (c cascade) planner(tx *journal.Tx) *planner {
+func (c cascade) planner(tx *journal.Snapshot) *planner {
 	if c.planners[tx.P.Name] == nil {
 		c.planners[tx.P.Name] = newPlanner(tx, c.origin.req, c.origin.mode)
 	}

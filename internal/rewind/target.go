@@ -17,7 +17,7 @@ const targetForms = "A target is run:N, an entry id or a prefix of one, or an RF
 
 // Target returns the entry that a target names. One inside a commit of several
 // writes means the first of them, since no view ever lay between.
-func Target(tx *journal.Tx, target string) (journal.Entry, error) {
+func Target(tx *journal.Snapshot, target string) (journal.Entry, error) {
 	e, err := find(tx, strings.TrimSpace(target))
 	if err != nil {
 		return e, err
@@ -40,7 +40,7 @@ func Target(tx *journal.Tx, target string) (journal.Entry, error) {
 }
 
 // kept returns the entry at seq, if it is still a target.
-func kept(tx *journal.Tx, seq int64, target string) (journal.Entry, error) {
+func kept(tx *journal.Snapshot, seq int64, target string) (journal.Entry, error) {
 	e, ok := tx.Entry(seq)
 	if !ok || seq < tx.P.Horizon {
 		return e, pruned(tx, target)
@@ -48,12 +48,12 @@ func kept(tx *journal.Tx, seq int64, target string) (journal.Entry, error) {
 	return e, nil
 }
 
-func pruned(tx *journal.Tx, what string) error {
+func pruned(tx *journal.Snapshot, what string) error {
 	return fault.New(fault.EntryPruned, "%s of %s was pruned", what, tx.P.Name).
 		WithHint("List the targets that remain with: unstitch runs %s", tx.P.Name)
 }
 
-func find(tx *journal.Tx, target string) (journal.Entry, error) {
+func find(tx *journal.Snapshot, target string) (journal.Entry, error) {
 	if strings.HasPrefix(target, "run:") {
 		runs, err := findRuns(tx, target)
 		if err != nil {
@@ -72,7 +72,7 @@ func find(tx *journal.Tx, target string) (journal.Entry, error) {
 }
 
 // findRuns reads run:N or run:N..M, and returns at least one run.
-func findRuns(tx *journal.Tx, target string) ([]record.Run, error) {
+func findRuns(tx *journal.Snapshot, target string) ([]record.Run, error) {
 	from, to, isRange := strings.Cut(strings.TrimPrefix(target, "run:"), "..")
 	if !isRange {
 		to = from
@@ -90,7 +90,7 @@ func findRuns(tx *journal.Tx, target string) ([]record.Run, error) {
 		WithHint("List targets with: unstitch runs %s", tx.P.Name)
 }
 
-func findTime(tx *journal.Tx, at time.Time, target string) (journal.Entry, error) {
+func findTime(tx *journal.Snapshot, at time.Time, target string) (journal.Entry, error) {
 	e, ok := tx.FindTime(at)
 	if !ok {
 		return e, fault.New(fault.EntryNotFound, "%s has no entry at or after %s", tx.P.Name, target).
@@ -110,7 +110,7 @@ func Digits(id string) string {
 	return strings.ReplaceAll(strings.TrimPrefix(strings.ToLower(id), "rewind-"), "-", "")
 }
 
-func findID(tx *journal.Tx, target string) (journal.Entry, error) {
+func findID(tx *journal.Snapshot, target string) (journal.Entry, error) {
 	missing := fault.New(fault.EntryNotFound, "%s has no entry %.60q", tx.P.Name, target)
 	list := "List targets with: unstitch runs " + tx.P.Name
 	digits := Digits(target)
@@ -136,4 +136,13 @@ func findID(tx *journal.Tx, target string) (journal.Entry, error) {
 		list = "It may have been pruned. " + list
 	}
 	return journal.Entry{}, missing.WithHint("%s", list)
+}
+
+// Before returns the seq of a target, or the end of the journal for none.
+func Before(tx *journal.Snapshot, target string) (int64, error) {
+	if target == "" {
+		return journal.End, nil
+	}
+	e, err := Target(tx, target)
+	return e.Seq, err
 }

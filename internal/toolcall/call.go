@@ -8,15 +8,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/uuid"
-
-	"github.com/unstitch-dev/unstitch/internal/core"
+	"github.com/unstitch-dev/unstitch/internal/engine/process"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/strictjson"
 	"github.com/unstitch-dev/unstitch/internal/tree"
-	"github.com/unstitch-dev/unstitch/internal/wire"
 	"github.com/unstitch-dev/unstitch/internal/workspace"
 	"github.com/unstitch-dev/unstitch/journal"
 )
@@ -28,20 +25,10 @@ const maxUnwritten = 100
 // errEnded refuses a step of a call that has ended, or whose run has.
 var errEnded = fault.New(fault.InvalidState, "the call has already ended")
 
-// CallID returns the id of a tool_call entry.
-func CallID(p *record.Process, run int64, index int) uuid.UUID {
-	return p.Derive("run/%d/call/%d", run, index)
-}
-
-// ResultID returns the id of a tool_result entry.
-func ResultID(p *record.Process, run int64, index int) uuid.UUID {
-	return p.Derive("run/%d/result/%d", run, index)
-}
-
 // Call is one attempt at a journaled tool_call.
 type Call struct {
-	core       *core.Core
-	process    *record.Process
+	env        *Env
+	owner      *record.Process
 	deployment *manifest.Deployment
 	run        int64
 	index      int
@@ -49,6 +36,8 @@ type Call struct {
 	askedAt    time.Time
 	binding    manifest.Binding
 	claim      *record.Claim
+	// receivers holds the processes that the call has sent a message to.
+	receivers []*record.Process
 }
 
 // work is all that a call commits.
@@ -62,40 +51,41 @@ type work struct {
 	staged   record.Placement
 }
 
-// Load returns a call of the open run.
-func Load(c *core.Core, tx *journal.Tx, index int) (*Call, error) {
+// Load returns a call of the open run, whose deployment is d.
+func Load(env *Env, tx *journal.Snapshot, d *manifest.Deployment, index int) (*Call, error) {
 	open := tx.P.Open
-	e, ok := tx.Find(CallID(tx.P, open.Number, index))
+	e, ok := tx.Find(tx.P.CallID(open.Number, index))
 	if !ok {
 		return nil, fault.New(fault.Corrupt, "run %d has no call number %d", open.Number, index)
 	}
-	d, err := tx.Deployment(open.Deployment)
-	c.Learn(d)
 	return &Call{
-		core: c, process: tx.P, deployment: d, run: open.Number, index: index,
+		env: env, owner: tx.P, deployment: d, run: open.Number, index: index,
 		asked: journal.Data[record.ToolCall](tx, e), askedAt: e.Timestamp,
-	}, err
+	}, nil
 }
 
+// Receivers returns the processes to which the call committed a message, as they were then.
+func (c *Call) Receivers() []*record.Process { return c.receivers }
+
 // Run makes the call and commits it, unless it has to wait for approval; then it
-// returns for how long. Whatever the tool does wrong is its result, so after an
+// reports that. Whatever the tool does wrong is its result, so after an
 // error the call can be tried again.
-func (c *Call) Run(ctx context.Context) (wait time.Duration, err error) {
+func (c *Call) Run(ctx context.Context) (waits bool, err error) {
 	refused := c.check()
 	if refused == nil {
-		wait, refused, err = c.gate(ctx)
+		waits, refused, err = c.gate(ctx)
 	}
 	switch {
-	case err != nil || wait > 0:
+	case err != nil || waits:
 	case refused != nil:
 		err = c.Fail(ctx, refused)
 	default:
 		err = c.attempt(ctx)
 	}
 	if errors.Is(err, errEnded) {
-		return 0, nil
+		return false, nil
 	}
-	return wait, err
+	return waits, err
 }
 
 // Fail ends the call with an error as its result, and none of its writes.
@@ -108,7 +98,7 @@ func (c *Call) Fail(ctx context.Context, why error) error {
 }
 
 func (c *Call) failure(why error) *work {
-	return &work{result: record.ToolResult{Tool: c.asked.Tool, Result: record.Quote(c.core.Explain(why)), Text: true, IsError: true}}
+	return &work{result: record.ToolResult{Tool: c.asked.Tool, Result: record.Quote(fault.Explain(why)), Text: true, IsError: true}}
 }
 
 func (c *Call) attempt(ctx context.Context) error {
@@ -119,8 +109,8 @@ func (c *Call) attempt(ctx context.Context) error {
 		}
 		return c.finish(ctx, w)
 	}
-	ws, err := c.core.Workspace(c.deployment)
-	if core.Transient(err) {
+	ws, err := c.env.Files.Workspace(c.deployment)
+	if fault.Transient(err) {
 		return err
 	} else if err != nil {
 		return c.Fail(ctx, err)
@@ -135,15 +125,15 @@ func (c *Call) attempt(ctx context.Context) error {
 	if len(w.changes) == 0 {
 		return c.finish(ctx, w)
 	}
-	w.staged = core.NewPlacement(c.process, c.process.Open.Deployment)
-	if err = ws.Stage(w.staged.Stage, w.changes, c.core.Blobs(ctx, w.contents)); err != nil {
+	w.staged = process.NewPlacement(c.owner, c.owner.Open.Deployment)
+	if err = ws.Stage(w.staged.Stage, w.changes, c.env.Files.Blobs(ctx, w.contents)); err != nil {
 		return errors.Join(ws.Discard(w.staged.Stage), c.Fail(ctx, err))
 	}
 	// After a failure of the database the commit may stand, so the files stay staged.
-	if err = c.finish(ctx, w); core.Transient(err) {
+	if err = c.finish(ctx, w); fault.Transient(err) {
 		return err
 	}
-	if err := c.core.FinishFiles(ctx, c.process.Name); err != nil {
+	if err := c.env.Files.Finish(ctx, c.owner.Name); err != nil {
 		return err
 	}
 	return errors.Join(err, ws.Discard(w.staged.Stage))
@@ -152,9 +142,9 @@ func (c *Call) attempt(ctx context.Context) error {
 // execute runs the tool over its overlays, and collects what it did.
 func (c *Call) execute(ctx context.Context, overlay *workspace.Overlay) (*work, error) {
 	s := &sandbox{
-		core: c.core, name: c.process.Name, context: c.deployment.Manifest.Context, Binding: c.binding,
-		seed: seed(CallID(c.process, c.run, c.index)), book: c, hops: c.process.Open.Hops,
-		isolated: c.process.Fork != nil && c.process.Fork.NoEffects,
+		env: c.env, name: c.owner.Name, context: c.deployment.Manifest.Context, Binding: c.binding,
+		seed: seed(c.owner.CallID(c.run, c.index)), book: c, hops: c.owner.Open.Hops,
+		isolated: c.owner.Fork != nil && c.owner.Fork.NoEffects,
 	}
 	output, err := s.execute(ctx, c.asked.Args, overlay, c.askedAt)
 	if s.broken != nil {
@@ -166,15 +156,17 @@ func (c *Call) execute(ctx context.Context, overlay *workspace.Overlay) (*work, 
 			err = checkPaths(w.changes)
 		}
 	}
-	if err != nil {
+	switch {
+	case err != nil:
 		w = c.failure(err)
-	} else if w.result.Tool = c.asked.Tool; strictjson.Check(output) == nil {
-		w.result.Result = c.core.Secrets.RedactJSON(output)
-	} else {
-		w.result.Result, w.result.Text = record.Quote(c.core.Secrets.Redact(string(output))), true
+	case strictjson.Check(output) == nil:
+		w.result = record.ToolResult{Tool: c.asked.Tool, Result: output}
+	default:
+		w.result = record.ToolResult{Tool: c.asked.Tool, Result: record.Quote(string(output)), Text: true}
 	}
 	// The model sees an error too, so what a failed call read still counts.
-	if w.result.Reads = s.reads; overlay != nil {
+	w.result.Reads = s.reads
+	if overlay != nil {
 		w.read = overlay.Reads()
 	}
 	return w, nil
@@ -201,8 +193,8 @@ func (c *Call) finish(ctx context.Context, w *work) error {
 }
 
 func (c *Call) commit(ctx context.Context, w *work) error {
-	var wake []string
-	err := c.core.Store.Write(ctx, c.process.Name, func(tx *journal.Tx) (err error) {
+	var receivers []*record.Process
+	err := c.env.Store.Write(ctx, c.owner.Name, func(tx *journal.Tx) (err error) {
 		if err := c.fence(tx); err != nil {
 			return err
 		}
@@ -213,24 +205,20 @@ func (c *Call) commit(ctx context.Context, w *work) error {
 		} else {
 			c.settleEffects(tx, result.Result)
 		}
-		if wake, err = c.write(tx, w); err != nil {
+		if receivers, err = c.write(tx, w); err != nil {
 			return err
 		}
-		tx.AppendAs(ResultID(tx.P, c.run, c.index), c.run, result)
-		tx.P.Open.Approval, tx.P.Open.Retries = nil, 0
-		return nil
+		return process.EndCall(tx, c.index, result)
 	})
 	if err == nil {
-		for _, name := range wake {
-			c.core.Nudge(ctx, name, wire.Wake)
-		}
+		c.receivers = receivers
 	}
 	return err
 }
 
-// write journals the call's writes as one batch, and returns the idle processes
+// write journals the call's writes as one batch, and returns the processes
 // that got a message.
-func (c *Call) write(tx *journal.Tx, w *work) (wake []string, err error) {
+func (c *Call) write(tx *journal.Tx, w *work) (receivers []*record.Process, err error) {
 	first := tx.P.Head + 1
 	batch := func() int64 {
 		if tx.P.Head < first {
@@ -242,20 +230,23 @@ func (c *Call) write(tx *journal.Tx, w *work) (wake []string, err error) {
 		write.Batch = batch()
 		tx.Append(c.run, write)
 	}
-	tx.AppendFiles(c.run, record.FileChange{Batch: batch()}, w.changes, w.contents, w.staged)
+	files := process.StagedFiles{Changes: w.changes, Contents: w.contents, Placement: w.staged}
+	if err := process.CommitFiles(tx, c.run, record.FileChange{Batch: batch()}, files); err != nil {
+		return nil, err
+	}
 	for _, message := range w.messages {
 		message.Batch = batch()
-		receivers, err := tx.Publish(message)
+		reached, err := process.Publish(tx, message)
 		if err != nil {
 			return nil, err
 		}
-		for _, name := range receivers {
-			if receiver, ok := tx.Join(name); ok && receiver.P.Ready() && receiver.P.Queued == 1 {
-				wake = append(wake, name)
+		for _, receiver := range reached {
+			if !slices.Contains(receivers, receiver) {
+				receivers = append(receivers, receiver)
 			}
 		}
 	}
-	return wake, nil
+	return receivers, nil
 }
 
 // fileReads names, for each version read, the change that a run made to give it.

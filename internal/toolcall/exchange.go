@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/unstitch-dev/unstitch/internal/core"
 	"github.com/unstitch-dev/unstitch/internal/egress"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
@@ -42,7 +41,7 @@ type book interface {
 // HTTP makes a request. An effect is durable before it leaves, and a retried call
 // gets the recorded response instead of sending it again.
 func (s *sandbox) HTTP(ctx context.Context, req egress.Request) (resp egress.Response, err error) {
-	permit, err := s.core.Egress.Authorize(s.Plugin.HTTP, req)
+	permit, err := s.env.Egress.Authorize(s.Plugin.HTTP, req)
 	if err != nil {
 		return resp, err
 	}
@@ -50,7 +49,7 @@ func (s *sandbox) HTTP(ctx context.Context, req egress.Request) (resp egress.Res
 		s.sent++
 		resp, err = s.effect(ctx, s.sent-1, permit)
 	} else {
-		resp, err = s.core.Egress.Send(ctx, permit, "")
+		resp, err = s.env.Egress.Send(ctx, permit, "")
 	}
 	if err == nil {
 		s.last = &resp
@@ -148,11 +147,11 @@ func (s *sandbox) dispatch(ctx context.Context, index int, permit egress.Permit)
 		err error
 	}
 	done := make(chan recorded, 1)
-	s.core.Background.Go(func() {
-		sending, cancel := context.WithTimeout(s.core.Lifetime, max(egress.DefaultTimeout, s.Plugin.Limits.Timeout))
+	s.env.Go(func(lifetime context.Context) {
+		sending, cancel := context.WithTimeout(lifetime, max(egress.DefaultTimeout, s.Plugin.Limits.Timeout))
 		defer cancel()
-		resp, err := s.core.Egress.Send(sending, permit, s.book.key(index))
-		x, err := s.record(index, resp, err)
+		resp, err := s.env.Egress.Send(sending, permit, s.book.key(index))
+		x, err := s.record(lifetime, index, resp, err)
 		done <- recorded{x, err}
 	})
 	select {
@@ -164,12 +163,12 @@ func (s *sandbox) dispatch(ctx context.Context, index int, permit egress.Permit)
 }
 
 // record holds the only copy of an outcome, so it outlasts a short outage.
-func (s *sandbox) record(index int, resp egress.Response, sendErr error) (x record.Exchange, err error) {
+func (s *sandbox) record(lifetime context.Context, index int, resp egress.Response, sendErr error) (x record.Exchange, err error) {
 	const patience, pause = time.Minute, 500 * time.Millisecond
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(s.core.Lifetime), patience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(lifetime), patience)
 	defer cancel()
 	for {
-		err = s.core.Store.Write(ctx, s.name, func(tx *journal.Tx) error {
+		err = s.env.Store.Write(ctx, s.name, func(tx *journal.Tx) error {
 			e, known := s.book.find(tx, index)
 			if known == nil {
 				return fault.New(fault.Corrupt, "a request that has left is not in the ledger")
@@ -181,7 +180,7 @@ func (s *sandbox) record(index int, resp egress.Response, sendErr error) (x reco
 			x = *known
 			return nil
 		})
-		if !core.Transient(err) || ctx.Err() != nil || s.core.Lifetime.Err() != nil {
+		if !fault.Transient(err) || ctx.Err() != nil || lifetime.Err() != nil {
 			return x, err
 		}
 		time.Sleep(pause)

@@ -4,8 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"math/big"
-	"time"
 
+	"github.com/unstitch-dev/unstitch/internal/engine/process"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/manifest/template"
@@ -30,7 +30,7 @@ func (c *Call) check() error {
 		// The plugin might read another value than the one that was approved or counted.
 		return fault.New(fault.InvalidField, "the arguments have a key twice")
 	}
-	if err := c.core.Sandbox.CheckArgs(binding.Tool, c.asked.Args); err != nil {
+	if err := c.env.Sandbox.CheckArgs(binding.Tool, c.asked.Args); err != nil {
 		return err
 	}
 	if rules.OncePer == "" && rules.MaxPerDay == 0 {
@@ -40,68 +40,50 @@ func (c *Call) check() error {
 	if err != nil {
 		return err
 	}
-	c.claim = &record.Claim{Call: CallID(c.process, c.run, c.index), Tool: c.asked.Tool, Day: record.Day(c.askedAt)}
+	c.claim = &record.Claim{Call: c.owner.CallID(c.run, c.index), Tool: c.asked.Tool, Day: record.Day(c.askedAt)}
 	if rules.OncePer != "" {
 		c.claim.Once = tree.Hash([]byte(once))
 	}
 	return nil
 }
 
-// gate applies the limits and the approval that the manifest puts on the tool. It
-// returns how long the call may still wait for a person, or why it is refused.
-func (c *Call) gate(ctx context.Context) (wait time.Duration, refused, err error) {
+// gate applies the limits and the approval that the manifest puts on the tool. It reports
+// that the call waits for a person, or why it is refused.
+func (c *Call) gate(ctx context.Context) (waits bool, refused, err error) {
 	rule := c.binding.Rules.Approval
 	ask := rule != nil && above(rule, c.asked.Args)
 	if !ask && c.claim == nil {
-		return 0, nil, nil
+		return false, nil, nil
 	}
-	err = c.core.Store.Write(ctx, c.process.Name, func(tx *journal.Tx) error {
+	err = c.env.Store.Write(ctx, c.owner.Name, func(tx *journal.Tx) error {
 		if err := c.fence(tx); err != nil {
 			return err
 		}
-		if refused = c.limit(tx); refused == nil && ask {
-			wait, refused = c.approval(tx, rule.Timeout)
+		refused = c.limit(tx)
+		if refused != nil || !ask {
+			return nil
 		}
-		if wait > 0 && tx.P.Stop {
-			tx.Interrupt(tx.P.Reason)
+		approval, err := process.AwaitApproval(tx, c.owner.CallID(c.run, c.index), c.asked, rule.Timeout)
+		waits = approval.Decision == ""
+		if approval.Decision == record.Denied {
+			refused = fault.New(fault.Forbidden, "the call was denied by %s", approval.Actor).WithHint("%s", approval.Note)
 		}
-		return nil
+		return err
 	})
-	return wait, refused, err
+	return waits, refused, err
 }
 
 func (c *Call) limit(tx *journal.Tx) error {
 	if c.claim == nil {
 		return nil
 	}
-	switch taken, today := tx.Rivals(*c.claim); {
+	switch taken, today := tx.OtherClaims(*c.claim); {
 	case taken:
 		return c.overBudget(tx, fault.New(fault.Forbidden, "%s has already been called for this value of %s (once_per)", c.asked.Tool, c.binding.Rules.OncePer))
 	case c.binding.Rules.MaxPerDay > 0 && today >= int64(c.binding.Rules.MaxPerDay):
 		return c.overBudget(tx, fault.New(fault.Forbidden, "%s has been called %d times today, which is its limit (max_per_day)", c.asked.Tool, today))
 	}
 	return nil
-}
-
-func (c *Call) approval(tx *journal.Tx, timeout time.Duration) (time.Duration, error) {
-	id, open := CallID(c.process, c.run, c.index), tx.P.Open
-	if open.Approval == nil || open.Approval.ID != id {
-		open.Approval = &record.Approval{ID: id, Tool: c.asked.Tool, Deadline: time.Now().Add(timeout).UTC()}
-		tx.Append(c.run, *open.Approval)
-		tx.Emit(journal.Event{Type: "approval.requested", Run: c.run, Tool: c.asked.Tool, Subject: id.String(), Message: string(c.asked.Args)})
-	}
-	a := open.Approval
-	if left := time.Until(a.Deadline); a.Decision == "" && left > 0 {
-		return left, nil
-	} else if a.Decision == "" {
-		if err := tx.Decide(id.String(), record.Denied, "timeout", "nobody approved it within "+timeout.String()); err != nil {
-			return 0, err
-		}
-	}
-	if a.Decision == record.Approved {
-		return 0, nil
-	}
-	return 0, fault.New(fault.Forbidden, "the call was denied by %s", a.Actor).WithHint("%s", a.Note)
 }
 
 // above reports whether arguments need approval. A value that is missing or not a

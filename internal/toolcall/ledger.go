@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/unstitch-dev/unstitch/internal/engine/process"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest/template"
 	"github.com/unstitch-dev/unstitch/internal/record"
@@ -20,13 +21,13 @@ const maxEffects = 1000
 // A Call is the book of its own effects.
 
 func (c *Call) effectID(index int) uuid.UUID {
-	return c.process.Derive("run/%d/call/%d/effect/%d", c.run, c.index, index)
+	return c.owner.Derive("run/%d/call/%d/effect/%d", c.run, c.index, index)
 }
 
 func (c *Call) key(index int) string { return c.effectID(index).String() }
 
 func (c *Call) fence(tx *journal.Tx) error {
-	if _, ended := tx.Find(ResultID(tx.P, c.run, c.index)); ended || !tx.IsOpen(c.run) {
+	if _, ended := tx.Find(tx.P.ResultID(c.run, c.index)); ended || !tx.IsOpen(c.run) {
 		return errEnded
 	}
 	return nil
@@ -60,10 +61,7 @@ func (c *Call) add(tx *journal.Tx, index int, x record.Exchange) error {
 	if c.claim != nil {
 		tx.Claim(*c.claim)
 	}
-	tx.AddEffect(&record.Effect{
-		ID: c.effectID(index), Run: c.run, Tool: c.asked.Tool, Args: c.asked.Args, Deployment: tx.P.Open.Deployment, Exchange: x,
-	})
-	return nil
+	return process.AddEffect(tx, &record.Effect{ID: c.effectID(index), Tool: c.asked.Tool, Args: c.asked.Args, Exchange: x})
 }
 
 func (c *Call) overBudget(tx *journal.Tx, why error) error {
@@ -77,7 +75,7 @@ func (c *Call) save(tx *journal.Tx, e *record.Effect, x *record.Exchange, step s
 	if x.Outcome == record.Done && x.Response != nil && c.binding.Rules.Request != nil {
 		e.Compensation = c.reversal(x.Response.JSON())
 	}
-	tx.UpdateEffect(e, update(x, step))
+	process.UpdateEffect(tx, e, update(x, step))
 }
 
 func update(x *record.Exchange, step string) record.EffectUpdate {
@@ -102,7 +100,7 @@ func (c *Call) reversal(result json.RawMessage) *record.Compensation {
 		args, err = template.JSON(rule.Args, template.Scope{"args": c.asked.Args, "result": body})
 	}
 	if err != nil {
-		c.core.Log.Warn("an effect has no compensation", "process", c.process.Name, "tool", c.asked.Tool, "error", err)
+		c.env.Log.Warn("an effect has no compensation", "process", c.owner.Name, "tool", c.asked.Tool, "error", err)
 		return nil
 	}
 	if args == nil {
@@ -120,7 +118,8 @@ func (c *Call) settleEffects(tx *journal.Tx, result json.RawMessage) {
 		if e == nil {
 			break
 		}
-		if tx.Doubt(e, "the call ended before the service answered"); e.Exchange.Outcome != record.Refused {
+		process.Doubt(tx, e, "the call ended before the service answered")
+		if e.Exchange.Outcome != record.Refused {
 			happened = append(happened, e)
 		}
 	}
@@ -133,7 +132,7 @@ func (c *Call) settleEffects(tx *journal.Tx, result json.RawMessage) {
 	if len(happened) > 0 && !slices.ContainsFunc(happened, func(e *record.Effect) bool { return e.Compensation != nil }) {
 		last := happened[len(happened)-1]
 		if last.Compensation = c.reversal(result); last.Compensation != nil {
-			tx.UpdateEffect(last, record.EffectUpdate{Step: "compensation_declared", Description: last.Compensation.Tool})
+			process.UpdateEffect(tx, last, record.EffectUpdate{Step: "compensation_declared", Description: last.Compensation.Tool})
 		}
 	}
 }
@@ -165,10 +164,10 @@ func (s *sandbox) CompensateWith(ctx context.Context, tool string, args json.Raw
 		if !ok || reverser.Plugin.Name != s.Plugin.Name {
 			return fault.New(fault.InvalidField, "compensate_with names %.60q, which is not a tool of the plugin %s", tool, s.Plugin.Name)
 		}
-		declared := &record.Compensation{Tool: tool, Args: s.core.Secrets.RedactJSON(args)}
+		declared := &record.Compensation{Tool: tool, Args: s.env.Secrets.RedactJSON(args)}
 		if e.Compensation == nil || e.Compensation.Tool != tool || !template.Equal(e.Compensation.Args, declared.Args) {
 			e.Compensation = declared
-			tx.UpdateEffect(e, record.EffectUpdate{Step: "compensation_declared", Description: tool})
+			process.UpdateEffect(tx, e, record.EffectUpdate{Step: "compensation_declared", Description: tool})
 		}
 		return nil
 	})

@@ -9,8 +9,8 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/unstitch-dev/unstitch/internal/core"
 	"github.com/unstitch-dev/unstitch/internal/egress"
+	"github.com/unstitch-dev/unstitch/internal/engine/process"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/record"
@@ -20,18 +20,18 @@ import (
 
 // Reversal is one attempt to compensate an effect. It is the book of its requests.
 type Reversal struct {
-	Core   *core.Core
+	Env    *Env
 	Name   string
 	Effect uuid.UUID
 	// Holder is the operation that must hold the process.
 	Holder string
-	// Insist sends a request again that the service answered with a 5xx, although it
+	// ResendInDoubt sends a request again that the service answered with a 5xx, although it
 	// may have acted on it.
-	Insist bool
+	ResendInDoubt bool
 }
 
-// Setback is why a compensation did not succeed.
-type Setback struct {
+// Failure is why a compensation did not succeed.
+type Failure struct {
 	Message string
 	// Retry reports that trying again is safe and may help, After that long.
 	Retry bool
@@ -40,11 +40,11 @@ type Setback struct {
 
 // Run calls the compensating tool, with the arguments and plugin recorded when the
 // effect happened. It does not settle the effect. An error is a failure of ours.
-func (r *Reversal) Run(ctx context.Context) (*Setback, error) {
+func (r *Reversal) Run(ctx context.Context) (*Failure, error) {
 	var e *record.Effect
 	var today *manifest.Deployment
-	s := &sandbox{core: r.Core, name: r.Name, seed: seed(r.Effect), book: r, reversing: true}
-	err := r.Core.Store.Write(ctx, r.Name, func(tx *journal.Tx) (err error) {
+	s := &sandbox{env: r.Env, name: r.Name, seed: seed(r.Effect), book: r, reversing: true}
+	err := r.Env.Store.Write(ctx, r.Name, func(tx *journal.Tx) (err error) {
 		if err := r.fence(tx); err != nil {
 			return err
 		}
@@ -61,7 +61,7 @@ func (r *Reversal) Run(ctx context.Context) (*Setback, error) {
 	})
 	if err == nil {
 		err = r.execute(ctx, s, e, today)
-	} else if core.Transient(err) {
+	} else if fault.Transient(err) {
 		return nil, err
 	}
 	if s.broken != nil {
@@ -75,8 +75,6 @@ func (r *Reversal) bind(tx *journal.Tx, e *record.Effect) (manifest.Binding, err
 	if err != nil {
 		return manifest.Binding{}, err
 	}
-	r.Core.Learn(then)
-	r.Core.Learn(tx.Deployed())
 	binding, ok := then.Find(e.Compensation.Tool)
 	if !ok {
 		return binding, fault.New(fault.NotFound, "there is no tool %q", e.Compensation.Tool)
@@ -93,7 +91,7 @@ func (r *Reversal) bind(tx *journal.Tx, e *record.Effect) (manifest.Binding, err
 func (r *Reversal) execute(ctx context.Context, s *sandbox, e *record.Effect, today *manifest.Deployment) error {
 	var overlay *workspace.Overlay
 	if s.Plugin.Files != manifest.None && today.Manifest.Workspace != nil {
-		ws, err := r.Core.Workspace(today)
+		ws, err := r.Env.Files.Workspace(today)
 		if err != nil {
 			return err
 		}
@@ -107,41 +105,41 @@ func (r *Reversal) execute(ctx context.Context, s *sandbox, e *record.Effect, to
 
 // verdict looks at the requests as well as the tool, which may take a refusal for
 // an answer.
-func (r *Reversal) verdict(ctx context.Context, s *sandbox, toolErr error) (setback *Setback, err error) {
+func (r *Reversal) verdict(ctx context.Context, s *sandbox, toolErr error) (failure *Failure, err error) {
 	if toolErr != nil {
-		setback = &Setback{Message: r.Core.Explain(toolErr)}
+		failure = &Failure{Message: fault.Explain(toolErr)}
 	}
-	err = r.Core.Store.Read(ctx, r.Name, func(tx *journal.Tx) error {
+	err = r.Env.Store.Read(ctx, r.Name, func(tx *journal.Tx) error {
 		e, ok := tx.Effect(r.Effect)
 		if !ok {
 			return nil
 		}
 		made := e.Reversal[:min(s.sent, len(e.Reversal))]
 		if i := slices.IndexFunc(made, record.Exchange.Unknown); i >= 0 {
-			setback = r.doubt(s, made[i])
+			failure = r.doubt(s, made[i])
 		} else if len(made) > 0 && made[len(made)-1].Outcome == record.Refused {
 			x := made[len(made)-1]
-			setback = &Setback{Message: x.Error, Retry: x.Response == nil || busy(x.Response.Status), After: retryAfter(x)}
+			failure = &Failure{Message: x.Error, Retry: x.Response == nil || busy(x.Response.Status), After: retryAfter(x)}
 		}
 		return nil
 	})
-	return setback, err
+	return failure, err
 }
 
-func (r *Reversal) doubt(s *sandbox, x record.Exchange) *Setback {
-	setback := &Setback{Message: "it is not known whether the compensation took effect", After: retryAfter(x)}
-	if permit, err := r.Core.Egress.Authorize(s.Plugin.HTTP, x.Request); err == nil && honoured(x, permit) {
-		setback.Retry = true
+func (r *Reversal) doubt(s *sandbox, x record.Exchange) *Failure {
+	failure := &Failure{Message: "it is not known whether the compensation took effect", After: retryAfter(x)}
+	if permit, err := r.Env.Egress.Authorize(s.Plugin.HTTP, x.Request); err == nil && honoured(x, permit) {
+		failure.Retry = true
 	}
 	switch {
-	case x.Response == nil && !setback.Retry:
-		setback.Message += ", and it is not sent again. Check with the service, then resolve the effect"
-	case !setback.Retry:
-		setback.Message += ": " + x.Error + ". Check with the service, then resolve the effect, or compensate it by its id to send the request again"
+	case x.Response == nil && !failure.Retry:
+		failure.Message += ", and it is not sent again. Check with the service, then resolve the effect"
+	case !failure.Retry:
+		failure.Message += ": " + x.Error + ". Check with the service, then resolve the effect, or compensate it by its id to send the request again"
 	case x.Error != "":
-		setback.Message += ": " + x.Error
+		failure.Message += ": " + x.Error
 	}
-	return setback
+	return failure
 }
 
 func retryAfter(x record.Exchange) time.Duration {
@@ -183,9 +181,9 @@ func (r *Reversal) add(tx *journal.Tx, index int, x record.Exchange) error {
 func (*Reversal) save(tx *journal.Tx, e *record.Effect, x *record.Exchange, step string) {
 	u := update(x, "reversal_"+step)
 	u.Description = x.Request.Method + " " + x.Request.URL
-	tx.UpdateEffect(e, u)
+	process.UpdateEffect(tx, e, u)
 }
 
 func (r *Reversal) again(x *record.Exchange) bool {
-	return x.Outcome == record.Refused || r.Insist && x.Outcome == record.InDoubt && x.Response != nil
+	return x.Outcome == record.Refused || r.ResendInDoubt && x.Outcome == record.InDoubt && x.Response != nil
 }

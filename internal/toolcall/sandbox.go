@@ -14,8 +14,8 @@ import (
 	"github.com/google/uuid"
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/unstitch-dev/unstitch/internal/core"
 	"github.com/unstitch-dev/unstitch/internal/egress"
+	"github.com/unstitch-dev/unstitch/internal/engine/process"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/guest"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
@@ -34,7 +34,7 @@ const (
 
 // sandbox is the guest.Host of one attempt at a call.
 type sandbox struct {
-	core    *core.Core
+	env     *Env
 	name    string
 	context manifest.Context
 	manifest.Binding
@@ -63,7 +63,7 @@ func seed(id uuid.UUID) [32]byte { return sha256.Sum256(id[:]) }
 
 // execute runs the tool. An error is the tool's own unless broken is set.
 func (s *sandbox) execute(ctx context.Context, args json.RawMessage, overlay *workspace.Overlay, now time.Time) ([]byte, error) {
-	module, err := s.core.Module(ctx, s.Digest)
+	module, err := s.env.Sandbox.Load(ctx, s.Digest, func() ([]byte, error) { return s.env.Store.Blob(context.WithoutCancel(ctx), s.Digest) })
 	if err != nil {
 		return nil, s.own(err)
 	}
@@ -104,7 +104,7 @@ func declared(template manifest.Request, args json.RawMessage) (json.RawMessage,
 }
 
 func (s *sandbox) own(err error) error {
-	if core.Transient(err) {
+	if fault.Transient(err) {
 		s.broken = err
 	}
 	return err
@@ -113,11 +113,11 @@ func (s *sandbox) own(err error) error {
 // look reads the journal. The plugin's own time-out does not cut that short, since
 // it would pass for a failure of ours.
 func (s *sandbox) look(ctx context.Context, fn func(*journal.Tx) error) error {
-	return s.own(s.core.Store.Read(context.WithoutCancel(ctx), s.name, fn))
+	return s.own(s.env.Store.Read(context.WithoutCancel(ctx), s.name, fn))
 }
 
 func (s *sandbox) change(ctx context.Context, fn func(*journal.Tx) error) error {
-	return s.own(s.core.Store.Write(context.WithoutCancel(ctx), s.name, fn))
+	return s.own(s.env.Store.Write(context.WithoutCancel(ctx), s.name, fn))
 }
 
 func (s *sandbox) needs(access manifest.Access) error {
@@ -136,10 +136,10 @@ func (s *sandbox) get(ctx context.Context, key record.Key) (value json.RawMessag
 	if i := s.overlaid(key); i >= 0 {
 		return s.writes[i].Value, nil
 	}
-	if core.CheckKey(key.Name) != nil {
+	if process.CheckKey(key.Name) != nil {
 		return nil, nil
 	}
-	read := record.Read{Key: s.core.Secrets.Redact(key.Name), Plugin: key.Plugin}
+	read := record.Read{Key: key.Name, Plugin: key.Plugin}
 	err = s.look(ctx, func(tx *journal.Tx) error {
 		pointer := tx.Pointer(key)
 		value, read.Seq = tx.Value(pointer), pointer.Seq
@@ -158,7 +158,6 @@ func (s *sandbox) set(key record.Key, value json.RawMessage) error {
 	if s.reversing {
 		return fault.New(fault.WriteDenied, "a compensation may read state, but not write it")
 	}
-	key.Name = s.core.Secrets.Redact(key.Name)
 	write := record.Write{Key: key.Name, Plugin: key.Plugin, Value: value, Deleted: value == nil, Source: "tool:" + s.Tool.Name}
 	if i := s.overlaid(key); i >= 0 {
 		s.written -= len(s.writes[i].Value)
@@ -166,8 +165,8 @@ func (s *sandbox) set(key record.Key, value json.RawMessage) error {
 	} else {
 		s.writes = append(s.writes, write)
 	}
-	if s.written += len(value); len(s.writes) > core.MaxWrites || s.written > maxWritten {
-		return fault.New(fault.TooLarge, "a call can write at most %d keys and %d MiB", core.MaxWrites, maxWritten>>20)
+	if s.written += len(value); len(s.writes) > process.MaxWrites || s.written > maxWritten {
+		return fault.New(fault.TooLarge, "a call can write at most %d keys and %d MiB", process.MaxWrites, maxWritten>>20)
 	}
 	return nil
 }
@@ -183,13 +182,10 @@ func (s *sandbox) StateSet(_ context.Context, key string, value json.RawMessage)
 	if err := s.needs(manifest.Write); err != nil {
 		return err
 	}
-	if err := core.CheckWrite(s.context, key, value); err != nil {
+	if err := process.CheckWrite(s.context, key, value); err != nil {
 		return err
 	}
-	if value != nil {
-		value = slices.Clone(s.core.Secrets.RedactJSON(value))
-	}
-	return s.set(record.Key{Name: key}, value)
+	return s.set(record.Key{Name: key}, slices.Clone(value))
 }
 
 func (s *sandbox) StateKeys(ctx context.Context) (keys []string, err error) {
@@ -219,15 +215,15 @@ func (s *sandbox) VarGet(ctx context.Context, name string) ([]byte, error) {
 }
 
 func (s *sandbox) VarSet(_ context.Context, name string, value []byte) error {
-	if err := core.CheckKey(name); err != nil {
+	if err := process.CheckKey(name); err != nil {
 		return err
 	}
-	if len(value) > core.MaxValue {
-		return fault.New(fault.TooLarge, "the variable %q is over %d MiB", name, core.MaxValue>>20)
+	if len(value) > process.MaxValue {
+		return fault.New(fault.TooLarge, "the variable %q is over %d MiB", name, process.MaxValue>>20)
 	}
 	var encoded json.RawMessage
 	if value != nil {
-		encoded = record.Quote(base64.StdEncoding.EncodeToString(s.core.Secrets.RedactBytes(value)))
+		encoded = record.Quote(base64.StdEncoding.EncodeToString(s.env.Secrets.RedactBytes(value)))
 	}
 	return s.set(record.Key{Plugin: s.Plugin.Name, Name: name}, encoded)
 }
@@ -242,15 +238,15 @@ func (s *sandbox) MessageSend(_ context.Context, topic, text string) error {
 	case !slices.Contains(s.Plugin.Topics, "*") && !slices.Contains(s.Plugin.Topics, topic):
 		return fault.New(fault.Forbidden, "the plugin %s may not publish to %.60q", s.Plugin.Name, topic).
 			WithHint("List the topic under its `topics` in the manifest.")
-	case len(s.messages) == maxMessages || len(text) > core.MaxEvent || len(topic) > core.MaxKey:
-		return fault.New(fault.TooLarge, "a call can send at most %d messages of %d MiB", maxMessages, core.MaxEvent>>20)
+	case len(s.messages) == maxMessages || len(text) > process.MaxEvent || len(topic) > process.MaxKey:
+		return fault.New(fault.TooLarge, "a call can send at most %d messages of %d MiB", maxMessages, process.MaxEvent>>20)
 	case s.hops >= maxHops:
 		return fault.New(fault.TooLarge, "%d messages in a row led to this run, so the agents seem to be in a loop", s.hops)
 	}
-	s.messages = append(s.messages, record.Sent{Topic: s.core.Secrets.Redact(topic), Text: s.core.Secrets.Redact(text)})
+	s.messages = append(s.messages, record.Sent{Topic: topic, Text: text})
 	return nil
 }
 
 func (s *sandbox) Log(level hclog.Level, message string) {
-	s.core.Log.Log(level, "a tool logged", "process", s.name, "tool", s.Tool.Name, "text", hclog.Quote(s.core.Secrets.Redact(message)))
+	s.env.Log.Log(level, "a tool logged", "process", s.name, "tool", s.Tool.Name, "text", hclog.Quote(s.env.Secrets.Redact(message)))
 }

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"encoding/hex"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -15,7 +16,7 @@ type Request struct {
 	Targets       []string `json:"targets,omitempty"`
 	Count         *int     `json:"count,omitempty"`
 	Mode          string   `json:"mode,omitempty"`
-	Actor         string   `json:"actor,omitempty"`
+	Actor         string   `json:"actor,omitempty" outside:"yes"`
 	DryRun        bool     `json:"dry_run,omitempty"`
 	Diff          bool     `json:"diff,omitempty"`
 	PlanID        string   `json:"plan_id,omitempty"`
@@ -32,7 +33,7 @@ type Request struct {
 	RepeatEffects  bool     `json:"repeat_effects,omitempty"`
 	// Effects and Note belong to compensate.
 	Effects []string `json:"effects,omitempty"`
-	Note    string   `json:"note,omitempty"`
+	Note    string   `json:"note,omitempty" outside:"yes"`
 	// Ticket is set by a host that waits for the answer.
 	Ticket string `json:"ticket,omitempty"`
 }
@@ -79,6 +80,7 @@ type Validated struct {
 	Preview *Applied `json:"preview,omitempty"`
 	// Answered reports that the request was dealt with before.
 	Answered bool `json:"answered,omitempty"`
+	Format   int  `json:"format,omitempty"`
 }
 
 // Holder is the body of a rewind's suspend and resume.
@@ -88,12 +90,16 @@ type Holder struct {
 	Ticket    string `json:"ticket,omitempty"`
 	Origin    string `json:"origin,omitempty"`
 	Interrupt bool   `json:"interrupt,omitempty"`
+	// Held says that the rewind has taken the hold by itself. In format 1 it asks for it.
+	Held bool `json:"held,omitempty"`
 }
 
 // HoldInput asks for a process to be held.
 type HoldInput struct {
 	Name   string `json:"name"`
 	Holder Holder `json:"holder"`
+	// Deadline is how long to wait for a process that is busy. Zero means not at all.
+	Deadline time.Time `json:"deadline,omitzero"`
 }
 
 // Held is the answer to HoldInput. The status says who has the hold.
@@ -108,6 +114,8 @@ type ApplyInput struct {
 	RewindInput
 	// Head is the newest entry when the operation was asked for.
 	Head int64 `json:"head"`
+	// Held holds the processes to release, if there is nothing to compensate.
+	Held []Party `json:"held,omitempty"`
 }
 
 // Applied is the plan in short, unless the operation was Refused or Needs more.
@@ -117,6 +125,12 @@ type Applied struct {
 	Removed int64  `json:"messages_removed,omitempty"`
 	Files   int    `json:"files_changed,omitempty"`
 	Marked  int    `json:"effects_marked,omitempty"`
+	PlanID  string `json:"plan_id,omitempty"`
+	Plan    *Plan  `json:"plan,omitempty"`
+	// Warnings holds what went wrong after the commit.
+	Warnings []string `json:"warnings,omitempty"`
+	// Released reports that the holds have ended, and the request is answered.
+	Released bool `json:"released,omitempty"`
 	// Restore names the processes that have files to put in place.
 	Restore []string `json:"restore,omitempty"`
 	// Next is the first effect to compensate.
@@ -144,7 +158,7 @@ type CompensateInput struct {
 
 // Compensated says how a reversal went, and which is next.
 type Compensated struct {
-	Error string    `json:"error,omitempty"`
+	Error string    `json:"error,omitempty" outside:"yes"`
 	Next  *Reversal `json:"next,omitempty"`
 }
 
@@ -158,9 +172,12 @@ type ReleaseInput struct {
 // Refusal is an error that the sender can act on.
 type Refusal struct {
 	Code    string `json:"code"`
-	Message string `json:"message"`
-	Hint    string `json:"hint,omitempty"`
+	Message string `json:"message" outside:"yes"`
+	Hint    string `json:"hint,omitempty" outside:"yes"`
 }
+
+// Text returns the cause and the hint together.
+func (r *Refusal) Text() string { return strings.TrimSpace(r.Message + ". " + r.Hint) }
 
 // Outcome is the result of an operation's workflow.
 type Outcome struct {

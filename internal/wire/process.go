@@ -36,13 +36,15 @@ type Status struct {
 	Ready   bool      `json:"ready,omitempty"`
 	UUID    uuid.UUID `json:"uuid"`
 	Version int64     `json:"version"`
-	// Details is Markdown for the web UI.
-	Details string `json:"details,omitempty"`
+	Format  int       `json:"format,omitempty"`
+	Page    *Page     `json:"page,omitempty"`
 }
 
 // ReconcileInput asks for a process to be brought in line with its journal.
 type ReconcileInput struct {
 	Name string `json:"name"`
+	// Since is the Head of the page that the workflow has.
+	Since int64 `json:"since,omitempty"`
 	// Watch is the workflow id of a rewind that the process waits for.
 	Watch string `json:"watch,omitempty"`
 	// Lost is an operation whose workflow closed before it had finished.
@@ -60,6 +62,7 @@ type Reconciled struct {
 type SignalInput struct {
 	Name    string   `json:"name"`
 	Signals []Signal `json:"signals"`
+	Since   int64    `json:"since,omitempty"`
 }
 
 // Signal is one that a person or a program sent.
@@ -68,37 +71,39 @@ type Signal struct {
 	ID   string `json:"id"`
 	// Body is what the sender wrote, which need not be JSON.
 	Body string `json:"body,omitempty"`
+	// Ordinal is set in a workflow that was reset: it counts the signals in the history, up
+	// to this one.
+	Ordinal int `json:"ordinal,omitempty"`
 }
 
-// StepInput names one step of a run: the model's answer number Turn, or call number
-// Call.
+// StepInput asks for a run to be taken further.
 type StepInput struct {
 	Name string `json:"name"`
 	Run  int64  `json:"run"`
-	Turn int    `json:"turn,omitempty"`
-	Call int    `json:"call,omitempty"`
+	// Shown counts the run's calls that have their line in the timeline.
+	Shown int   `json:"shown,omitempty"`
+	Since int64 `json:"since,omitempty"`
 }
 
-// Step is what a step of a run came to.
+// Step is where a run has got to.
 type Step struct {
-	// Calls are the tools that the model asked for.
-	Calls []Call `json:"calls,omitempty"`
-	// Wait is how long the call may still wait for approval.
+	// Lines holds one for each further call, and Shown then counts all.
+	Lines []string `json:"lines,omitempty"`
+	Shown int      `json:"shown,omitempty"`
+	// Wait is how long the run waits for a person, or for its provider.
 	Wait time.Duration `json:"wait,omitempty"`
 	// Ended reports that the run is over, or that none could start.
 	Ended bool `json:"ended,omitempty"`
 	// Stale reports that the journal knows another workflow run as the owner.
-	Stale   bool    `json:"stale,omitempty"`
-	Preview string  `json:"preview,omitempty"`
-	Status  *Status `json:"status,omitempty"`
+	Stale  bool    `json:"stale,omitempty"`
+	Status *Status `json:"status,omitempty"`
+	// Calls are the tools that the model asked for, in format 1.
+	Calls []Call `json:"calls,omitempty"`
 }
 
 // Call refers to a journaled tool_call.
 type Call struct {
-	Index   int    `json:"index"`
 	Summary string `json:"summary"`
-	// Timeout is the plugin's own limit.
-	Timeout time.Duration `json:"timeout"`
 }
 
 // signalPrefix starts the id of a signal.

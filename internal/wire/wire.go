@@ -1,14 +1,20 @@
 // Package wire owns the names and payloads that pass through Temporal. Running
 // workflows hold them in their histories, so fields may be added but never renamed
-// or given a new meaning. It imports nothing of ours.
+// or given a new meaning. Of our packages it imports printable.
 package wire
 
 import "time"
 
-// The workflow types.
+// Format numbers the commands that the workflows issue. Activities report it, and a
+// workflow follows the newest that it has been told of. So a history replays as it was
+// written, and a workflow that an older release started moves on at its next activity.
+const Format = 2
+
+// The workflow types. A Preview is a Rewind that changes nothing.
 const (
 	ProcessWorkflow = "Process"
 	RewindWorkflow  = "Rewind"
+	PreviewWorkflow = "Preview"
 	NotifyWorkflow  = "Notify"
 	TickWorkflow    = "Tick"
 	AskWorkflow     = "Ask"
@@ -18,17 +24,24 @@ const (
 const (
 	ReconcileActivity  = "Reconcile"
 	SignalActivity     = "Signal"
-	HoldActivity       = "Hold"
-	ModelActivity      = "Model"
-	ToolActivity       = "Tool"
+	IdentifyActivity   = "Identify"
+	RunActivity        = "Run"
+	SuspendActivity    = "Suspend"
 	ValidateActivity   = "Validate"
 	ApplyActivity      = "Apply"
-	RestoreActivity    = "RestoreFiles"
 	CompensateActivity = "Compensate"
 	ReleaseActivity    = "Release"
 	DeliverActivity    = "Deliver"
 	EnqueueActivity    = "Enqueue"
 	ConverseActivity   = "Converse"
+)
+
+// The activity types that only workflows of format 1 schedule.
+const (
+	HoldActivity    = "Hold"
+	ModelActivity   = "Model"
+	ToolActivity    = "Tool"
+	RestoreActivity = "RestoreFiles"
 )
 
 // The signals of a process that anyone may send. The first five are operations.
@@ -52,7 +65,7 @@ const (
 	Wake = "wake"
 	// Refresh says that something else changed in the journal.
 	Refresh = "refresh"
-	// Suspended tells a rewind that a process is held for it.
+	// Suspended tells a rewind of format 1 that a process is held for it.
 	Suspended = "suspended"
 )
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/model"
+	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/span"
 	"github.com/unstitch-dev/unstitch/internal/tree"
@@ -25,7 +26,7 @@ const (
 
 // Build returns the next request of the open run. All but its turns are the same
 // throughout the run, since providers bind a model's thinking to what preceded it.
-func Build(tx *journal.Tx, d *manifest.Deployment) model.Request {
+func Build(tx *journal.Snapshot, d *manifest.Deployment) model.Request {
 	open := tx.P.Open
 	req := model.Request{Run: open.Number, Instructions: strings.TrimSpace(d.Manifest.Instructions), Situation: situation(tx), Turns: turns(tx)}
 	window := 1
@@ -45,17 +46,17 @@ func Build(tx *journal.Tx, d *manifest.Deployment) model.Request {
 	return req
 }
 
-func situation(tx *journal.Tx) string {
+func situation(tx *journal.Snapshot) string {
 	parts := []string{state(tx), tx.P.Digest.Notice}
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n\n")
 }
 
-func state(tx *journal.Tx) string {
+func state(tx *journal.Snapshot) string {
 	pointers, more := tx.Recent(tx.P.Open.FirstSeq, maxKeys)
 	var lines []string
 	size := 0
 	for _, p := range pointers {
-		line := fmt.Sprintf("%s: %s", record.Quote(p.Key.Name), Clip(string(tx.Value(p)), maxValue))
+		line := fmt.Sprintf("%s: %s", record.Quote(p.Key.Name), printable.Clip(string(tx.Value(p)), maxValue))
 		if size += len(line); size > maxState {
 			more = true
 			break
@@ -95,7 +96,7 @@ func present(event record.Trigger) string {
 
 // turns returns what the model and the tools have done in the open run. Calls run
 // one after another, so the nth result is that of the nth call.
-func turns(tx *journal.Tx) []model.Turn {
+func turns(tx *journal.Snapshot) []model.Turn {
 	if tx.P.Open.Calls == 0 {
 		return nil
 	}
@@ -116,15 +117,7 @@ func turns(tx *journal.Tx) []model.Turn {
 		}
 		turn := &all[len(all)-1]
 		turn.Reply.Calls = append(turn.Reply.Calls, model.Call{ID: call.CallID, Tool: call.Tool, Args: args})
-		turn.Results = append(turn.Results, model.Result{Content: Clip(result.Content(), maxResult), IsError: result.IsError})
+		turn.Results = append(turn.Results, model.Result{Content: printable.Clip(result.Content(), maxResult), IsError: result.IsError})
 	}
 	return all
-}
-
-// Clip cuts text to about limit bytes, and says how much is missing.
-func Clip(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return fmt.Sprintf("%s… (%d more bytes)", strings.ToValidUTF8(text[:limit], ""), len(text)-limit)
 }

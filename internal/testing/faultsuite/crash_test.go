@@ -154,7 +154,7 @@ func TestARewindOutlivesAKillAndTheLossOfTemporal(t *testing.T) {
 		s.ok(os.Remove(file))
 	}
 	s.ready()
-	s.equal([]any{s.wait("p", cut).ErrorType, s.wait("p", queued).Number, s.statuses("p")}, "[orphaned 5 [needs_compensation in_doubt]]")
+	s.equal([]any{s.wait("p", cut).Status, s.wait("p", queued).Number, s.statuses("p")}, "[completed 5 [needs_compensation in_doubt]]")
 	s.undo("p")
 	s.equal([]any{s.state("p"), len(v.saw("/stall"))}, `[{"k":10} 1]`)
 	s.verify("p")

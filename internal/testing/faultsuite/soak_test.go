@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/unstitch-dev/unstitch/host"
-	"github.com/unstitch-dev/unstitch/internal/core"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 )
@@ -139,7 +138,7 @@ func (s *stack) progress() (runs int64) {
 // insist asks until the host answers, as a client with an idempotent request does.
 func (o *operator) insist(ask func() error) error {
 	for {
-		if err := ask(); !core.Transient(err) && !fault.Is(err, fault.Internal) || o.ctx.Err() != nil {
+		if err := ask(); !fault.Transient(err) && !fault.Is(err, fault.Internal) || o.ctx.Err() != nil {
 			return err
 		}
 		time.Sleep(200 * time.Millisecond)

@@ -15,9 +15,12 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/unstitch-dev/unstitch/internal/dsn"
+	"github.com/unstitch-dev/unstitch/internal/engine/process"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/rewind"
 	"github.com/unstitch-dev/unstitch/internal/testing/testwasm"
+	"github.com/unstitch-dev/unstitch/internal/wire"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
@@ -91,7 +94,7 @@ func Deploy(t testing.TB, s *journal.Store, source string) Process {
 	if err == nil {
 		err = s.Upsert(t.Context(), m.Name, func(tx *journal.Tx) error {
 			tx.Deploy(&manifest.Deployment{Manifest: *m}, nil, "deployed")
-			tx.Start("deployed")
+			process.Start(tx, "deployed")
 			return nil
 		})
 	}
@@ -123,12 +126,37 @@ func Said(text string) record.Trigger {
 	return record.Trigger{TriggerType: record.TriggerManual, EventID: uuid.NewString(), Payload: payload}
 }
 
-// Begin opens a run for a message.
-func (p Process) Begin(tx *journal.Tx, text string) {
-	if _, err := tx.Accept(Said(text)); err != nil {
+// Must fails the test on an error.
+func (p Process) Must(err error) {
+	p.T.Helper()
+	if err != nil {
 		p.T.Fatal(err)
 	}
-	tx.OpenRun()
+}
+
+// Begin opens a run for a message.
+func (p Process) Begin(tx *journal.Tx, text string) {
+	_, err := process.Accept(tx, Said(text))
+	p.Must(err)
+	p.Must(process.OpenRun(tx, record.Start{}))
+}
+
+// Reply completes the open run.
+func (p Process) Reply(tx *journal.Tx, text string) {
+	p.Must(process.CompleteRun(tx, record.Reply{Response: text}))
+}
+
+// Commit applies a plan, but for its files, to every process that it changes.
+func (p Process) Commit(tx *journal.Tx, draft *rewind.Draft) {
+	hold := record.Hold{ID: wire.OperationID(tx.P.UUID, wire.Rewind, uuid.NewString())}
+	for _, part := range draft.Parts {
+		party, _ := tx.Join(part.Name)
+		// The hold is set by hand, so that the operation's entry is the only one.
+		party.P.Hold = new(hold)
+		_, err := process.Commit(party, hold.ID, part.Change())
+		p.Must(err)
+		party.P.Hold = nil
+	}
 }
 
 // Set writes a whole run, with one tool call that sets a key.
@@ -140,6 +168,9 @@ func (p Process) Set(key, value string) {
 		tx.Append(run, record.ToolCall{Tool: "update_state", Args: json.RawMessage(`{}`)})
 		tx.Append(run, record.Write{Key: key, Value: json.RawMessage(value)})
 		tx.Append(run, record.ToolResult{Tool: "update_state", Result: json.RawMessage(`"ok"`)})
-		tx.CompleteRun("done", "")
+		p.Reply(tx, "done")
 	})
 }
+
+// Memory opens a store that lasts for one test.
+func Memory(t testing.TB) *journal.Store { return Open(t, &dsn.DSN{}) }

@@ -1,0 +1,67 @@
+package activities
+
+import (
+	"context"
+	"slices"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/activity"
+
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/wire"
+)
+
+func (a activities) signal(ctx context.Context, in wire.SignalInput) (wire.Status, error) {
+	var err error
+	in.Signals, err = a.identify(ctx, in)
+	if err != nil {
+		return wire.Status{}, err
+	}
+	return a.engine.Signal(ctx, in)
+}
+
+// identify returns signals with the ids to act under. One that a reset applied again keeps
+// its id, and so is acted on once. One that was sent after the reset is a new request.
+func (a activities) identify(ctx context.Context, in wire.SignalInput) ([]wire.Signal, error) {
+	if in.Signals[0].Ordinal == 0 {
+		return in.Signals, nil
+	}
+	old, err := a.signalsBeforeReset(ctx)
+	if err != nil {
+		return nil, fault.New(fault.Unavailable, "cannot read the workflow's history: %v", err).Because(err)
+	}
+	signals := slices.Clone(in.Signals)
+	for i, signal := range signals {
+		if signal.Ordinal <= old {
+			continue
+		}
+		signals[i].ID, err = a.engine.Rename(ctx, attempt(ctx), in.Name, signal.ID)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return signals, nil
+}
+
+// signalsBeforeReset counts the signals that the workflow's history had when its last
+// reset was done. A reset fails a workflow task, adds the signals that it applies again,
+// and schedules the next task.
+func (a activities) signalsBeforeReset(ctx context.Context) (int, error) {
+	execution := activity.GetInfo(ctx).WorkflowExecution
+	history := a.client.GetWorkflowHistory(ctx, execution.ID, execution.RunID, false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
+	signals, old, resetting := 0, 0, false
+	for history.HasNext() {
+		event, err := history.Next()
+		switch {
+		case err != nil:
+			return 0, err
+		case event.GetEventType() == enums.EVENT_TYPE_WORKFLOW_EXECUTION_SIGNALED:
+			signals++
+		case event.GetWorkflowTaskFailedEventAttributes().GetCause() == enums.WORKFLOW_TASK_FAILED_CAUSE_RESET_WORKFLOW:
+			resetting = true
+		case resetting && event.GetEventType() == enums.EVENT_TYPE_WORKFLOW_TASK_SCHEDULED:
+			old, resetting = signals, false
+		}
+	}
+	return old, nil
+}

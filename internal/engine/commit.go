@@ -1,0 +1,121 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/unstitch-dev/unstitch/internal/engine/process"
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/manifest"
+	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/wire"
+	"github.com/unstitch-dev/unstitch/internal/workspace"
+	"github.com/unstitch-dev/unstitch/journal"
+)
+
+// errMoved has an operation looked at again, from the start.
+var errMoved = errors.New("the view moved while the operation was planned")
+
+// planAndCommit commits an operation, or returns the processes that it needs and does
+// not hold.
+func (e *Engine) planAndCommit(ctx context.Context, by Attempt, in wire.ApplyInput, req wire.Request) (unheld []string, err error) {
+	p, err := e.Prepare(ctx, in.Name, req, in.Head)
+	if err != nil {
+		return nil, err
+	}
+	for _, share := range p.Shares {
+		if !process.HeldBy(share.Process, in.ID) {
+			unheld = append(unheld, share.Process.Name)
+		} else if share.Process.Placing != nil {
+			// The plan was compared with a disk that lacks committed changes.
+			return nil, cmp.Or(e.Files.Finish(ctx, share.Process.Name), errMoved)
+		}
+	}
+	if len(unheld) > 0 {
+		return slices.Sorted(slices.Values(unheld)), nil
+	}
+	if p.Refusal != nil {
+		return nil, p.Refusal
+	}
+	staged, err := e.stage(ctx, by, p)
+	if err == nil {
+		err = e.write(ctx, in.Name, func(tx *journal.Tx) error { return commit(tx, in.ID, p, staged) })
+	}
+	// After a failure of the database the commit may stand, so the files stay staged.
+	if err != nil && (!fault.Transient(err) || errors.Is(err, errMoved)) {
+		e.unstage(p, staged)
+	}
+	return nil, err
+}
+
+// commit is the one transaction in which every view moves. It is refused if any of them
+// is not the one that was planned on.
+func commit(tx *journal.Tx, operationID string, p *Prepared, staged []record.Placement) error {
+	if tx.Receipt(operationID, nil) {
+		return errMoved
+	}
+	for i, part := range p.Parts {
+		party, ok := tx.Join(part.Name)
+		if !ok || !process.HeldBy(party.P, operationID) || party.P.ViewVersion != part.ViewVersion || !part.Current(party.Snapshot) {
+			return errMoved
+		}
+		seq, err := process.Commit(party, operationID, part.Change())
+		if err != nil {
+			return err
+		}
+		files := process.StagedFiles{Changes: p.Shares[i].Changes, Contents: p.Shares[i].Contents, Placement: staged[i]}
+		if err := process.CommitFiles(party, 0, record.FileChange{Operation: seq}, files); err != nil {
+			return err
+		}
+	}
+	plan := p.Plan
+	tx.PutReceipt(operationID, journal.Result{
+		Name: tx.P.Name, Mode: plan.Mode, TargetEntryID: plan.TargetEntryID, RewindEntryID: operationID,
+		EntriesAffected: plan.EntriesAffected, ContextKeys: tx.ContextKeys(), ConversationMessages: tx.P.Messages,
+		Plan: plan, Prefill: p.Prefill,
+	})
+	return nil
+}
+
+// stage writes each share's files to a staging directory in its workspace.
+func (e *Engine) stage(ctx context.Context, by Attempt, p *Prepared) ([]record.Placement, error) {
+	staged := make([]record.Placement, len(p.Shares))
+	for i, share := range p.Shares {
+		if len(share.Changes) == 0 {
+			continue
+		}
+		if by.retried() {
+			e.warnOfFiles(share.Process.Name, e.Files.Tidy(ctx, share.Process.Name))
+		}
+		staged[i] = process.NewPlacement(share.Process, share.Process.Deployment)
+		err := e.withWorkspace(share.Deployment, func(w *workspace.Workspace) error {
+			return w.Stage(staged[i].Stage, share.Changes, e.Files.Blobs(ctx, share.Contents))
+		})
+		if err != nil {
+			return staged, err
+		}
+	}
+	return staged, nil
+}
+
+func (e *Engine) unstage(p *Prepared, staged []record.Placement) {
+	for i, share := range p.Shares {
+		if staged[i].Stage == "" {
+			continue
+		}
+		err := e.withWorkspace(share.Deployment, func(w *workspace.Workspace) error { return w.Discard(staged[i].Stage) })
+		if err != nil {
+			e.Log.Warn("cannot remove a staging directory", "process", share.Process.Name, "error", err)
+		}
+	}
+}
+
+func (e *Engine) withWorkspace(d *manifest.Deployment, fn func(*workspace.Workspace) error) error {
+	w, err := e.Files.Workspace(d)
+	if err != nil {
+		return err
+	}
+	return errors.Join(fn(w), w.Close())
+}

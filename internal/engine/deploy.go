@@ -1,0 +1,197 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/unstitch-dev/unstitch/internal/engine/process"
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/manifest"
+	"github.com/unstitch-dev/unstitch/internal/model"
+	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/tree"
+	"github.com/unstitch-dev/unstitch/journal"
+	"github.com/unstitch-dev/unstitch/plugins/builtin"
+)
+
+// maxSource is the size of the largest plugin or script that is read.
+const maxSource = 256 << 20
+
+// sources remembers which files each process was last built from.
+type sources struct {
+	// watched holds the processes that were deployed here, and stamps each one's
+	// files as they were when last looked at.
+	watched, stamps sync.Map
+}
+
+// Build loads what a manifest names, and checks it. It returns the deployment and
+// the contents that go with it.
+func (e *Engine) Build(ctx context.Context, m *manifest.Manifest) (*manifest.Deployment, [][]byte, error) {
+	d := &manifest.Deployment{Manifest: *m}
+	var contents [][]byte
+	owners := map[string]string{}
+	for _, spec := range m.Plugins {
+		plugin, wasm, err := e.buildPlugin(ctx, spec)
+		if f := fault.As(err); f != nil {
+			return nil, nil, fault.New(f.Code, "plugin %s: %s", spec.Name, f.Message).WithHint("%s", f.Hint).Because(err)
+		}
+		if err != nil {
+			return nil, nil, fmt.Errorf("plugin %s: %w", spec.Name, err)
+		}
+		for _, tool := range plugin.Tools {
+			if other, taken := owners[tool.Name]; taken {
+				return nil, nil, fault.New(fault.InvalidManifest, "the plugins %s and %s both have a tool %s", other, spec.Name, tool.Name).
+					WithHint("Remove one of them, or declare the tool under another name with `export`.")
+			}
+			owners[tool.Name] = spec.Name
+		}
+		d.Plugins, contents = append(d.Plugins, plugin), append(contents, wasm)
+	}
+	if path, ok := m.Script(); ok {
+		script, err := readSource(path, fault.InvalidManifest)
+		if err != nil {
+			return nil, nil, err
+		}
+		if err := model.CheckScript(script); err != nil {
+			return nil, nil, fault.New(fault.InvalidManifest, "%s: %s", path, e.Explain(err))
+		}
+		d.Script, contents = tree.Hash(script), append(contents, script)
+	}
+	return d, contents, nil
+}
+
+func (e *Engine) buildPlugin(ctx context.Context, spec manifest.Plugin) (plugin manifest.Module, wasm []byte, err error) {
+	wasm, plugin.Digest, err = readPlugin(spec.Wasm)
+	if err != nil {
+		return plugin, nil, err
+	}
+	if spec.SHA256 != "" && !strings.EqualFold(spec.SHA256, plugin.Digest) {
+		return plugin, nil, fault.New(fault.InvalidPlugin, "%s has the sha256 %s, and the manifest pins %s", spec.Wasm, plugin.Digest, spec.SHA256).
+			WithHint("If the change is yours, update the pin.")
+	}
+	module, err := e.Sandbox.Load(ctx, plugin.Digest, func() ([]byte, error) { return wasm, nil })
+	if err == nil {
+		plugin.Tools, err = module.Tools(ctx, spec)
+	}
+	return plugin, wasm, err
+}
+
+func readPlugin(path string) (wasm []byte, digest string, err error) {
+	name, isBuiltin := strings.CutPrefix(path, "builtin:")
+	if !isBuiltin {
+		wasm, err = readSource(path, fault.InvalidPlugin)
+		return wasm, tree.Hash(wasm), err
+	}
+	wasm, digest, ok := builtin.Module(name)
+	if !ok {
+		return nil, "", fault.New(fault.InvalidPlugin, "there is no built-in %q", name)
+	}
+	return wasm, digest, nil
+}
+
+func readSource(path string, code fault.Code) ([]byte, error) {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return nil, fault.New(code, "cannot read %s: %v", path, unwrapPath(err)).
+			WithHint("Paths are relative to the manifest. A plugin has to be built first.")
+	case !info.Mode().IsRegular() || info.Size() > maxSource:
+		return nil, fault.New(code, "%s is not a file of at most %d MiB", path, maxSource>>20)
+	}
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fault.New(code, "cannot read %s: %v", path, unwrapPath(err))
+	}
+	return content, nil
+}
+
+func unwrapPath(err error) error {
+	if cause, ok := err.(*os.PathError); ok { //nolint:errorlint // Only the outer layer repeats the path.
+		return cause.Err
+	}
+	return err
+}
+
+// Watch says that this host has the files that a process was deployed from.
+func (e *Engine) Watch(name string) { e.sources.watched.Store(name, true) }
+
+// Reload deploys a process's manifest again if a plugin or script has changed on
+// disk. A broken one leaves the old one in place. Where the journal is shared, only
+// the host that deployed the process does this, since another's copy may be stale.
+func (e *Engine) Reload(ctx context.Context, name, digest string, d *manifest.Deployment) error {
+	if _, watched := e.sources.watched.Load(name); e.Shared && !watched {
+		return nil
+	}
+	stamp, changed := e.changedSources(name, d)
+	if !changed {
+		return nil
+	}
+	built, contents, err := e.Build(ctx, &d.Manifest)
+	if fault.Transient(err) {
+		return err
+	}
+	if err != nil {
+		e.Log.Warn("a changed file is not usable, so the old one stays", "process", name, "error", e.Explain(err))
+		e.sources.stamps.Store(name, stamp)
+		return nil
+	}
+	err = e.Store.Write(ctx, name, func(tx *journal.Tx) error {
+		if tx.P.Deployment == digest {
+			tx.Deploy(built, contents, "a file changed")
+		}
+		return nil
+	})
+	if err == nil {
+		e.sources.stamps.Store(name, stamp)
+	}
+	return err
+}
+
+// changedSources reads the files only when their sizes or times have moved.
+func (e *Engine) changedSources(name string, d *manifest.Deployment) (stamp string, changed bool) {
+	digests := map[string]string{}
+	var paths []string
+	for i, spec := range d.Manifest.Plugins {
+		if !strings.HasPrefix(spec.Wasm, "builtin:") {
+			paths, digests[spec.Wasm] = append(paths, spec.Wasm), d.Plugins[i].Digest
+		}
+	}
+	if path, ok := d.Manifest.Script(); ok {
+		paths, digests[path] = append(paths, path), d.Script
+	}
+	for _, path := range paths {
+		info, err := os.Stat(path)
+		if err != nil {
+			return "", false
+		}
+		stamp += fmt.Sprintln(path, info.Size(), info.ModTime().Format(time.RFC3339Nano))
+	}
+	if last, _ := e.sources.stamps.Load(name); last == stamp {
+		return stamp, false
+	}
+	for _, path := range paths {
+		if content, err := readSource(path, fault.InvalidPlugin); err == nil && tree.Hash(content) != digests[path] {
+			return stamp, true
+		}
+	}
+	e.sources.stamps.Store(name, stamp)
+	return stamp, false
+}
+
+// Deploy makes a built deployment a process's present one, and creates and starts the
+// process if there is none. Contents holds the deployment's plugins and script.
+func (e *Engine) Deploy(ctx context.Context, d *manifest.Deployment, contents [][]byte) (created, changed bool, err error) {
+	err = e.Store.Upsert(ctx, d.Manifest.Name, func(tx *journal.Tx) error {
+		created = tx.P.State == record.Created
+		changed = tx.Deploy(d, contents, "deployed")
+		if created {
+			process.Start(tx, "deployed")
+		}
+		return nil
+	})
+	return created, changed, err
+}

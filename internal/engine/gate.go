@@ -1,0 +1,97 @@
+package engine
+
+import (
+	"reflect"
+	"sync"
+
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/manifest"
+	"github.com/unstitch-dev/unstitch/journal"
+)
+
+// Redact is the one gate for text from outside. All that the journal stores and all that
+// an activity returns passes through it. It takes a pointer: to a string, or to a value
+// in which it redacts every field that is tagged `outside`.
+func (e *Engine) Redact(pointer any) {
+	value := reflect.ValueOf(pointer).Elem()
+	e.redact(value, value.Kind() == reflect.String)
+}
+
+func (e *Engine) redact(v reflect.Value, outside bool) {
+	switch v.Kind() {
+	case reflect.String:
+		if outside {
+			v.SetString(e.Secrets.Redact(v.String()))
+		}
+	case reflect.Pointer:
+		e.redact(v.Elem(), outside)
+	case reflect.Interface:
+		if !v.IsNil() {
+			// What an interface holds cannot be changed in place.
+			held := reflect.New(v.Elem().Type()).Elem()
+			held.Set(v.Elem())
+			e.redact(held, outside || held.Kind() == reflect.String)
+			v.Set(held)
+		}
+	case reflect.Struct:
+		for _, field := range fieldsOf(v.Type()) {
+			e.redact(v.Field(field.index), outside || field.outside)
+		}
+	case reflect.Slice:
+		e.redactSlice(v, outside)
+	default:
+	}
+}
+
+func (e *Engine) redactSlice(v reflect.Value, outside bool) {
+	if v.Type().Elem().Kind() != reflect.Uint8 {
+		for i := range v.Len() {
+			e.redact(v.Index(i), outside)
+		}
+	} else if outside && v.Len() > 0 {
+		v.SetBytes(e.Secrets.RedactJSON(v.Bytes()))
+	}
+}
+
+type field struct {
+	index   int
+	outside bool
+}
+
+// fields caches fieldsOf by type.
+var fields sync.Map
+
+// fieldsOf returns the exported fields of a struct.
+func fieldsOf(t reflect.Type) []field {
+	if known, ok := fields.Load(t); ok {
+		return known.([]field)
+	}
+	var found []field
+	for i := range t.NumField() {
+		if f := t.Field(i); f.IsExported() {
+			found = append(found, field{index: i, outside: f.Tag.Get("outside") != ""})
+		}
+	}
+	fields.Store(t, found)
+	return found
+}
+
+// Explain returns an error's cause and hint as one text, free of secrets.
+func (e *Engine) Explain(err error) string { return e.Secrets.Redact(fault.Explain(err)) }
+
+// Learn makes a deployment's secrets known, so that they are redacted.
+func (e *Engine) Learn(d *manifest.Deployment) {
+	e.Secrets.Learn(d.Manifest.Secrets()...)
+	for _, value := range d.Manifest.LiteralSecrets() {
+		e.Secrets.Know(value)
+	}
+}
+
+// learn is Learn for a stored deployment. One that cannot be read names no secrets, and
+// is reported by whatever needs more of it.
+func (e *Engine) learn(tx *journal.Snapshot, digest string) {
+	d, err := tx.Deployment(digest)
+	if err == nil {
+		e.Learn(d)
+	}
+}

@@ -1,0 +1,124 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/unstitch-dev/unstitch/internal/engine/process"
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/rewind"
+	"github.com/unstitch-dev/unstitch/internal/wire"
+	"github.com/unstitch-dev/unstitch/journal"
+)
+
+// Control suspends, resumes or stops a process for an operator. The action is the name of
+// its signal.
+func (e *Engine) Control(ctx context.Context, name, action string, by Operator, interrupt bool) error {
+	return e.change(ctx, name, func(tx *journal.Tx) error { return e.control(tx, action, by, interrupt) })
+}
+
+// Operator says who acts, and why.
+type Operator struct {
+	Actor string `outside:"yes"`
+	Note  string `outside:"yes"`
+}
+
+func (e *Engine) control(tx *journal.Tx, action string, by Operator, interrupt bool) error {
+	// The cuts below could leave half a secret.
+	e.Redact(&by)
+	reason := fmt.Sprintf("%s by %.200s", action, by.Actor)
+	if by.Note != "" {
+		reason += fmt.Sprintf(": %.1000s", by.Note)
+	}
+	switch action {
+	case wire.Suspend:
+		return process.Suspend(tx, reason, interrupt)
+	case wire.Resume:
+		return process.Resume(tx, reason)
+	}
+	process.Stop(tx, reason, interrupt)
+	return nil
+}
+
+// Start starts a process again. With fresh, or if its manifest asks for that, it first
+// empties the conversation and the state.
+func (e *Engine) Start(ctx context.Context, name, actor string, fresh bool) error {
+	forgets, err := Read(ctx, e, name, func(tx *journal.Snapshot) (bool, error) {
+		return fresh || tx.P.State == record.Stopped && !tx.Deployed().Manifest.Journal.RecoverOnStart, nil
+	})
+	if err == nil && forgets {
+		err = e.forget(ctx, name, actor)
+	}
+	if err != nil {
+		return err
+	}
+	return e.write(ctx, name, func(tx *journal.Tx) error {
+		process.Start(tx, "start by "+actor)
+		return nil
+	})
+}
+
+// forget empties the conversation and the state, at a moment between runs.
+func (e *Engine) forget(ctx context.Context, name, actor string) error {
+	waiting, cancel := context.WithTimeout(ctx, rewind.DefaultWait)
+	defer cancel()
+	var change *journal.Rewound
+	for change == nil {
+		err := e.Store.Await(waiting, name, func(tx *journal.Tx) (bool, error) { return tx.P.Open == nil && tx.P.Hold == nil, nil })
+		if errors.Is(err, context.DeadlineExceeded) {
+			return fault.New(fault.RewindBusy, "%s was still busy after %s, so it could not start fresh", name, rewind.DefaultWait).
+				WithHint("Stop it first.")
+		}
+		if err != nil {
+			return err
+		}
+		err = e.write(ctx, name, func(tx *journal.Tx) error {
+			op, done := process.Forget(tx, actor)
+			if done {
+				change = new(tx.Rewound(op))
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	e.runHook(ctx, *change)
+	return nil
+}
+
+// SetState writes keys as an operator, all or none.
+func (e *Engine) SetState(ctx context.Context, name string, values map[string]json.RawMessage, actor string) error {
+	return e.change(ctx, name, func(tx *journal.Tx) error { return process.SetState(tx, values, actor) })
+}
+
+// Decide approves or denies the call that waits.
+func (e *Engine) Decide(ctx context.Context, name, id, decision string, by Operator) error {
+	return e.change(ctx, name, func(tx *journal.Tx) error { return process.Decide(tx, id, decision, by.Actor, by.Note) })
+}
+
+// RecordRequest journals a call to an API in front of the host.
+func (e *Engine) RecordRequest(ctx context.Context, name string, request record.APIRequest) error {
+	return e.write(ctx, name, func(tx *journal.Tx) error {
+		tx.Append(0, request)
+		return nil
+	})
+}
+
+// Import creates a process from an export, and returns its name. An empty name keeps the
+// exported one.
+func (e *Engine) Import(ctx context.Context, export io.Reader, name string) (string, error) {
+	err := e.Store.Import(ctx, export, name, func(tx *journal.Tx) error {
+		name = tx.P.Name
+		process.Arrive(tx)
+		return nil
+	})
+	if err == nil {
+		e.nudge(ctx, name, wire.Refresh)
+	}
+	return name, err
+}

@@ -1,0 +1,67 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/unstitch-dev/unstitch/internal/engine/process"
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/manifest"
+	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/journal"
+)
+
+// open starts the run with the number that the workflow expects, if that is due. Files
+// that were committed go into place first, and changed plugins are loaded.
+func (r *run) open(ctx context.Context) error {
+	var d *manifest.Deployment
+	var due bool
+	p, err := Read(ctx, r.Engine, r.name, func(tx *journal.Snapshot) (*record.Process, error) {
+		due = r.due(tx.P)
+		// A deployment that cannot be read fails the process when the run opens.
+		d, _ = tx.Deployment(tx.P.Deployment)
+		return tx.P, nil
+	})
+	if err != nil {
+		return err
+	}
+	if err := r.catchUpFiles(ctx, p, due); err != nil || !due {
+		return err
+	}
+	if d != nil {
+		if err := r.Reload(ctx, r.name, p.Deployment, d); err != nil {
+			return err
+		}
+	}
+	return r.Store.Write(ctx, r.name, func(tx *journal.Tx) error {
+		if !r.due(tx.P) || tx.P.Placing != nil {
+			return nil
+		}
+		return process.OpenRun(tx, record.Start{})
+	})
+}
+
+func (r *run) due(p *record.Process) bool {
+	return p.Owner == r.by.Owner && p.Ready() && p.Runs+1 == r.number
+}
+
+// catchUpFiles finishes what an earlier attempt left of its file changes. What stands in
+// their way is for a person to move, so the run waits for as long as that takes.
+func (r *run) catchUpFiles(ctx context.Context, p *record.Process, due bool) (err error) {
+	open := p.Owner == r.by.Owner && p.Open != nil && p.Open.Number == r.number
+	switch {
+	case (due || open) && p.Placing != nil:
+		err = r.Files.Tidy(ctx, r.name)
+	case open && r.by.retried():
+		r.warnOfFiles(r.name, r.Files.Tidy(ctx, r.name))
+	}
+	if err != nil {
+		return fault.New(fault.Unavailable, "committed file changes are not in place yet: %s", fault.Explain(err)).Because(err)
+	}
+	return nil
+}
+
+func (e *Engine) warnOfFiles(name string, err error) {
+	if err != nil {
+		e.Log.Warn("committed file changes are not in place yet", "process", name, "error", e.Explain(err))
+	}
+}

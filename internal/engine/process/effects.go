@@ -1,0 +1,66 @@
+package process
+
+import (
+	"slices"
+
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/journal"
+)
+
+// AddEffect journals an effect of the open run, before its request leaves.
+func AddEffect(tx *journal.Tx, e *record.Effect) error {
+	open, err := openRun(tx)
+	if err != nil {
+		return err
+	}
+	e.Run, e.Deployment = open.Number, open.Deployment
+	e.Seq = tx.AppendAs(e.ID, e.Run, record.EffectSent{ID: e.ID, Tool: e.Tool, Description: e.Description()})
+	tx.PutEffect(e)
+	open.Effects++
+	return nil
+}
+
+// UpdateEffect saves a changed effect, and journals the step that changed it.
+func UpdateEffect(tx *journal.Tx, e *record.Effect, step record.EffectUpdate) {
+	step.ID = e.ID
+	tx.Append(e.Run, step)
+	tx.PutEffect(e)
+	if e.Settlement != "" || !tx.IsOpen(e.Run) {
+		tx.P.Digest.Stale = true
+	}
+	if slices.Contains([]string{record.InDoubt, record.Compensated, record.CompensationFailed}, step.Step) {
+		tx.Emit(journal.Event{Type: "effect." + step.Step, Run: e.Run, Tool: e.Tool, Subject: e.ID.String(), Actor: step.Actor, Message: step.Note})
+	}
+}
+
+// Doubt gives up waiting for a pending effect's outcome. A late one may still be recorded.
+func Doubt(tx *journal.Tx, e *record.Effect, why string) {
+	if e.Exchange.Outcome == record.Pending {
+		e.Exchange.Outcome, e.Exchange.Error = record.InDoubt, why
+		UpdateEffect(tx, e, record.EffectUpdate{Step: record.InDoubt, Note: why})
+	}
+}
+
+func doubtPending(tx *journal.Tx) {
+	if tx.P.Open.Effects == 0 {
+		return
+	}
+	for _, e := range tx.UnknownEffects(tx.P.Open.FirstSeq) {
+		Doubt(tx, e, "the run ended before the service answered")
+	}
+}
+
+// SettleEffect records what became of an effect that stands: it is compensated, its
+// compensation failed, or an operator resolved it. Resolving twice changes nothing.
+func SettleEffect(tx *journal.Tx, e *record.Effect, settlement, actor, note string) error {
+	if settlement == record.Resolved && e.Settlement == record.Resolved {
+		return nil
+	}
+	if !e.Stands() || e.Exchange.Outcome == record.Pending {
+		return fault.New(fault.InvalidState, "the effect %.8s (%s) is %s, so there is nothing to resolve", e.ID.String(), e.Tool, e.Status(true))
+	}
+	e.Settlement, e.Actor, e.Note = settlement, actor, note
+	UpdateEffect(tx, e, record.EffectUpdate{Step: settlement, Actor: actor, Note: note})
+	return nil
+}

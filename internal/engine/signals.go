@@ -1,0 +1,128 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/unstitch-dev/unstitch/internal/engine/process"
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/printable"
+	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/rewind"
+	"github.com/unstitch-dev/unstitch/internal/strictjson"
+	"github.com/unstitch-dev/unstitch/internal/wire"
+	"github.com/unstitch-dev/unstitch/journal"
+)
+
+// signalActor is who acts when a signal names nobody.
+const signalActor = "signal"
+
+// Signal acts on each signal once.
+func (e *Engine) Signal(ctx context.Context, in wire.SignalInput) (wire.Status, error) {
+	err := e.write(ctx, in.Name, func(tx *journal.Tx) error {
+		for _, signal := range in.Signals {
+			if err := e.actOnce(tx, signal); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return wire.Status{}, err
+	}
+	return Read(ctx, e, in.Name, func(tx *journal.Snapshot) (wire.Status, error) { return e.status(tx, in.Since), nil })
+}
+
+// Rename returns the id of a signal that was sent after its workflow was reset. The
+// workflow counts from the reset point again, so the id may be that of a signal which the
+// reset left out. The choice is recorded, so that a retry makes the same one.
+func (e *Engine) Rename(ctx context.Context, by Attempt, name, id string) (chosen string, err error) {
+	renamed := id + "-" + by.Owner
+	err = e.Store.Write(ctx, name, func(tx *journal.Tx) error {
+		receipt := "name/" + renamed
+		if tx.Receipt(receipt, &chosen) {
+			return nil
+		}
+		chosen = id
+		if tx.Receipt(id, nil) || tx.Knows(id) {
+			chosen = renamed
+		}
+		tx.PutReceipt(receipt, chosen)
+		return nil
+	})
+	return chosen, err
+}
+
+// actOnce leaves an entry for a signal that is refused, since its sender gets no reply.
+func (e *Engine) actOnce(tx *journal.Tx, in wire.Signal) error {
+	if tx.Receipt(in.ID, nil) {
+		return nil
+	}
+	refused, err := refusal(e.act(tx, in))
+	if refused != nil {
+		tx.Append(0, record.SignalRejected{Signal: printable.Short(in.Name, rewind.MaxName), Code: refused.Code, Message: refused.Message})
+	}
+	// An accepted message is its own receipt.
+	if refused != nil || in.Name != wire.Message {
+		tx.PutReceipt(in.ID, wire.Answer{Refused: refused})
+	}
+	return err
+}
+
+func (e *Engine) act(tx *journal.Tx, in wire.Signal) error {
+	if len(in.Body) > wire.MaxSignal {
+		return fault.New(fault.TooLarge, "the signal is over %d KiB; send a longer message by HTTP", wire.MaxSignal>>10)
+	}
+	switch in.Name {
+	case wire.Message:
+		return e.actOnMessage(tx, in)
+	case wire.Approve, wire.Deny:
+		return e.actOnDecision(tx, in)
+	case wire.Suspend, wire.Resume, wire.Stop:
+		return e.actOnLifecycle(tx, in)
+	}
+	return fault.New(fault.NotFound, "there is no such signal; use rewind, revert, undo, redo, compensate, message, suspend, resume, stop, approve or deny")
+}
+
+func (e *Engine) actOnMessage(tx *journal.Tx, in wire.Signal) error {
+	var body struct {
+		Text    string `json:"text"`
+		EventID string `json:"event_id"`
+	}
+	if err := strictjson.Decode([]byte(in.Body), &body); err != nil {
+		return err
+	}
+	event, err := Said(body.Text, cmp.Or(body.EventID, in.ID))
+	if err == nil {
+		_, err = process.Accept(tx, event)
+	}
+	return err
+}
+
+func (e *Engine) actOnDecision(tx *journal.Tx, in wire.Signal) error {
+	var body struct {
+		ID    string `json:"id"`
+		Actor string `json:"actor"`
+		Note  string `json:"note"`
+	}
+	if err := strictjson.Decode([]byte(in.Body), &body); err != nil {
+		return err
+	}
+	decision := record.Denied
+	if in.Name == wire.Approve {
+		decision = record.Approved
+	}
+	return process.Decide(tx, body.ID, decision, cmp.Or(body.Actor, signalActor), body.Note)
+}
+
+func (e *Engine) actOnLifecycle(tx *journal.Tx, in wire.Signal) error {
+	var body struct {
+		Actor     string `json:"actor"`
+		Reason    string `json:"reason"`
+		Interrupt bool   `json:"interrupt"`
+	}
+	if err := strictjson.Decode([]byte(in.Body), &body); err != nil {
+		return err
+	}
+	return e.control(tx, in.Name, Operator{Actor: cmp.Or(body.Actor, signalActor), Note: body.Reason}, body.Interrupt)
+}

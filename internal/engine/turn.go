@@ -1,0 +1,176 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/unstitch-dev/unstitch/internal/engine/process"
+	"github.com/unstitch-dev/unstitch/internal/engine/prompt"
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/manifest"
+	"github.com/unstitch-dev/unstitch/internal/model"
+	"github.com/unstitch-dev/unstitch/internal/printable"
+	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/strictjson"
+	"github.com/unstitch-dev/unstitch/journal"
+)
+
+// maxArgs is the size of the largest arguments that a call can have.
+const maxArgs = 16 << 20
+
+// turn is one answer that a run needs from its model.
+type turn struct {
+	*run
+	deployment *manifest.Deployment
+	// before is the run as it stood when the request was built.
+	before  record.OpenRun
+	request model.Request
+	// direct is set when the run is a tool call with no model.
+	direct *record.Direct
+}
+
+func (r *run) loadTurn(tx *journal.Snapshot, d *manifest.Deployment) (*turn, error) {
+	t := &turn{run: r, deployment: d, before: *tx.P.Open}
+	event, _ := tx.Event(record.Run{FirstSeq: t.before.FirstSeq})
+	if event.TriggerType == record.TriggerTool {
+		return t, json.Unmarshal(event.Payload, &t.direct)
+	}
+	t.request = prompt.Build(tx, d)
+	return t, nil
+}
+
+// take asks the model, and journals what comes of it. It reports false if the run has
+// ended, or has to wait beyond the deadline.
+func (t *turn) take(ctx context.Context, deadline time.Time) (goOn bool, err error) {
+	if t.direct != nil {
+		return t.commit(ctx, t.playDirect)
+	}
+	if spent := turnsSpent(&t.before, t.deployment.Manifest.Budget); spent != nil {
+		return false, t.fail(ctx, *spent)
+	}
+	if outage := t.before.Outage; outage != nil {
+		if outage.NextAttempt.After(deadline) {
+			return false, nil
+		}
+		if err := sleep(ctx, time.Until(outage.NextAttempt)); err != nil {
+			return false, err
+		}
+	}
+	reply, err := t.ask(ctx)
+	if err != nil {
+		return t.failed(ctx, err)
+	}
+	if reply.Warning != "" {
+		t.Log.Warn(reply.Warning, "process", t.name, "run", t.number)
+	}
+	return t.commit(ctx, func(tx *journal.Tx) error { return t.playReply(tx, reply) })
+}
+
+// commit journals the turn, unless another attempt was first. It reports whether the run
+// is still open.
+func (t *turn) commit(ctx context.Context, play func(*journal.Tx) error) (open bool, err error) {
+	err = t.run.commit(ctx, func(tx *journal.Tx) (err error) {
+		if tx.P.Open.Turns == t.before.Turns {
+			err = play(tx)
+		}
+		open = tx.IsOpen(t.number)
+		return err
+	})
+	return open, err
+}
+
+func (t *turn) ask(ctx context.Context) (model.Reply, error) {
+	m, err := t.model(ctx, t.deployment)
+	if err != nil {
+		return model.Reply{}, err
+	}
+	req := t.request
+	// The instructions and the world come from the manifest, which passed no gate.
+	t.Redact(&req.Instructions)
+	t.Redact(&req.Situation)
+	if t.Rig != nil {
+		t.Rig.Prompted(t.name, req)
+	}
+	return m.Complete(ctx, req)
+}
+
+func (e *Engine) model(ctx context.Context, d *manifest.Deployment) (model.Model, error) {
+	if d.Manifest.Model == "" {
+		return nil, &model.Error{Message: d.Manifest.Name + " has no model, so it only serves its tools. Add `model` to its manifest."}
+	}
+	script, cached := e.scripts.Get(d.Script)
+	if d.Script != "" && !cached {
+		var err error
+		if script, err = e.Store.Blob(ctx, d.Script); err != nil {
+			return nil, err
+		}
+		e.scripts.Add(d.Script, script)
+	}
+	return model.New(d.Manifest.Model, d.Manifest.ModelOptions, model.Env{Secrets: e.Secrets, Transport: e.Transport, Script: script})
+}
+
+// failed journals a request that got no answer: the run waits for its provider, or fails.
+func (t *turn) failed(ctx context.Context, why error) (goOn bool, err error) {
+	provider, fromProvider := errors.AsType[*model.Error](why)
+	if ctx.Err() != nil || !fromProvider && fault.Transient(why) {
+		return false, why
+	}
+	return t.commit(ctx, func(tx *journal.Tx) error {
+		failure := record.Failure{ErrorType: record.FailureModel, Error: fault.Explain(why)}
+		if !fromProvider || !provider.Retryable {
+			return process.FailRun(tx, failure)
+		}
+		outage, waits := nextAttempt(tx.P.Open, &t.deployment.Manifest, provider, time.Now().UTC())
+		if !waits {
+			return process.FailRun(tx, failure)
+		}
+		return process.WaitForProvider(tx, outage)
+	})
+}
+
+func (t *turn) playReply(tx *journal.Tx, reply model.Reply) error {
+	if err := process.CountUsage(tx, reply.Usage); err != nil {
+		return err
+	}
+	if len(reply.Calls) == 0 {
+		return process.CompleteRun(tx, record.Reply{Response: reply.Text, Warning: reply.Warning})
+	}
+	if spent := callsSpent(tx.P.Open, t.deployment.Manifest.Budget, len(reply.Calls)); spent != nil {
+		return process.FailRun(tx, *spent)
+	}
+	calls := make([]record.ToolCall, len(reply.Calls))
+	for i, asked := range reply.Calls {
+		calls[i] = t.toolCall(asked)
+	}
+	calls[0].Text, calls[0].Opaque = reply.Text, reply.Opaque
+	return process.AskForTools(tx, calls)
+}
+
+func (t *turn) toolCall(asked model.Call) record.ToolCall {
+	call := record.ToolCall{Tool: asked.Tool, CallID: asked.ID, Args: json.RawMessage(asked.Args)}
+	if strings.TrimSpace(asked.Args) == "" {
+		call.Args = json.RawMessage(`{}`)
+	}
+	if len(call.Args) > maxArgs || strictjson.Check(call.Args) != nil {
+		// The cut could leave half a secret, which the gate would not know.
+		t.Redact(&asked.Args)
+		call.Args, call.Malformed = record.Quote(printable.Clip(asked.Args, process.MaxValue)), true
+	}
+	return call
+}
+
+// playDirect takes the model's part: it asks for the tool, and replies with its result.
+func (t *turn) playDirect(tx *journal.Tx) error {
+	e, ended := tx.Find(tx.P.ResultID(t.number, 0))
+	if !ended {
+		return t.playReply(tx, model.Reply{Calls: []model.Call{{Tool: t.direct.Tool, Args: string(t.direct.Args)}}})
+	}
+	result := journal.Data[record.ToolResult](tx, e)
+	if result.IsError {
+		return process.FailRun(tx, record.Failure{ErrorType: record.FailureTool, Error: result.Content()})
+	}
+	return process.CompleteRun(tx, record.Reply{Response: result.Content()})
+}

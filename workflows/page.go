@@ -1,0 +1,129 @@
+package workflows
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/unstitch-dev/unstitch/internal/wire"
+)
+
+// The bounds, in bytes, on quoted text. Temporal keeps 200 bytes of a summary.
+const (
+	wordLength    = 40
+	summaryLength = 150
+	textLength    = 600
+)
+
+// page is the process's page in the web UI, put together from what the activities report.
+type page struct {
+	wire.Page
+	at time.Time
+	// refusal is the newest, whether the journal has it or only this workflow.
+	refusal string
+	// starting says that the first event of the queue has been handed to an activity.
+	starting bool
+}
+
+func (p *page) update(next wire.Page, now time.Time) {
+	if next.Refusal != "" && next.Refusal != p.Refusal {
+		p.refusal = next.Refusal
+	}
+	if next.Partial {
+		next.State, next.Effects = cmp.Or(next.State, p.State), cmp.Or(next.Effects, p.Effects)
+		next.Refusal = cmp.Or(next.Refusal, p.Refusal)
+		kept := slices.DeleteFunc(p.Runs, func(old wire.RunRow) bool { return len(next.Runs) > 0 && old.Number >= next.Runs[0].Number })
+		next.Runs = slices.Concat(kept, next.Runs)
+		next.Runs = next.Runs[max(0, len(next.Runs)-wire.ShownRuns):]
+	}
+	p.Page, p.at = next, now
+}
+
+func (p *process) showPage(ctx workflow.Context) {
+	status, page := p.status, p.page
+	if page.starting {
+		status.Runs, status.OpenRun, status.Queued = status.Runs+1, status.Runs+1, status.Queued-1
+		page.Queue = page.Queue[min(1, len(page.Queue)):]
+	}
+	workflow.SetCurrentDetails(ctx, paragraphs(
+		page.head(status), page.Waiting, decisions(status.Approval), page.refusal, page.queue(status.Queued),
+		orEmpty(page.State), page.runs(status.Runs), orEmpty(page.Effects), page.signals(),
+	))
+}
+
+func (p page) head(s wire.Status) string {
+	text := fmt.Sprintf("**%s** is **%s**. Runs: %d. Rewinds: %d. Queued: %d.", s.Name, s.State, s.Runs, s.Rewinds, s.Queued)
+	if s.OpenRun != 0 {
+		text += fmt.Sprintf(" Run %d is in flight.", s.OpenRun)
+	}
+	if p.Reason != "" {
+		text += " Reason: " + p.Reason + "."
+	}
+	return text + " As of " + timestamp(p.at) + "."
+}
+
+func decisions(approval string) string {
+	if approval == "" {
+		return ""
+	}
+	return fmt.Sprintf("Send the signal `approve` or `deny` with `{\"id\":%q,\"actor\":\"me\"}`", approval)
+}
+
+func (p page) queue(total int64) string {
+	if len(p.Queue) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("**Next in the queue** (%d of %d): %s", len(p.Queue), total, strings.Join(p.Queue, ", "))
+}
+
+func (p page) runs(total int64) string {
+	if len(p.Runs) == 0 {
+		return ""
+	}
+	table := fmt.Sprintf("**Runs** (%d of %d)\n\n| Target | Status | Event | Reply |\n|---|---|---|---|", len(p.Runs), total)
+	for _, run := range slices.Backward(p.Runs) {
+		status := run.Status
+		if len(run.Undone) > 0 {
+			status = "undone: " + strings.Join(run.Undone, ", ")
+		}
+		table += fmt.Sprintf("\n| `run:%d` | %s | %s | %s |", run.Number, status, run.Event, run.Reply)
+	}
+	return table
+}
+
+// signals returns the bodies that an operator can copy, aimed at the newest live run that
+// has ended.
+func (p page) signals() string {
+	var rows string
+	for _, run := range slices.Backward(p.Runs) {
+		if len(run.Undone) == 0 && run.Status != "running" {
+			target := fmt.Sprintf(`"target_entry_id":"run:%d"`, run.Number)
+			rows = fmt.Sprintf("\n| Preview a rewind | `rewind` | `{%s,\"mode\":\"both\",\"dry_run\":true,\"actor\":\"me\"}` |", target) +
+				fmt.Sprintf("\n| Go back to before a run | `rewind` | `{%s,\"mode\":\"both\",\"actor\":\"me\"}` |", target) +
+				fmt.Sprintf("\n| Take out one run | `revert` | `{%s,\"actor\":\"me\"}` |", target)
+			break
+		}
+	}
+	if rows != "" || orEmpty(p.Effects) != "" {
+		rows += "\n| Reverse the marked effects | `compensate` | `{\"actor\":\"me\"}` |"
+		return "| To | Send the signal | With |\n|---|---|---|" + rows
+	}
+	return ""
+}
+
+func paragraphs(all ...string) string {
+	return strings.Join(slices.DeleteFunc(all, func(text string) bool { return text == "" }), "\n\n")
+}
+
+func orEmpty(text *string) string {
+	if text == nil {
+		return ""
+	}
+	return *text
+}
+
+func timestamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
