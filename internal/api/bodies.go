@@ -17,6 +17,7 @@ type (
 	messageRequest struct {
 		Text    string `json:"text"`
 		Wait    bool   `json:"wait,omitempty"`
+		Stream  bool   `json:"stream,omitempty"`
 		EventID string `json:"event_id,omitempty"`
 	}
 	callRequest struct {

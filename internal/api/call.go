@@ -27,8 +27,10 @@ const (
 // call is one request being served.
 type call struct {
 	*server
-	w     http.ResponseWriter
-	r     *http.Request
+	w http.ResponseWriter
+	r *http.Request
+	// input is the request's body, with a deadline.
+	input io.ReadCloser
 	ctx   context.Context
 	began time.Time
 	token Token
@@ -55,7 +57,7 @@ func (c *call) changing(actor string) string {
 }
 
 func (c *call) body() ([]byte, error) {
-	body, err := io.ReadAll(http.MaxBytesReader(c.w, c.r.Body, maxBody))
+	body, err := io.ReadAll(http.MaxBytesReader(c.w, c.input, maxBody))
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return nil, fault.New(fault.TooLarge, "the body is over %d MiB", maxBody>>20)
 	} else if err != nil {

@@ -208,3 +208,14 @@ func TestChatOnTheWholeScreen(t *testing.T) {
 	equal(t, w.state(), "{}")
 	equal(t, w.prompts(), "set a to 1|first\n\tsecond edited|hang")
 }
+
+func TestChatRedoesStraightAfterAnUndo(t *testing.T) {
+	w := newWorld(t)
+	w.ask("set a to 1")
+	term := w.sit(true)
+	term.press("/undo\r", "Took")
+	term.press("/redo\r", "Brought")
+	term.press("next\r", "")
+	w.until("the next prompt", func() bool { return w.status().Runs == 2 })
+	equal(t, w.prompts()+w.state(), `set a to 1|next{"a":1}`)
+}

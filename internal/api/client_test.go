@@ -36,7 +36,7 @@ func described(t *testing.T) (operations []string) {
 
 func TestEveryRoute(t *testing.T) {
 	w := newWorld(t)
-	for _, tour := range []func(*world){tourTheView, tourTheQueue, tourTheEffects, tourTheHistory, tourTheHost} {
+	for _, tour := range []func(*world){tourTheView, tourTheStream, tourTheQueue, tourTheEffects, tourTheHistory, tourTheHost} {
 		tour(w)
 	}
 	w.until("the last reply to be checked", func() bool {

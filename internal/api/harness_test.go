@@ -93,6 +93,11 @@ type world struct {
 
 func newWorld(t *testing.T) *world {
 	t.Helper()
+	return newWorldOn(t, "memory")
+}
+
+func newWorldOn(t *testing.T, journal string) *world {
+	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	t.Cleanup(cancel)
 	w := &world{t: t, ctx: ctx, dir: t.TempDir(), ended: make(chan struct{}), served: map[string]bool{}}
@@ -108,7 +113,7 @@ func newWorld(t *testing.T) *world {
 
 	id, metrics := uuid.NewString(), api.NewMetrics()
 	w.host = must(host.Open(ctx, host.Options{
-		Client: testtemporal.Client(t), TaskQueue: id, WorkflowIDPrefix: id, Journal: "memory", DataDir: w.path("data"), OnEvent: metrics.Observe,
+		Client: testtemporal.Client(t), TaskQueue: id, WorkflowIDPrefix: id, Journal: journal, DataDir: w.path("data"), OnEvent: metrics.Observe,
 	}))
 	t.Cleanup(func() { w.ok(w.host.Close()) })
 	server := httptest.NewServer(w.conforming(api.NewHandler(w.host, api.Config{
@@ -246,6 +251,8 @@ func (t *tee) WriteHeader(status int) {
 	t.ResponseWriter.WriteHeader(status)
 }
 
+func (t *tee) Unwrap() http.ResponseWriter { return t.ResponseWriter }
+
 func (t *tee) Write(p []byte) (int, error) {
 	t.body.Write(p)
 	return t.ResponseWriter.Write(p)
@@ -263,7 +270,11 @@ func (w *world) conforming(next http.Handler) http.Handler {
 		at := "/components/schemas/ErrorReply"
 		if out.status < http.StatusBadRequest {
 			method, path, _ := strings.Cut(r.Pattern, " ")
-			if w.served[r.Pattern] = true; strings.HasSuffix(path, "metrics") || strings.HasSuffix(path, "export") || strings.HasSuffix(path, ".json") {
+			w.served[r.Pattern] = true
+			if rw.Header().Get("Content-Type") == "text/event-stream" {
+				return
+			}
+			if strings.HasSuffix(path, "metrics") || strings.HasSuffix(path, "export") || strings.HasSuffix(path, ".json") {
 				return
 			}
 			at = "/paths/" + strings.ReplaceAll(path, "/", "~1") + "/" + strings.ToLower(method) +

@@ -79,17 +79,21 @@ func (d describer) members(t reflect.Type) object {
 }
 
 func (d describer) content(values ...any) object {
-	if m, ok := values[0].(media); ok {
-		return object{string(m): object{}}
-	}
+	content := object{}
 	var schemas []any
 	for _, value := range values {
-		schemas = append(schemas, d.schema(reflect.TypeOf(value)))
+		if m, ok := value.(media); ok {
+			content[string(m)] = object{}
+		} else {
+			schemas = append(schemas, d.schema(reflect.TypeOf(value)))
+		}
 	}
-	if len(schemas) > 1 {
-		schemas[0] = object{"oneOf": slices.Clone(schemas)}
+	if len(schemas) == 1 {
+		content["application/json"] = object{"schema": schemas[0]}
+	} else if len(schemas) > 1 {
+		content["application/json"] = object{"schema": object{"oneOf": schemas}}
 	}
-	return object{"application/json": object{"schema": schemas[0]}}
+	return content
 }
 
 func (d describer) operation(rt route) object {

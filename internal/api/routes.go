@@ -102,7 +102,7 @@ var routes = []route{
 	post(process+"/resume", "Lift a suspension", control((*host.Host).Resume)),
 
 	post(process+"/messages", "Send a message", (*call).message).
-		replying(map[int][]any{http.StatusOK: {host.Run{}}, http.StatusAccepted: {eventReply{}}}),
+		replying(map[int][]any{http.StatusOK: {host.Run{}, eventStream}, http.StatusAccepted: {eventReply{}}}),
 	get(process+"/events/{id}", "Wait for the run that takes an event to end", nil, (*call).wait),
 	get(process+"/queue", "List the events that wait", params{"limit": number}, (*call).queue),
 	post(process+"/queue/{id}/drop", "Take an event out of the queue", (*call).drop),
@@ -114,6 +114,8 @@ var routes = []route{
 	send(http.MethodPatch, process+"/context", "Set and delete keys, all or none", (*call).setState),
 	get(process+"/conversation", "List the live messages", params{"at": text, "limit": number}, (*call).conversation),
 	get(process+"/journal", "List the newest entries", params{"limit": number, "type": text, "before": number, "after": number}, (*call).journal),
+	get(process+"/stream", "Follow the entries, and the model's text, as server-sent events", params{"after": number, "status": boolean}, (*call).follow).
+		replying(map[int][]any{http.StatusOK: {eventStream}}),
 	get(process+"/runs", "List the newest runs", params{"limit": number, "before": number}, (*call).runs),
 	get(process+"/search", "Find messages and tool results", params{"text": text, "include_undone": boolean, "limit": number}, (*call).search),
 	get(process+"/blame", "Give the last live write of a key or a path", params{"subject": text}, (*call).blame),

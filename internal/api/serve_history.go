@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
+	"os"
 	"time"
 
 	"github.com/unstitch-dev/unstitch/host"
@@ -60,9 +61,12 @@ func (c *call) export() (any, error) {
 }
 
 func (c *call) importProcess() (any, error) {
-	status, err := c.host.Import(c.ctx, http.MaxBytesReader(c.w, c.r.Body, maxImport), c.query.Get("name"))
+	status, err := c.host.Import(c.ctx, http.MaxBytesReader(c.w, c.input, maxImport), c.query.Get("name"))
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		err = fault.New(fault.TooLarge, "the export is over %d GiB", maxImport>>30).WithHint("Prune the process, and export it again.")
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		err = fault.New(fault.InvalidJSON, "the export arrived too slowly").WithHint("Nothing was imported. Send it again.")
 	}
 	return status, err
 }

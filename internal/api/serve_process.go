@@ -68,6 +68,9 @@ func (c *call) message(body messageRequest) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	if body.Stream {
+		return c.streamRun(id)
+	}
 	if body.Wait {
 		return c.host.Wait(c.ctx, c.name, id)
 	}

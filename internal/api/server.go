@@ -38,6 +38,10 @@ type Config struct {
 	// Shutdown ends the host. It is called in a goroutine of its own, once the reply
 	// has been written.
 	Shutdown func()
+	// Closing ends the streams that follow a process, which a server could not wait out.
+	Closing <-chan struct{}
+	// BodyPatience is how long a request's body may stall. The default is 30 seconds.
+	BodyPatience time.Duration
 	// Metrics defaults to a set that hears of no events.
 	Metrics *Metrics
 	Logger  hclog.Logger
@@ -101,6 +105,7 @@ func (c *call) noRoute() (any, error) {
 func (s *server) handle(rt route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		c := &call{server: s, w: w, r: r, ctx: r.Context(), name: r.PathValue("name"), status: http.StatusOK, began: time.Now()}
+		c.input = s.pace(w, r)
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		reply, err := c.run(rt)
@@ -120,6 +125,8 @@ func (s *server) handle(rt route) http.HandlerFunc {
 func (c *call) run(rt route) (any, error) {
 	if !rt.public && !c.Open && !c.authenticate() {
 		c.w.Header().Set("WWW-Authenticate", "Bearer")
+		// Otherwise the server would wait for a stranger's body before it answers.
+		c.w.Header().Set("Connection", "close")
 		return nil, fault.New(fault.Unauthorized, "the token is missing or wrong").
 			WithHint(`Send "Authorization: Bearer TOKEN". A local host's token is in host.json, in its data directory.`)
 	}
@@ -176,7 +183,8 @@ func (c *call) record() {
 	}
 }
 
-func (c *call) fail(err error) {
+// explain returns an error as the caller is told it.
+func (c *call) explain(err error) *fault.Error {
 	f := fault.As(err)
 	switch {
 	case f != nil:
@@ -186,7 +194,13 @@ func (c *call) fail(err error) {
 		c.Logger.Error("a request failed", "method", c.r.Method, "route", c.r.Pattern, "error", err)
 		f = fault.New(fault.Internal, "%v", err)
 	}
-	if c.status = statusOf(f.Code); c.status == http.StatusServiceUnavailable {
+	return f
+}
+
+func (c *call) fail(err error) {
+	f := c.explain(err)
+	c.status = statusOf(f.Code)
+	if c.status == http.StatusServiceUnavailable {
 		c.w.Header().Set("Retry-After", "5")
 	}
 	c.reply(errorReply{Error: *f})

@@ -229,10 +229,11 @@ func (d *Daemon) Serve() error {
 		return nil
 	}
 	c := d.config
+	closing := make(chan struct{})
 	server := &http.Server{
 		Handler: api.NewHandler(d.Host, api.Config{
 			Tokens:   append([]api.Token{{Value: d.Info.Token}}, c.Tokens...),
-			Shutdown: func() { d.end(nil) }, Metrics: d.metrics, Logger: c.Logger,
+			Shutdown: func() { d.end(nil) }, Closing: closing, Metrics: d.metrics, Logger: c.Logger,
 		}),
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
@@ -244,6 +245,7 @@ func (d *Daemon) Serve() error {
 		}
 	}()
 	d.closers = append(d.closers, func() error {
+		close(closing)
 		ctx, cancel := context.WithTimeout(context.Background(), drainTime)
 		defer cancel()
 		if server.Shutdown(ctx) != nil {

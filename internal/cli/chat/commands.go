@@ -2,6 +2,7 @@ package chat
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -18,6 +19,19 @@ const help = `/undo [N]    take back the last turn, or the last N, and get the p
 /resume      let a suspended process run
 /quit        leave; the process goes on
 To send text that starts with a slash, type two.`
+
+var commandNames = []string{"/undo", "/redo", "/retry", "/rewind", "/interrupt", "/resume", "/quit", "/exit", "/help"}
+
+// isCommand reports whether a text's first word is a command.
+func isCommand(text string) bool {
+	name, _, _ := strings.Cut(text, " ")
+	return slices.Contains(commandNames, name)
+}
+
+// beginsCommand reports whether a text is a command, or the start of one.
+func beginsCommand(text string) bool {
+	return isCommand(text) || text != "" && slices.ContainsFunc(commandNames, func(name string) bool { return strings.HasPrefix(name, text) })
+}
 
 // submit returns the action for what a person typed. Approval is the call that was
 // on show when they did, so that an answer cannot reach a later one.

@@ -63,6 +63,7 @@ func (s *session) take(ctx context.Context, e host.Entry, u *update) error {
 		}
 		add(l)
 	case record.TypeToolCall:
+		s.spoken = e.Seq
 		call := data[record.ToolCall](e)
 		if call.Text != "" {
 			add(say(reply, "%s", call.Text))
@@ -81,12 +82,14 @@ func (s *session) take(ctx context.Context, e host.Entry, u *update) error {
 			add(say(note, "%s: %s%s.", a.Tool, a.Decision, by(a.Actor)))
 		}
 	case record.TypeReply:
+		s.spoken = e.Seq
 		r := data[record.Reply](e)
 		delete(s.sent, r.EventID)
 		if add(say(reply, "%s", r.Response)); r.Warning != "" {
 			add(say(warning, "%s", r.Warning))
 		}
 	case record.TypeFailure:
+		s.spoken = e.Seq
 		f := data[record.Failure](e)
 		if delete(s.sent, f.EventID); f.ErrorType == record.FailureInterrupted {
 			add(say(warning, "The run was interrupted. /undo takes back what it did."))

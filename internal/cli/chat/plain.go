@@ -8,10 +8,10 @@ import (
 	"io"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/api"
+	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 )
 
@@ -42,7 +42,9 @@ type plain struct {
 	question *question
 	// prompting reports that the cursor stands after the prompt.
 	prompting bool
-	broken    error
+	// live shows the model's text to a person as it is written.
+	live   *render.LiveText
+	broken error
 }
 
 // Plain holds a conversation in lines, until the input or the context ends.
@@ -53,7 +55,7 @@ func Plain(ctx context.Context, opts Options) error {
 	if err != nil {
 		return err
 	}
-	p := &plain{Options: opts, session: s}
+	p := &plain{Options: opts, session: s, live: render.New(opts.Out).Live(nil)}
 	if p.Typed {
 		p.print(say(note, "Talking to %s. /help lists the commands.", opts.Name))
 	}
@@ -80,14 +82,14 @@ func (p *plain) converse(ctx context.Context, u update) error {
 		next, approval := input, u.status.Approval
 		if busy := u.waiting && approval == nil; busy && !p.Typed {
 			next = nil
-		} else if p.Typed && !busy && !p.prompting {
+		} else if p.Typed && !busy && !p.prompting && !p.live.Showing() {
 			p.write(marks[own])
 			p.prompting = true
 		}
 		var act action
 		select {
 		case <-ctx.Done():
-		case <-time.After(u.pause()):
+		case <-p.watcher.news:
 		case text, more := <-next:
 			if !more {
 				p.leave(approval)
@@ -131,11 +133,20 @@ func (p *plain) write(text string) {
 	}
 }
 
-func (p *plain) print(l line) {
+func (p *plain) leavePrompt() {
 	if p.prompting {
 		p.write("\n")
 		p.prompting = false
 	}
+}
+
+func (p *plain) print(l line) {
+	p.leavePrompt()
+	if p.live.Showing() && l.kind == reply {
+		p.live.End(l.text)
+		return
+	}
+	p.live.Withdraw()
 	p.write(l.marked() + "\n")
 }
 
@@ -153,6 +164,11 @@ func (p *plain) show(u update) {
 		p.question = u.question
 		p.print(say(warning, "%s", u.question))
 	}
+	// A pipe gets whole replies only, since a script could not tell a failed attempt from one.
+	if p.Typed && u.writing != "" {
+		p.leavePrompt()
+		p.live.Show(u.writing)
+	}
 }
 
 func (p *plain) leave(approval *host.Approval) {
@@ -161,7 +177,7 @@ func (p *plain) leave(approval *host.Approval) {
 		p.print(say(note, unchanged))
 	case approval != nil:
 		p.print(say(note, "The call still waits. Answer it with: unstitch approve %s %.8s", p.Name, approval.ID))
-	case p.prompting:
+	case p.prompting, p.live.Showing():
 		p.write("\n")
 	}
 }

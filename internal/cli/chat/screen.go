@@ -3,7 +3,6 @@ package chat
 import (
 	"context"
 	"errors"
-	"time"
 
 	"charm.land/bubbles/v2/viewport"
 	tea "charm.land/bubbletea/v2"
@@ -12,10 +11,10 @@ import (
 // job is work on the session. Jobs run one at a time and in order, off the event loop.
 type job func(context.Context) tea.Msg
 
-// finished carries a job's message, and tick asks for a look at the journal.
+// finished carries a job's message, and news says that the process has some.
 type (
 	finished struct{ msg tea.Msg }
-	tick     struct{}
+	news     struct{}
 )
 
 // screen is the full terminal interface.
@@ -24,12 +23,14 @@ type screen struct {
 	session *session
 	jobs    []job
 	working bool
+	// behind reports news that no job has yet been started for.
+	behind bool
 	// commands counts the person's actions that have not finished.
 	commands int
 
 	last       update
 	transcript []line
-	// rows is the transcript wrapped to the width.
+	// rows is the transcript wrapped to the width. The text being written is not in it.
 	rows          []string
 	view          viewport.Model
 	composer      composer
@@ -67,16 +68,22 @@ func newScreen(ctx context.Context, opts Options) (*screen, error) {
 	return m, nil
 }
 
-func (m *screen) Init() tea.Cmd { return func() tea.Msg { return tick{} } }
+func (m *screen) Init() tea.Cmd { return m.awaitNews }
+
+func (m *screen) awaitNews() tea.Msg {
+	select {
+	case <-m.session.watcher.news:
+		return news{}
+	case <-m.ctx.Done():
+		return nil
+	}
+}
 
 func (m *screen) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	var cmd tea.Cmd
 	switch msg := msg.(type) {
-	case tick:
-		if !m.working {
-			m.jobs = append(m.jobs, func(ctx context.Context) tea.Msg { return m.session.do(ctx, nil) })
-		}
-		cmd = tea.Tick(m.last.pause(), func(time.Time) tea.Msg { return tick{} })
+	case news:
+		m.behind, cmd = true, m.awaitNews
 	case finished:
 		m.working = false
 		cmd = m.receive(msg.msg)
@@ -95,6 +102,10 @@ func (m *screen) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 
 // work starts the next job, unless one runs.
 func (m *screen) work() tea.Cmd {
+	if m.behind && !m.working && len(m.jobs) == 0 {
+		m.behind = false
+		m.jobs = append(m.jobs, func(ctx context.Context) tea.Msg { return m.session.do(ctx, nil) })
+	}
 	if m.picker != nil && !m.working && len(m.jobs) == 0 {
 		if missing := m.picker.missing(m.session); missing != nil {
 			m.jobs = append(m.jobs, missing)
@@ -133,16 +144,20 @@ func (m *screen) receive(msg tea.Msg) tea.Cmd {
 }
 
 func (m *screen) absorb(u update) {
+	written := m.last.writing != u.writing
 	m.last = u
 	lines := u.lines
 	if u.history != nil {
 		m.transcript, m.rows, lines = nil, nil, append(u.history, lines[u.since:]...)
 	}
-	if len(lines) > 0 || u.history != nil {
+	if len(lines) > 0 || u.history != nil || written {
 		m.add(lines)
 	}
+	if u.applied {
+		m.composer.dropTakenBack()
+	}
 	if u.draft != "" {
-		m.composer.offer(u.draft)
+		m.composer.offer(u.draft, u.takenBack)
 	}
 	if u.question != nil {
 		m.question = u.question
@@ -178,11 +193,11 @@ func (m *screen) press(key tea.KeyPressMsg) tea.Cmd {
 	case name == "esc" || name == "alt+esc":
 		m.escape(twice || name == "alt+esc")
 	case name == "ctrl+c" && !m.composer.empty():
-		m.composer.take()
+		m.composer.clear()
 	case name == "ctrl+c", name == "ctrl+d" && m.composer.empty():
 		return tea.Quit
 	case name == "enter":
-		m.run(m.session.submit(m.composer.take(), m.last.status.Approval))
+		m.run(m.session.submit(m.composer.enter(), m.last.status.Approval))
 	default:
 		return m.composer.update(key)
 	}

@@ -18,7 +18,7 @@ func TestADraftComesBackWhole(t *testing.T) {
 		"many lines": strings.Repeat("line\n", 20_000),
 	} {
 		c := newComposer()
-		if c.offer(draft); c.take() != draft || !c.empty() {
+		if c.offer(draft, false); c.take() != draft || !c.empty() {
 			t.Errorf("%s: the draft changed in the composer", name)
 		}
 	}
@@ -27,10 +27,41 @@ func TestADraftComesBackWhole(t *testing.T) {
 func TestADraftKeepsWhatWasTypedMeanwhile(t *testing.T) {
 	c := newComposer()
 	c.update(tea.PasteMsg{Content: "typed\r\tin"})
-	c.offer("draft")
+	c.offer("draft", false)
 	c.update(tea.KeyPressMsg{Code: '!', Text: "!"})
 	if got, want := c.take(), "draft\ntyped\n\tin!"; got != want {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestACommandTypedAfterAnUndoIsNotPartOfThePrompt(t *testing.T) {
+	const backspace = '\b'
+	for _, c := range []struct{ before, after, submitted, left string }{
+		{"", "/redo", "/redo", "see src"},
+		{"", "/undo 2", "/undo 2", "see src"},
+		{"/re", "do", "/redo", "see src"},
+		{"", "/rest.go", "see src/rest.go", ""},
+		{"", "/r\b\b", "see src", ""},
+		{"", "/re", "", "see src/re"},
+		{"", " and /redo", "see src and /redo", ""},
+	} {
+		composer := newComposer()
+		press := func(keys string) {
+			for _, key := range keys {
+				if key == backspace {
+					composer.update(tea.KeyPressMsg{Code: tea.KeyBackspace})
+				} else {
+					composer.update(tea.KeyPressMsg{Code: key, Text: string(key)})
+				}
+			}
+		}
+		press(c.before)
+		composer.offer("see src", true)
+		press(c.after)
+		submitted := composer.enter()
+		if left := composer.area.Value(); submitted != c.submitted || left != c.left {
+			t.Errorf("%q then %q submitted %q, and left %q", c.before, c.after, submitted, left)
+		}
 	}
 }
 

@@ -6,7 +6,6 @@ package chat
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/api"
@@ -50,7 +49,9 @@ type outcome struct {
 	draft string
 	// takenBack reports that the draft is a prompt that was undone.
 	takenBack bool
-	question  *question
+	// applied reports an operation, after which an earlier undone prompt is out of date.
+	applied  bool
+	question *question
 	// turns opens the picker.
 	turns []host.Run
 	quit  bool
@@ -71,6 +72,8 @@ type update struct {
 	history []line
 	since   int
 	status  host.Status
+	// writing is what the model has written so far. It comes after the lines.
+	writing string
 	// waiting reports a run, under way or to come, that this session sent or answered.
 	waiting bool
 	// lost is why the journal could not be read.
@@ -79,11 +82,13 @@ type update struct {
 
 // session is a conversation with one process. It does one thing at a time.
 type session struct {
-	client *api.Client
-	name   string
-	status host.Status
-	// seen is the newest entry that was read.
-	seen int64
+	client  *api.Client
+	name    string
+	status  host.Status
+	watcher *watcher
+	// seen is the newest entry that was read, and spoken the newest of those that end the
+	// model's text.
+	seen, spoken int64
 	// sent holds the events of this session's that have not ended, and applied the
 	// rewinds of its own that it has yet to read.
 	sent, applied map[string]bool
@@ -95,7 +100,7 @@ type session struct {
 	away bool
 }
 
-// open starts a session. Its first update holds the history.
+// open starts a session, which lasts until ctx ends. Its first update holds the history.
 func open(ctx context.Context, client *api.Client, name string) (*session, update, error) {
 	s := &session{client: client, name: name, sent: map[string]bool{}, applied: map[string]bool{}}
 	status, err := client.Status(ctx, name)
@@ -107,6 +112,8 @@ func open(ctx context.Context, client *api.Client, name string) (*session, updat
 	if err != nil {
 		return nil, update{}, err
 	}
+	s.watcher = newWatcher(s.seen)
+	go s.watcher.run(ctx, client, name)
 	u := s.do(ctx, nil)
 	if u.history == nil {
 		u.history = history
@@ -125,7 +132,16 @@ func (s *session) do(ctx context.Context, act action) update {
 	}
 	u := update{outcome: out}
 	u.lines = nil
-	u.lost = s.follow(ctx, &u)
+	changed, writing := s.watcher.take()
+	if changed || act != nil || s.away {
+		u.lost = s.follow(ctx, &u)
+	}
+	if u.lost != nil {
+		s.watcher.retryLater()
+	}
+	if u.lost == nil && writing.after >= s.spoken && s.status.OpenRun != 0 {
+		u.writing = printable.Growing(writing.text)
+	}
 	u.lines = append(u.lines, out.lines...)
 	switch {
 	case u.lost != nil && !s.away && ctx.Err() == nil:
@@ -158,11 +174,3 @@ func halted(s host.Status) bool {
 }
 
 func inFlight(s host.Status) bool { return s.OpenRun != 0 || s.Queued > 0 && !halted(s) }
-
-// pause is how long to leave the journal alone after an update.
-func (u update) pause() time.Duration {
-	if u.lost == nil && inFlight(u.status) && u.status.Approval == nil {
-		return 50 * time.Millisecond
-	}
-	return 300 * time.Millisecond
-}

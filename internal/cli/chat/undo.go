@@ -61,7 +61,7 @@ func (s *session) apply(p proposal, then sequel) action {
 			done.gone, done.back = promptsOnlyIn(before, after), promptsOnlyIn(after, before)
 		}
 		out, err := then(ctx, done)
-		out.lines = append(report(done), out.lines...)
+		out.lines, out.applied = append(report(done), out.lines...), true
 		return out, err
 	}
 }

@@ -48,8 +48,13 @@ func (m *screen) add(lines []line) {
 		m.rows = append(m.rows, l.rows(m.width)...)
 	}
 	m.transcript = append(m.transcript, lines...)
+	rows := slices.Clone(m.rows)
+	if m.last.writing != "" {
+		rows = append(rows, say(reply, "%s", m.last.writing).rows(m.width)...)
+	}
 	following := m.view.AtBottom()
-	if m.view.SetContentLines(slices.Clone(m.rows)); following {
+	m.view.SetContentLines(rows)
+	if following {
 		m.view.GotoBottom()
 	}
 }

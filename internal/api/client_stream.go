@@ -1,0 +1,80 @@
+package api
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+
+	"github.com/unstitch-dev/unstitch/host"
+)
+
+// Follow is [host.Host.Follow]. It does not reconnect: when the host goes away, the
+// error is [fault.Unavailable].
+func (c *Client) Follow(ctx context.Context, name string, f host.Follower) error {
+	q := query{}.number("after", f.After)
+	if f.OnStatus != nil {
+		q.text("status", "true")
+	}
+	return c.do(ctx, http.MethodGet, q.on(of(name, "stream")), "", nil, func(body io.Reader) error {
+		lines := bufio.NewReader(body)
+		for {
+			event, data, err := nextEvent(lines)
+			if errors.Is(err, io.EOF) {
+				return c.unreachable(ctx, errors.New("it ended the stream"))
+			}
+			if err == nil {
+				err = c.dispatch(f, event, data)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	})
+}
+
+// nextEvent reads a server-sent event as a host writes it, with its data last and on one line.
+func nextEvent(lines *bufio.Reader) (name string, data []byte, err error) {
+	for {
+		line, err := lines.ReadBytes('\n')
+		if err != nil {
+			return "", nil, err
+		}
+		field, value, _ := bytes.Cut(bytes.TrimSpace(line), []byte(": "))
+		switch string(field) {
+		case "event":
+			name = string(value)
+		case "data":
+			return name, value, nil
+		}
+	}
+}
+
+// dispatch skips an event of a kind that only a newer host sends.
+func (c *Client) dispatch(f host.Follower, event string, data []byte) error {
+	switch event {
+	case entryEvent:
+		return deliver(c, data, f.OnEntry)
+	case deltaEvent:
+		return deliver(c, data, f.OnDelta)
+	case statusEvent:
+		return deliver(c, data, f.OnStatus)
+	case errorEvent:
+		return deliver(c, data, func(reply errorReply) error { return &reply.Error })
+	}
+	return nil
+}
+
+func deliver[T any](c *Client, data []byte, to func(T) error) error {
+	if to == nil {
+		return nil
+	}
+	var value T
+	if json.Unmarshal(data, &value) != nil {
+		return c.stranger("with an event that is not JSON")
+	}
+	return to(value)
+}
