@@ -119,10 +119,14 @@ func (a *app) printStatus(s status) {
 	}
 }
 
-// printNeeds says what a process needs of an operator.
+// printNeeds says what a process waits for, or needs of an operator.
 func (a *app) printNeeds(s host.Status) {
 	if s.Problem != "" {
 		a.out.Linef("%s has a problem: %s", s.Name, render.Whole(s.Problem))
+	}
+	if wait := s.Waiting; wait != nil {
+		a.out.Linef("%s", render.Outage(s.Name, wait.Cause, wait.GivesUp))
+		a.out.Indented().Linef("The next attempt is at %s. End the run with: %s", render.Time(wait.NextAttempt), a.suggest("suspend %s --interrupt", s.Name))
 	}
 	if call := s.Approval; call != nil {
 		a.printApproval(a.out, s.Name, call)

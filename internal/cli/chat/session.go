@@ -6,9 +6,11 @@ package chat
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/api"
+	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
@@ -94,6 +96,10 @@ type session struct {
 	sent, applied map[string]bool
 	// asked is the newest approval that was shown.
 	asked string
+	// failedAttempt is the one whose text was on show when the provider failed.
+	failedAttempt string
+	// outage is when the last wait for the provider that was shown began.
+	outage time.Time
 	// answered is the last run whose approval this session decided.
 	answered int64
 	// away reports that the host did not answer the last time.
@@ -139,9 +145,6 @@ func (s *session) do(ctx context.Context, act action) update {
 	if u.lost != nil {
 		s.watcher.retryLater()
 	}
-	if u.lost == nil && writing.after >= s.spoken && s.status.OpenRun != 0 {
-		u.writing = printable.Growing(writing.text)
-	}
 	u.lines = append(u.lines, out.lines...)
 	switch {
 	case u.lost != nil && !s.away && ctx.Err() == nil:
@@ -153,6 +156,14 @@ func (s *session) do(ctx context.Context, act action) update {
 	if a := s.status.Approval; a != nil && a.ID != s.asked {
 		s.asked = a.ID
 		u.lines = append(u.lines, say(warning, "%s waits for your approval: %s\nAnswer y to approve, or n to deny. Words after the n go to the model.", a.Tool, a.Args))
+	}
+	if wait := s.status.Waiting; wait != nil && !wait.Since.Equal(s.outage) {
+		s.outage, s.failedAttempt = wait.Since, writing.attempt
+		u.lines = append(u.lines, say(warning, "%s\n/interrupt ends the wait.", render.Outage(s.name, wait.Cause, wait.GivesUp)))
+	}
+	current := writing.after >= s.spoken && writing.attempt != s.failedAttempt
+	if u.lost == nil && current && s.status.OpenRun != 0 {
+		u.writing = printable.Growing(writing.text)
 	}
 	u.status = s.status
 	u.waiting = len(s.sent) > 0 && !halted(s.status) || s.status.OpenRun != 0 && s.status.OpenRun == s.answered

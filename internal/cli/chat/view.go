@@ -96,6 +96,8 @@ func (m *screen) header() string {
 		parts[1] = "the host does not answer"
 	case s.Approval != nil:
 		parts[1] = "waits for approval"
+	case s.Waiting != nil && m.last.writing == "":
+		parts[1] = "waits for the model's provider"
 	case s.OpenRun != 0:
 		parts[1] = fmt.Sprintf("working on run %d…", s.OpenRun)
 	case m.commands > 0:

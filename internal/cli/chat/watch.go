@@ -29,7 +29,7 @@ type watcher struct {
 
 // unfinished is the text that the model is writing.
 type unfinished struct {
-	text string
+	attempt, text string
 	// after is the entry that it follows.
 	after int64
 }
@@ -67,7 +67,7 @@ func (w *watcher) takeDelta(d host.Delta) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	kept := w.writing.text[:min(d.Offset, len(w.writing.text))]
-	w.writing = unfinished{text: kept + d.Text, after: w.seen}
+	w.writing = unfinished{attempt: d.Attempt, text: kept + d.Text, after: w.seen}
 	w.signal()
 	return nil
 }

@@ -122,6 +122,11 @@ func ID(id string) string {
 // Time returns a time in the form that a target takes.
 func Time(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
+// Outage says what a run waits for, and for how long.
+func Outage(name, cause string, givesUp time.Time) string {
+	return fmt.Sprintf("%s waits for its model's provider, and keeps trying until %s: %s", name, Time(givesUp), Brief(cause))
+}
+
 // Run returns a run as a target, or nothing for none.
 func Run(number int64) string {
 	if number == 0 {
