@@ -96,11 +96,12 @@ func (s *stack) verify(name string) {
 }
 
 // service counts what it is sent, by path and body. It never answers the first
-// request to a path that ends in /stall.
+// request to a path that ends in /stall, or to the one given to hold.
 type service struct {
 	url  string
 	mu   sync.Mutex
 	keys map[string][]string
+	held string
 }
 
 func (s *stack) newService() *service {
@@ -111,8 +112,9 @@ func (s *stack) newService() *service {
 		what := r.URL.Path + string(body)
 		v.keys[what] = append(v.keys[what], r.Header.Get("Idempotency-Key"))
 		first := len(v.keys[what]) == 1
+		stalls := strings.HasSuffix(r.URL.Path, "/stall") || r.URL.Path == v.held
 		v.mu.Unlock()
-		if first && strings.HasSuffix(r.URL.Path, "/stall") {
+		if first && stalls {
 			select {
 			case <-r.Context().Done():
 			case <-s.ctx.Done():
@@ -131,4 +133,10 @@ func (v *service) saw(what string) []string {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	return v.keys[what]
+}
+
+func (v *service) hold(path string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.held = path
 }

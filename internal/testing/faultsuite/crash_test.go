@@ -15,9 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/fault"
-	"github.com/unstitch-dev/unstitch/internal/wire"
 )
 
 func set(value int) string { return calls(call("update_state", `{"key":"k","value":%d}`, value)) }
@@ -96,40 +94,6 @@ func TestAFrozenWorkerNeitherRepeatsNorWritesLate(t *testing.T) {
 	<-s.host.ended
 	s.equal([]any{s.state("p"), len(v.saw("/x")), s.statuses("p")}, `[{"k":1} 1 [needs_compensation]]`)
 	s.verify("p")
-}
-
-func TestAKillInTheMiddleOfARestore(t *testing.T) {
-	t.Parallel()
-	const count = 1500
-	s := newStack(t, false)
-	s.deploy("p", "")
-	var ops []string
-	for i := range count {
-		ops = append(ops, fmt.Sprintf(`{"op":"write","path":"f%04d","content":"x"}`, i))
-	}
-	s.ask("p", calls(call("files", `{"ops":[%s]}`, strings.Join(ops, ","))))
-	s.equal(len(s.files("p")), count)
-
-	go func() { _, _ = s.Apply(s.ctx, "p", wire.Request{Operation: wire.Undo}) }()
-	first, last := filepath.Join(s.dir, "work/p/f0000"), filepath.Join(s.dir, fmt.Sprintf("work/p/f%04d", count-1))
-	for exists(first) && exists(last) && s.ctx.Err() == nil {
-		continue
-	}
-	s.host.kill()
-	if left := len(s.files("p")); left <= 1 {
-		t.Skip("the restore was over before the kill arrived")
-	}
-	s.ready()
-	run := s.ask("p", calls(call("files", `{"ops":[{"op":"list","path":"."}]}`)))
-	results, err := s.Journal(s.ctx, "p", host.JournalQuery{Type: "tool_result", Limit: 1})
-	s.ok(err)
-	s.equal([]any{run.Number, s.files("p"), strings.Contains(string(results[0].Data), "f0")}, "[2 [] false]")
-	s.verify("p")
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }
 
 func TestARewindOutlivesAKillAndTheLossOfTemporal(t *testing.T) {

@@ -134,14 +134,26 @@ func freePort(t *testing.T) string {
 
 func client(port string) *api.Client { return api.NewClient("http://127.0.0.1:"+port, token) }
 
-func newStack(t *testing.T, cluster bool) *stack {
+func skipIfShort(t *testing.T) {
 	if testing.Short() {
 		t.Skip("the fault suite is not short")
 	}
-	unstitch, err := binary()
+}
+
+// currentProgram returns the path of the program that this source builds.
+func currentProgram(t *testing.T) string {
+	skipIfShort(t)
+	path, err := binary()
 	if err != nil {
 		t.Fatal(err)
 	}
+	return path
+}
+
+func newStack(t *testing.T, cluster bool) *stack { return newStackOf(t, currentProgram(t), cluster) }
+
+// newStackOf starts a stack whose host and workers are the program at a path.
+func newStackOf(t *testing.T, unstitch string, cluster bool) *stack {
 	// PostgreSQL's user must be able to enter the directory, which rules out t.TempDir.
 	dir, err := os.MkdirTemp("", "unstitch-stack-")
 	if err != nil || os.Chmod(dir, 0o755) != nil {

@@ -1,0 +1,67 @@
+//go:build linux
+
+package faultsuite
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/wire"
+)
+
+func TestAKillInTheMiddleOfARestore(t *testing.T) {
+	t.Parallel()
+	s := newStack(t, false)
+	s.deploy("p", "")
+	// Whichever end a restore starts from, it reaches the directory halfway.
+	ops := []string{`{"op":"mkdir","path":"middle"}`}
+	for _, path := range []string{"alpha", "middle/file", "omega"} {
+		ops = append(ops, fmt.Sprintf(`{"op":"write","path":%q,"content":"x"}`, path))
+	}
+	s.ask("p", calls(call("files", `{"ops":[%s]}`, strings.Join(ops, ","))))
+	s.equal(s.files("p"), "[alpha middle omega]")
+
+	s.killOnRemovalFrom(filepath.Join(s.dir, "work", "p", "middle"))
+	go func() { _, _ = s.Apply(s.ctx, "p", wire.Request{Operation: wire.Undo}) }()
+	s.eventually("the kill", func() bool { return !s.host.alive() })
+	left := strings.Join(s.files("p"), " ")
+	if strings.Contains(left, "alpha") == strings.Contains(left, "omega") {
+		t.Fatalf("the kill did not come halfway: the workspace holds %s", left)
+	}
+
+	s.ready()
+	run := s.ask("p", calls(call("files", `{"ops":[{"op":"list","path":"."}]}`)))
+	s.equal([]any{run.Number, run.Status, s.files("p")}, "[2 completed []]")
+	results, err := s.Journal(s.ctx, "p", host.JournalQuery{Type: "tool_result", Limit: 1})
+	s.ok(err)
+	for _, name := range []string{"alpha", "middle", "omega"} {
+		if strings.Contains(string(results[0].Data), name) {
+			t.Errorf("the next run saw a half-restored workspace: %s", results[0].Data)
+		}
+	}
+	s.verify("p")
+}
+
+// killOnRemovalFrom has the kernel kill the host inside the system call that first
+// takes a file out of dir, so there is no race to lose. An inotify descriptor in
+// asynchronous mode signals its owner at each event, and both can be chosen.
+func (s *stack) killOnRemovalFrom(dir string) {
+	watcher, err := unix.InotifyInit1(unix.IN_CLOEXEC)
+	s.ok(err)
+	s.t.Cleanup(func() { _ = unix.Close(watcher) })
+	_, err = unix.InotifyAddWatch(watcher, dir, unix.IN_MOVED_FROM|unix.IN_DELETE)
+	s.ok(err)
+	for _, setting := range []struct{ command, value int }{
+		{unix.F_SETOWN, s.host.cmd.Process.Pid},
+		{unix.F_SETSIG, int(unix.SIGKILL)},
+		{unix.F_SETFL, unix.O_ASYNC},
+	} {
+		_, err = unix.FcntlInt(uintptr(watcher), setting.command, setting.value)
+		s.ok(err)
+	}
+}
