@@ -34,6 +34,10 @@ func (p *planner) histories() []tree.History {
 	}
 	var histories []tree.History
 	for _, path := range slices.Sorted(maps.Keys(firsts)) {
+		if h, replayed := p.replay(path, firsts[path]); replayed {
+			histories = append(histories, h)
+			continue
+		}
 		h := tree.History{Path: path}
 		listed := false
 		for _, e := range p.tx.FileHistory(path, firsts[path]) {
