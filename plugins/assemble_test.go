@@ -19,6 +19,7 @@ const (
 	opLoadByte    = "\x2d\x00\x00"
 	opStoreByte   = "\x3a\x00\x00"
 	opMemoryGrow  = "\x40\x00"
+	opEqual       = "\x46"
 	opAdd         = "\x6a"
 	opNullFunc    = "\xd0\x70"
 	opMemoryFill  = "\xfc\x0b\x00"

@@ -38,6 +38,23 @@ func TestCommand(t *testing.T) {
 	p.wantError("flood", `{}`, "larger than the limit of 4 MiB")
 }
 
+func TestAFailedCommandShowsBothEndsOfBothStreams(t *testing.T) {
+	p := loadFile(t, testwasm.BuildCommand(t, "testdata/command"))
+	p.Plugin.Command = true
+	for cause, args := range map[string][]string{"failed with status 1": {"noisy"}, "out of memory": {"noisy", "greedy"}} {
+		p.Plugin.Args = args
+		_, err := p.try(t.Context(), "test", `{}`)
+		if err == nil || len(err.Error()) > 33<<10 {
+			t.Fatalf("got %.200v", err)
+		}
+		for _, want := range []string{cause, "[stdout]\nresult 0\n", "bytes are left out.]\nresult ", "result 4999\n[stderr]\nwarning 0\n", "warning 4999"} {
+			if !strings.Contains(err.Error(), want) {
+				t.Errorf("%s: the error lacks %q", args, want)
+			}
+		}
+	}
+}
+
 func TestEsbuild(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it compiles a large module")

@@ -57,7 +57,7 @@ func FuzzHostCalls(f *testing.F) {
 			t.Skip()
 		}
 		call := guest.Call{Input: first, Host: strictHost{refusingHost{hclog.NewNullLogger()}, t}}
-		in := newInstance(t.Context(), call, limit, new(sync.Pool))
+		in := newInstance(t.Context(), call, &poolShare{pool: &memoryPool{size: limit}, limit: limit}, new(sync.Pool))
 		values := []uint64{0, in.give(first), in.give(second), number}
 		// The low bits pick an earlier value, and the high bits move it a little.
 		argument := func(b byte) uint64 { return values[int(b&0x1f)%len(values)] + uint64(int8(b)>>5) }

@@ -42,8 +42,8 @@ type instance struct {
 
 type instanceKey struct{}
 
-func newInstance(ctx context.Context, call guest.Call, memoryLimit int64, buffers *sync.Pool) *instance {
-	in := &instance{call: call, budget: budget{limit: memoryLimit}}
+func newInstance(ctx context.Context, call guest.Call, share *poolShare, buffers *sync.Pool) *instance {
+	in := &instance{call: call, budget: budget{ctx: ctx, share: share, limit: share.limit}}
 	in.memory = linearMemory{budget: &in.budget, pool: buffers}
 	in.blocks.budget = &in.budget
 	in.input.data = call.Input
@@ -96,33 +96,47 @@ func (in *instance) outcome(status int32, err error) ([]byte, error) {
 		status, err = int32(exit.ExitCode()), nil
 	}
 	in.logStreams()
-	failed := err != nil || status != 0 || len(in.errorText.data) > 0
+	failed := in.failure != nil || err != nil || status != 0 || len(in.errorText.data) > 0
 	switch {
-	case in.failure == nil && !failed && in.call.Plugin.Command:
-		return in.stdout.data, nil
-	case in.failure == nil && !failed:
+	case failed:
+		return nil, in.explain(status, err)
+	case in.call.Plugin.Command:
+		return in.stdout.start, nil
+	default:
 		// The output may be part of a far larger block, or of the caller's input.
 		return append([]byte{}, in.output.data...), nil
-	case in.ctx.Err() != nil && (in.failure != nil || err != nil):
-		return nil, in.interruption()
-	case in.failure != nil:
-		return nil, in.failure
-	case in.budget.refused:
-		return nil, in.budget.exceeded()
-	case len(in.errorText.data) > 0:
-		return nil, errors.New(clip(in.errorText.data))
 	}
-	said := in.lastWords()
+}
+
+// explain returns why a call failed, with what the guest printed where that helps.
+func (in *instance) explain(status int32, trap error) error {
+	var cause error
+	// A plugin's own words add nothing when the host knows the cause.
+	var said string
 	switch {
-	case err != nil && said != "":
-		return nil, fmt.Errorf("the tool crashed (%s): %s", trapName(err), said)
-	case err != nil:
-		return nil, fmt.Errorf("the tool crashed (%s)", trapName(err))
-	case said != "":
-		return nil, fmt.Errorf("the tool failed with status %d: %s", status, said)
+	case in.budget.starved:
+		in.failure = in.budget.exceeded()
+		cause = in.interruption()
+	case in.ctx.Err() != nil && (in.failure != nil || trap != nil):
+		cause = in.interruption()
+	case in.failure != nil:
+		cause = in.failure
+	case in.budget.refused:
+		cause = in.budget.exceeded()
+	case len(in.errorText.data) > 0:
+		cause = errors.New(clip(in.errorText.data))
+	case trap != nil:
+		cause, said = fmt.Errorf("the tool crashed (%s)", trapName(trap)), in.lastWords()
 	default:
-		return nil, fmt.Errorf("the tool failed with status %d", status)
+		cause, said = fmt.Errorf("the tool failed with status %d", status), in.lastWords()
 	}
+	if in.call.Plugin.Command {
+		said = in.bothStreams()
+	}
+	if said == "" {
+		return cause
+	}
+	return fmt.Errorf("%w: %s", cause, said)
 }
 
 func (in *instance) interruption() error {
@@ -138,23 +152,28 @@ func (in *instance) interruption() error {
 	}
 }
 
-// lastWords is what a failed guest printed, without the stack dump of a Go panic.
+// lastWords is what a failed plugin printed, without the stack dump of a Go panic.
 func (in *instance) lastWords() string {
-	said := in.stderr.data
-	if len(said) == 0 && in.call.Plugin.Command {
-		said = in.stdout.data
-	}
-	text, _, _ := strings.Cut(clip(said), "\ngoroutine ")
+	text, _, _ := strings.Cut(in.stderr.excerpt(), "\ngoroutine ")
 	text, _, _ = strings.Cut(text, "\nruntime stack:")
 	return strings.TrimSpace(text)
 }
 
-func (in *instance) logStreams() {
-	if len(in.stdout.data) > 0 && !in.call.Plugin.Command {
-		in.log(hclog.Debug, in.stdout.data)
+// bothStreams is what a failed command printed. One stream alone needs no label.
+func (in *instance) bothStreams() string {
+	stdout, stderr := in.stdout.excerpt(), in.stderr.excerpt()
+	if stdout == "" || stderr == "" {
+		return stdout + stderr
 	}
-	if len(in.stderr.data) > 0 {
-		in.log(hclog.Debug, in.stderr.data)
+	return fmt.Sprintf("it wrote to both streams.\n[stdout]\n%s\n[stderr]\n%s", stdout, stderr)
+}
+
+func (in *instance) logStreams() {
+	if len(in.stdout.start) > 0 && !in.call.Plugin.Command {
+		in.log(hclog.Debug, in.stdout.start)
+	}
+	if len(in.stderr.start) > 0 {
+		in.log(hclog.Debug, in.stderr.start)
 	}
 }
 

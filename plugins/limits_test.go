@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
@@ -118,4 +119,43 @@ func TestRecursionStallsNeitherTheHostNorClose(t *testing.T) {
 	}
 	_, err = module.Call(t.Context(), request)
 	wantFault(t, err, fault.Unavailable, "shutting down")
+}
+
+func TestCallsShareTheRuntimesMemory(t *testing.T) {
+	r := newRuntime(t, guest.Config{Memory: 64 << 20})
+	// growing takes some pages, and then tells the host.
+	growing := func(pages int64) *plugins.Module {
+		code := i32(pages) + opMemoryGrow + i32(-1) + opEqual + opIf + opUnreachable + opEnd + i64(0) + call(0) + i32(0)
+		module, err := loadInto(t.Context(), r, assembly{imports: []string{importDelete}, code: code}.bytes())
+		if err != nil {
+			t.Fatal(err)
+		}
+		return module
+	}
+	run := func(ctx context.Context, module *plugins.Module, told func()) error {
+		host := newRecorder()
+		host.onWrite = func() error { told(); return nil }
+		_, err := module.Call(ctx, guest.Call{Tool: guest.Tool{Export: "run"}, Host: host})
+		return err
+	}
+
+	module := growing(640) // 40 MiB
+	holding, release, ended := make(chan struct{}), make(chan struct{}), make(chan error, 1)
+	go func() { ended <- run(t.Context(), module, func() { close(holding); <-release }) }()
+	<-holding
+	impatient, cancel := context.WithTimeout(t.Context(), shortLimit)
+	defer cancel()
+	err := run(impatient, module, func() { t.Error("two calls held 80 MiB") })
+	if !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("the call that gave up waiting got %v", err)
+	}
+	close(release)
+	if err := errors.Join(run(t.Context(), module, func() {}), <-ended); err != nil {
+		t.Error(err)
+	}
+
+	err = run(t.Context(), growing(1280), func() {})
+	if err == nil || !strings.Contains(err.Error(), "the host's limit for all calls is 64 MiB") {
+		t.Errorf("the call that can never fit got %v", err)
+	}
 }

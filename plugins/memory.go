@@ -2,6 +2,8 @@ package plugins
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -21,10 +23,14 @@ const (
 // budget is a call's memory limit. Linear memory, blocks and the values that
 // the host holds for the call all draw on it.
 type budget struct {
+	ctx         context.Context
+	share       *poolShare
 	limit, used int64
 	// refused explains a guest that dies soon after: most languages trap when
 	// memory.grow fails, without saying why.
 	refused bool
+	// starved reports that the call ended while it waited for other calls' memory.
+	starved bool
 }
 
 // take draws n bytes, or returns them when n is negative.
@@ -33,11 +39,21 @@ func (b *budget) take(n int64) bool {
 		b.refused = true
 		return false
 	}
+	if b.share.growTo(b.ctx, b.used+n) != nil {
+		b.refused, b.starved = true, true
+		return false
+	}
 	b.used += n
 	return true
 }
 
 func (b *budget) exceeded() error {
+	switch {
+	case b.starved:
+		return errors.New("the tool was waiting for memory that other calls held")
+	case b.limit == b.share.pool.size:
+		return fmt.Errorf("the tool ran out of memory: the host's limit for all calls is %s", formatSize(b.limit))
+	}
 	return fmt.Errorf("the tool ran out of memory: its memory limit is %s", formatSize(b.limit))
 }
 

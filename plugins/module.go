@@ -45,7 +45,8 @@ func newModule(r *Runtime, compiled wazero.CompiledModule, imports []guest.Impor
 func (m *Module) Imports() []guest.Import { return slices.Clone(m.imports) }
 
 // Call runs a tool in a fresh instance and returns its output. It does not check
-// the input; see [Runtime.CheckArgs].
+// the input; see [Runtime.CheckArgs]. If the runtime's memory is taken it waits, and
+// its time limit starts afterwards.
 //
 // Any error is the tool's, with text meant for the model. It wraps the error of
 // call.Host or of ctx when one of those ended the call, and
@@ -56,15 +57,12 @@ func (m *Module) Call(ctx context.Context, call guest.Call) ([]byte, error) {
 	}
 	defer m.runtime.work.Done()
 
-	limits := withDefaults(call.Plugin.Limits)
-	ctx, cancel := context.WithTimeoutCause(ctx, limits.Timeout, timeoutError(limits.Timeout))
-	defer cancel()
 	ctx, interrupt := context.WithCancelCause(ctx)
 	defer interrupt(nil)
 	defer context.AfterFunc(m.runtime.life, func() { interrupt(errClosed()) })()
 
-	in := newInstance(ctx, call, limits.Memory, &m.buffers)
-	defer in.memory.recycle()
+	limits := withDefaults(call.Plugin.Limits)
+	limits.Memory = min(limits.Memory, m.runtime.pool.size)
 	if m.initialMemory > limits.Memory {
 		return nil, fmt.Errorf("the plugin needs %s of memory to start, over its limit of %s",
 			formatSize(m.initialMemory), formatSize(limits.Memory))
@@ -76,6 +74,16 @@ func (m *Module) Call(ctx context.Context, call guest.Call) ([]byte, error) {
 	if err := m.checkCallable(export); err != nil {
 		return nil, err
 	}
+
+	share := &poolShare{pool: &m.runtime.pool, limit: limits.Memory}
+	defer share.release()
+	if err := share.growTo(ctx, max(m.initialMemory, 1)); err != nil {
+		return nil, stoppedError{[]error{err, context.Cause(ctx)}}
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, limits.Timeout, timeoutError(limits.Timeout))
+	defer cancel()
+	in := newInstance(ctx, call, share, &m.buffers)
+	defer in.memory.recycle()
 	config, err := in.systemConfig()
 	if err != nil {
 		return nil, err

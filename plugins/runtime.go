@@ -10,6 +10,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -36,6 +37,7 @@ type Runtime struct {
 	// hostModules instantiates what guests import, on the first load.
 	hostModules func() (hostFunctions, error)
 	schemas     schemaCache
+	pool        memoryPool
 
 	// life ends at Close, which then waits for work: freeing compiled code under
 	// a running call would crash the process.
@@ -62,6 +64,10 @@ func NewRuntime(cfg guest.Config) *Runtime {
 	r := &Runtime{logger: cfg.Logger, loads: map[string]*load{}}
 	if r.logger == nil {
 		r.logger = hclog.NewNullLogger()
+	}
+	r.pool.size = cfg.Memory
+	if cfg.Memory <= 0 {
+		r.pool.size = math.MaxInt64
 	}
 	r.life, r.end = context.WithCancel(context.Background())
 	config := wazero.NewRuntimeConfig().WithDebugInfoEnabled(false)

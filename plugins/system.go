@@ -67,24 +67,6 @@ func (in *instance) sleep(ns int64) {
 	}
 }
 
-// capture keeps the start of an output stream, or all of it if checkSize is set.
-type capture struct {
-	data      []byte
-	checkSize func(uint64)
-}
-
-func (c *capture) Write(p []byte) (int, error) {
-	kept := p
-	if c.checkSize != nil {
-		c.checkSize(uint64(len(c.data) + len(p)))
-	} else {
-		// One byte more than clip shows, so that it marks the cut.
-		kept = p[:min(len(p), maxMessage+1-len(c.data))]
-	}
-	c.data = append(c.data, kept...)
-	return len(p), nil
-}
-
 // systemGuard watches one WASI function. One such call can take long, so each
 // checks for the end of the call; and descriptors cost the host, so they are counted.
 type systemGuard struct{ name string }

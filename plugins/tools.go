@@ -68,6 +68,10 @@ func (m *Module) checkFit(spec manifest.Plugin) error {
 		return invalid("the module needs %s of memory to start, over its limit of %s", formatSize(m.initialMemory), formatSize(limit)).
 			WithHint("Raise the plugin's limits.memory.")
 	}
+	if limit := m.runtime.pool.size; m.initialMemory > limit {
+		return invalid("the module needs %s of memory to start, over the host's limit of %s for all calls", formatSize(m.initialMemory), formatSize(limit)).
+			WithHint("Give the host more memory for tools.")
+	}
 	if spec.Command && m.checkCallable(commandExport) != nil {
 		return invalid("the module is not a WASI command: it has no %s export", commandExport).
 			WithHint("Remove `command: true`, or build the module as a program.")

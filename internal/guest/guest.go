@@ -19,7 +19,10 @@ import (
 type Config struct {
 	// CacheDir keeps compiled modules between starts. Empty keeps none.
 	CacheDir string
-	Logger   hclog.Logger
+	// Memory bounds, in bytes, what all calls use together, counted as for a call's own
+	// limit. Calls wait for room. Zero sets no bound.
+	Memory int64
+	Logger hclog.Logger
 }
 
 // Tool is one tool of a plugin.
