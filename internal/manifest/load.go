@@ -194,25 +194,35 @@ func readJournal(n node) Journal {
 	}
 }
 
+// DefaultProtect returns the globs that come before those in a workspace's `protect`. They
+// are stored with the deployment, so one that was made without them stays as it was.
+func DefaultProtect() []string {
+	return []string{".env.*", "!.env.example", "!.env.sample", "!.env.template"}
+}
+
 func (m *Manifest) readWorkspace(n node) *Workspace {
 	if !n.IsSet() {
 		return nil
 	}
 	if !n.IsMapping() && n.Text() != "" {
-		return &Workspace{Path: m.resolve(n, n.Text())}
+		return &Workspace{Path: m.resolve(n, n.Text()), Protect: DefaultProtect()}
 	}
 	f := n.Fields("path", "protect")
 	path := f.Need("path", "./work")
-	w := &Workspace{Path: m.resolve(path, path.Text())}
+	w := &Workspace{Path: m.resolve(path, path.Text()), Protect: DefaultProtect()}
 	for _, item := range f.Get("protect").OneOrMore() {
 		// A pattern that cannot match would protect nothing, and say nothing of it.
-		pattern := strings.TrimPrefix(item.Text(), "./")
+		pattern, exception := strings.CutPrefix(item.Text(), "!")
+		pattern = strings.TrimPrefix(pattern, "./")
 		if strings.HasSuffix(pattern, "/") {
 			pattern += "**"
 		}
 		if !fs.ValidPath(pattern) || !doublestar.ValidatePattern(pattern) {
 			item.Fail("is not a pattern inside the workspace: %s", strictyaml.Quote(item.Text())).
 				Hint(`Write a glob relative to the workspace, as in "secrets/**" or "**/*.pem".`)
+		}
+		if exception {
+			pattern = "!" + pattern
 		}
 		w.Protect = append(w.Protect, pattern)
 	}

@@ -14,12 +14,14 @@ type Version struct {
 	// Mode holds the permission bits.
 	Mode uint32 `json:"mode,omitempty"`
 	Dir  bool   `json:"dir,omitempty"`
+	// Link marks a symlink. Its content is its target, and it has no mode.
+	Link bool `json:"link,omitempty"`
 }
 
 // Absent reports whether nothing stands at the path.
 func (v Version) Absent() bool { return v == Version{} }
 
-// IsFile reports whether the version has content.
+// IsFile reports whether the version has content, as a symlink does too.
 func (v Version) IsFile() bool { return v.Hash != "" }
 
 // Change is one path going from one version to another. Paths are relative to

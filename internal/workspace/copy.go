@@ -33,7 +33,7 @@ func (w *Workspace) CopyTo(dir string) error {
 }
 
 func (w *Workspace) copyTo(dir string) error {
-	if err := os.MkdirAll(filepath.Dir(dir), dirMode); err != nil {
+	if err := os.MkdirAll(filepath.Dir(dir), newDirMode); err != nil {
 		return err
 	}
 	// The name is a protected one, so a copy inside the workspace skips itself.

@@ -19,11 +19,12 @@ type obstacle string
 func (o obstacle) Error() string { return string(o) }
 
 const (
-	errSymlink  obstacle = "it is a symlink, or its path passes through one"
-	errSpecial  obstacle = "it is not a regular file"
-	errNotEmpty obstacle = "it is a directory that holds other files"
-	errNoParent obstacle = "a file stands where its directory should be"
-	errUnstable obstacle = "it keeps being replaced"
+	errSymlink   obstacle = "it is a symlink, or its path passes through one"
+	errKnownLink obstacle = "it is a symlink"
+	errSpecial   obstacle = "it is not a regular file"
+	errNotEmpty  obstacle = "it is a directory that holds other files"
+	errNoParent  obstacle = "a file stands where its directory should be"
+	errUnstable  obstacle = "it keeps being replaced"
 )
 
 var errTooLarge = obstacle(fmt.Sprintf("it is over %d MiB, too large to save", MaxFileSize>>20))
@@ -37,7 +38,8 @@ func isObstacle(err error) bool {
 const attempts = 8
 
 // lstat returns nil when nothing stands at name. Unlike os.Root, it refuses even
-// a symlink that stays inside, since that could lead to a protected path.
+// a symlink that stays inside, since that could lead to a protected path, unless
+// it is a known one.
 func (w *Workspace) lstat(name string) (fs.FileInfo, error) {
 	if name == "." {
 		return w.root.Lstat(name)
@@ -53,11 +55,11 @@ func (w *Workspace) lstat(name string) (fs.FileInfo, error) {
 			return nil, nil
 		case err != nil:
 			return nil, err
-		case info.Mode()&fs.ModeSymlink != 0:
+		case isLink(info.Mode()) && !w.knowsLink(prefix):
 			return nil, errSymlink
 		}
 	}
-	if !info.IsDir() && !info.Mode().IsRegular() {
+	if !info.IsDir() && !info.Mode().IsRegular() && !isLink(info.Mode()) {
 		return nil, errSpecial
 	}
 	return info, nil
@@ -72,6 +74,9 @@ func (w *Workspace) open(name string) (*os.File, fs.FileInfo, error) {
 		}
 		if seen == nil {
 			return nil, nil, fs.ErrNotExist
+		}
+		if isLink(seen.Mode()) {
+			return nil, nil, errKnownLink
 		}
 		f, err := w.root.OpenFile(name, readFlags, 0)
 		if err != nil {
@@ -91,6 +96,9 @@ func (w *Workspace) look(name string) (tree.Version, []byte, error) {
 	f, info, err := w.open(name)
 	if missing(err) {
 		return tree.Version{}, nil, nil
+	}
+	if errors.Is(err, errKnownLink) {
+		return w.lookAtLink(name)
 	}
 	if err != nil {
 		return tree.Version{}, nil, err
@@ -117,7 +125,7 @@ func (w *Workspace) look(name string) (tree.Version, []byte, error) {
 // none if no directory stands there.
 func (w *Workspace) list(name string) ([]string, error) {
 	f, info, err := w.open(name)
-	if missing(err) {
+	if missing(err) || errors.Is(err, errKnownLink) {
 		return nil, nil
 	}
 	if err != nil {

@@ -9,7 +9,7 @@ import (
 
 const readFlags = os.O_RDONLY
 
-// These systems cannot sync a directory, and have neither access(2) nor owners
+// These systems cannot sync a directory, and have no access(2), no umask and no owners
 // by number.
 
 func (*Workspace) syncDir(string) error { return nil }
@@ -17,3 +17,5 @@ func (*Workspace) syncDir(string) error { return nil }
 func (*Workspace) mayReplace(_, _ string, _, _ fs.FileInfo) error { return nil }
 
 func (*Workspace) inheritOwner(string, fs.FileInfo) {}
+
+func readUmask() fs.FileMode { return 0o022 }

@@ -77,7 +77,7 @@ func (f *fold) carry(next tree.Version, who string) error {
 	case same(f.want, f.have), same(f.want, next):
 		f.want = next
 		return nil
-	case !f.have.IsFile() || !f.want.IsFile() || !next.IsFile():
+	case !f.have.IsFile() || !f.want.IsFile() || !next.IsFile(), f.have.Link || f.want.Link || next.Link:
 		f.conflict = who + " " + verb(f.have, next) + " it since"
 		return nil
 	}
@@ -135,7 +135,7 @@ func verb(before, after tree.Version) string {
 		return "deleted"
 	case before.Absent():
 		return "created"
-	case before.Dir != after.Dir:
+	case before.Dir != after.Dir, before.Link != after.Link:
 		return "replaced"
 	}
 	return "changed"

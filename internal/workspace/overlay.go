@@ -41,6 +41,8 @@ type Overlay struct {
 	// reading holds the untouched files that are open.
 	reading map[string]*node
 	reads   map[string]string
+	// spellings is filled for a directory when a name that is not ASCII is missing from it.
+	spellings map[string]spellings
 
 	size, handles int
 	inodes        wasys.Inode
@@ -76,13 +78,13 @@ type node struct {
 // Overlay starts a call's view of the workspace.
 func (w *Workspace) Overlay(writable bool) *Overlay {
 	return &Overlay{
-		w: w, writable: writable, started: time.Now().UnixNano(),
+		w: w.withLinks(map[string]bool{}), writable: writable, started: time.Now().UnixNano(),
 		touched: map[string]*entry{}, touchedIn: map[string][]string{},
-		reading: map[string]*node{}, reads: map[string]string{},
+		reading: map[string]*node{}, reads: map[string]string{}, spellings: map[string]spellings{},
 	}
 }
 
-// FS returns the file system to mount in the guest.
+// FS returns the file system to mount in the guest. It is a [guest.Files] too.
 func (o *Overlay) FS() sys.FS { return overlayFS{o: o} }
 
 // Changes returns the call's net changes, sorted by path, and the content on both
@@ -139,6 +141,10 @@ func (o *Overlay) touch(name string) (*entry, sys.Errno) {
 	if e, ok := o.touched[name]; ok {
 		return e, 0
 	}
+	stat, errno := o.lstat(name)
+	if errno == 0 && isLink(stat.Mode) {
+		o.w.links[name] = true
+	}
 	before, content, err := o.w.look(name)
 	if err != nil {
 		return nil, toErrno(err)
@@ -152,7 +158,7 @@ func (o *Overlay) touch(name string) (*entry, sys.Errno) {
 	}
 	e := &entry{before: before, content: content}
 	if !before.Absent() {
-		stat, errno := o.lstat(name)
+		stat, errno = o.lstat(name)
 		if errno != 0 {
 			return nil, errno
 		}
@@ -167,6 +173,7 @@ func (o *Overlay) touch(name string) (*entry, sys.Errno) {
 	o.size += 2 * len(content)
 	o.touched[name] = e
 	o.touchedIn[path.Dir(name)] = append(o.touchedIn[path.Dir(name)], path.Base(name))
+	o.spellings[path.Dir(name)].add(path.Base(name))
 	return e, 0
 }
 
@@ -189,7 +196,7 @@ func (o *Overlay) put(e *entry, n *node) {
 		o.release(old)
 	}
 	// A guest cannot set a mode, so a file that it replaces keeps the one it had.
-	if n != nil && n.guessed && !e.before.Absent() && e.before.Dir == n.stat.Mode.IsDir() {
+	if n != nil && n.guessed && !e.before.Absent() && !e.before.Link && e.before.Dir == n.stat.Mode.IsDir() {
 		n.stat.Mode, n.guessed = n.stat.Mode.Type()|fs.FileMode(e.before.Mode), false
 	}
 	e.node = n
@@ -206,7 +213,7 @@ func (o *Overlay) release(n *node) {
 func (o *Overlay) newNode(mode fs.FileMode) *node {
 	o.inodes++
 	return &node{guessed: true, stat: wasys.Stat_t{
-		Ino: o.inodes, Mode: mode, Nlink: 1, Atim: o.started, Mtim: o.started, Ctim: o.started,
+		Ino: o.inodes, Mode: mode &^ o.w.umask(), Nlink: 1, Atim: o.started, Mtim: o.started, Ctim: o.started,
 	}}
 }
 
@@ -249,6 +256,8 @@ func (n *node) version() tree.Version {
 		return tree.Version{}
 	case n.stat.Mode.IsDir():
 		return tree.Version{Dir: true, Mode: uint32(n.stat.Mode.Perm())}
+	case isLink(n.stat.Mode):
+		return tree.Version{Hash: tree.Hash(n.data), Link: true}
 	}
 	return tree.Version{Hash: tree.Hash(n.data), Mode: uint32(n.stat.Mode.Perm())}
 }

@@ -2,7 +2,6 @@ package workspace
 
 import (
 	"io/fs"
-	"path/filepath"
 	"strings"
 
 	"github.com/tetratelabs/wazero/experimental/sys"
@@ -71,7 +70,7 @@ func (o *Overlay) openToChange(p place, truncate bool) (*node, sys.Errno) {
 	case errno != 0:
 		return nil, errno
 	case e.node == nil:
-		o.put(e, o.newNode(fileMode))
+		o.put(e, o.newNode(newFileMode))
 	case e.node.stat.Mode.IsDir():
 		return nil, sys.EISDIR
 	case truncate:
@@ -114,8 +113,7 @@ func (f overlayFS) Readlink(name string) (string, sys.Errno) {
 	case p.stat.Mode&fs.ModeSymlink == 0:
 		return "", sys.EINVAL
 	}
-	target, err := f.o.w.root.Readlink(p.name)
-	return filepath.ToSlash(target), toErrno(err)
+	return f.o.readlink(p.name)
 }
 
 func (f overlayFS) Mkdir(name string, _ fs.FileMode) sys.Errno {
@@ -126,7 +124,7 @@ func (f overlayFS) Mkdir(name string, _ fs.FileMode) sys.Errno {
 	case p.exists:
 		return sys.EEXIST
 	}
-	return f.o.replace(p.name, f.o.newNode(fs.ModeDir|dirMode))
+	return f.o.replace(p.name, f.o.newNode(fs.ModeDir|newDirMode))
 }
 
 func (f overlayFS) Rmdir(name string) sys.Errno {
@@ -230,7 +228,7 @@ func (o *Overlay) prepareMoves(moves []move, from, to string) ([]move, sys.Errno
 // Link is refused: a version cannot say that two paths share their content.
 func (overlayFS) Link(_, _ string) sys.Errno { return sys.EPERM }
 
-// Symlink is refused: a version cannot describe one.
+// Symlink is refused. MakeSymlink can say why a target is not allowed, which WASI cannot.
 func (overlayFS) Symlink(_, _ string) sys.Errno { return sys.EPERM }
 
 // Utimens succeeds without effect, since times are not journaled and tools such

@@ -46,6 +46,9 @@ func (o *Overlay) locate(written string, follow bool) (place, sys.Errno) {
 			return place{}, sys.EACCES
 		}
 		stat, errno := o.lstat(next)
+		if errno == sys.ENOENT && !isASCII(part) {
+			next, stat, errno = o.respell(next)
+		}
 		switch last := len(rest) == 0; {
 		case errno == sys.ENOENT && last:
 			return place{name: next, slash: slash}, 0
@@ -55,14 +58,14 @@ func (o *Overlay) locate(written string, follow bool) (place, sys.Errno) {
 			if links++; links > maxSymlinks {
 				return place{}, sys.ELOOP
 			}
-			target, err := o.w.root.Readlink(next)
-			if err != nil {
-				return place{}, toErrno(err)
+			target, errno := o.readlink(next)
+			if errno != 0 {
+				return place{}, errno
 			}
 			if path.IsAbs(target) || filepath.IsAbs(target) {
 				return place{}, sys.EACCES
 			}
-			rest = append(parts(filepath.ToSlash(target)), rest...)
+			rest = append(parts(target), rest...)
 		case !stat.Mode.IsDir() && (!last || slash):
 			return place{}, sys.ENOTDIR
 		case last:
@@ -95,6 +98,12 @@ func (o *Overlay) lstat(name string) (wasys.Stat_t, sys.Errno) {
 		}
 		return e.node.status(), 0
 	}
+	for dir := range prefixes(path.Dir(name)) {
+		if o.w.links[dir] {
+			// The call has replaced this symlink, which the disk would still follow.
+			return wasys.Stat_t{}, sys.ENOENT
+		}
+	}
 	info, err := o.w.root.Lstat(name)
 	switch {
 	case missing(err):
@@ -103,6 +112,14 @@ func (o *Overlay) lstat(name string) (wasys.Stat_t, sys.Errno) {
 		return wasys.Stat_t{}, toErrno(err)
 	}
 	return wasys.NewStat_t(info), 0
+}
+
+func (o *Overlay) readlink(name string) (string, sys.Errno) {
+	if e, ok := o.touched[name]; ok {
+		return string(e.node.data), 0
+	}
+	target, err := o.w.root.Readlink(name)
+	return filepath.ToSlash(target), toErrno(err)
 }
 
 // children returns the sorted paths in a directory, protected ones too.

@@ -75,6 +75,10 @@ func TestNothingEscapes(t *testing.T) {
 			if got := []sys.Errno{read, stat, writeFile(fsys, name, "y")}; !slices.Equal(got, []sys.Errno{sys.EACCES, sys.EACCES, sys.EACCES}) {
 				t.Errorf("%s: got %v", name, got)
 			}
+			if name == "to-env" || name == "dangling" {
+				// Removing a symlink does not touch its target.
+				continue
+			}
 			if got := []sys.Errno{fsys.Unlink(name), fsys.Mkdir(name, 0), fsys.Rename(name, "moved"), fsys.Rename("open", name)}; slices.Contains(got, 0) {
 				t.Errorf("%s: got %v", name, got)
 			}
@@ -88,7 +92,6 @@ func TestNothingEscapes(t *testing.T) {
 			"remove their directory":  {fsys.Rmdir("sub"), sys.ENOTEMPTY},
 			"link":                    {fsys.Link("open", "new"), sys.EPERM},
 			"symlink":                 {fsys.Symlink("open", "new"), sys.EPERM},
-			"delete a symlink":        {fsys.Unlink("to-open"), sys.EPERM},
 			"follow a loop":           {writeFile(fsys, "loop", "y"), sys.ELOOP},
 			"write a bad name":        {writeFile(fsys, "caf\xe9", "y"), sys.EINVAL},
 			"write a long name":       {writeFile(fsys, strings.Repeat("a", 256), "y"), sys.ENAMETOOLONG},

@@ -33,7 +33,7 @@ func (w *Workspace) Place(id string, changes []tree.Change, blobs Blobs) ([]Disp
 	if err != nil || len(changes) == 0 {
 		return nil, err
 	}
-	s, err := w.enter(dir)
+	s, err := w.withLinks(linksInChanges(changes)).enter(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +104,7 @@ func (s staging) vacate(c tree.Change) error {
 
 func (s staging) create(c tree.Change, blobs Blobs) error {
 	for dir := range prefixes(path.Dir(c.Path)) {
-		if err := s.makeDir(dir, dirMode); err != nil {
+		if err := s.makeDir(dir, newDirMode); err != nil {
 			return err
 		}
 	}
@@ -150,6 +150,9 @@ func (s staging) makeDir(name string, mode uint32) error {
 
 // swap puts a change's file in place without ever writing over another.
 func (s staging) swap(c tree.Change, blobs Blobs) error {
+	if err := s.forgetExchange(c); err != nil {
+		return err
+	}
 	pending := s.slot(c).pending()
 	for range attempts {
 		found, _, err := s.look(c.Path)
@@ -172,6 +175,10 @@ func (s staging) swap(c tree.Change, blobs Blobs) error {
 		}
 		s.inheritOwner(pending, owner)
 		if found.IsFile() {
+			exchanged, err := s.exchangeIn(c)
+			if exchanged || err != nil {
+				return err
+			}
 			if err := s.moveAside(c); err != nil {
 				return err
 			}
@@ -221,14 +228,9 @@ func (s staging) owner(c tree.Change) (fs.FileInfo, error) {
 
 // moveAside moves the file at a change's path into the staging directory.
 func (s staging) moveAside(c tree.Change) error {
-	var old string
-	for n := 0; ; n++ {
-		old = s.slot(c).old(n)
-		if _, err := s.root.Lstat(old); missing(err) {
-			break
-		} else if err != nil {
-			return err
-		}
+	old, _, err := s.nextOld(c)
+	if err != nil {
+		return err
 	}
 	if err := s.savable(c.Path); err != nil {
 		return err

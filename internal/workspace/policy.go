@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
 )
@@ -18,24 +19,30 @@ const (
 )
 
 // policy says which paths are off limits. It ignores case, as some file systems
-// do, and holds everything in lower case.
+// do, and how accents are written. It holds everything as canonical gives it.
 type policy struct {
-	globs            []string
+	globs            []protectGlob
 	hidden, readOnly []string
 }
+
+type protectGlob struct {
+	glob
+	exception bool
+}
+
+func canonical(name string) string { return norm.NFC.String(strings.ToLower(name)) }
 
 func newPolicy(root string, cfg Config) (policy, error) {
 	var p policy
 	for _, written := range cfg.Protect {
-		glob := strings.TrimPrefix(path.Clean(strings.ToLower(written)), "/")
-		if written == "" || !doublestar.ValidatePattern(glob) {
+		pattern, exception := strings.CutPrefix(canonical(written), "!")
+		if pattern == "" || !doublestar.ValidatePattern(pattern) {
 			return policy{}, fault.New(fault.InvalidManifest, "the protect pattern %q is invalid", written).
 				WithHint(`Write a glob relative to the workspace, such as "secrets/**" or "*.pem".`)
 		}
-		if !strings.Contains(strings.TrimSuffix(written, "/"), "/") {
-			glob = "**/" + glob
-		}
-		p.globs = append(p.globs, glob)
+		g := newGlob(path.Clean(pattern))
+		g.anyDepth = !strings.Contains(strings.TrimSuffix(pattern, "/"), "/")
+		p.globs = append(p.globs, protectGlob{g, exception})
 	}
 	p.hidden, p.readOnly = inside(root, cfg.Hidden), inside(root, cfg.ReadOnly)
 	if slices.Contains(p.hidden, ".") {
@@ -53,7 +60,7 @@ func inside(root string, paths []string) []string {
 		if p == "" || err != nil {
 			continue
 		}
-		if name, err := filepath.Rel(strings.ToLower(root), strings.ToLower(realPath(abs))); err == nil && filepath.IsLocal(name) {
+		if name, err := filepath.Rel(canonical(root), canonical(realPath(abs))); err == nil && filepath.IsLocal(name) {
 			names = append(names, filepath.ToSlash(name))
 		}
 	}
@@ -73,13 +80,24 @@ func realPath(abs string) string {
 
 // hides reports whether name can be neither read nor written.
 func (p policy) hides(name string) bool {
-	for prefix := range prefixes(strings.ToLower(name)) {
-		base := path.Base(prefix)
-		if base == ".git" || base == ".env" || strings.HasPrefix(base, stagePrefix) || slices.Contains(p.hidden, prefix) {
+	for prefix := range prefixes(name) {
+		if p.hidesEntry(prefix) {
 			return true
 		}
-		if slices.ContainsFunc(p.globs, func(glob string) bool { return doublestar.MatchUnvalidated(glob, prefix) }) {
-			return true
+	}
+	return false
+}
+
+// hidesEntry is hides for a path whose directory is known not to be hidden.
+func (p policy) hidesEntry(name string) bool {
+	name = canonical(name)
+	base := path.Base(name)
+	if base == ".git" || base == ".env" || strings.HasPrefix(base, stagePrefix) || slices.Contains(p.hidden, name) {
+		return true
+	}
+	for _, g := range slices.Backward(p.globs) {
+		if g.matches(name) {
+			return !g.exception
 		}
 	}
 	return false
@@ -87,7 +105,7 @@ func (p policy) hides(name string) bool {
 
 // locks reports whether name cannot be written.
 func (p policy) locks(name string) bool {
-	lower := strings.ToLower(name)
+	lower := canonical(name)
 	return name == "." || p.hides(name) || slices.ContainsFunc(p.readOnly, func(locked string) bool {
 		return locked == "." || lower == locked || under(lower, locked)
 	})
@@ -101,7 +119,8 @@ func (p policy) permit(name string) error {
 			WithHint("A path is relative, valid UTF-8 and at most %d bytes long.", maxPathLength)
 	case p.locks(name):
 		return fault.New(fault.WriteDenied, "%s is protected, so it cannot be changed", name).
-			WithHint("Take it out of workspace.protect, or choose a mode that leaves files alone. Manifests, plugins, .git, .env and the host's data are always protected.")
+			WithHint("End workspace.protect with %q, or choose a mode that leaves files alone. "+
+				"Manifests, plugins, .git, .env and the host's data are always protected.", "!"+name)
 	}
 	return nil
 }

@@ -75,6 +75,7 @@ func (w *Workspace) Resolve(histories []tree.History, opts Options, blobs Blobs)
 		return Resolution{}, fault.New(fault.InvalidField, "conflicts cannot be %q", opts.Conflicts).
 			WithHint("Use keep or overwrite, or leave it out to refuse on a conflict.")
 	}
+	w = w.withLinks(linksInHistories(histories))
 	var verdicts []*verdict
 	after := outcome{w, map[string]tree.Version{}}
 	for _, h := range histories {
@@ -233,7 +234,7 @@ func (o outcome) withParents(changes []tree.Change) ([]tree.Change, error) {
 			if info, err := o.w.lstat(dir); err != nil {
 				return nil, unreadable(dir, err)
 			} else if info == nil {
-				changes = append(changes, tree.Change{Path: dir, After: tree.Version{Dir: true, Mode: dirMode}})
+				changes = append(changes, tree.Change{Path: dir, After: tree.Version{Dir: true, Mode: uint32(newDirMode &^ o.w.umask())}})
 			}
 		}
 	}
@@ -269,13 +270,21 @@ func (v *verdict) diff(wanted []byte) string {
 	case !v.want.IsFile():
 		to = "/dev/null"
 	case v.disk.Mode != v.want.Mode:
-		modes = fmt.Sprintf("old mode %04o\nnew mode %04o\n", v.disk.Mode, v.want.Mode)
+		modes = fmt.Sprintf("old mode %s\nnew mode %s\n", modeText(v.disk), modeText(v.want))
 	}
 	found := v.made[v.disk.Hash]
 	if v.disk.Hash != v.want.Hash && (!merge.IsText(found) || !merge.IsText(wanted)) {
 		return fmt.Sprintf("%sBinary files %s and %s differ\n", modes, from, to)
 	}
 	return modes + udiff.Unified(from, to, string(found), string(wanted))
+}
+
+// modeText gives a symlink the mode that git does.
+func modeText(v tree.Version) string {
+	if v.Link {
+		return "120000"
+	}
+	return fmt.Sprintf("%04o", v.Mode)
 }
 
 func unreadable(name string, err error) error {

@@ -21,7 +21,7 @@ func (w *Workspace) Stage(id string, changes []tree.Change, blobs Blobs) error {
 	if err := w.root.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return cannotWrite("the workspace", err)
 	}
-	s, err := w.enter(dir)
+	s, err := w.withLinks(linksInChanges(changes)).enter(dir)
 	if err != nil {
 		return err
 	}
@@ -45,7 +45,7 @@ func (s staging) stage(changes []tree.Change, names map[string]bool, blobs Blobs
 			return err
 		}
 	}
-	if err := s.root.WriteFile(s.dir+"/.gitignore", []byte("*\n"), fileMode); err != nil {
+	if err := s.root.WriteFile(s.dir+"/.gitignore", []byte("*\n"), newFileMode); err != nil {
 		return cannotWrite("the workspace", err)
 	}
 	for _, c := range changes {
@@ -66,7 +66,7 @@ func (s staging) prepare(name string, c tree.Change, blobs Blobs) error {
 		if loadErr != nil {
 			return loadErr
 		}
-		err = s.write(name, content, c.After.Mode)
+		err = s.write(name, content, c.After)
 	} else {
 		err = s.root.WriteFile(name, nil, 0o600)
 	}

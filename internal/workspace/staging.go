@@ -99,16 +99,22 @@ func (s staging) names() (map[string]bool, error) {
 	return names, err
 }
 
-// write makes a file appear whole under name, or not at all.
-func (s staging) write(name string, content []byte, mode uint32) error {
+// write makes a file or symlink appear whole under name, or not at all.
+func (s staging) write(name string, content []byte, version tree.Version) error {
 	partial := s.dir + "/" + rand.Text()
+	if version.Link {
+		if err := s.root.Symlink(filepath.FromSlash(string(content)), partial); err != nil {
+			return err
+		}
+		return s.root.Rename(partial, name)
+	}
 	f, err := s.root.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
 	_, err = f.Write(content)
 	// Chmod, unlike the mode of a new file, is not subject to the umask.
-	if err := errors.Join(err, f.Chmod(fs.FileMode(mode).Perm()), f.Sync(), f.Close()); err != nil {
+	if err := errors.Join(err, f.Chmod(fs.FileMode(version.Mode).Perm()), f.Sync(), f.Close()); err != nil {
 		return err
 	}
 	return s.root.Rename(partial, name)

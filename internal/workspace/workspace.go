@@ -8,8 +8,10 @@ package workspace
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/tree"
@@ -19,17 +21,19 @@ import (
 // largest that can be written, moved or deleted. Larger files can be read.
 const MaxFileSize = 16 << 20
 
-// The modes of what a tool creates. WASI gives a guest no way to choose them.
+// The modes of what a tool creates, before the umask is taken off. WASI gives a guest no
+// way to choose them.
 const (
-	fileMode = 0o644
-	dirMode  = 0o755
+	newFileMode = 0o666
+	newDirMode  = 0o777
 )
 
 // Config says where a workspace is and what is off limits in it.
 type Config struct {
 	Root string
 	// Protect holds globs for paths that are neither read nor written, with all
-	// that is under them. One without a slash matches at any depth.
+	// that is under them. One without a slash matches at any depth. One that starts
+	// with "!" makes an exception to those before it.
 	Protect []string
 	// Hidden holds absolute paths that are neither read nor written. One that
 	// contains Root has no effect, so a workspace may live in the data directory.
@@ -42,6 +46,11 @@ type Config struct {
 type Workspace struct {
 	root   *os.Root
 	policy policy
+	// given is the root as it was configured, made absolute. It may pass through symlinks.
+	given string
+	umask func() fs.FileMode
+	// links holds the paths at which a symlink is treated as a file; see withLinks.
+	links map[string]bool
 	// pause runs between the steps of Place. Tests stop the process in it.
 	pause func()
 }
@@ -52,11 +61,11 @@ func Open(cfg Config) (*Workspace, error) {
 		return nil, fault.New(fault.MissingField, "the process has no workspace").
 			WithHint("Set workspace.path in its manifest.")
 	}
-	dir, err := filepath.Abs(cfg.Root)
+	given, err := filepath.Abs(cfg.Root)
 	if err != nil {
 		return nil, unavailable(cfg.Root, err)
 	}
-	dir = realPath(dir)
+	dir := realPath(given)
 	rules, err := newPolicy(dir, cfg)
 	if err != nil {
 		return nil, err
@@ -65,7 +74,7 @@ func Open(cfg Config) (*Workspace, error) {
 	if err != nil {
 		return nil, unavailable(cfg.Root, err)
 	}
-	return &Workspace{root: root, policy: rules, pause: func() {}}, nil
+	return &Workspace{root: root, policy: rules, given: given, umask: sync.OnceValue(readUmask), pause: func() {}}, nil
 }
 
 // Close releases the directory. Close its overlays first.

@@ -1,0 +1,141 @@
+package workspace
+
+import (
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// maxIgnoreFile is how much of a file of ignore rules is read.
+const maxIgnoreFile = 1 << 20
+
+// glob is a valid pattern for paths.
+type glob struct {
+	pattern string
+	// anyDepth makes it match a path's last name. That is so if it has no slash.
+	anyDepth bool
+}
+
+func newGlob(pattern string) glob {
+	return glob{strings.TrimPrefix(pattern, "/"), !strings.Contains(pattern, "/")}
+}
+
+func (g glob) matches(name string) bool {
+	if g.anyDepth {
+		name = path.Base(name)
+	}
+	return doublestar.MatchUnvalidated(g.pattern, name)
+}
+
+// ignoreRule is a line of a .gitignore file.
+type ignoreRule struct {
+	// dir is what the glob is relative to.
+	dir string
+	glob
+	negated, dirOnly bool
+}
+
+// ignoreRules holds the rules that apply in a directory. The last that matches decides.
+type ignoreRules []ignoreRule
+
+func (rules ignoreRules) ignore(name string, isDir bool) bool {
+	for _, rule := range slices.Backward(rules) {
+		if (isDir || !rule.dirOnly) && rule.matches(relativeTo(rule.dir, name)) {
+			return !rule.negated
+		}
+	}
+	return false
+}
+
+func relativeTo(dir, name string) string {
+	if dir == "." {
+		return name
+	}
+	return strings.TrimPrefix(strings.TrimPrefix(name, dir), "/")
+}
+
+// ignoreRulesIn adds a directory's own rules to those from above it: the info/exclude of
+// a repository that starts there, and then its .gitignore.
+func (w *Workspace) ignoreRulesIn(dir string, above ignoreRules) ignoreRules {
+	rules := slices.Clip(above)
+	info, _ := w.lstat(path.Join(dir, ".git"))
+	if info != nil {
+		gitDir := commonGitDir(filepath.Join(w.root.Name(), dir, ".git"))
+		rules = rules.with(dir, readSmallFile(filepath.Join(gitDir, "info", "exclude")))
+	}
+	file, _, err := w.open(path.Join(dir, ".gitignore"))
+	if err != nil {
+		return rules
+	}
+	return rules.with(dir, readAndClose(file))
+}
+
+// commonGitDir returns the directory that a .git stands for. In a submodule or a linked
+// worktree .git is a file that names it. No tool can write one.
+func commonGitDir(dotGit string) string {
+	follow := func(from, written string) string {
+		written = strings.TrimSpace(written)
+		if filepath.IsAbs(written) {
+			return written
+		}
+		return filepath.Join(from, written)
+	}
+	named, isFile := strings.CutPrefix(readSmallFile(dotGit), "gitdir: ")
+	if !isFile {
+		return dotGit
+	}
+	gitDir := follow(filepath.Dir(dotGit), named)
+	return follow(gitDir, readSmallFile(filepath.Join(gitDir, "commondir")))
+}
+
+// readSmallFile returns nothing for a file that cannot be read, as git does.
+func readSmallFile(name string) string {
+	file, err := os.OpenFile(name, readFlags, 0)
+	if err != nil {
+		return ""
+	}
+	return readAndClose(file)
+}
+
+func readAndClose(file *os.File) string {
+	defer func() { _ = file.Close() }()
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	content, _ := io.ReadAll(io.LimitReader(file, maxIgnoreFile))
+	return string(content)
+}
+
+// Git has no {a,b}.
+var escapeBraces = strings.NewReplacer("{", `\{`, "}", `\}`)
+
+func (rules ignoreRules) with(dir, text string) ignoreRules {
+	for line := range strings.Lines(strings.TrimPrefix(text, "\uFEFF")) {
+		line = strings.TrimRight(line, "\r\n")
+		for strings.HasSuffix(line, " ") && !strings.HasSuffix(line, `\ `) {
+			line = line[:len(line)-1]
+		}
+		if line == "" || line[0] == '#' {
+			continue
+		}
+		rule := ignoreRule{dir: dir}
+		line, rule.negated = strings.CutPrefix(line, "!")
+		line, rule.dirOnly = strings.CutSuffix(line, "/")
+		line = escapeBraces.Replace(line)
+		// Git's "dir/**" does not match dir itself.
+		if strings.HasSuffix(line, "/**") {
+			line += "/*"
+		}
+		if doublestar.ValidatePattern(line) {
+			rule.glob = newGlob(line)
+			rules = append(rules, rule)
+		}
+	}
+	return rules
+}
