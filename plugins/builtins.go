@@ -16,7 +16,7 @@ const (
 
 var (
 	fileReaders = []string{"read_file", "list_files", "search_files"}
-	fileWriters = []string{"write_file", "edit_file", "patch_apply", "delete_file"}
+	fileWriters = []string{"write_file", "edit_file", "patch_apply", "move_file", "delete_file"}
 
 	// builtinTools shares out the tools of the one built-in module.
 	builtinTools = map[string][]string{

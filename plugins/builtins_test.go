@@ -19,7 +19,7 @@ func TestEachBuiltinOffersItsOwnTools(t *testing.T) {
 	files.Plugin.Tools = map[string]manifest.Tool{"save": {Export: "write_file"}, "edit_file": {Description: "Edits."}}
 	files.wantTools("read_file list_files search_files")
 	files.Plugin.Files = manifest.Write
-	files.wantTools("read_file list_files search_files write_file edit_file patch_apply delete_file save")
+	files.wantTools("read_file list_files search_files write_file edit_file patch_apply move_file delete_file save")
 
 	files.Plugin.Tools = map[string]manifest.Tool{"update_state": {}}
 	_, err := files.module.Tools(t.Context(), files.Plugin)

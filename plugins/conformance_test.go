@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tetratelabs/wazero/experimental/sysfs"
+
 	"github.com/unstitch-dev/unstitch/internal/egress"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/guest"
@@ -198,5 +200,7 @@ func TestFilesAreMountedAtTheRoot(t *testing.T) {
 		{"op":"write","path":"c"}, {"op":"remove","path":"c"}, {"op":"read","path":"/d/b"}, {"op":"list","path":"."}]}`,
 		`["","","","","","","","oNe+t","d"]`)
 	p.wantFile("d/b", "oNe+t")
+	// A workspace would refuse first, by a limit of its own.
+	p.FS = sysfs.DirFS(p.dir)
 	p.wantError("files", `{"ops":[{"op":"open","path":"d/b","repeat":300}]}`, "too many open files")
 }

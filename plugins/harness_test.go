@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -13,13 +14,14 @@ import (
 	"testing"
 
 	"github.com/hashicorp/go-hclog"
-	"github.com/tetratelabs/wazero/experimental/sysfs"
 
 	"github.com/unstitch-dev/unstitch/internal/egress"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/guest"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/testing/testwasm"
+	"github.com/unstitch-dev/unstitch/internal/tree"
+	"github.com/unstitch-dev/unstitch/internal/workspace"
 	"github.com/unstitch-dev/unstitch/plugins"
 	"github.com/unstitch-dev/unstitch/plugins/builtin"
 )
@@ -95,6 +97,9 @@ type plugin struct {
 	module *plugins.Module
 	host   *recorder
 	dir    string
+	// workspace, if set, serves each call as a transaction, and reads holds what the last read.
+	workspace *workspace.Workspace
+	reads     []tree.Read
 }
 
 func loadInto(ctx context.Context, r *plugins.Runtime, wasm []byte) (*plugins.Module, error) {
@@ -136,11 +141,16 @@ func loadBuiltin(t testing.TB, name string) *plugin {
 	return p
 }
 
-// mount gives the plugin a new directory with the files in it.
+// mount gives the plugin a new workspace with the files in it.
 func (p *plugin) mount(files map[string]string) *plugin {
 	p.t.Helper()
 	p.dir = p.t.TempDir()
-	p.FS = sysfs.DirFS(p.dir)
+	w, err := workspace.Open(workspace.Config{Root: p.dir, Protect: append(manifest.DefaultProtect(), "secrets/**")})
+	if err != nil {
+		p.t.Fatal(err)
+	}
+	p.t.Cleanup(func() { _ = w.Close() })
+	p.workspace = w
 	for name, content := range files {
 		path := filepath.Join(p.dir, name)
 		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
@@ -156,8 +166,32 @@ func (p *plugin) mount(files map[string]string) *plugin {
 func (p *plugin) try(ctx context.Context, tool, input string) (string, error) {
 	call := p.Call
 	call.Tool, call.Input = guest.Tool{Name: tool, Export: tool}, []byte(input)
+	if p.workspace == nil || call.FS != nil {
+		output, err := p.module.Call(ctx, call)
+		return string(output), err
+	}
+	overlay := p.workspace.Overlay(true)
+	defer func() { _ = overlay.Close() }()
+	call.FS = overlay.FS()
 	output, err := p.module.Call(ctx, call)
-	return string(output), err
+	if err != nil {
+		return "", err
+	}
+	p.reads = overlay.Reads()
+	return string(output), p.commit(overlay)
+}
+
+func (p *plugin) commit(overlay *workspace.Overlay) error {
+	changes, contents, err := overlay.Changes()
+	if err != nil {
+		return err
+	}
+	blobs := func(hash string) ([]byte, error) { return contents[hash], nil }
+	if err := p.workspace.Stage("call", changes, blobs); err != nil {
+		return err
+	}
+	_, err = p.workspace.Place("call", changes, blobs)
+	return errors.Join(err, p.workspace.Discard("call"))
 }
 
 func (p *plugin) call(tool, input string) string {

@@ -47,6 +47,7 @@ func (strictHost) HTTP(_ context.Context, request egress.Request) (egress.Respon
 func FuzzHostCalls(f *testing.F) {
 	functions := maps.Clone(envFunctions)
 	maps.Copy(functions, userFunctions)
+	maps.Copy(functions, fileFunctions)
 	names := slices.Sorted(maps.Keys(functions))
 	for i := range names {
 		f.Add([]byte{byte(i), 1, 2, byte(i), 3, 0x81, byte(i), 0xff, 0x41}, []byte("key"), []byte(`{"url":"u","headers":{"a":"b"}}`), uint64(1)<<63)

@@ -20,8 +20,9 @@ import (
 )
 
 const (
-	envModule  = "extism:host/env"
-	userModule = "extism:host/user"
+	envModule   = "extism:host/env"
+	userModule  = "extism:host/user"
+	filesModule = "unstitch:host/files"
 )
 
 // hostFunction is a function that guests may import.
@@ -40,6 +41,10 @@ var grants = map[string]map[string]string{
 		"state_set": "state: write", "state_delete": "state: write",
 		"compensate_with": "http", "message_send": "topics",
 	},
+	filesModule: {
+		"relative": "files: read", "list": "files: read", "search": "files: read", "executable": "files: read",
+		"set_executable": "files: write", "symlink": "files: write",
+	},
 	wasi.ModuleName: {
 		"path_open": "files: read", "path_filestat_get": "files: read",
 		"path_readlink": "files: read", "fd_readdir": "files: read",
@@ -55,8 +60,9 @@ type hostFunctions map[string]map[string]api.FunctionDefinition
 func instantiateHost(ctx context.Context, engine wazero.Runtime) (hostFunctions, error) {
 	host := hostFunctions{}
 	for name, functions := range map[string]map[string]hostFunction{
-		envModule:  envFunctions,
-		userModule: userFunctions,
+		envModule:   envFunctions,
+		userModule:  userFunctions,
+		filesModule: fileFunctions,
 		// Like every host function, tick ends a call whose context is done.
 		wasmfile.TickModule: {wasmfile.TickName: {run: func(*instance, uint64, uint64) uint64 { return 0 }}},
 	} {
@@ -139,8 +145,8 @@ func (h hostFunctions) missingHint(want wasmfile.Import) string {
 	if name := nearest(want.Name, slices.Sorted(maps.Keys(h[want.Module]))); name != "" {
 		return fmt.Sprintf("Did you mean %q?", name)
 	}
-	return fmt.Sprintf("A plugin may import from %s, %s and %s; docs/abi.md lists their functions.",
-		envModule, userModule, wasi.ModuleName)
+	return fmt.Sprintf("A plugin may import from %s, %s, %s and %s; docs/abi.md lists their functions.",
+		envModule, userModule, filesModule, wasi.ModuleName)
 }
 
 func formatSignature(params, results []api.ValueType) string {

@@ -1,6 +1,7 @@
 package plugins_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"strings"
 	"testing"
@@ -84,5 +85,23 @@ func TestCheckArgs(t *testing.T) {
 		{strings.Repeat(" ", 4<<20+1), fault.TooLarge, "4 MiB"},
 	} {
 		wantFault(t, shared.CheckArgs(tool, []byte(c.args)), c.code, c.want)
+	}
+}
+
+func TestNullStandsForALeftOutArgument(t *testing.T) {
+	tool := guest.Tool{InputSchema: []byte(`{"type":"object","required":["id"],"properties":{
+		"id": {"type":"integer"}, "note": {"type":"string"}, "due": {"type":["string","null"]}, "any": {},
+		"items": {"type":"array","items":{"type":"object","properties":{"size":{"enum":["S","L"]}}}}}}`)}
+	for args, want := range map[string]string{
+		`{"id":9007199254740993,"note":null,"due":null,"any":null}`: `{"any":null,"due":null,"id":9007199254740993}`,
+		`{"id":1,"note":"<","items":[{"size":null}]}`:               `{"id":1,"items":[{}],"note":"<"}`,
+		`{"id": 1, "due": null}`:                                    "",
+		`{"id":null}`:                                               "",
+		`{"id":1,"items":[null]}`:                                   "",
+		`{"id":1,"note":"a","note":null}`:                           "",
+	} {
+		if got := string(shared.DropNulls(tool, []byte(args))); got != cmp.Or(want, args) {
+			t.Errorf("%s became %s", args, got)
+		}
 	}
 }

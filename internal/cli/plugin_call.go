@@ -112,6 +112,7 @@ func (t *trial) call(ctx context.Context, p loaded, name string, input []byte) (
 	if i < 0 {
 		return fault.New(fault.InvalidPlugin, "the plugin has no tool %q", name)
 	}
+	input = p.runtime.DropNulls(tools[i], input)
 	if err := p.runtime.CheckArgs(tools[i], input); err != nil {
 		return err
 	}
@@ -122,7 +123,7 @@ func (t *trial) call(ctx context.Context, p loaded, name string, input []byte) (
 		return ctx.Err()
 	}
 
-	w, err := workspace.Open(workspace.Config{Root: o.workspace})
+	w, err := workspace.Open(workspace.Config{Root: o.workspace, Protect: manifest.DefaultProtect()})
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/internal/engine/process"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/guest"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/strictjson"
@@ -159,7 +160,7 @@ func (c *Call) execute(ctx context.Context, overlay *workspace.Overlay) (*work, 
 	switch {
 	case err != nil:
 		w = c.failure(err)
-	case strictjson.Check(output) == nil:
+	case strictjson.Check(output) == nil && !guest.IsText(c.binding.Plugin, c.binding.Tool, output):
 		w.result = record.ToolResult{Tool: c.asked.Tool, Result: output}
 	default:
 		w.result = record.ToolResult{Tool: c.asked.Tool, Result: record.Quote(string(output)), Text: true}

@@ -30,6 +30,7 @@ func (c *Call) check() error {
 		// The plugin might read another value than the one that was approved or counted.
 		return fault.New(fault.InvalidField, "the arguments have a key twice")
 	}
+	c.asked.Args = c.env.Sandbox.DropNulls(binding.Tool, c.asked.Args)
 	if err := c.env.Sandbox.CheckArgs(binding.Tool, c.asked.Args); err != nil {
 		return err
 	}

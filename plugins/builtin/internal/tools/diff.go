@@ -3,196 +3,200 @@ package main
 import (
 	"errors"
 	"fmt"
-	"slices"
-	"strconv"
 	"strings"
 )
 
-// filePatch is a unified diff's changes to one file. An empty from creates the
-// file, and an empty to deletes it.
+// The modes that git gives a file.
+const (
+	modePlain      = "100644"
+	modeExecutable = "100755"
+	modeSymlink    = "120000"
+)
+
+// filePatch is a unified diff's changes to one file.
 type filePatch struct {
+	// from is empty if the patch creates the file, and to if it deletes it. They differ
+	// otherwise only for a rename or a copy.
 	from, to string
-	hunks    []hunk
+	copies   bool
+	// mode is what the patch gives the file, if anything.
+	mode    string
+	symlink bool
+	// commit counts the mails before this one, in a series from git format-patch.
+	commit int
+	hunks  []hunk
 }
 
-type hunk struct {
-	// start is the index that the header gives the first old line, or -1.
-	start int
-	lines []hunkLine
-}
-
-type hunkLine struct {
-	op   byte // ' ', '-' or '+'
-	text string
-	// unended marks a last line with no line end.
-	unended bool
-}
-
-// diffReader reads a unified diff. Models miscount lines, so a hunk ends where
-// its lines do, and the numbers in its header are only a guide.
+// diffReader reads a unified diff. It passes over text around the diff, but refuses any
+// line that may have been meant as part of it.
 type diffReader struct {
+	// lines keep their line ends.
 	lines []string
 	next  int
+
+	patches []filePatch
+	commit  int
+	// inMessage reports that the lines are a commit's message, which may hold anything.
+	inMessage bool
+	// fenced reports that a Markdown code block is open.
+	fenced bool
+	// endedByFence is the line of the fence, if any, that ended a miscounted hunk.
+	endedByFence int
 }
 
 func parseDiff(text string) ([]filePatch, error) {
 	var r diffReader
 	for line := range strings.Lines(text) {
-		r.lines = append(r.lines, trimLineEnd(line))
+		r.lines = append(r.lines, line)
 	}
-	var patches []filePatch
 	for r.next < len(r.lines) {
-		if r.at(0, "@@") {
-			return nil, fmt.Errorf("line %d of the patch starts a hunk that follows no --- and +++ lines, "+
-				"or the hunk before it has a line that does not start with a space, - or +", r.next+1)
+		read := r.passOver
+		if r.at(0, "diff --git ") || r.atNames() && (!r.inMessage || r.at(2, "@@")) {
+			read = r.readFile
 		}
-		if !r.at(0, "diff --git ") && !r.atNames() {
-			r.next++
-			continue
-		}
-		patch, err := r.readFile()
-		if err != nil {
+		if err := read(); err != nil {
 			return nil, err
 		}
-		patches = append(patches, patch)
 	}
-	if len(patches) == 0 {
+	switch {
+	case len(r.patches) == 0:
 		return nil, errors.New("the patch is not a unified diff: it needs --- and +++ lines, then hunks that start with @@")
+	case r.fenced && r.endedByFence != 0:
+		return nil, strayLine(r.endedByFence)
 	}
-	return patches, nil
+	return r.patches, nil
 }
 
-func (r *diffReader) at(ahead int, prefix string) bool {
-	return r.next+ahead < len(r.lines) && strings.HasPrefix(r.lines[r.next+ahead], prefix)
+// line returns a line ahead without its line end, or "" past the last.
+func (r *diffReader) line(ahead int) string {
+	if r.next+ahead >= len(r.lines) {
+		return ""
+	}
+	return trimLineEnd(r.lines[r.next+ahead])
 }
 
-func (r *diffReader) atNames() bool { return r.at(0, "--- ") && r.at(1, "+++ ") && r.at(2, "@@") }
+func (r *diffReader) at(ahead int, prefixes ...string) bool {
+	for _, prefix := range prefixes {
+		if strings.HasPrefix(r.line(ahead), prefix) {
+			return true
+		}
+	}
+	return false
+}
 
-func (r *diffReader) readFile() (patch filePatch, err error) {
+func (r *diffReader) atNames() bool { return r.at(0, "--- ") && r.at(1, "+++ ") }
+
+// atCommit reports the first line of a commit from git format-patch, show or log.
+func (r *diffReader) atCommit() bool {
+	if !r.at(0, "From ", "commit ") {
+		return false
+	}
+	_, rest, _ := strings.Cut(r.line(0), " ")
+	hash, _, _ := strings.Cut(rest, " ")
+	return len(hash) >= 40 && strings.Trim(hash, "0123456789abcdef") == ""
+}
+
+// atSignature reports the trailer of a mail from git format-patch.
+func (r *diffReader) atSignature() bool {
+	return strings.TrimSuffix(r.line(0), " ") == "--" && r.line(1) != "" && !r.at(1, " ", "+", "-", "@@", `\`, "diff ", "```")
+}
+
+func (r *diffReader) errorf(format string, args ...any) error {
+	return fmt.Errorf("line %d of the patch %s", r.next+1, fmt.Sprintf(format, args...))
+}
+
+func strayLine(number int) error {
+	return fmt.Errorf("line %d of the patch is inside a hunk, but does not start with a space, - or +", number)
+}
+
+// passOver skips a line that belongs to no file.
+func (r *diffReader) passOver() error {
+	switch {
+	case r.atCommit(), r.atSignature():
+		r.inMessage = true
+		r.commit++
+	case r.at(0, "@@"):
+		return r.errorf("starts a hunk that follows no --- and +++ lines, or the hunk before it has a line that does not start with a space, - or +")
+	case r.inMessage:
+	case r.at(0, "```"):
+		r.fenced = !r.fenced
+	case r.at(0, "Binary files "):
+		return r.errorf("is about a binary file, which is not supported")
+	case r.at(0, "+"), r.at(0, "-") && len(r.patches) > 0:
+		return r.errorf("looks like a change, but is in no hunk; a hunk follows --- and +++ lines, and starts with @@")
+	}
+	r.next++
+	return nil
+}
+
+func (r *diffReader) readFile() error {
 	first := r.next + 1
+	r.inMessage = false
+	var head header
 	if r.at(0, "diff --git ") {
-		if patch, err = r.readGitHeader(); err != nil {
-			return patch, err
+		if err := r.readGitHeader(&head); err != nil {
+			return err
 		}
 	}
 	if r.atNames() {
-		patch.from, patch.to = withoutSides(fileName(r.lines[r.next][4:]), fileName(r.lines[r.next+1][4:]))
+		head.old, head.new, head.hasSides = readSide(r.line(0)[4:]), readSide(r.line(1)[4:]), true
 		r.next += 2
+		if !r.at(0, "@@") {
+			return r.errorf("should start a hunk, with @@")
+		}
 	}
+	var hunks []hunk
 	for r.at(0, "@@") {
 		h, err := r.readHunk()
 		if err != nil {
-			return patch, err
+			return err
 		}
-		patch.hunks = append(patch.hunks, h)
+		hunks = append(hunks, h)
 	}
-	if patch.from == patch.to && (patch.from == "" || len(patch.hunks) == 0) {
-		return patch, fmt.Errorf("line %d of the patch starts a file, but no change to it follows", first)
+	patch, err := head.patch(hunks)
+	if err != nil {
+		return fmt.Errorf("the file at line %d of the patch: %w", first, err)
 	}
-	return patch, nil
+	patch.commit = r.commit
+	r.patches = append(r.patches, patch)
+	return nil
 }
 
-// readGitHeader gives the names of a file that may have no hunks: one that is
-// only renamed, or is empty.
-func (r *diffReader) readGitHeader() (patch filePatch, err error) {
-	names := strings.TrimPrefix(r.lines[r.next], "diff --git ")
-	if half := len(names) / 2; half > 0 && names[half] == ' ' {
-		patch.from, patch.to = withoutSides(fileName(names[:half]), fileName(names[half+1:]))
-	}
+func (r *diffReader) readGitHeader(head *header) error {
+	head.gitName = gitName(strings.TrimPrefix(r.line(0), "diff --git "))
 	for r.next++; r.next < len(r.lines); r.next++ {
-		switch line := r.lines[r.next]; {
-		case r.at(0, "rename from "):
-			patch.from = fileName(strings.TrimPrefix(line, "rename from "))
-		case r.at(0, "rename to "):
-			patch.to = fileName(strings.TrimPrefix(line, "rename to "))
-		case r.at(0, "new file mode "):
-			patch.from = ""
+		fields := strings.SplitN(r.line(0), " ", 3)
+		last := r.line(0)[strings.LastIndexByte(r.line(0), ' ')+1:]
+		var mode string
+		switch {
+		case r.at(0, "rename from ", "copy from "):
+			head.source, head.copies = unquote(fields[2]), r.at(0, "copy ")
+		case r.at(0, "rename to ", "copy to "):
+			head.target = unquote(fields[2])
+		case r.at(0, "new file mode ", "new mode "):
+			mode, head.mode, head.creates = last, last, r.at(0, "new file ")
 		case r.at(0, "deleted file mode "):
-			patch.to = ""
-		case r.at(0, "copy "), r.at(0, "old mode "), r.at(0, "GIT binary patch"), r.at(0, "Binary files "):
-			return patch, fmt.Errorf("line %d of the patch: copies, mode changes and binary files are not supported", r.next+1)
-		case !r.at(0, "index ") && !r.at(0, "similarity ") && !r.at(0, "dissimilarity "):
-			return patch, nil
+			mode, head.deletes = last, true
+		case r.at(0, "old mode "), r.at(0, "index ") && len(fields) == 3:
+			mode = last
+		case r.at(0, "GIT binary patch", "Binary files "):
+			return r.errorf("is about a binary file, which is not supported")
+		case r.at(0, "index ", "similarity ", "dissimilarity "):
+		case r.line(0) == "", r.atNames(), r.at(0, "@@"), r.atBoundary():
+			return nil
+		default:
+			return r.errorf("is neither part of a file's header nor in a hunk; a hunk follows --- and +++ lines, and starts with @@")
 		}
-	}
-	return patch, nil
-}
-
-func fileName(field string) string {
-	name, _, _ := strings.Cut(field, "\t")
-	if unquoted, err := strconv.Unquote(name); err == nil && name[0] == '"' {
-		name = unquoted
-	}
-	if name == "/dev/null" {
-		return ""
-	}
-	return name
-}
-
-// withoutSides drops git's a/ and b/, but only if both names have theirs.
-func withoutSides(from, to string) (string, string) {
-	if (from == "" || strings.HasPrefix(from, "a/")) && (to == "" || strings.HasPrefix(to, "b/")) {
-		return strings.TrimPrefix(from, "a/"), strings.TrimPrefix(to, "b/")
-	}
-	return from, to
-}
-
-func (r *diffReader) readHunk() (hunk, error) {
-	header := r.next + 1
-	h := hunk{start: hunkStart(r.lines[r.next])}
-	// Editors strip the space from an empty line of context, so an empty line
-	// counts as one if more of the hunk follows.
-	blanks := 0
-	for r.next++; r.next < len(r.lines) && !r.atNames(); r.next++ {
-		line := r.lines[r.next]
-		if line == "" {
-			blanks++
-			continue
+		if mode != "" && mode != modePlain && mode != modeExecutable && mode != modeSymlink {
+			return r.errorf("has the mode %.20s; only %s, %s and %s are supported", mode, modePlain, modeExecutable, modeSymlink)
 		}
-		if line[0] == '\\' && len(h.lines) > 0 {
-			h.lines[len(h.lines)-1].unended = true
-			continue
-		}
-		if !strings.ContainsAny(line[:1], " -+") {
-			if err := r.checkHunkEnded(); err != nil {
-				return h, err
-			}
-			break
-		}
-		h.lines = append(h.lines, slices.Repeat([]hunkLine{{op: ' '}}, blanks)...)
-		h.lines, blanks = append(h.lines, hunkLine{op: line[0], text: line[1:]}), 0
-	}
-	if len(h.lines) == 0 {
-		return h, fmt.Errorf("the hunk at line %d of the patch is empty", header)
-	}
-	return h, nil
-}
-
-// checkHunkEnded refuses a stray line with more changes after it, which would
-// otherwise be dropped without a word.
-func (r *diffReader) checkHunkEnded() error {
-	for rest := *r; rest.next < len(rest.lines); rest.next++ {
-		if rest.at(0, "@@") || rest.at(0, "diff ") || rest.atNames() {
-			break
-		}
-		if rest.at(0, "+") || rest.at(0, "-") {
-			return fmt.Errorf("line %d of the patch is inside a hunk, but does not start with a space, - or +", r.next+1)
-		}
+		head.symlink = head.symlink || mode == modeSymlink
 	}
 	return nil
 }
 
-func hunkStart(header string) int {
-	old, _, _ := strings.Cut(strings.TrimPrefix(header, "@@ -"), " ")
-	first, count, _ := strings.Cut(old, ",")
-	number, err := strconv.Atoi(first)
-	switch {
-	case err != nil || number < 0:
-		return -1
-	case count == "0":
-		// With no old lines, the number is that of the line before.
-		return number
-	default:
-		return max(number-1, 0)
-	}
+// atBoundary reports a line that plainly ends a file's part of the patch.
+func (r *diffReader) atBoundary() bool {
+	return r.next >= len(r.lines) || r.atCommit() || r.atSignature() || r.fenced && r.at(0, "```") ||
+		r.at(0, "diff -", "Index: ", "Only in ", "Binary files ", "*** End Patch")
 }

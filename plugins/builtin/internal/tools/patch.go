@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"slices"
@@ -16,6 +17,7 @@ import (
 type patchArgs struct {
 	Patch  string `json:"patch" description:"A unified diff, as git diff prints it. It may create, change, rename and delete several files."`
 	DryRun bool   `json:"dry_run,omitempty" description:"Only check that the patch applies."`
+	encodingArg
 }
 
 type patchResult struct {
@@ -28,13 +30,22 @@ type change struct {
 	Path   string `json:"path"`
 	Action string `json:"action"`
 	From   string `json:"from,omitempty"`
-	data   []byte
+	after  file
+	// rewrites and setsMode say which parts of after have to be written.
+	rewrites, setsMode bool
+}
+
+// file is a file or a symlink. A symlink's data is its target.
+type file struct {
+	data                string
+	executable, symlink bool
 }
 
 const (
 	actionCreate = "create"
 	actionModify = "modify"
 	actionRename = "rename"
+	actionCopy   = "copy"
 	actionDelete = "delete"
 )
 
@@ -49,162 +60,261 @@ func applyPatch(args patchArgs) (patchResult, error) {
 	if err != nil {
 		return result, err
 	}
-	files := pending{}
+	p := planner{encoding: args.Encoding, changed: map[string]*file{}}
 	for _, patch := range patches {
-		c, err := files.plan(patch)
+		c, err := p.plan(patch)
 		if err != nil {
 			return result, err
 		}
 		result.Files = append(result.Files, c)
 	}
 	if args.DryRun {
-		return result, nil
+		return result, p.checkDirectoriesGo(result.Files)
 	}
-	for _, c := range result.Files {
+	return result, writeAll(result.Files)
+}
+
+// writeAll makes the changes in order, but puts off a file whose place is not free yet.
+// Git may list a file before the removal of the directory that it replaces, or the reverse.
+func writeAll(changes []change) error {
+	var later []change
+	for i, c := range changes {
+		if !blocked(c.Path) {
+			if err := c.write(); err != nil {
+				return err
+			}
+			continue
+		}
+		// The file that is renamed may itself be what is in the way.
+		if c.Action == actionRename {
+			aside := fmt.Sprintf(".patch-rename-%d", i)
+			if err := move(c.From, aside); err != nil {
+				return err
+			}
+			removeEmptyParents(c.From)
+			c.From = aside
+		}
+		later = append(later, c)
+	}
+	for _, c := range later {
 		if err := c.write(); err != nil {
-			return result, err
+			return err
 		}
 	}
-	return result, nil
+	return nil
 }
 
-// pending holds the files that earlier parts of the patch have changed; nil for
-// one that they removed.
-type pending map[string]*document
-
-func (p pending) read(name string) (document, error) {
-	switch doc, changed := p[path.Clean(name)]; {
-	case !changed:
-		return readDocument(name)
-	case doc == nil:
-		return document{}, failed("read", name, fs.ErrNotExist)
-	default:
-		return *doc, nil
-	}
-}
-
-func (p pending) exists(name string) bool {
-	if doc, changed := p[name]; changed {
-		return doc != nil
-	}
-	_, err := os.Lstat(name)
-	return err == nil
-}
-
-func (p pending) plan(patch filePatch) (c change, err error) {
-	var doc document
-	if patch.from != "" {
-		if doc, err = p.read(patch.from); err != nil {
-			return c, err
+// blocked reports that a directory stands at a path, or a file above it.
+func blocked(name string) bool {
+	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+		if exists(dir) && !isDirectory(dir) {
+			return true
 		}
 	}
-	if c.Path, err = resolve(cmp.Or(patch.to, patch.from)); err != nil {
+	return isDirectory(name)
+}
+
+func isDirectory(name string) bool {
+	info, err := os.Lstat(name)
+	return err == nil && info.IsDir()
+}
+
+// planner works out a patch's changes in order, and writes nothing.
+type planner struct {
+	encoding string
+	// changed holds the files that earlier parts of the patch changed; nil for one that
+	// they removed.
+	changed map[string]*file
+	// commit is the one being planned, and before is what changed held when it began. Git
+	// takes the source of a copy from there.
+	commit int
+	before map[string]*file
+}
+
+func (p *planner) plan(patch filePatch) (change, error) {
+	if patch.commit != p.commit {
+		p.commit, p.before = patch.commit, maps.Clone(p.changed)
+	}
+	c, err := p.describe(patch)
+	if err != nil {
 		return c, err
 	}
-	if doc.text, err = applyHunks(doc.text, patch.hunks); err != nil {
-		return c, failed("patch", c.Path, err)
+	if c.Action != actionCreate {
+		source := p.changed
+		if c.Action == actionCopy {
+			source = p.before
+		}
+		// An edit goes through a symlink, as edit_file's does, unless it is of the link.
+		follow := c.Action == actionModify && !patch.symlink
+		if c.after, err = readPlanned(source, cmp.Or(c.From, c.Path), follow); err != nil {
+			return c, err
+		}
+		if patch.symlink && !c.after.symlink || patch.mode != "" && (patch.mode == modeSymlink) != c.after.symlink {
+			return c, failed("patch", c.Path, errors.New("the patch has a symlink where there is a file, or a file where there is a symlink"))
+		}
 	}
+	if c.after.data, err = p.patchData(c.Path, c.after.data, patch.hunks); err != nil {
+		return c, err
+	}
+	if patch.mode != "" {
+		c.after.executable, c.after.symlink = patch.mode == modeExecutable, patch.mode == modeSymlink
+	}
+	fresh := c.Action == actionCreate || c.Action == actionCopy
+	c.rewrites, c.setsMode = fresh || len(patch.hunks) > 0, c.Action == actionCopy || patch.mode != ""
+
+	p.changed[c.Path] = &c.after
 	switch {
-	case patch.to == "" && doc.text != "":
+	case c.Action == actionDelete && c.after.data != "" && c.after.data != byteOrderMark:
 		return c, failed("delete", c.Path, errors.New("the patch does not remove all of its lines; use delete_file"))
-	case patch.to == "":
-		c.Action, p[c.Path] = actionDelete, nil
-		return c, nil
-	case doc.path == c.Path:
-		c.Action = actionModify
-	case p.exists(c.Path):
-		return c, failed("create", c.Path, fs.ErrExist)
-	case patch.from == "":
-		c.Action = actionCreate
-	default:
-		c.Action, c.From, p[doc.path] = actionRename, doc.path, nil
+	case c.Action == actionDelete:
+		p.changed[c.Path] = nil
+	case c.Action == actionRename:
+		p.changed[c.From] = nil
 	}
-	doc.path, p[c.Path] = c.Path, &doc
-	c.data, err = doc.encoding.encode(doc.text)
-	return c, failed("patch", c.Path, err)
+	return c, nil
+}
+
+// describe returns a change's paths and action.
+func (p *planner) describe(patch filePatch) (change, error) {
+	from, fromErr := resolve(cmp.Or(patch.from, patch.to))
+	to, toErr := resolve(cmp.Or(patch.to, patch.from))
+	c := change{Path: to}
+	// Git takes a diff against nothing for a new file, whatever its --- line says.
+	onlyAdds := len(patch.hunks) == 1 && patch.hunks[0].start == 0 && patch.hunks[0].has('+') == len(patch.hunks[0].lines)
+	switch {
+	case fromErr != nil || toErr != nil:
+		return c, cmp.Or(fromErr, toErr)
+	case patch.to == "":
+		c.Action = actionDelete
+	case patch.from != "" && from == to && (p.holdsFile(to) || !onlyAdds):
+		c.Action = actionModify
+	case p.holdsFile(to):
+		return c, failed("create", to, fs.ErrExist)
+	case from == to:
+		c.Action = actionCreate
+	case patch.copies:
+		c.Action, c.From = actionCopy, from
+	default:
+		c.Action, c.From = actionRename, from
+	}
+	return c, nil
+}
+
+func (p *planner) holdsFile(name string) bool {
+	if f, changed := p.changed[name]; changed {
+		return f != nil
+	}
+	return exists(name) && !isDirectory(name)
+}
+
+// checkDirectoriesGo refuses a file in the place of a directory that the patch leaves.
+func (p *planner) checkDirectoriesGo(changes []change) error {
+	for _, c := range changes {
+		if isDirectory(c.Path) && !p.empties(c.Path) {
+			return failed("create", c.Path, errors.New("it is a directory"))
+		}
+	}
+	return nil
+}
+
+func (p *planner) empties(dir string) bool {
+	entries, _ := os.ReadDir(dir)
+	return len(entries) > 0 && !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+		name := path.Join(dir, entry.Name())
+		return p.holdsFile(name) || entry.IsDir() && !p.empties(name)
+	})
+}
+
+func readPlanned(changed map[string]*file, name string, follow bool) (file, error) {
+	if f, ok := changed[name]; ok {
+		if f == nil {
+			return file{}, failed("read", name, fs.ErrNotExist)
+		}
+		return *f, nil
+	}
+	target, err := os.Readlink(name)
+	if err == nil && !follow {
+		return file{data: target, symlink: true}, nil
+	}
+	data, err := readBounded(name)
+	if err != nil {
+		return file{}, failed("read", name, err)
+	}
+	return file{data: string(data), executable: isExecutable(name)}, nil
+}
+
+// patchData applies hunks to a file's bytes. With none, the file need not be text.
+func (p *planner) patchData(name, data string, hunks []hunk) (string, error) {
+	if len(hunks) == 0 {
+		return data, nil
+	}
+	doc, err := newDocument(name, data, p.encoding)
+	if err != nil {
+		return "", err
+	}
+	if err := doc.editable(); err != nil {
+		return "", failed("patch", name, err)
+	}
+	// To git, a byte order mark is part of the first line.
+	showsMark := func(h hunk) bool {
+		return slices.ContainsFunc(h.lines, func(l hunkLine) bool { return strings.HasPrefix(l.text, byteOrderMark) })
+	}
+	if doc.encoding.mark == byteOrderMark && slices.ContainsFunc(hunks, showsMark) {
+		doc.text, doc.encoding = data, encoding{}
+	}
+	text, err := applyHunks(doc.text, hunks)
+	if err == nil {
+		data, err = doc.encoding.encode(text)
+	}
+	return data, failed("patch", name, err)
 }
 
 func (c change) write() error {
 	switch c.Action {
 	case actionDelete:
-		return failed("delete", c.Path, os.Remove(c.Path))
+		err := os.Remove(c.Path)
+		removeEmptyParents(c.Path)
+		return failed("delete", c.Path, err)
 	case actionRename:
 		// Moving the file, where writing a new one would do, keeps its mode.
-		err := os.MkdirAll(path.Dir(c.Path), 0o755)
-		if err == nil {
-			err = os.Rename(c.From, c.Path)
+		if err := move(c.From, c.Path); err != nil {
+			return err
 		}
-		if err != nil {
-			return failed("rename", c.From, err)
+		removeEmptyParents(c.From)
+	}
+	if c.after.symlink {
+		return c.writeSymlink()
+	}
+	if c.rewrites {
+		if err := store(c.Path, c.after.data); err != nil {
+			return err
 		}
 	}
-	return store(c.Path, c.data)
+	if c.setsMode {
+		setExecutable(c.Path, c.after.executable)
+	}
+	return nil
 }
 
-// applyHunks keeps the bytes of every line that it does not add.
-func applyHunks(text string, hunks []hunk) (string, error) {
-	lines, end := slices.Collect(strings.Lines(text)), lineEnd(text)
-	var out []string
-	done, drift := 0, 0
-	for i, h := range hunks {
-		at, err := h.locate(lines, done, drift)
-		if err != nil {
-			return "", fmt.Errorf("hunk %d %w", i+1, err)
-		}
-		out = append(out, lines[done:at]...)
-		done, drift = at, at-h.start
-		for _, line := range h.lines {
-			switch {
-			case line.op == ' ':
-				out = append(out, lines[done])
-				done++
-			case line.op == '-':
-				done++
-			case line.unended:
-				out = append(out, line.text)
-			default:
-				out = append(out, line.text+end)
-			}
-		}
+func (c change) writeSymlink() error {
+	if !c.rewrites {
+		return nil
 	}
-	out = append(out, lines[done:]...)
-	for i := range len(out) - 1 {
-		if !strings.HasSuffix(out[i], "\n") {
-			out[i] += end
-		}
+	err := makeParents(c.Path)
+	if err == nil && (c.Action == actionModify || c.Action == actionRename) {
+		err = os.Remove(c.Path)
 	}
-	return strings.Join(out, ""), nil
+	if err != nil {
+		return failed("write", c.Path, err)
+	}
+	makeSymlink(c.Path, c.after.data)
+	return nil
 }
 
-// locate finds where the hunk's old lines are, at or after the index from, and
-// nearest to where its header and the drift of the last hunk put them.
-func (h hunk) locate(lines []string, from, drift int) (int, error) {
-	var old []string
-	for _, line := range h.lines {
-		if line.op != '+' {
-			old = append(old, line.text)
-		}
+// removeEmptyParents does what git does after it removes a file.
+func removeEmptyParents(name string) {
+	dir := path.Dir(name)
+	for dir != "." && isDirectory(dir) && os.Remove(dir) == nil {
+		dir = path.Dir(dir)
 	}
-	fitsAt := func(at int) bool {
-		return at >= from && at <= len(lines)-len(old) &&
-			slices.EqualFunc(lines[at:at+len(old)], old, func(have, want string) bool { return trimLineEnd(have) == want })
-	}
-	expected := h.start + drift
-	if h.start >= 0 && fitsAt(expected) {
-		return expected, nil
-	}
-	var places []int
-	for at := from; at <= len(lines); at++ {
-		if fitsAt(at) {
-			places = append(places, at)
-		}
-	}
-	switch {
-	case len(places) == 0:
-		return 0, fmt.Errorf("does not match the file: its old lines, which start with %q, are not there in that order", shorten(old[0], 80))
-	case len(places) > 1 && h.start < 0:
-		return 0, errors.New("fits in several places; give it line numbers or more context")
-	}
-	distance := func(at int) int { return max(at-expected, expected-at) }
-	return slices.MinFunc(places, func(a, b int) int { return cmp.Compare(distance(a), distance(b)) }), nil
 }

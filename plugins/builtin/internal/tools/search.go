@@ -1,98 +1,46 @@
 package main
 
 import (
-	"fmt"
-	"regexp"
-	"strings"
+	"encoding/json"
 
 	"github.com/unstitch-dev/unstitch/plugins/sdk"
 )
 
-const (
-	maxListed    = 2000
-	maxMatches   = 200
-	maxMatchText = 400
-)
-
-type listArgs struct {
+type scope struct {
 	Path string `json:"path,omitempty" description:"The directory to look under; the whole workspace by default."`
 	Glob string `json:"glob,omitempty" description:"Only files that match, such as *.go or src/**/*.ts."`
 }
 
-type listResult struct {
-	Files     []string `json:"files"`
-	Truncated bool     `json:"truncated,omitempty"`
+type listArgs struct {
+	scope
+	Depth uint16 `json:"depth,omitempty" description:"How many levels to list; all by default. Directories at the last level end in a slash."`
 }
 
-var listFiles = sdk.NewTool("list_files", "Lists files at any depth, without those that .gitignore names.",
-	func(args listArgs) (listResult, error) {
-		result := listResult{Files: []string{}}
-		files, err := filesUnder(args.Path, args.Glob)
-		if err != nil {
-			return result, err
-		}
-		for name := range files {
-			if result.Truncated = len(result.Files) == maxListed; result.Truncated {
-				break
-			}
-			result.Files = append(result.Files, name)
-		}
-		return result, nil
-	})
+var listFiles = sdk.NewTool("list_files", "Lists files, without those that git ignores.",
+	func(args listArgs) (string, error) { return ask(listOnHost, args) })
 
 //go:wasmexport list_files
 func RunListFiles() int32 { return listFiles.Run() }
 
 type searchArgs struct {
 	Pattern string `json:"pattern" description:"A regular expression (RE2), matched against each line. Start with (?i) to ignore case."`
-	listArgs
+	scope
+	Context uint16 `json:"context,omitempty" description:"How many lines to show before and after each match, up to 10."`
+	encodingArg
 }
 
-type match struct {
-	Path string `json:"path"`
-	Line int    `json:"line"`
-	Text string `json:"text"`
-}
-
-type searchResult struct {
-	Matches   []match `json:"matches"`
-	Truncated bool    `json:"truncated,omitempty"`
-}
-
-var searchFiles = sdk.NewTool("search_files", "Finds the lines of text files that match, without files that .gitignore names.", search)
+var searchFiles = sdk.NewTool("search_files", "Finds the lines of text files that match, without files that git ignores.",
+	func(args searchArgs) (string, error) { return ask(searchOnHost, args) })
 
 //go:wasmexport search_files
 func RunSearchFiles() int32 { return searchFiles.Run() }
 
-func search(args searchArgs) (searchResult, error) {
-	result := searchResult{Matches: []match{}}
-	pattern, err := regexp.Compile(args.Pattern)
+// ask has the host walk the workspace. If it cannot, it ends the call with the cause.
+func ask(host func(query string) (string, bool), args any) (string, error) {
+	query, err := json.Marshal(args)
 	if err != nil {
-		return result, fmt.Errorf("the pattern is not usable: %w", err)
+		return "", err
 	}
-	files, err := filesUnder(args.Path, args.Glob)
-	if err != nil {
-		return result, err
-	}
-	prefix, _ := pattern.LiteralPrefix()
-	for name := range files {
-		// Binary, huge and protected files are passed over.
-		doc, err := readDocument(name)
-		if err != nil || !strings.Contains(doc.text, prefix) {
-			continue
-		}
-		number := 0
-		for line := range strings.Lines(doc.text) {
-			number++
-			if line = trimLineEnd(line); !pattern.MatchString(line) {
-				continue
-			}
-			if result.Truncated = len(result.Matches) == maxMatches; result.Truncated {
-				return result, nil
-			}
-			// The clone lets go of the rest of the file.
-			result.Matches = append(result.Matches, match{name, number, strings.Clone(shorten(line, maxMatchText))})
-		}
-	}
-	return result, nil
+	answer, _ := host(string(query))
+	return answer, nil
 }

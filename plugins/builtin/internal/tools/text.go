@@ -1,95 +1,69 @@
 package main
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
 )
 
-// encoding is how a file's bytes stand for text. Decoding and then encoding
-// gives back the same bytes.
-type encoding int
+type encodingArg struct {
+	Encoding string `json:"encoding,omitempty" description:"Only for text that is not UTF-8 and has no byte order mark, such as shift_jis or windows-1252."`
+}
+
+// encoding is how a file's bytes stand for text. The zero value is plain UTF-8.
+type encoding struct {
+	name string
+	// mark is the byte order mark that the file starts with, if any.
+	mark string
+}
 
 const (
-	plainUTF8 encoding = iota
-	markedUTF8
-	utf16LE
-	utf16BE
-	// latin1 stands in for every other encoding that keeps ASCII as it is.
-	latin1
+	byteOrderMark = "\uFEFF"
+	// replacement stands in text for bytes that could not be decoded.
+	replacement = "\uFFFD"
 )
 
-const byteOrderMark = "\uFEFF"
+var errBinary = errors.New("it is a binary file; if it is UTF-16 text, give the encoding utf-16le or utf-16be")
 
-var errBinary = errors.New("it is a binary file")
-
-func decodeText(data []byte) (string, encoding, error) {
-	switch {
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}):
-		return decodeUTF16(data, utf16LE)
-	case bytes.HasPrefix(data, []byte{0xfe, 0xff}):
-		return decodeUTF16(data, utf16BE)
-	case bytes.IndexByte(data, 0) >= 0:
-		return "", 0, errBinary
-	case !utf8.Valid(data):
-		text := make([]byte, 0, len(data)+len(data)/8)
-		for _, b := range data {
-			text = utf8.AppendRune(text, rune(b))
+// encodingOf goes by a byte order mark, or else by the name. It never guesses.
+func encodingOf(data, name string) encoding {
+	for _, e := range []encoding{{"", byteOrderMark}, {"utf-16le", "\xff\xfe"}, {"utf-16be", "\xfe\xff"}} {
+		if strings.HasPrefix(data, e.mark) {
+			return e
 		}
-		return string(text), latin1, nil
-	case bytes.HasPrefix(data, []byte(byteOrderMark)):
-		return string(data[len(byteOrderMark):]), markedUTF8, nil
-	default:
-		return string(data), plainUTF8, nil
 	}
+	return encoding{name: name}
 }
 
-func decodeUTF16(data []byte, e encoding) (string, encoding, error) {
-	units := make([]uint16, len(data)/2)
-	for i := range units {
-		units[i] = e.byteOrder().Uint16(data[2*i:])
+// decode returns a file's text, and whether encoding it gives back the same bytes.
+func (e encoding) decode(data string) (text string, exact bool) {
+	content := data[len(e.mark):]
+	if e.name == "" {
+		return strings.ToValidUTF8(content, replacement), utf8.ValidString(content)
 	}
-	text := string(utf16.Decode(units[1:]))
-	if again, _ := e.encode(text); !bytes.Equal(again, data) || strings.ContainsRune(text, 0) {
-		return "", 0, errBinary
-	}
-	return text, e, nil
+	text, _ = decodeNamed(e.name, content)
+	again, ok := encodeNamed(e.name, text)
+	return text, ok && again == content
 }
 
-func (e encoding) byteOrder() binary.ByteOrder {
-	if e == utf16BE {
-		return binary.BigEndian
+func (e encoding) encode(text string) (string, error) {
+	if e.name == "" {
+		return e.mark + text, nil
 	}
-	return binary.LittleEndian
+	content, ok := encodeNamed(e.name, text)
+	if !ok {
+		return "", fmt.Errorf("the encoding %s cannot hold all of the new text", e.name)
+	}
+	return e.mark + content, nil
 }
 
-func (e encoding) encode(text string) ([]byte, error) {
-	switch e {
-	case markedUTF8:
-		return []byte(byteOrderMark + text), nil
-	case utf16LE, utf16BE:
-		units := utf16.Encode([]rune(byteOrderMark + text))
-		data := make([]byte, 2*len(units))
-		for i, unit := range units {
-			e.byteOrder().PutUint16(data[2*i:], unit)
-		}
-		return data, nil
-	case latin1:
-		data := make([]byte, 0, len(text))
-		for _, r := range text {
-			if r > 0xff {
-				return nil, fmt.Errorf("it is not UTF-8, and its encoding cannot hold %q", r)
-			}
-			data = append(data, byte(r))
-		}
-		return data, nil
-	default:
-		return []byte(text), nil
+// misfit words why a file's bytes are not exactly text in this encoding.
+func (e encoding) misfit() string {
+	if e.name == "" {
+		return "it is not UTF-8"
 	}
+	return "it is not exactly " + e.name
 }
 
 // lineEnd is the line end that most of the text's lines have.

@@ -14,11 +14,11 @@ import (
 // it inside the default memory limit.
 const maxFile = 16 << 20
 
-// resolve cleans a path. The sandbox would take "/a" and "../a" to mean "a", and
-// a tool that wrote there would mislead the model about what it had changed.
+// resolve returns a clean path relative to the workspace. The sandbox would take "/a" and
+// "../a" to mean "a", and a tool that wrote there would mislead the model.
 func resolve(name string) (string, error) {
-	clean := path.Clean(name)
-	if path.IsAbs(clean) || clean == ".." || strings.HasPrefix(clean, "../") {
+	clean, inside := relativePath(name)
+	if !inside {
 		return "", fmt.Errorf("%s is outside the workspace; give a path relative to its root", name)
 	}
 	return clean, nil
@@ -27,6 +27,7 @@ func resolve(name string) (string, error) {
 // failed words an error of the file system for a model. It passes nil through.
 func failed(action, name string, err error) error {
 	var pathErr *fs.PathError
+	var linkErr *os.LinkError
 	switch {
 	case err == nil:
 		return nil
@@ -41,6 +42,8 @@ func failed(action, name string, err error) error {
 		err = errors.New("the file, or all that this call changes, is too large to be saved for a rewind")
 	case errors.Is(err, syscall.EAGAIN):
 		err = errors.New("someone else has just changed it; read it again")
+	case errors.As(err, &linkErr):
+		err = errors.New(strings.ToLower(linkErr.Err.Error()))
 	case errors.As(err, &pathErr):
 		err = errors.New(strings.ToLower(pathErr.Err.Error()))
 	}
@@ -51,19 +54,37 @@ func failed(action, name string, err error) error {
 type document struct {
 	path, text string
 	encoding   encoding
+	// lossy reports that the text, written back, would not be the same bytes.
+	lossy bool
 }
 
-func readDocument(name string) (document, error) {
+func readDocument(name, encodingName string) (document, error) {
 	clean, err := resolve(name)
 	if err != nil {
 		return document{}, err
 	}
-	doc := document{path: clean}
 	data, err := readBounded(clean)
-	if err == nil {
-		doc.text, doc.encoding, err = decodeText(data)
+	if err != nil {
+		return document{}, failed("read", clean, err)
 	}
-	return doc, failed("read", clean, err)
+	return newDocument(clean, string(data), encodingName)
+}
+
+func newDocument(name, data, encodingName string) (document, error) {
+	e := encodingOf(data, encodingName)
+	text, exact := e.decode(data)
+	if strings.ContainsRune(text, 0) {
+		return document{}, failed("read", name, errBinary)
+	}
+	return document{path: name, text: text, encoding: e, lossy: !exact}, nil
+}
+
+// editable refuses a document that an edit would damage elsewhere.
+func (d document) editable() error {
+	if !d.lossy {
+		return nil
+	}
+	return fmt.Errorf("%s, so an edit could break its characters; give the right encoding, such as shift_jis or windows-1252", d.encoding.misfit())
 }
 
 func readBounded(name string) ([]byte, error) {
@@ -80,12 +101,29 @@ func readBounded(name string) ([]byte, error) {
 }
 
 // store writes in place, so that an existing file keeps its mode.
-func store(name string, data []byte) error {
-	err := os.WriteFile(name, data, 0o644)
-	if errors.Is(err, fs.ErrNotExist) {
-		if err = os.MkdirAll(path.Dir(name), 0o755); err == nil {
-			err = os.WriteFile(name, data, 0o644)
-		}
+func store(name, data string) error {
+	err := makeParents(name)
+	if err == nil {
+		err = os.WriteFile(name, []byte(data), 0o666)
 	}
 	return failed("write", name, err)
+}
+
+func makeParents(name string) error { return os.MkdirAll(path.Dir(name), 0o777) }
+
+func exists(name string) bool {
+	_, err := os.Lstat(name)
+	return err == nil
+}
+
+// move never replaces what stands at the new path.
+func move(from, to string) error {
+	if exists(to) {
+		return failed("create", to, fs.ErrExist)
+	}
+	err := makeParents(to)
+	if err == nil {
+		err = os.Rename(from, to)
+	}
+	return failed("move", from, err)
 }
