@@ -32,7 +32,7 @@ func New(spec string, opts manifest.ModelOptions, env Env) (Model, error) {
 	switch {
 	case spec == "":
 		return nil, fault.New(fault.MissingField, "the manifest names no model").
-			WithHint("Add one, as in `model: openai:gpt-5-mini`.")
+			WithHint("Add one, as in `model: openai:gpt-6-luna`.")
 	case provider == "scripted":
 		return parseScript(env.Script, name)
 	case provider == "openai" && name != "":

@@ -2,7 +2,7 @@ version: "1.0"
 name: "$NAME"
 
 # A script stands in for the model, so this runs with no key. For a real one, write
-# openai:gpt-5-mini or anthropic:claude-sonnet-4-5, and set OPENAI_API_KEY or ANTHROPIC_API_KEY.
+# openai:gpt-6-luna or anthropic:claude-sonnet-5-5, and set OPENAI_API_KEY or ANTHROPIC_API_KEY.
 model: scripted:./$NAME.script.yaml
 instructions: You keep the shop's settings up to date.
 
@@ -10,6 +10,8 @@ instructions: You keep the shop's settings up to date.
 world: {currency: EUR, discount_pct: 0}
 context:
   state_tool: true
+  # The model also sees the calls and results of its earlier runs.
+  tool_history: true
 
 # To let it edit files:
 # workspace: {path: ./work}
