@@ -18,6 +18,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/internal/dsn"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/testing/testjournal"
 	"github.com/unstitch-dev/unstitch/internal/testing/testwasm"
 	"github.com/unstitch-dev/unstitch/journal"
@@ -129,7 +130,7 @@ func TestASilentConnectionIsGivenUpAndLogged(t *testing.T) {
 	p.Store.SetPatience(2 * time.Second)
 	err := p.Store.Write(t.Context(), "p", func(tx *journal.Tx) error {
 		proxy.generation.Add(1)
-		p.Begin(tx, "lost")
+		tx.Append(0, record.Write{Key: "lost", Deleted: true})
 		return nil
 	})
 	if !fault.Is(err, fault.Unavailable) || !strings.Contains(log.String(), "did not answer in time") {
@@ -139,8 +140,8 @@ func TestASilentConnectionIsGivenUpAndLogged(t *testing.T) {
 	p.Store.SetPatience(giveUp)
 	p.Set("a", "1")
 	p.Read(func(tx *journal.Tx) {
-		if tx.P.Runs != 1 {
-			t.Errorf("there are %d runs", tx.P.Runs)
+		if tx.P.Runs != 1 || tx.Pointer(record.Key{Name: "lost"}).Seq != 0 {
+			t.Errorf("there are %d runs, or the lost write was kept", tx.P.Runs)
 		}
 	})
 }
