@@ -55,7 +55,7 @@ func (t *triggers) deliver(ctx context.Context, process string, e trigger.Event)
 		id = uuid.NewSHA1(uuid.Nil, []byte(e.TriggerID+"\n"+e.Key))
 	}
 	return id.String(), t.engine.Accept(ctx, process, record.Trigger{
-		TriggerID: e.TriggerID, TriggerType: "webhook", EventID: id.String(), Payload: e.Payload,
+		TriggerID: e.TriggerID, TriggerType: "webhook", EventID: id.String(), EventType: e.Type, Payload: e.Payload,
 	})
 }
 

@@ -26,6 +26,7 @@ const (
 var (
 	webhookPathPattern = regexp.MustCompile(`^/[a-zA-Z0-9._~/@:+=-]{0,255}$`)
 	hostnamePattern    = regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9.-]{0,251}[a-zA-Z0-9])?$`)
+	eventTypePattern   = regexp.MustCompile(`^[a-z][a-z0-9_]{0,63}$`)
 	topicPattern       = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_.:/-]{0,127}$`)
 )
 
@@ -45,7 +46,7 @@ func readTriggers(n node) []Trigger {
 
 func readTrigger(n node) Trigger {
 	common := []string{"type", "id"}
-	webhookKeys := []string{"webhook_path", "webhook_host", "webhook_port", "hmac_secret", "signature_scheme", "match"}
+	webhookKeys := []string{"webhook_path", "webhook_host", "webhook_port", "hmac_secret", "signature_scheme", "events", "match"}
 	cronKeys := []string{"cron_expression", "cron_timezone"}
 
 	f := n.Fields(slices.Concat(common, webhookKeys, cronKeys, []string{"topic"})...)
@@ -60,6 +61,9 @@ func readTrigger(n node) Trigger {
 		own = cronKeys
 		t.CronExpression = readCron(f.Need("cron_expression", `"0 9 * * 1-5"`))
 		t.CronTimezone = readTimezone(f.Get("cron_timezone"))
+		if warning := clockChangeWarning(t.CronExpression, t.CronTimezone, time.Now()); warning != "" {
+			f.Get("cron_expression").Warn("%s", warning)
+		}
 		sum := sha256.Sum256([]byte(t.CronExpression + "\n" + t.CronTimezone))
 		t.ID = fmt.Sprintf("cron:%x", sum[:4])
 	case "message":
@@ -103,7 +107,34 @@ func (t *Trigger) readWebhook(f strictyaml.Fields) {
 	if t.HMACSecret == "" && !addr.IsLoopback() && t.WebhookHost != "localhost" {
 		f.Get("webhook_host").Warn("is open to the network with no hmac_secret, so anyone who reaches it can prompt the agent")
 	}
+	t.Events = readEventTypes(f.Get("events"), t.SignatureScheme)
 	t.Match = readPaths(f.Get("match"), node.JSON)
+}
+
+// IsEventType reports whether a name has the form of GitHub's types of event.
+func IsEventType(name string) bool { return eventTypePattern.MatchString(name) }
+
+func readEventTypes(n node, scheme string) []string {
+	const most = 100
+	if !n.IsSet() {
+		return nil
+	}
+	if scheme != "github" {
+		n.Fail("applies only with signature_scheme: github").Hint("Choose other senders' events with match, as in match: {type: charge.failed}.")
+	}
+	items := n.List()
+	if len(items) == 0 || len(items) > most {
+		n.Fail("must list 1 to %d types of event", most).Hint("Remove the key to take them all.")
+	}
+	var types []string
+	for _, item := range items {
+		name := item.Text()
+		if !IsEventType(name) {
+			item.Fail("cannot be %s", strictyaml.Quote(name)).Hint("Use GitHub's name, as in push or pull_request. Choose an action with match.")
+		}
+		types = append(types, name)
+	}
+	return types
 }
 
 // readPaths reads a mapping whose keys are dotted paths into a JSON value.

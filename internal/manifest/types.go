@@ -93,6 +93,7 @@ type Trigger struct {
 	WebhookPort     int                        `json:"webhook_port,omitempty"`
 	HMACSecret      string                     `json:"hmac_secret,omitempty"`
 	SignatureScheme string                     `json:"signature_scheme,omitempty"`
+	Events          []string                   `json:"events,omitempty"`
 	Match           map[string]json.RawMessage `json:"match,omitempty"`
 	CronExpression  string                     `json:"cron_expression,omitempty"`
 	CronTimezone    string                     `json:"cron_timezone,omitempty"`

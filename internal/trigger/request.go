@@ -1,17 +1,19 @@
 package trigger
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"path"
+	"slices"
 	"time"
 	"unicode/utf8"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/manifest"
 )
 
 const (
@@ -76,13 +78,12 @@ func (w *Webhooks) serve(rw http.ResponseWriter, r *http.Request, address string
 
 // read checks the sender before it looks into the body.
 func (w *Webhooks) read(rw http.ResponseWriter, r *http.Request, h hook) (e Event, wanted bool, err error) {
-	body, err := io.ReadAll(http.MaxBytesReader(rw, r.Body, maxBodyBytes))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return e, false, fault.New(fault.TooLarge, "the body is larger than %d MiB", maxBodyBytes>>20)
-	} else if err != nil {
-		return e, false, fault.New(fault.InvalidField, "the body did not arrive whole")
-	}
 	sender := schemes[h.SignatureScheme]
+	body, done, err := w.readBody(rw, r, cmp.Or(sender.maxBytes, maxBodyBytes))
+	defer done()
+	if err != nil {
+		return e, false, err
+	}
 	if err := w.authenticate(r, h, sender, body); err != nil {
 		return e, false, err
 	}
@@ -94,7 +95,16 @@ func (w *Webhooks) read(rw http.ResponseWriter, r *http.Request, h hook) (e Even
 	if len(key) > maxKeyBytes || !utf8.ValidString(key) {
 		key = fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(key)))
 	}
-	return Event{TriggerID: h.ID, Key: key, Payload: payload}, wanted && matches(payload, h.Match), nil
+	eventType := r.Header.Get(sender.typeHeader)
+	if eventType != "" && !manifest.IsEventType(eventType) {
+		return e, false, fault.New(fault.InvalidField, "%s is not a type of event", sender.typeHeader)
+	}
+	listed := len(h.Events) == 0 || slices.Contains(h.Events, eventType)
+	wanted = wanted && listed && matches(payload, h.Match)
+	if wanted && len(body) > maxBodyBytes && len(payload) > maxBodyBytes {
+		payload, err = shorten(payload)
+	}
+	return Event{TriggerID: h.ID, Key: key, Type: eventType, Payload: payload}, wanted, err
 }
 
 func (w *Webhooks) authenticate(r *http.Request, h hook, sender scheme, body []byte) error {

@@ -26,11 +26,15 @@ type scheme struct {
 	verify func(h http.Header, body []byte, secret string, now time.Time) error
 	// unwrap returns the delivery's id and the event in it, if it holds one.
 	unwrap func(h http.Header, payload json.RawMessage) (key string, event json.RawMessage, isEvent bool)
+	// typeHeader names the kind of event, if any header does.
+	typeHeader string
+	// maxBytes replaces maxBodyBytes, unless it is zero.
+	maxBytes int64
 }
 
 var schemes = map[string]scheme{
 	"":       {verify: verifyHeader(SignatureHeader), unwrap: unwrapPlain},
-	"github": {verify: verifyHeader("X-Hub-Signature-256"), unwrap: unwrapGitHub},
+	"github": {verify: verifyHeader("X-Hub-Signature-256"), unwrap: unwrapGitHub, typeHeader: "X-GitHub-Event", maxBytes: maxGitHubBytes},
 	"stripe": {verify: verifyStripe, unwrap: unwrapStripe},
 }
 

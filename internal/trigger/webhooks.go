@@ -28,6 +28,7 @@ const (
 	loopbackIP = "127.0.0.1"
 	// drainTimeout is how long a request in flight may take once its port is closed.
 	drainTimeout = 5 * time.Second
+	readTimeout  = 30 * time.Second
 )
 
 // Event is an accepted request.
@@ -36,6 +37,8 @@ type Event struct {
 	// Key is the sender's id for the delivery, or empty. It is unique only within
 	// the trigger.
 	Key string
+	// Type is the kind of event, if the sender names it outside the payload.
+	Type string
 	// Payload is valid JSON: the body, a form as an object, or text as a string.
 	Payload json.RawMessage
 }
@@ -50,6 +53,8 @@ type Webhooks struct {
 	deliver Deliver
 	secrets *secret.Store
 	log     hclog.Logger
+	// largeBodies holds a token for each large body in memory.
+	largeBodies chan struct{}
 
 	mu sync.RWMutex
 	// hooks is by process, in the manifest's order.
@@ -80,7 +85,10 @@ func NewWebhooks(deliver Deliver, secrets *secret.Store, log hclog.Logger) *Webh
 	if log == nil {
 		log = hclog.NewNullLogger()
 	}
-	return &Webhooks{deliver: deliver, secrets: secrets, log: log, hooks: map[string][]hook{}, ports: map[string]*port{}}
+	return &Webhooks{
+		deliver: deliver, secrets: secrets, log: log, largeBodies: make(chan struct{}, maxLargeBodies),
+		hooks: map[string][]hook{}, ports: map[string]*port{},
+	}
 }
 
 // Set replaces a process's webhooks with those among triggers; nil removes them.
@@ -181,7 +189,7 @@ func (w *Webhooks) open(h hook) error {
 	server := &http.Server{
 		Handler:           http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) { w.serve(rw, r, h.address) }),
 		ReadHeaderTimeout: 10 * time.Second,
-		ReadTimeout:       30 * time.Second,
+		ReadTimeout:       readTimeout,
 		IdleTimeout:       time.Minute,
 		MaxHeaderBytes:    64 << 10,
 		ErrorLog:          w.log.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug}),

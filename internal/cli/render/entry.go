@@ -41,9 +41,11 @@ func of[T any](gist func(T) string) func(json.RawMessage) (string, error) {
 
 var gists = map[record.Type]func(json.RawMessage) (string, error){
 	record.TypeTransition: of(func(t record.Transition) string { return fmt.Sprintf("%s -> %s (%s)", t.From, t.To, t.Reason) }),
-	record.TypeTrigger:    of(func(t record.Trigger) string { return t.TriggerType + ": " + t.Text() }),
-	record.TypeStart:      of(func(s record.Start) string { return "event " + s.EventID }),
-	record.TypeToolCall:   of(func(c record.ToolCall) string { return c.Tool + " " + Value(c.Args) }),
+	record.TypeTrigger: of(func(t record.Trigger) string {
+		return strings.TrimSpace(t.TriggerType+" "+t.EventType) + ": " + t.Text()
+	}),
+	record.TypeStart:    of(func(s record.Start) string { return "event " + s.EventID }),
+	record.TypeToolCall: of(func(c record.ToolCall) string { return c.Tool + " " + Value(c.Args) }),
 	record.TypeWrite: of(func(w record.Write) string {
 		switch {
 		case w.Deleted:
