@@ -200,12 +200,12 @@ func (h *Host) shutDown() (err error) {
 	return err
 }
 
-// Ready reports whether the journal and Temporal both answer.
+// Ready reports whether the journal can be written, and Temporal answers.
 func (h *Host) Ready(ctx context.Context) error {
 	if err := h.online(); err != nil {
 		return err
 	}
-	if _, err := h.engine.Store.Busy(ctx); err != nil {
+	if err := h.engine.Store.CheckWritable(ctx); err != nil {
 		return err
 	}
 	_, err := h.temporal.client.CheckHealth(ctx, nil)

@@ -15,6 +15,7 @@ import (
 	"go.temporal.io/sdk/worker"
 
 	"github.com/unstitch-dev/unstitch/activities"
+	"github.com/unstitch-dev/unstitch/internal/daemon/datadir"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/workflows"
 )
@@ -68,6 +69,7 @@ func (h *Host) serve(ctx context.Context, opts Options) error {
 		return nil
 	})
 	if !opts.WorkerOnly {
+		datadir.RemovePartial(h.engine.DataDir)
 		h.triggers = newTriggers(h.engine, h.temporal)
 		h.onClose(h.triggers.close)
 	}

@@ -16,13 +16,18 @@ func spool(fill func(io.Writer) error, drain func(io.Reader) error) error {
 	if err != nil {
 		return err
 	}
-	if err = fill(f); err == nil {
+	// Without a name, the file goes even if this program is killed. Windows refuses.
+	if os.Remove(f.Name()) != nil {
+		defer os.Remove(f.Name())
+	}
+	err = fill(f)
+	if err == nil {
 		_, err = f.Seek(0, io.SeekStart)
 	}
 	if err == nil {
 		err = drain(f)
 	}
-	return errors.Join(err, f.Close(), os.Remove(f.Name()))
+	return errors.Join(err, f.Close())
 }
 
 // Export writes a process whole, as JSON Lines: its journal, inbox, ledger, manifest,
@@ -41,8 +46,7 @@ func (h *Host) Export(ctx context.Context, name string, w io.Writer) error {
 // may run them too.
 func (h *Host) Import(ctx context.Context, r io.Reader, name string) (Status, error) {
 	err := spool(func(file io.Writer) error {
-		_, err := io.Copy(file, r)
-		return err
+		return journal.CopyExport(file, r)
 	}, func(file io.Reader) (err error) {
 		name, err = h.engine.Import(ctx, file, name)
 		return err
@@ -56,8 +60,17 @@ func (h *Host) Import(ctx context.Context, r io.Reader, name string) (Status, er
 	return h.Status(ctx, name)
 }
 
-// Verify checks a process's entries, indexes and blobs against each other. What is
-// wrong is in the report, not in the error.
+// Verify checks a process's entries, indexes and blobs against each other, and a SQLite
+// journal's whole file. What is wrong is in the report, not in the error.
 func (h *Host) Verify(ctx context.Context, name string) (Report, error) {
-	return read(ctx, h, name, func(tx *journal.Snapshot) (Report, error) { return tx.Verify(), nil })
+	damage, err := h.engine.Store.CheckIntegrity(ctx)
+	if err != nil {
+		return Report{}, err
+	}
+	report, err := read(ctx, h, name, func(tx *journal.Snapshot) (Report, error) { return tx.Verify(), nil })
+	if err != nil {
+		return Report{}, err
+	}
+	report.Problems = append(report.Problems, damage...)
+	return report, nil
 }

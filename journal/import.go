@@ -72,19 +72,28 @@ func (s *Store) Import(ctx context.Context, r io.Reader, name string, finish fun
 	}))
 }
 
-func (im *importer) header() (*record.Process, error) {
+// format reads the first line.
+func (im *importer) format() error {
 	l, err := im.next()
 	switch {
 	case err != nil:
-		return nil, err
+		return err
 	case l.Format == archiveFormat:
-		return nil, im.invalid("this is an archive of pruned entries, not a whole process")
+		return im.invalid("this is an archive of pruned entries, not a whole process")
 	case l.Format != exportFormat:
-		return nil, im.invalid("this is not an export")
+		return im.invalid("this is not an export")
 	case l.Version > exportVersion:
-		return nil, newerFormat("the export", l.Version, exportVersion)
+		return newerFormat("the export", l.Version, exportVersion)
 	}
-	if l, err = im.next(); err == nil && l.Process == nil {
+	return nil
+}
+
+func (im *importer) header() (*record.Process, error) {
+	if err := im.format(); err != nil {
+		return nil, err
+	}
+	l, err := im.next()
+	if err == nil && l.Process == nil {
 		err = im.invalid("the process is missing")
 	}
 	return l.Process, err

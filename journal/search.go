@@ -13,6 +13,8 @@ const (
 	// maxIndexed is how many distinct words of an entry can be searched for.
 	maxIndexed = 10_000
 	maxWord    = 64
+	// searchPage is the fewest candidates that are fetched at a time.
+	searchPage = 100
 	// seqBits leaves 23 bits of a search key for the process.
 	seqBits = 40
 )
@@ -33,11 +35,11 @@ func words(content string) []string {
 	}
 	for _, r := range content {
 		switch {
-		case r > unicode.MaxLatin1 && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai):
+		case wordByItself(r):
 			flush()
 			word = append(word, r)
 			flush()
-		case unicode.IsLetter(r), unicode.IsNumber(r), unicode.IsMark(r):
+		case inWord(r):
 			word = append(word, unicode.ToLower(r))
 		default:
 			flush()
@@ -98,23 +100,27 @@ func (tx *Tx) indexWords(seq int64, payload record.Payload) {
 }
 
 // Search returns the newest entries that hold every word of a query, oldest first.
-// Undone turns are left out unless asked for.
+// An id or a quoted phrase must be there as it is written. Undone turns are left out unless asked for.
 func (tx *Snapshot) Search(query string, includeUndone bool, limit int) []Entry {
 	terms := strings.Join(words(query), " ")
+	exact := exactParts(query)
 	dead := tx.Dead()[record.Conversation]
 	var found []Entry
 	for upTo := tx.P.Head; terms != "" && len(found) < limit; {
 		keys := column[int64](tx.session, `SELECT rowid FROM search WHERE `+tx.store.db.dialect().matches+
-			` AND rowid BETWEEN ? AND ? ORDER BY rowid DESC LIMIT ?`, text(terms), tx.searchKey(0), tx.searchKey(upTo), limit-len(found))
+			` AND rowid BETWEEN ? AND ? ORDER BY rowid DESC LIMIT ?`, text(terms), tx.searchKey(0), tx.searchKey(upTo), max(limit, searchPage))
 		if len(keys) == 0 {
 			break
 		}
 		for _, key := range keys {
+			if len(found) == limit {
+				break
+			}
 			seq := key - tx.searchKey(0)
 			r, undone := dead.Find(seq)
 			if undone && !includeUndone {
 				upTo = r[0] - 1
-			} else if e, ok := tx.Entry(seq); ok {
+			} else if e, ok := tx.Entry(seq); ok && (len(exact) == 0 || holdsAll(tx.Searchable(e), exact)) {
 				e.Undone = undone
 				found = append(found, e)
 			}

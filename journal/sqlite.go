@@ -26,6 +26,8 @@ type sqliteDB struct {
 	writer, readers chan *sqliteConn
 	closed          chan struct{}
 	closeOnce       func() error
+	files           openFiles
+	checked         lastCheck
 }
 
 type sqliteConn struct {
@@ -66,6 +68,15 @@ func openSQLite(ctx context.Context, file string) (database, error) {
 	if err != nil {
 		return nil, errors.Join(d.explain(err), db.Close())
 	}
+	// A connection outside the two pools serves one integrity check.
+	db.SetMaxIdleConns(0)
+	if file != "" {
+		// The first read opens the write-ahead log.
+		if err := d.readOnce(ctx); err != nil {
+			return nil, errors.Join(d.explain(err), d.close())
+		}
+		d.files = statOpenFiles(file)
+	}
 	return d, nil
 }
 
@@ -80,6 +91,15 @@ func (d *sqliteDB) fill(ctx context.Context, pool chan *sqliteConn) error {
 	return nil
 }
 
+func (d *sqliteDB) readOnce(ctx context.Context) error {
+	conn, err := d.begin(ctx, false)
+	if err != nil {
+		return err
+	}
+	defer conn.release()
+	return conn.script(`SELECT COUNT(*) FROM sqlite_schema`)
+}
+
 func (d *sqliteDB) begin(ctx context.Context, write bool) (connection, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -90,7 +110,14 @@ func (d *sqliteDB) begin(ctx context.Context, write bool) (connection, error) {
 	}
 	select {
 	case c := <-pool:
-		if _, err := c.exec(begin, nil); err != nil {
+		var err error
+		if write {
+			err = d.files.check()
+		}
+		if err == nil {
+			_, err = c.exec(begin, nil)
+		}
+		if err != nil {
 			c.release()
 			return nil, err
 		}

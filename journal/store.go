@@ -29,6 +29,7 @@ type Store struct {
 	// views is a cache by the id of the process.
 	views    *lru.Cache[int64, *view]
 	feed     *feed
+	prober   prober
 	listener func(Event)
 	logger   atomic.Pointer[hclog.Logger]
 }
@@ -36,7 +37,10 @@ type Store struct {
 // Open opens a store, and brings its schema up to date.
 func Open(ctx context.Context, where *dsn.DSN) (*Store, error) {
 	var db database
-	var err error
+	err := refuseIfLost(where)
+	if err != nil {
+		return nil, err
+	}
 	if where.URL() != "" {
 		db, err = openPostgres(ctx, where.URL())
 	} else {
@@ -52,6 +56,7 @@ func Open(ctx context.Context, where *dsn.DSN) (*Store, error) {
 	if err := s.transact(ctx, true, s.migrate); err != nil {
 		return nil, errors.Join(err, db.close())
 	}
+	leaveMarker(where)
 	s.startFeed()
 	return s, nil
 }
@@ -126,7 +131,11 @@ func (s *Store) transact(ctx context.Context, write bool, fn func(*session) erro
 				"processes", slices.Sorted(maps.Keys(q.joined)))
 		}
 		if attempt == attempts || !s.db.collided(err) {
-			return s.db.explain(err)
+			err = s.db.explain(err)
+			if write && (err == nil || fault.Is(err, fault.Unavailable)) {
+				s.prober.writeFailed.Store(err != nil)
+			}
+			return err
 		}
 		locks = slices.Compact(slices.Sorted(slices.Values(q.wanted)))
 	}

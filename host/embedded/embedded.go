@@ -88,14 +88,14 @@ func (s *Server) start(ctx context.Context, opts Options) error {
 	s.address = loopback(ports.frontend)
 	server, err := temporal.NewServer(serverOptions(store.config, ports, s.log)...)
 	if err != nil {
-		return fault.New(fault.Unavailable, "cannot set up the Temporal server: %v", err)
+		return store.blame(ctx, fault.New(fault.Unavailable, "cannot set up the Temporal server: %v", err))
 	}
 	if err := server.Start(); err != nil {
-		return fault.New(fault.Unavailable, "cannot start the Temporal server: %v", err)
+		return store.blame(ctx, fault.New(fault.Unavailable, "cannot start the Temporal server: %v", err))
 	}
 	s.closers = append(s.closers, server.Stop)
 	if err := s.awaitNamespace(ctx); err != nil {
-		return err
+		return store.blame(ctx, err)
 	}
 
 	if ui != nil {

@@ -108,6 +108,11 @@ func (s *store) close() error {
 // none of this, and hangs on a schema that is old or half made.
 func prepareFile(ctx context.Context, path string) error {
 	if _, err := os.Stat(path); err == nil {
+		if smallEnoughToCheck(path) {
+			if err := findDamage(ctx, path); err != nil {
+				return err
+			}
+		}
 		return withDatabase(path, func(db *sql.DB) error { return migrate(ctx, db) })
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return err

@@ -84,10 +84,10 @@ func (rt route) withDryRun() route {
 
 var routes = []route{
 	get("/health", "Report that the server answers", nil, (*call).health).withoutToken(),
-	get("/ready", "Report whether the journal and Temporal answer", nil, (*call).probe).withoutToken(),
+	get("/ready", "Report whether an event could be stored and run", nil, (*call).probe).withoutToken(),
 	stream("/metrics", "Give Prometheus metrics", "text/plain", (*call).metrics),
 	get(prefix+"/health", "Report that the server answers", nil, (*call).health).withoutToken(),
-	get(prefix+"/ready", "Report whether the journal and Temporal answer, and why not", nil, (*call).ready),
+	get(prefix+"/ready", "Report whether an event could be stored and run, and why not", nil, (*call).ready),
 	stream(prefix+"/metrics", "Give Prometheus metrics", "text/plain", (*call).metrics),
 	stream(prefix+"/openapi.json", "Give this description", "application/json", (*call).openAPI),
 	post(prefix+"/shutdown", "End the host, and leave its processes durable", (*call).shutdown).

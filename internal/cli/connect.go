@@ -69,7 +69,7 @@ func (a *app) connect(ctx context.Context, create bool) (*link, error) {
 		if missing(a.data) {
 			opts.DataDir = ""
 		}
-	case where.File() == "" || missing(where.File()):
+	case where.File() == "" || missing(where.File()) && !where.Marked():
 		l.absent, opts.DataDir, opts.Journal = true, "", "memory"
 	}
 	h, err := host.Open(ctx, opts)

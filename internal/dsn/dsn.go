@@ -3,6 +3,7 @@
 package dsn
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -35,6 +36,15 @@ func Parse(journal, dataDir string) (DSN, error) {
 
 // File returns the path of a SQLite journal, or "".
 func (d DSN) File() string { return d.file }
+
+// Marker returns the path of the file that says that a SQLite journal has been made.
+func (d DSN) Marker() string { return filepath.Join(filepath.Dir(d.file), "journal.exists") }
+
+// Marked reports whether a SQLite journal has been made, even if it has since been lost.
+func (d DSN) Marked() bool {
+	_, err := os.Stat(d.Marker())
+	return d.file != "" && err == nil
+}
 
 // URL returns the address of a PostgreSQL journal, or "".
 func (d DSN) URL() string { return d.url }

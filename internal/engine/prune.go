@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/unstitch-dev/unstitch/internal/daemon/datadir"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/record"
@@ -111,7 +112,7 @@ func archive(tx *journal.Snapshot, c cut) error {
 	err := os.MkdirAll(filepath.Dir(c.Archive), 0o700)
 	var f *os.File
 	if err == nil {
-		f, err = os.CreateTemp(filepath.Dir(c.Archive), ".partial-*")
+		f, err = os.CreateTemp(filepath.Dir(c.Archive), datadir.PartialPattern)
 	}
 	if err == nil {
 		zipped := gzip.NewWriter(f)

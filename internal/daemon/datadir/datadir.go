@@ -1,4 +1,4 @@
-// Package datadir owns the making of a data directory. It imports only fault.
+// Package datadir owns the making and tidying of a data directory. It imports only fault.
 package datadir
 
 import (
@@ -26,4 +26,21 @@ func Make(dir string) (string, error) {
 			WithHint("Name a directory that can be written, with --data or UNSTITCH_DATA.")
 	}
 	return dir, nil
+}
+
+// PartialPattern names an archive that is still being written.
+const PartialPattern = ".partial-*"
+
+// RemovePartial removes the archives that a killed prune left half written. A prune that
+// is still writing one then fails, and removes nothing.
+func RemovePartial(dir string) {
+	if dir == "" {
+		return
+	}
+	archives := filepath.Join(dir, "archive")
+	names, _ := fs.Glob(os.DirFS(archives), PartialPattern) // The pattern is valid.
+	for _, name := range names {
+		// One that stays only takes up space.
+		_ = os.Remove(filepath.Join(archives, name))
+	}
 }

@@ -1,0 +1,56 @@
+package journal
+
+import (
+	"context"
+	"crypto/rand"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// After a write has failed, a probe must find room for a whole event and not just a row.
+const smallProbe, largeProbe = 16, 64 << 10
+
+// prober lets callers who ask at the same time share one write.
+type prober struct {
+	// writeFailed reports that the database refused the last write.
+	writeFailed atomic.Bool
+
+	mu    sync.Mutex
+	began time.Time
+	err   error
+}
+
+// CheckWritable commits a row that belongs to no process, and returns why it could not.
+func (s *Store) CheckWritable(ctx context.Context) error {
+	asked, p := time.Now(), &s.prober
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.began.After(asked) {
+		return p.err
+	}
+	filler := make([]byte, smallProbe)
+	if p.writeFailed.Load() {
+		filler = make([]byte, largeProbe)
+	}
+	_, _ = rand.Read(filler) // It never fails.
+	began := time.Now()
+	err := s.transact(ctx, true, func(q *session) error {
+		q.exec(`INSERT INTO receipts VALUES (0, ?, ?) ON CONFLICT (pid, ticket) DO UPDATE SET answer = excluded.answer`, "probe", filler)
+		return nil
+	})
+	if ctx.Err() == nil {
+		p.began, p.err = began, err
+	}
+	return err
+}
+
+// CheckIntegrity returns the damage that SQLite's own check finds anywhere in the
+// journal's file. PostgreSQL has no such check built in.
+func (s *Store) CheckIntegrity(ctx context.Context) (problems []string, err error) {
+	db, ok := s.db.(*sqliteDB)
+	if !ok || db.file == "" {
+		return nil, nil
+	}
+	return db.checkIntegrity(ctx)
+}
