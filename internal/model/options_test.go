@@ -106,7 +106,7 @@ func TestWhichAPIIsAsked(t *testing.T) {
 		env := model.Env{Secrets: secrets(map[string]string{"OPENAI_API_KEY": "sk-some-key"}), Transport: offline}
 		req := ask("go")
 		req.Tools = c.tools
-		failure(t, open(t, "openai:"+c.name, parseOptions(t, nil, c.options), env), req)
+		_ = failure(t, open(t, "openai:"+c.name, parseOptions(t, nil, c.options), env), req)
 		if asked != c.want {
 			t.Errorf("%s with {%s} and %d tools asked %q", c.name, c.options, len(c.tools), asked)
 		}

@@ -124,7 +124,7 @@ func TestAStreamCutShortIsTransient(t *testing.T) {
 				stream, _ = io.ReadAll(resp.Body)
 			}
 			body := io.MultiReader(strings.NewReader(string(stream[:cut])), end)
-			return &http.Response{StatusCode: 200, Header: http.Header{"Content-Type": {"text/event-stream"}}, Body: io.NopCloser(body)}, nil
+			return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {"text/event-stream"}}, Body: io.NopCloser(body)}, nil
 		})
 		m := streaming{open(t, s.Spec, s.Options(), model.Env{Transport: replay}), t}
 		whole := 0
