@@ -14,15 +14,12 @@ import (
 // converse sends a message, and leaves the activity open without holding a worker's slot:
 // the run that answers it needs one. The reply completes it from the background.
 func (a activities) converse(ctx context.Context, q wire.Question) (wire.Reply, error) {
-	event, err := engine.Said(q.Text, q.EventID)
-	if err == nil {
-		err = a.engine.Accept(ctx, q.Name, event)
-	}
+	eventID, err := a.engine.Post(ctx, q.Name, engine.Message{Text: q.Text, EventID: q.EventID})
 	if err != nil {
 		return wire.Reply{}, final(err)
 	}
 	info := activity.GetInfo(ctx)
-	a.engine.Go(func(ctx context.Context) { a.answer(ctx, info, q.Name, event.EventID) })
+	a.engine.Go(func(ctx context.Context) { a.answer(ctx, info, q.Name, eventID) })
 	return wire.Reply{}, activity.ErrResultPending
 }
 

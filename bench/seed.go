@@ -8,9 +8,10 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/google/uuid"
+
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/dsn"
-	"github.com/unstitch-dev/unstitch/internal/engine"
 	"github.com/unstitch-dev/unstitch/internal/engine/process"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/journal"
@@ -60,10 +61,11 @@ func (a *agent) writeTurns(turns int) error {
 func writeTurn(tx *journal.Tx, n int) error {
 	const tool = "update_state"
 	text, key, value := message(n)
-	event, err := engine.Said(text, "")
+	payload, err := record.Encode(record.Said{Text: text})
 	if err != nil {
 		return err
 	}
+	event := record.Trigger{TriggerID: record.TriggerManual, TriggerType: record.TriggerManual, EventID: uuid.NewString(), Payload: payload}
 	if _, err := process.Accept(tx, event); err != nil {
 		return err
 	}

@@ -27,6 +27,8 @@ import (
 )
 
 const script = `rules:
+  - when: {system: '^Summarize the conversation'}
+    reply: "SUMMARY {{event}}"
   - when: {event: 'set (?P<key>\w+) to (?P<value>\S+)$'}
     call: {tool: update_state, args: {key: "{{match.key}}", value: "{{json.value}}"}}
   - when: {event: '(?m)^call (?P<tool>\S+) (?P<args>.*)\z'}
@@ -35,6 +37,8 @@ const script = `rules:
     call: "{{json.list}}"
   - when: {event: 'relay (?P<topic>\w+) (?P<text>.*)'}
     call: [{tool: update_state, args: {key: heard, value: "{{match.text}}"}}, {tool: send_message, args: {topic: "{{match.topic}}", text: "{{match.text}}"}}]
+  - when: {event: '^echo (?P<text>.*)'}
+    reply: "{{match.text}}"
   - when: {event: 'break$'}
     error: the model broke
   - when: {event: 'hang$'}
@@ -58,6 +62,8 @@ type world struct {
 	temporal client.Client
 	model    *modeltest.Server
 	options  host.Options
+	// modelOptions is added to the model_options of each manifest.
+	modelOptions string
 
 	mu     sync.Mutex
 	events []host.Event
@@ -226,7 +232,7 @@ func (w *world) deploy(name, rest string) agent {
 	if !strings.Contains(rest, "context:") {
 		rest += "\ncontext: {state_tool: true}"
 	}
-	manifest := fmt.Sprintf("name: %s\nmodel: %s\nmodel_options: {base_url: %q, api_key: '${MODEL_KEY}'}\n%s\n", name, w.model.Spec, w.model.URL, rest)
+	manifest := fmt.Sprintf("name: %s\nmodel: %s\nmodel_options: {base_url: %q, api_key: '${MODEL_KEY}'%s}\n%s\n", name, w.model.Spec, w.model.URL, w.modelOptions, rest)
 	must(w.Deploy(w.ctx, w.write(name+".agent", manifest), host.StartOptions{}))(w)
 	return agent{w, name}
 }

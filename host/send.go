@@ -16,11 +16,27 @@ import (
 // Send queues a message, and returns its event's id once that is durable. Sending
 // the same eventID again starts no second run; an empty one gets a random id.
 func (h *Host) Send(ctx context.Context, name, text, eventID string) (string, error) {
-	event, err := engine.Said(text, eventID)
-	if err != nil {
+	return h.Post(ctx, name, Input{Text: text, EventID: eventID})
+}
+
+// Input is a message with all that it can carry.
+type Input struct {
+	Text string
+	// EventID is as for [Host.Send].
+	EventID string
+	// Metadata is a JSON object of your own facts, such as whose order it is. A manifest's
+	// templates read it as {{metadata.…}}, and the model neither sees nor sets it.
+	Metadata json.RawMessage
+	// Images holds the bytes of PNG, JPEG, GIF or WebP files.
+	Images [][]byte
+}
+
+// Post is [Host.Send] for a message with metadata or images.
+func (h *Host) Post(ctx context.Context, name string, in Input) (eventID string, err error) {
+	if err := h.online(); err != nil {
 		return "", err
 	}
-	return event.EventID, h.accept(ctx, name, event)
+	return h.engine.Post(ctx, name, engine.Message{Text: in.Text, EventID: in.EventID, Metadata: in.Metadata, Images: in.Images})
 }
 
 func (h *Host) accept(ctx context.Context, name string, event record.Trigger) error {

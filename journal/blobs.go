@@ -46,6 +46,9 @@ func (s *Store) Blob(ctx context.Context, hash string) (content []byte, err erro
 	return content, err
 }
 
+// Blob is [Store.Blob] within the transaction.
+func (tx *Snapshot) Blob(hash string) ([]byte, error) { return tx.blob(hash) }
+
 func (q *session) blob(hash string) ([]byte, error) {
 	data, ok := first(column[[]byte](q, `SELECT data FROM blobs WHERE hash = ?`, hash))
 	if !ok {

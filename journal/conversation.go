@@ -26,11 +26,15 @@ func (tx *Snapshot) Conversation(before int64, limit int) []Message {
 
 // MessageEntries returns the entries behind Conversation.
 func (tx *Snapshot) MessageEntries(before int64, limit int) []Entry {
+	return tx.messagesIn(tx.Live(record.Conversation, before), limit)
+}
+
+func (tx *Snapshot) messagesIn(set span.Set, limit int) []Entry {
 	if limit == 0 {
 		limit = math.MaxInt32
 	}
 	var found []Entry
-	for _, r := range slices.Backward(tx.Live(record.Conversation, before)) {
+	for _, r := range slices.Backward(set) {
 		found = append(found, tx.entries(
 			`seq IN (SELECT seq FROM messages WHERE pid = ? AND seq BETWEEN ? AND ? ORDER BY seq DESC LIMIT ?) ORDER BY seq DESC`,
 			tx.id, r[0], r[1], limit-len(found))...)
@@ -110,4 +114,30 @@ func (tx *Snapshot) windowFrom(limit int) int64 {
 		left -= tx.Ordinals(span.Set{r}).Len()
 	}
 	return 1
+}
+
+// Summary returns the newest summary that is still valid, and its seq, or zero if there
+// is none.
+func (tx *Snapshot) Summary() (record.Summary, int64) {
+	// The newest nearly always is. After a revert, one from before that run may be.
+	for _, depth := range []int{1, 200} {
+		for _, e := range slices.Backward(tx.Newest(span.Range{1, tx.P.Head}, record.TypeSummary, depth)) {
+			summary := Data[record.Summary](tx, e)
+			if slices.Equal(summary.Covers, tx.LiveThrough(summary.Through)) {
+				return summary, e.Seq
+			}
+		}
+	}
+	return record.Summary{}, 0
+}
+
+// LiveThrough returns the entries up to seq that are now live in the conversation.
+func (tx *Snapshot) LiveThrough(seq int64) span.Set {
+	return span.Of(1, seq).Minus(tx.Dead()[record.Conversation])
+}
+
+// MessagesBetween returns the entries of the newest messages from seq on that were live
+// just before another, oldest first. A limit of zero means all.
+func (tx *Snapshot) MessagesBetween(from, before int64, limit int) []Entry {
+	return tx.messagesIn(tx.Live(record.Conversation, before).Intersect(span.Of(from, before)), limit)
 }

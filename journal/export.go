@@ -12,7 +12,7 @@ import (
 const (
 	exportFormat  = "unstitch-export"
 	archiveFormat = "unstitch-archive"
-	exportVersion = 1
+	exportVersion = 2
 	pageSize      = 1000
 )
 

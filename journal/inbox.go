@@ -30,7 +30,11 @@ func (tx *Tx) enqueue(event record.Trigger, position int64) {
 	tx.P.Queued++
 }
 
+// inboxSeq is what refers to the blobs of events that no run has taken.
+const inboxSeq = -1
+
 func (tx *Tx) putQueued(q record.Queued) {
+	tx.refer(inboxSeq, q.Event.Blobs()...)
 	tx.exec(`INSERT INTO inbox VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (pid, event_id)
 		DO UPDATE SET standing = excluded.standing, position = excluded.position, doc = excluded.doc`,
 		tx.id, q.Event.EventID, int(q.Standing), q.Position, q.Event.TriggerID, tx.encode(q))

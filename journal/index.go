@@ -40,6 +40,14 @@ func (tx *Tx) insert(seq int64, id uuid.UUID, at, run int64, payload record.Payl
 	}
 	tx.indexWords(seq, payload)
 	switch p := payload.(type) {
+	case record.Trigger:
+		tx.refer(seq, p.Blobs()...)
+	case record.Inherited:
+		if p.Event != nil {
+			tx.refer(seq, p.Event.Blobs()...)
+		}
+	case record.Start:
+		tx.refer(seq, p.Instructions)
 	case record.Write:
 		tx.exec(`INSERT INTO writes VALUES (?, ?, ?, ?, ?)`, tx.id, p.Plugin, p.Key, seq, p.Deleted)
 	case record.FileChange:
@@ -65,6 +73,8 @@ func (tx *Snapshot) payload(e Entry) record.Payload {
 	switch kind {
 	case record.TypeTrigger:
 		return Data[record.Trigger](tx, e)
+	case record.TypeStart:
+		return Data[record.Start](tx, e)
 	case record.TypeReply:
 		return Data[record.Reply](tx, e)
 	case record.TypeInherited:

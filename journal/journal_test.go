@@ -323,7 +323,7 @@ func TestImportIsWholeOrNothing(t *testing.T) {
 				t.Errorf("without line %d: %v", i+1, err)
 			}
 		}
-		if err := load(strings.Replace(whole, `"version":1}`, `"version":2}`, 1)); !fault.Is(err, fault.NewerFormat) {
+		if err := load(strings.Replace(whole, `"version":2}`, `"version":3}`, 1)); !fault.Is(err, fault.NewerFormat) {
 			t.Errorf("a newer export: %v", err)
 		}
 		if err := load(whole); err != nil {

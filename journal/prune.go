@@ -9,7 +9,7 @@ import (
 )
 
 // Prunable returns the entries before horizon that no view at a later target needs.
-// The rest are live messages, each key's last live write, and whatever a later
+// The rest are live messages and their summary, each key's last live write, and whatever a later
 // operation undid or revived.
 func (tx *Snapshot) Prunable(horizon int64) span.Set {
 	var touched span.Set
@@ -22,6 +22,9 @@ func (tx *Snapshot) Prunable(horizon int64) span.Set {
 		if !dead[record.Conversation].Has(seq) {
 			keep = append(keep, span.Range{seq, seq})
 		}
+	}
+	if _, seq := tx.Summary(); seq != 0 {
+		keep = append(keep, span.Range{seq, seq})
 	}
 	unsure := dead[record.State].Union(touched).Union(span.Of(horizon, tx.P.Head))
 	for _, p := range tx.lastWrites(unsure) {
@@ -69,6 +72,7 @@ func (tx *Tx) Prune(horizon int64, set span.Set, archive string) (freed int64) {
 		tx.exec(`DELETE FROM search WHERE rowid BETWEEN ? AND ?`, tx.searchKey(r[0]), tx.searchKey(r[1]))
 	}
 	tx.releaseDeployments()
+	tx.releaseInbox()
 	for _, hash := range candidates {
 		freed += tx.exec(`DELETE FROM blobs WHERE hash = ? AND NOT EXISTS (SELECT 1 FROM blob_refs WHERE hash = ?)`, hash, hash)
 	}
@@ -102,5 +106,15 @@ func (tx *Tx) releaseDeployments() {
 			return
 		}
 		tx.refer(0, append(d.Blobs(), digest)...)
+	}
+}
+
+// releaseInbox lets go of the images of events that have left the inbox.
+func (tx *Tx) releaseInbox() {
+	if tx.exec(`DELETE FROM blob_refs WHERE pid = ? AND seq = ?`, tx.id, inboxSeq) == 0 {
+		return
+	}
+	for _, queued := range docs[record.Queued](tx.session, `SELECT doc FROM inbox WHERE pid = ?`, tx.id) {
+		tx.refer(inboxSeq, queued.Event.Blobs()...)
 	}
 }

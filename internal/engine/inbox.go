@@ -1,13 +1,10 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
-	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/google/uuid"
 
@@ -19,23 +16,6 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/wire"
 	"github.com/unstitch-dev/unstitch/journal"
 )
-
-// Said returns a person's message as an event. An empty id gets a random one.
-func Said(text, eventID string) (record.Trigger, error) {
-	switch {
-	case strings.TrimSpace(text) == "":
-		return record.Trigger{}, fault.New(fault.MissingField, "the message has no text")
-	case len(text) > process.MaxEvent:
-		return record.Trigger{}, fault.New(fault.TooLarge, "the message is over %d MiB", process.MaxEvent>>20).
-			WithHint("Put large content in the workspace, and name the file.")
-	case len(eventID) > process.MaxEventID || !utf8.ValidString(eventID):
-		return record.Trigger{}, fault.New(fault.InvalidField, "event_id must be text of at most %d bytes", process.MaxEventID)
-	}
-	payload, err := record.Encode(record.Said{Text: text})
-	return record.Trigger{
-		TriggerID: record.TriggerManual, TriggerType: record.TriggerManual, EventID: cmp.Or(eventID, uuid.NewString()), Payload: payload,
-	}, err
-}
 
 // DirectCall returns the event that runs one tool with no model.
 func DirectCall(tool string, args json.RawMessage) (record.Trigger, error) {

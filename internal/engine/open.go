@@ -27,16 +27,30 @@ func (r *run) open(ctx context.Context) error {
 	if err := r.catchUpFiles(ctx, p, due); err != nil || !due {
 		return err
 	}
+	var instructions string
+	var unreadable error
 	if d != nil {
 		if err := r.Reload(ctx, r.name, p.Deployment, d); err != nil {
 			return err
 		}
+		instructions, unreadable = r.readInstructions(d)
+	}
+	if fault.Transient(unreadable) && r.by.Number < workspaceAttempts {
+		return unreadable
 	}
 	return r.Store.Write(ctx, r.name, func(tx *journal.Tx) error {
 		if !r.due(tx.P) || tx.P.Placing != nil {
 			return nil
 		}
-		return process.OpenRun(tx, record.Start{})
+		var start record.Start
+		if instructions != "" {
+			start.Instructions = tx.PutBlob([]byte(instructions))
+		}
+		err := process.OpenRun(tx, start)
+		if err != nil || unreadable == nil || tx.P.Open == nil {
+			return err
+		}
+		return process.FailRun(tx, record.Failure{ErrorType: record.FailureInternal, Error: fault.Explain(unreadable)})
 	})
 }
 

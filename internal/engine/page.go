@@ -2,9 +2,7 @@ package engine
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -67,7 +65,7 @@ func callLines(tx *journal.Snapshot, run int64, shown int) (lines []string, tota
 			return lines[max(0, len(lines)-shownCalls):], total
 		}
 		call := journal.Data[record.ToolCall](tx, e)
-		lines = append(lines, fmt.Sprintf("run %d: %s%s", run, printable.Code(call.Tool+" "+shortArgs(call.Args, cellLength), summaryLength), note))
+		lines = append(lines, fmt.Sprintf("run %d: %s%s", run, printable.Code(call.Tool+" "+record.Shorten(call.Args, cellLength), summaryLength), note))
 	}
 	return lines[max(0, len(lines)-shownCalls):], total
 }
@@ -148,26 +146,12 @@ func describeWait(tx *journal.Snapshot) string {
 		return ""
 	}
 	e, _ := tx.Find(waiting.ID)
-	args := shortArgs(journal.Data[record.ToolCall](tx, e).Args, valueLength)
+	args := record.Shorten(journal.Data[record.ToolCall](tx, e).Args, valueLength)
 	shown := printable.Code(args, most)
 	if len(args) > most {
 		shown = "has too many arguments for this page. Read them first, with `unstitch status " + tx.P.Name + "`"
 	}
 	return fmt.Sprintf("**Waiting for approval** until %s: %s %s", waiting.Deadline.Format(time.RFC3339), printable.Code(waiting.Tool, cellLength), shown)
-}
-
-// jsonString matches a string in JSON text.
-var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
-
-// shortArgs shortens the long strings in a JSON text, so that none pushes a key out of
-// sight.
-func shortArgs(args json.RawMessage, most int) string {
-	return jsonString.ReplaceAllStringFunc(string(args), func(quoted string) string {
-		if len(quoted) <= most+len(`""`) {
-			return quoted
-		}
-		return string(record.Quote(printable.Clip(record.Plain(json.RawMessage(quoted)), most)))
-	})
 }
 
 func describeQueue(tx *journal.Snapshot) []string {

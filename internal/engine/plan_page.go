@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/unstitch-dev/unstitch/internal/printable"
+	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 	"github.com/unstitch-dev/unstitch/journal"
 )
@@ -56,7 +57,7 @@ func listOf[From, To any](items []From, total int, shorten func(From) To) wire.L
 }
 
 func effectInShort(e journal.Effect) wire.Effect {
-	short := wire.Effect{ID: e.ID[:8], Run: e.Run, Status: e.Status, Call: printable.Short(e.Tool+" "+shortArgs(e.Args, cellLength), messageLength)}
+	short := wire.Effect{ID: e.ID[:8], Run: e.Run, Status: e.Status, Call: printable.Short(e.Tool+" "+record.Shorten(e.Args, cellLength), messageLength)}
 	if e.Compensation != nil {
 		short.Reverse = e.Compensation.Tool
 	}

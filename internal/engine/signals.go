@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 
 	"github.com/unstitch-dev/unstitch/internal/engine/process"
 	"github.com/unstitch-dev/unstitch/internal/fault"
@@ -86,13 +87,14 @@ func (e *Engine) act(tx *journal.Tx, in wire.Signal) error {
 
 func (e *Engine) actOnMessage(tx *journal.Tx, in wire.Signal) error {
 	var body struct {
-		Text    string `json:"text"`
-		EventID string `json:"event_id"`
+		Text     string          `json:"text"`
+		EventID  string          `json:"event_id"`
+		Metadata json.RawMessage `json:"metadata"`
 	}
 	if err := strictjson.Decode([]byte(in.Body), &body); err != nil {
 		return err
 	}
-	event, err := Said(body.Text, cmp.Or(body.EventID, in.ID))
+	event, err := Message{Text: body.Text, EventID: cmp.Or(body.EventID, in.ID), Metadata: body.Metadata}.event()
 	if err == nil {
 		_, err = process.Accept(tx, event)
 	}

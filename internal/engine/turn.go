@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"strings"
@@ -26,20 +27,20 @@ type turn struct {
 	*run
 	deployment *manifest.Deployment
 	// before is the run as it stood when the request was built.
-	before  record.OpenRun
-	request model.Request
+	before record.OpenRun
+	prompt prompt.Prompt
 	// direct is set when the run is a tool call with no model.
 	direct *record.Direct
 }
 
-func (r *run) loadTurn(tx *journal.Snapshot, d *manifest.Deployment) (*turn, error) {
-	t := &turn{run: r, deployment: d, before: *tx.P.Open}
+func (r *run) loadTurn(tx *journal.Snapshot, d *manifest.Deployment) (t *turn, err error) {
+	t = &turn{run: r, deployment: d, before: *tx.P.Open}
 	event, _ := tx.Event(record.Run{FirstSeq: t.before.FirstSeq})
 	if event.TriggerType == record.TriggerTool {
 		return t, json.Unmarshal(event.Payload, &t.direct)
 	}
-	t.request = prompt.Build(tx, d)
-	return t, nil
+	t.prompt, err = prompt.Build(tx, d)
+	return t, err
 }
 
 // take asks the model, and journals what comes of it. It reports false if the run has
@@ -66,7 +67,18 @@ func (t *turn) take(ctx context.Context, deadline time.Time) (goOn bool, err err
 	if reply.Warning != "" {
 		t.Log.Warn(reply.Warning, "process", t.name, "run", t.number)
 	}
-	return t.commit(ctx, func(tx *journal.Tx) error { return t.playReply(tx, reply) })
+	return t.commit(ctx, func(tx *journal.Tx) error {
+		if err := process.CountUsage(tx, reply.Usage); err != nil {
+			return err
+		}
+		if t.prompt.Summary != nil {
+			return t.playSummary(tx, reply.Text)
+		}
+		if err := process.KeepCut(tx, t.prompt.Fit, t.prompt.Window); err != nil {
+			return err
+		}
+		return t.playReply(tx, reply)
+	})
 }
 
 // commit journals the turn, unless another attempt was first. It reports whether the run
@@ -87,14 +99,26 @@ func (t *turn) ask(ctx context.Context) (model.Reply, error) {
 	if err != nil {
 		return model.Reply{}, err
 	}
-	req := t.request
+	req := t.prompt.Request
 	// The instructions and the world come from the manifest, which passed no gate.
 	t.Redact(&req.Instructions)
 	t.Redact(&req.Situation)
 	if t.Rig != nil {
 		t.Rig.Prompted(t.name, req)
 	}
-	return m.Complete(ctx, req)
+	if t.prompt.Summary != nil {
+		return m.Complete(ctx, req)
+	}
+	attempt := rand.Text()[:12]
+	stream := t.Secrets.Stream(func(text string) {
+		t.Store.SendDelta(t.name, journal.Delta{Run: t.number, EventID: t.before.EventID, Attempt: attempt, Text: text})
+	})
+	req.OnDelta = stream.Write
+	reply, err := m.Complete(ctx, req)
+	if err == nil {
+		stream.Close()
+	}
+	return reply, err
 }
 
 func (e *Engine) model(ctx context.Context, d *manifest.Deployment) (model.Model, error) {
@@ -112,31 +136,59 @@ func (e *Engine) model(ctx context.Context, d *manifest.Deployment) (model.Model
 	return model.New(d.Manifest.Model, d.Manifest.ModelOptions, model.Env{Secrets: e.Secrets, Transport: e.Transport, Script: script})
 }
 
-// failed journals a request that got no answer: the run waits for its provider, or fails.
+// failed journals a request that got no answer. The run tries a smaller prompt, or waits
+// for its provider, or else gives the request up.
 func (t *turn) failed(ctx context.Context, why error) (goOn bool, err error) {
 	provider, fromProvider := errors.AsType[*model.Error](why)
 	if ctx.Err() != nil || !fromProvider && fault.Transient(why) {
 		return false, why
 	}
+	if !fromProvider {
+		provider = &model.Error{}
+	}
+	m := &t.deployment.Manifest
 	return t.commit(ctx, func(tx *journal.Tx) error {
-		failure := record.Failure{ErrorType: record.FailureModel, Error: fault.Explain(why)}
-		if !fromProvider || !provider.Retryable {
-			return process.FailRun(tx, failure)
+		if provider.TooLong && !t.prompt.Smallest {
+			return process.Shrink(tx, t.prompt.Smaller(provider.ContextTokens, m.ModelOptions))
 		}
-		outage, waits := nextAttempt(tx.P.Open, &t.deployment.Manifest, provider, time.Now().UTC())
-		if !waits {
-			return process.FailRun(tx, failure)
+		outage, waits := nextAttempt(tx.P.Open, m, provider, time.Now().UTC())
+		if provider.Retryable && waits {
+			return process.WaitForProvider(tx, outage)
 		}
-		return process.WaitForProvider(tx, outage)
+		return t.giveUp(tx, provider, fault.Explain(why))
 	})
 }
 
-func (t *turn) playReply(tx *journal.Tx, reply model.Reply) error {
-	if err := process.CountUsage(tx, reply.Usage); err != nil {
-		return err
+// giveUp fails the run, unless the request was for a summary that it can do without.
+func (t *turn) giveUp(tx *journal.Tx, provider *model.Error, why string) error {
+	failure := record.Failure{ErrorType: record.FailureModel, Error: why}
+	switch summary := t.prompt.Summary; {
+	case summary != nil && provider.Rejected:
+		return process.AddSummary(tx, summary.Skipped())
+	case summary != nil && !provider.Retryable:
+		t.Log.Warn("the model wrote no summary, so this run does without its oldest turns", "process", t.name, "error", t.Secrets.Redact(why))
+		return process.SkipSummary(tx)
+	case provider.TooLong:
+		failure.Refused = record.RefusedLength
+		failure.Error = "the prompt is too long for the model even with no history: " + why
+	case provider.Rejected:
+		failure.Refused = record.RefusedContent
 	}
+	return process.FailRun(tx, failure)
+}
+
+func (t *turn) playSummary(tx *journal.Tx, text string) error {
+	if strings.TrimSpace(text) == "" {
+		return t.giveUp(tx, &model.Error{}, "its answer had no text")
+	}
+	// The cut could leave half a secret.
+	t.Redact(&text)
+	return process.AddSummary(tx, t.prompt.Summary.Written(text))
+}
+
+func (t *turn) playReply(tx *journal.Tx, reply model.Reply) error {
 	if len(reply.Calls) == 0 {
-		return process.CompleteRun(tx, record.Reply{Response: reply.Text, Warning: reply.Warning})
+		return process.CompleteRun(tx, record.Reply{Response: reply.Text, Warning: reply.Warning, Opaque: reply.Opaque})
 	}
 	if spent := callsSpent(tx.P.Open, t.deployment.Manifest.Budget, len(reply.Calls)); spent != nil {
 		return process.FailRun(tx, *spent)

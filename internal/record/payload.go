@@ -1,7 +1,6 @@
 package record
 
 import (
-	"bytes"
 	"encoding/json"
 
 	"github.com/unstitch-dev/unstitch/internal/tree"
@@ -35,6 +34,7 @@ const (
 	TypeSignalRejected
 	TypeInherited
 	TypePruned
+	TypeSummary
 )
 
 // TypeNames holds each type's name, at its number less one.
@@ -42,7 +42,7 @@ var TypeNames = []string{
 	"state_transition", "recovered", "trigger_event", "invocation_start", "tool_call", "context_update",
 	"file_change", "effect", "effect_update", "tool_result", "invocation_result", "error", "checkpoint",
 	"rewind", "rewind_rejected", "api_request", "deployed", "approval", "message_sent", "queue_change",
-	"signal_rejected", "inherited_message", "pruned",
+	"signal_rejected", "inherited_message", "pruned", "summary",
 }
 
 func (t Type) String() string { return TypeNames[t-1] }
@@ -95,6 +95,25 @@ type Trigger struct {
 	Hops    int    `json:"hops,omitempty"`
 	// Again is the run that took the event before, for a retry or a re-run.
 	Again int64 `json:"again,omitempty"`
+	// Metadata is a JSON object of the sender's own facts. Tools can use it, and the model
+	// does not see it.
+	Metadata json.RawMessage `json:"metadata,omitempty" outside:"yes"`
+	Images   []Image         `json:"images,omitempty"`
+}
+
+// Image is a picture that is stored as a blob.
+type Image struct {
+	MediaType string `json:"media_type"`
+	Hash      string `json:"hash"`
+}
+
+// Blobs returns the hashes of the event's images.
+func (t Trigger) Blobs() []string {
+	var hashes []string
+	for _, image := range t.Images {
+		hashes = append(hashes, image.Hash)
+	}
+	return hashes
 }
 
 // Said is the payload of a message from a person or another process.
@@ -121,6 +140,8 @@ func (t Trigger) Text() string {
 type Start struct {
 	Invocation int64  `json:"invocation"`
 	EventID    string `json:"event_id"`
+	// Instructions is the hash of the text of the instruction files, as the run read them.
+	Instructions string `json:"instructions,omitempty"`
 }
 
 // ToolCall is the model asking for a tool.
@@ -196,6 +217,8 @@ type Reply struct {
 	Response   string `json:"response" outside:"yes"`
 	Usage      Usage  `json:"usage,omitzero"`
 	Warning    string `json:"warning,omitempty" outside:"yes"`
+	// Opaque is what the provider attached to the message.
+	Opaque json.RawMessage `json:"opaque,omitempty" outside:"yes"`
 }
 
 // The reasons for which a run ends without a reply.
@@ -303,29 +326,4 @@ type Pruned struct {
 	Horizon int64  `json:"horizon"`
 	Entries int64  `json:"entries"`
 	Archive string `json:"archive"`
-}
-
-// Encode returns a value as compact JSON that keeps raw members as they are. It
-// fails only for a raw member that is not JSON.
-func Encode(value any) (json.RawMessage, error) {
-	var out bytes.Buffer
-	enc := json.NewEncoder(&out)
-	enc.SetEscapeHTML(false)
-	err := enc.Encode(value)
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
-}
-
-// Quote returns text as a JSON string.
-func Quote(text string) json.RawMessage {
-	quoted, _ := Encode(text)
-	return quoted
-}
-
-// Plain returns a JSON string's text, and any other value as it is written.
-func Plain(value json.RawMessage) string {
-	var text string
-	if len(value) > 0 && value[0] == '"' && json.Unmarshal(value, &text) == nil {
-		return text
-	}
-	return string(value)
 }

@@ -71,6 +71,8 @@ type Process struct {
 	RunsToday int   `json:"runs_today,omitempty"`
 	Usage     Usage `json:"usage,omitzero"`
 
+	Window Window `json:"window,omitzero"`
+
 	// Digest is worked out again when Stale, so that a turn need not.
 	Digest Digest `json:"digest,omitzero"`
 }
@@ -125,6 +127,7 @@ type OpenRun struct {
 	Retries int `json:"retries,omitempty"`
 	// Outage is set while the model's provider is down.
 	Outage *Outage `json:"outage,omitempty"`
+	Fit    Fit     `json:"fit,omitzero"`
 }
 
 // Outage is a run's wait for a provider that is down or busy.

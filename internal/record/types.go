@@ -68,3 +68,6 @@ func (Inherited) Type() Type { return TypeInherited }
 
 // Type implements Payload.
 func (Pruned) Type() Type { return TypePruned }
+
+// Type implements Payload.
+func (Summary) Type() Type { return TypeSummary }

@@ -82,7 +82,7 @@ func (p *planner) exposed() []record.Run {
 			shown = append(shown, span.Range{e.Seq, min(p.tx.NextWrite(record.Key{Name: write.Key}, e.Seq, p.tx.Dead()[record.State]), p.tx.P.Head)})
 		}
 	}
-	inState := span.Merge(shown)
+	inState := span.Merge(append(shown, p.instructedBy(undid)...))
 	var last int64
 	for _, number := range p.tx.RunsIn(span.Of(1, undid[0][0]), 1) {
 		last = number
@@ -94,6 +94,22 @@ func (p *planner) exposed() []record.Run {
 		}
 		return !inState.Has(r.FirstSeq) && len(p.tx.Ordinals(undid.Intersect(span.Of(r.WindowFrom, r.FirstSeq-1)))) == 0
 	})
+}
+
+// instructedBy returns the stretches of the journal in which an instruction file held what
+// some entries wrote. Later changes may have kept those lines, so each runs to the end.
+func (p *planner) instructedBy(entries span.Set) []span.Range {
+	names := p.tx.Deployed().Manifest.Context.InstructionFiles
+	if len(names) == 0 {
+		return nil
+	}
+	var stretches []span.Range
+	for _, e := range p.tx.Within(entries, record.TypeFileChange) {
+		if slices.Contains(names, journal.Data[record.FileChange](p.tx, e).Path) {
+			stretches = append(stretches, span.Range{e.Seq, p.tx.P.Head})
+		}
+	}
+	return stretches
 }
 
 // What becomes of a message to another process.
