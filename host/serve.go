@@ -70,6 +70,7 @@ func (h *Host) serve(ctx context.Context, opts Options) error {
 	})
 	if !opts.WorkerOnly {
 		datadir.RemovePartial(h.engine.DataDir)
+		h.engine.Store.DiscardAbandoned(ctx)
 		h.triggers = newTriggers(h.engine, h.temporal)
 		h.onClose(h.triggers.close)
 	}

@@ -35,6 +35,9 @@ type line struct {
 
 	// Lines counts those before this one, so that a cut file is noticed.
 	Lines int64 `json:"lines,omitempty"`
+
+	// number is where an import found the line.
+	number int64
 }
 
 type blobLine struct {

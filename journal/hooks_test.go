@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"slices"
 	"time"
 )
 
@@ -19,3 +20,23 @@ func (s *Store) Watched() int { return len(s.feed.watchedRows()) }
 
 // PollNow does what the poll's timer would.
 func (s *Store) PollNow() { s.pollOnce(context.Background(), s.feed.watchedRows()) }
+
+// Rows counts the rows of every table that a process writes to.
+func (s *Store) Rows() (total int64) {
+	_ = s.transact(context.Background(), false, func(q *session) error {
+		for _, table := range append([]string{"processes", "blobs", "search"}, processTables...) {
+			total += q.number(`SELECT COUNT(*) FROM ` + table)
+		}
+		return nil
+	})
+	return total
+}
+
+// ProcessTables returns the tables that the store takes to have a pid, and those that do.
+func (s *Store) ProcessTables() (listed, inSchema []string) {
+	_ = s.transact(context.Background(), false, func(q *session) error {
+		inSchema = column[string](q, `SELECT t.name FROM sqlite_schema t, pragma_table_info(t.name) c WHERE t.type = 'table' AND c.name = 'pid' ORDER BY 1`)
+		return nil
+	})
+	return slices.Sorted(slices.Values(processTables)), inSchema
+}

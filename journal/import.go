@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
@@ -14,10 +15,17 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/span"
 )
 
+// The most that an import writes in one transaction, unless a single line is longer.
+const importBatchLines, importBatchBytes = 500, 1 << 20
+
 // importer reads an export a line at a time.
 type importer struct {
-	in   *bufio.Reader
+	in *bufio.Reader
+	// read counts the lines so far, and size their bytes.
 	read int64
+	size int
+	// lastSeq is the newest entry that was stored.
+	lastSeq int64
 }
 
 func (im *importer) invalid(format string, args ...any) error {
@@ -32,6 +40,7 @@ func (im *importer) next() (l line, err error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return l, err
 	}
+	im.size += len(raw)
 	if len(raw) == 0 {
 		return l, im.invalid("the file ends early")
 	}
@@ -41,8 +50,9 @@ func (im *importer) next() (l line, err error) {
 	return l, nil
 }
 
-// Import creates a process from an export, whole or not at all, and then runs
-// finish in the same transaction. An empty name keeps the exported one.
+// Import creates a process from an export, whole or not at all. It writes in short
+// transactions, and the last one runs finish and makes the process visible. An empty name
+// keeps the exported one.
 func (s *Store) Import(ctx context.Context, r io.Reader, name string, finish func(*Tx) error) error {
 	im := &importer{in: bufio.NewReader(r)}
 	p, err := im.header()
@@ -55,21 +65,19 @@ func (s *Store) Import(ctx context.Context, r io.Reader, name string, finish fun
 	if err := manifest.CheckName(p.Name); err != nil {
 		return err
 	}
-	// The input cannot be read twice, so a collision is not tried again.
-	q := &session{store: s, write: true, joined: map[string]*Tx{}}
-	return s.db.explain(q.run(ctx, func(q *session) error {
-		tx, err := q.create(p)
-		if err == nil {
-			err = im.body(tx)
-		}
-		if err != nil {
-			return err
-		}
-		if report := tx.Verify(); len(report.Problems) > 0 {
-			return im.invalid("the process is not whole: %s", strings.Join(report.Problems, "; "))
-		}
-		return finish(tx)
-	}))
+	p.Tally = record.Tally{}
+	staged, err := s.stage(ctx, p)
+	if err != nil {
+		return err
+	}
+	err = im.load(ctx, staged)
+	if err == nil {
+		err = staged.publish(ctx, finish)
+	}
+	if err != nil {
+		s.discardOrLog(context.WithoutCancel(ctx), staged.id)
+	}
+	return err
 }
 
 // format reads the first line.
@@ -99,55 +107,116 @@ func (im *importer) header() (*record.Process, error) {
 	return l.Process, err
 }
 
-func (im *importer) body(tx *Tx) error {
-	tx.P.Tally = record.Tally{}
-	var dead record.Planes
-	tx.dead = &dead
-	var last int64
-	for tx.err == nil {
-		l, err := im.next()
-		switch {
-		case err != nil:
+// load stores the rest of the export, builds what follows from it, and checks the whole.
+func (im *importer) load(ctx context.Context, staged *staging) error {
+	for last := false; !last; {
+		var batch []line
+		var err error
+		batch, last, err = im.nextBatch()
+		if err != nil {
 			return err
-		case l.Lines != 0:
-			if l.Lines != im.read-1 {
-				return im.invalid("the export had %d lines before this one, and %d are here", l.Lines, im.read-1)
-			}
-			tx.setDead(dead)
-			for _, pointer := range tx.lastWrites(dead[record.State]) {
-				tx.point(pointer)
-			}
-			tx.subscribe()
-			return nil
-		case l.Entry != nil:
-			id, validID := ParseID(l.Entry.ID)
-			if _, known := record.ParseType(l.Entry.Type); !known || !validID || l.Entry.Seq <= last {
-				return im.invalid("the entry's type, id or seq is wrong")
-			}
-			last = l.Entry.Seq
-			tx.insert(last, id, l.Entry.Timestamp.UnixMicro(), l.Entry.Run, tx.payload(*l.Entry), l.Entry.Data)
-		case l.Operation != nil:
-			tx.putOperation(*l.Operation)
-			dead = dead.Union(l.Operation.Undid).Minus(l.Operation.Revived)
-		default:
-			if err := im.row(tx, l); err != nil {
-				return err
-			}
+		}
+		err = staged.write(ctx, func(tx *Tx) error { return im.store(tx, batch) })
+		if err != nil {
+			return err
 		}
 	}
-	if fault.Is(tx.store.db.explain(tx.err), fault.Unavailable) {
+	if err := buildView(ctx, staged); err != nil {
+		return err
+	}
+	return staged.read(ctx, func(tx *Snapshot) error {
+		problems := tx.Verify().Problems
+		if len(problems) > 0 {
+			return im.invalid("the process is not whole: %s", strings.Join(problems, "; "))
+		}
+		return nil
+	})
+}
+
+// nextBatch reads outside any transaction. Last reports that the export has ended.
+func (im *importer) nextBatch() (batch []line, last bool, err error) {
+	for start := im.size; len(batch) < importBatchLines && im.size-start < importBatchBytes; {
+		l, err := im.next()
+		if err != nil {
+			return nil, false, err
+		}
+		if l.Lines == 0 {
+			l.number = im.read
+			batch = append(batch, l)
+			continue
+		}
+		if l.Lines != im.read-1 {
+			return nil, false, im.invalid("the export had %d lines before this one, and %d are here", l.Lines, im.read-1)
+		}
+		return batch, true, nil
+	}
+	return batch, false, nil
+}
+
+func (im *importer) store(tx *Tx, batch []line) error {
+	for _, l := range batch {
+		err := im.row(tx, l)
+		if tx.err != nil {
+			err = tx.err
+		}
+		if err == nil {
+			continue
+		}
+		if fault.Is(tx.store.db.explain(err), fault.Unavailable) || errors.Is(err, context.Canceled) {
+			return err
+		}
+		im.read = l.number
+		tx.err = im.invalid("%v", err)
 		return tx.err
 	}
-	tx.err = im.invalid("%v", tx.err)
-	return tx.err
+	return nil
+}
+
+// buildView stores the live sets, and each key's last live write.
+func buildView(ctx context.Context, staged *staging) error {
+	var pointers []record.Pointer
+	err := staged.read(ctx, func(tx *Snapshot) error {
+		pointers = tx.lastWrites(tx.Dead()[record.State])
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for some := range slices.Chunk(pointers, importBatchLines) {
+		err := staged.write(ctx, func(tx *Tx) error {
+			for _, pointer := range some {
+				tx.point(pointer)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return staged.write(ctx, func(tx *Tx) error {
+		tx.setDead(tx.Dead())
+		return nil
+	})
 }
 
 func (im *importer) row(tx *Tx, l line) error {
 	switch {
+	case l.Entry != nil:
+		id, validID := ParseID(l.Entry.ID)
+		_, known := record.ParseType(l.Entry.Type)
+		if !known || !validID || l.Entry.Seq <= im.lastSeq {
+			return errors.New("the entry's type, id or seq is wrong")
+		}
+		im.lastSeq = l.Entry.Seq
+		tx.insert(im.lastSeq, id, l.Entry.Timestamp.UnixMicro(), l.Entry.Run, tx.payload(*l.Entry), l.Entry.Data)
+	case l.Operation != nil:
+		tx.putOperation(*l.Operation)
+		*tx.dead = tx.dead.Union(l.Operation.Undid).Minus(l.Operation.Revived)
 	case l.Blob != nil:
 		if tx.PutBlob(l.Blob.Content) != l.Blob.Hash {
-			return im.invalid("the content does not match its hash")
+			return errors.New("the content does not match its hash")
 		}
+		tx.refer(stagedSeq, l.Blob.Hash)
 		if l.Blob.Deployed {
 			tx.refer(0, l.Blob.Hash)
 		}
@@ -164,7 +233,7 @@ func (im *importer) row(tx *Tx, l line) error {
 	case l.Receipt != nil:
 		tx.PutReceipt(l.Receipt.Ticket, l.Receipt.Answer)
 	default:
-		return im.invalid("the line is of no known kind")
+		return errors.New("the line is of no known kind")
 	}
 	return nil
 }

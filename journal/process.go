@@ -74,13 +74,16 @@ func (q *session) join(name string) (*Tx, bool) {
 
 func (q *session) create(p *record.Process) (*Tx, error) {
 	if _, exists := q.join(p.Name); exists {
-		return nil, fault.New(fault.ProcessExists, "there is already a process %q", p.Name).
-			WithHint("Choose another name.")
+		return nil, errExists(p.Name)
 	}
 	tx := &Tx{Snapshot: &Snapshot{session: q, P: p}}
 	tx.id = q.number(`INSERT INTO processes (name, busy, doc) VALUES (?, 0, ?) RETURNING id`, p.Name, "{}")
 	q.joined[p.Name] = tx
 	return tx, nil
+}
+
+func errExists(name string) error {
+	return fault.New(fault.ProcessExists, "there is already a process %q", name).WithHint("Choose another name.")
 }
 
 func newProcess(name string) *record.Process {

@@ -1,0 +1,172 @@
+package journal
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/record"
+)
+
+const (
+	// stagedSeq is the reference that keeps a staged process's blobs from being freed.
+	stagedSeq = -1
+	// stagedTicket starts the receipt that says a process is being staged. It belongs to no
+	// process, and holds the time of the last write, or else discarding.
+	stagedTicket = "staged:"
+	discarding   = "discarding"
+	// abandonedAfter is when a host takes another's staged process for abandoned.
+	abandonedAfter = time.Hour
+)
+
+// processTables are the tables that have a pid column.
+var processTables = []string{
+	"entries", "views", "operations", "runs", "inbox", "effects", "claims", "sends", "topics", "receipts",
+	"blob_refs", "messages", "writes", "state", "file_changes", "reads",
+}
+
+// staging builds a process over many transactions. Its rows have an id that no row of
+// processes has, so nothing can find them until it is published.
+type staging struct {
+	store   *Store
+	id      int64
+	process *record.Process
+	dead    record.Planes
+}
+
+func ticketOf(id int64) string { return stagedTicket + strconv.FormatInt(id, 10) }
+
+func timestamp() string { return time.Now().UTC().Format(time.RFC3339) }
+
+// stage reserves an id, but not the name.
+func (s *Store) stage(ctx context.Context, p *record.Process) (*staging, error) {
+	staged := &staging{store: s, process: p}
+	return staged, s.transact(ctx, true, func(q *session) error {
+		tx, err := q.create(p)
+		if err != nil {
+			return err
+		}
+		// An id is never given out twice.
+		staged.id = tx.id
+		delete(q.joined, p.Name)
+		q.exec(`DELETE FROM processes WHERE id = ?`, tx.id)
+		q.exec(`INSERT INTO receipts VALUES (0, ?, ?)`, ticketOf(tx.id), timestamp())
+		return nil
+	})
+}
+
+func (st *staging) within(q *session) *Tx {
+	return &Tx{Snapshot: &Snapshot{session: q, P: st.process, id: st.id, dead: &st.dead}}
+}
+
+func (st *staging) read(ctx context.Context, fn func(*Snapshot) error) error {
+	return st.store.transact(ctx, false, func(q *session) error { return fn(st.within(q).Snapshot) })
+}
+
+// write runs fn once. It changes the process in memory, so a collision is not tried again.
+func (st *staging) write(ctx context.Context, fn func(*Tx) error) error {
+	q := &session{store: st.store, write: true, joined: map[string]*Tx{}}
+	return st.store.db.explain(q.run(ctx, func(q *session) error {
+		if q.exec(`UPDATE receipts SET answer = ? WHERE pid = 0 AND ticket = ? AND answer <> ?`, timestamp(), ticketOf(st.id), discarding) == 0 {
+			return fault.New(fault.Unavailable, "a host that started meanwhile discarded the half-made %s", st.process.Name).
+				WithHint("Nothing was kept. Try again.")
+		}
+		return fn(st.within(q))
+	}))
+}
+
+// publish makes the process visible, in one transaction with finish.
+func (st *staging) publish(ctx context.Context, finish func(*Tx) error) error {
+	return st.write(ctx, func(tx *Tx) error {
+		name := st.process.Name
+		if tx.exec(`INSERT INTO processes (id, name, busy, doc) VALUES (?, ?, 0, ?) ON CONFLICT DO NOTHING`, st.id, name, "{}") == 0 {
+			return errExists(name)
+		}
+		tx.joined[name] = tx
+		tx.exec(`DELETE FROM receipts WHERE pid = 0 AND ticket = ?`, ticketOf(st.id))
+		tx.exec(`DELETE FROM blob_refs WHERE pid = ? AND seq = ?`, st.id, stagedSeq)
+		tx.subscribe()
+		return finish(tx)
+	})
+}
+
+// DiscardAbandoned removes what killed imports left behind. A host calls it as it starts.
+// A failure is only logged, since those rows do no harm.
+func (s *Store) DiscardAbandoned(ctx context.Context) {
+	_, shared := s.db.(*postgresDB)
+	var abandoned []int64
+	err := s.transact(ctx, false, func(q *session) error {
+		q.each(func(scan scanner) {
+			var ticket, answer string
+			scan(&ticket, &answer)
+			number, isStaged := strings.CutPrefix(ticket, stagedTicket)
+			id, _ := strconv.ParseInt(number, 10, 64)
+			written, _ := time.Parse(time.RFC3339, answer)
+			if isStaged && (!shared || time.Since(written) > abandonedAfter) {
+				abandoned = append(abandoned, id)
+			}
+		}, `SELECT ticket, answer FROM receipts WHERE pid = 0`)
+		return nil
+	})
+	if err != nil {
+		s.log().Warn("cannot look for half-done imports", "error", err)
+	}
+	for _, id := range abandoned {
+		s.discardOrLog(ctx, id)
+	}
+}
+
+func (s *Store) discardOrLog(ctx context.Context, id int64) {
+	if err := s.discard(ctx, id); err != nil {
+		s.log().Warn("cannot remove a half-done import, which a later start will", "error", err)
+	}
+}
+
+// discard removes a staged process, in short transactions. It leaves one that was
+// published, as it may have been by a commit whose answer was lost.
+func (s *Store) discard(ctx context.Context, id int64) error {
+	var staged bool
+	err := s.transact(ctx, true, func(q *session) error {
+		staged = q.exec(`UPDATE receipts SET answer = ? WHERE pid = 0 AND ticket = ?`, discarding, ticketOf(id)) != 0
+		return nil
+	})
+	for more := staged; more && err == nil; {
+		err = s.transact(ctx, true, func(q *session) error {
+			tx := &Tx{Snapshot: &Snapshot{session: q, id: id}}
+			more = tx.removeSomeEntries() || tx.removeSomeBlobs()
+			if !more {
+				for _, table := range processTables {
+					q.exec(`DELETE FROM `+table+` WHERE pid = ?`, id)
+				}
+				q.exec(`DELETE FROM receipts WHERE pid = 0 AND ticket = ?`, ticketOf(id))
+			}
+			return nil
+		})
+	}
+	return err
+}
+
+// removeSomeEntries reports whether there were any.
+func (tx *Tx) removeSomeEntries() bool {
+	seqs := column[int64](tx.session, `SELECT seq FROM entries WHERE pid = ? ORDER BY seq LIMIT 200`, tx.id)
+	if len(seqs) == 0 {
+		return false
+	}
+	last := slices.Max(seqs)
+	tx.exec(`DELETE FROM entries WHERE pid = ? AND seq <= ?`, tx.id, last)
+	tx.exec(`DELETE FROM search WHERE rowid BETWEEN ? AND ?`, tx.searchKey(seqs[0]), tx.searchKey(last))
+	return true
+}
+
+// removeSomeBlobs reports whether the process referred to any.
+func (tx *Tx) removeSomeBlobs() bool {
+	hashes := column[string](tx.session, `SELECT hash FROM blob_refs WHERE pid = ? LIMIT 16`, tx.id)
+	for _, hash := range hashes {
+		tx.exec(`DELETE FROM blob_refs WHERE hash = ? AND pid = ?`, hash, tx.id)
+		tx.exec(`DELETE FROM blobs WHERE hash = ? AND NOT EXISTS (SELECT 1 FROM blob_refs WHERE hash = ?)`, hash, hash)
+	}
+	return len(hashes) > 0
+}
