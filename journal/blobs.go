@@ -81,10 +81,17 @@ func (tx *Snapshot) Deployment(digest string) (*manifest.Deployment, error) {
 		return nil, err
 	}
 	if tx.decode(doc, d); tx.err == nil {
+		if tx.store.dataDir != "" {
+			d.Relocate(tx.store.dataDir)
+		}
 		tx.store.deployments.Add(digest, d)
 	}
 	return d, tx.err
 }
+
+// Locate names the data directory of a journal that is not shared, so that deployments can
+// follow a project that is copied or moved. Call it before the store is used.
+func (s *Store) Locate(dataDir string) { s.dataDir = dataDir }
 
 // Deployed returns the present deployment. If that cannot be read, the transaction
 // fails.
@@ -103,7 +110,9 @@ func (tx *Tx) Deploy(d *manifest.Deployment, contents [][]byte, reason string) b
 	for _, content := range contents {
 		tx.PutBlob(content)
 	}
-	doc := tx.encode(d)
+	located := *d
+	located.DataDir = tx.store.dataDir
+	doc := tx.encode(&located)
 	digest := tx.PutBlob(doc)
 	if _, err := tx.blob(digest); err != nil {
 		// Deploying the same manifest again mends a damaged copy.

@@ -32,7 +32,7 @@ func (tx *Tx) Append(run int64, payload record.Payload) int64 {
 
 // AppendAs adds an entry with a derived id, by which a retry can find it.
 func (tx *Tx) AppendAs(id uuid.UUID, run int64, payload record.Payload) int64 {
-	tx.store.gate(&payload)
+	payload = tx.gatePayload(payload)
 	p := tx.P
 	p.Head++
 	p.Clock = max(p.Clock, time.Now().UnixMicro())

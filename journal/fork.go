@@ -12,7 +12,7 @@ import (
 // before seq. It inherits no effects, runs or waiting events.
 func (tx *Tx) Fork(name string, before int64, fork record.Fork) (*Tx, error) {
 	p := newProcess(name)
-	p.Fork = &fork
+	p.Fork, p.Redacted = &fork, tx.P.Redacted
 	child, err := tx.create(p)
 	if err != nil {
 		return nil, err

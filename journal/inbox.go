@@ -25,7 +25,7 @@ func (tx *Snapshot) edge(order string) int64 {
 }
 
 func (tx *Tx) enqueue(event record.Trigger, position int64) {
-	tx.store.gate(&event)
+	event = tx.gatePayload(event).(record.Trigger)
 	tx.putQueued(record.Queued{Position: position, Accepted: time.Now().UTC(), Event: event})
 	tx.P.Queued++
 }

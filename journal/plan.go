@@ -26,6 +26,8 @@ type Plan struct {
 	MessagesRemoved  int64            `json:"messages_removed"`
 	MessagesRestored int64            `json:"messages_restored"`
 	Files            []FileAction     `json:"files"`
+	// Workspace is the directory of the files, if the operation is about any.
+	Workspace string `json:"workspace,omitempty"`
 	// Effects holds those that are marked or unmarked, each with the status that
 	// it has afterwards.
 	Effects    []Effect    `json:"effects"`

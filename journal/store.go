@@ -24,6 +24,7 @@ type Store struct {
 	db       database
 	identity string
 	redactor func(stored any)
+	dataDir  string
 	// deployments is a cache by digest. They never change.
 	deployments *lru.Cache[string, *manifest.Deployment]
 	// views is a cache by the id of the process.

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/unstitch-dev/unstitch/internal/engine/process"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/tree"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 	"github.com/unstitch-dev/unstitch/internal/workspace"
 	"github.com/unstitch-dev/unstitch/journal"
@@ -39,6 +41,11 @@ func (e *Engine) planAndCommit(ctx context.Context, by Attempt, in wire.ApplyInp
 	if p.Refusal != nil {
 		return nil, p.Refusal
 	}
+	unlock, err := e.lockFiles(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
 	staged, err := e.stage(ctx, by, p)
 	if err == nil {
 		err = e.write(ctx, in.Name, func(tx *journal.Tx) error { return commit(tx, in.ID, p, staged) })
@@ -66,7 +73,7 @@ func commit(tx *journal.Tx, operationID string, p *Prepared, staged []record.Pla
 			return err
 		}
 		files := process.StagedFiles{Changes: p.Shares[i].Changes, Contents: p.Shares[i].Contents, Placement: staged[i]}
-		if err := process.CommitFiles(party, 0, record.FileChange{Operation: seq}, files); err != nil {
+		if err := process.CommitFiles(party, 0, record.FileChange{Operation: seq, Site: p.Shares[i].Site}, files); err != nil {
 			return err
 		}
 	}
@@ -77,6 +84,34 @@ func commit(tx *journal.Tx, operationID string, p *Prepared, staged []record.Pla
 		Plan: plan, Prefill: p.Prefill,
 	})
 	return nil
+}
+
+// lockFiles keeps other processes from changing the workspaces of a plan. It fails with
+// errMoved if anyone has changed its files already.
+func (e *Engine) lockFiles(ctx context.Context, p *Prepared) (unlock func(), err error) {
+	changes := map[*workspace.Workspace][]tree.Change{}
+	for _, share := range p.Shares {
+		if len(share.Changes) == 0 {
+			continue
+		}
+		w, err := e.Files.Workspace(share.Deployment)
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = w.Close() }()
+		changes[w] = share.Changes
+	}
+	unlock, err = e.Files.Lock(ctx, slices.Collect(maps.Keys(changes))...)
+	if err != nil {
+		return nil, err
+	}
+	for w := range changes {
+		if w.Outdated(changes[w]) != "" {
+			unlock()
+			return nil, errMoved
+		}
+	}
+	return unlock, nil
 }
 
 // stage writes each share's files to a staging directory in its workspace.

@@ -100,6 +100,9 @@ func New(config Config) *Engine {
 		Files: e.Files, Log: e.Log, Go: e.Go,
 	}
 	e.Store.Gate(e.Redact)
+	if !e.Shared {
+		e.Store.Locate(e.DataDir)
+	}
 	return e
 }
 

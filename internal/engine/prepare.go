@@ -109,5 +109,6 @@ func (e *Engine) resolve(ctx context.Context, req wire.Request, part *rewind.Par
 		actions[i] = journal.FileAction{Path: f.Path, Action: f.Action, Reason: f.Reason, Diff: e.Secrets.Redact(f.Diff)}
 	}
 	part.SetFiles(actions, share.Changes)
+	part.SetSite(share.Site, share.Already)
 	return nil
 }

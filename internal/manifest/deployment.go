@@ -13,6 +13,8 @@ type Deployment struct {
 	Plugins []Module `json:"plugins,omitempty"`
 	// Script is the hash of a scripted model's file.
 	Script string `json:"script,omitempty"`
+	// DataDir is the data directory in which it was deployed, unless the journal is shared.
+	DataDir string `json:"data_dir,omitempty"`
 }
 
 // Module is a plugin's digest and tools.

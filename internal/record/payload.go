@@ -179,6 +179,8 @@ type FileChange struct {
 	// Displaced corrects the path's previous change: Before is what was really
 	// on disk when that change was put in place.
 	Displaced bool `json:"displaced,omitempty"`
+	// Site is absent from the entries of the first release.
+	Site tree.Site `json:"site,omitzero"`
 }
 
 // ToolResult ends a call.

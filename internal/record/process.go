@@ -73,6 +73,10 @@ type Process struct {
 
 	Window Window `json:"window,omitzero"`
 
+	// Redacted reports that a secret has been taken out of something that the model sees or
+	// wrote. From then on, the mark in a call's arguments may stand for one.
+	Redacted bool `json:"redacted,omitempty"`
+
 	// Digest is worked out again when Stale, so that a turn need not.
 	Digest Digest `json:"digest,omitzero"`
 }

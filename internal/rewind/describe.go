@@ -24,7 +24,7 @@ const (
 func (p *planner) describe() *Part {
 	tx, undid, revived := p.tx, p.undid(), p.revived()
 	part := &Part{
-		Name: tx.P.Name, ViewVersion: tx.P.ViewVersion, Histories: p.histories(),
+		Name: tx.P.Name, ViewVersion: tx.P.ViewVersion, Histories: p.histories(), sites: p.sites(),
 		op:       record.Operation{Mode: p.mode, Undid: undid, Revived: revived, Reverses: p.reverses},
 		pointers: tx.Moves(p.next[record.State]), deliveries: p.deliveries, digest: sha256.New(),
 	}

@@ -36,6 +36,7 @@ type Part struct {
 	Marked []*record.Effect
 
 	plan       journal.Plan
+	sites      []tree.Site
 	op         record.Operation
 	entry      record.Rewind
 	pointers   []record.Pointer

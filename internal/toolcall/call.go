@@ -1,6 +1,7 @@
 package toolcall
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"path"
@@ -13,6 +14,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/guest"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/secret"
 	"github.com/unstitch-dev/unstitch/internal/strictjson"
 	"github.com/unstitch-dev/unstitch/internal/tree"
 	"github.com/unstitch-dev/unstitch/internal/workspace"
@@ -50,6 +52,7 @@ type work struct {
 	changes  []tree.Change
 	contents workspace.Contents
 	staged   record.Placement
+	site     tree.Site
 }
 
 // Load returns a call of the open run, whose deployment is d.
@@ -117,27 +120,7 @@ func (c *Call) attempt(ctx context.Context) error {
 		return c.Fail(ctx, err)
 	}
 	defer func() { _ = ws.Close() }()
-	overlay := ws.Overlay(c.binding.Plugin.Files == manifest.Write)
-	defer func() { _ = overlay.Close() }()
-	w, err := c.execute(ctx, overlay)
-	if err != nil {
-		return err
-	}
-	if len(w.changes) == 0 {
-		return c.finish(ctx, w)
-	}
-	w.staged = process.NewPlacement(c.owner, c.owner.Open.Deployment)
-	if err = ws.Stage(w.staged.Stage, w.changes, c.env.Files.Blobs(ctx, w.contents)); err != nil {
-		return errors.Join(ws.Discard(w.staged.Stage), c.Fail(ctx, err))
-	}
-	// After a failure of the database the commit may stand, so the files stay staged.
-	if err = c.finish(ctx, w); fault.Transient(err) {
-		return err
-	}
-	if err := c.env.Files.Finish(ctx, c.owner.Name); err != nil {
-		return err
-	}
-	return errors.Join(err, ws.Discard(w.staged.Stage))
+	return c.attemptIn(ctx, ws)
 }
 
 // execute runs the tool over its overlays, and collects what it did.
@@ -201,6 +184,10 @@ func (c *Call) commit(ctx context.Context, w *work) error {
 		}
 		result := w.result
 		result.Reads = slices.Concat(result.Reads, fileReads(tx, w.read))
+		// Responses are redacted on their way in.
+		if len(c.binding.Plugin.HTTP) > 0 && bytes.Contains(result.Result, []byte(secret.Redacted)) {
+			process.NoteRedaction(tx)
+		}
 		if result.IsError {
 			c.settleEffects(tx, nil)
 		} else {
@@ -232,7 +219,7 @@ func (c *Call) write(tx *journal.Tx, w *work) (receivers []*record.Process, err 
 		tx.Append(c.run, write)
 	}
 	files := process.StagedFiles{Changes: w.changes, Contents: w.contents, Placement: w.staged}
-	if err := process.CommitFiles(tx, c.run, record.FileChange{Batch: batch()}, files); err != nil {
+	if err := process.CommitFiles(tx, c.run, record.FileChange{Batch: batch(), Site: w.site}, files); err != nil {
 		return nil, err
 	}
 	for _, message := range w.messages {

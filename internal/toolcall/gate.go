@@ -1,6 +1,7 @@
 package toolcall
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"math/big"
@@ -10,6 +11,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/manifest/template"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/secret"
 	"github.com/unstitch-dev/unstitch/internal/strictjson"
 	"github.com/unstitch-dev/unstitch/internal/tree"
 	"github.com/unstitch-dev/unstitch/journal"
@@ -24,6 +26,10 @@ func (c *Call) check() error {
 	c.binding = binding
 	if c.asked.Malformed {
 		return fault.New(fault.InvalidJSON, "the arguments are not valid JSON, or are too large or deep")
+	}
+	if c.owner.Redacted && bytes.Contains(c.asked.Args, []byte(secret.Redacted)) {
+		return fault.New(fault.InvalidField, "the arguments hold the mark that stands for a secret, so the tool was not run").
+			WithHint("It would get the mark in the secret's place. Leave that text out: to change a file that holds it, edit the lines around it.")
 	}
 	rules := binding.Rules
 	if (rules.Approval != nil || rules.OncePer != "") && strictjson.Ambiguous(c.asked.Args) {

@@ -32,6 +32,13 @@ type Change struct {
 	After  Version `json:"after,omitzero"`
 }
 
+// Site is where a change was made.
+type Site struct {
+	Workspace string `json:"workspace,omitempty"`
+	// Head is what git had checked out there, such as "main at 1a2b3c4d5e6f", if known.
+	Head string `json:"head,omitempty"`
+}
+
 // Read is a file version that a call looked at.
 type Read struct {
 	Path string

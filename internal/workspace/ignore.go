@@ -65,32 +65,14 @@ func (w *Workspace) ignoreRulesIn(dir string, above ignoreRules) ignoreRules {
 	rules := slices.Clip(above)
 	info, _ := w.lstat(path.Join(dir, ".git"))
 	if info != nil {
-		gitDir := commonGitDir(filepath.Join(w.root.Name(), dir, ".git"))
-		rules = rules.with(dir, readSmallFile(filepath.Join(gitDir, "info", "exclude")))
+		_, common := gitDirs(filepath.Join(w.root.Name(), dir, ".git"))
+		rules = rules.with(dir, readSmallFile(filepath.Join(common, "info", "exclude")))
 	}
 	file, _, err := w.open(path.Join(dir, ".gitignore"))
 	if err != nil {
 		return rules
 	}
 	return rules.with(dir, readAndClose(file))
-}
-
-// commonGitDir returns the directory that a .git stands for. In a submodule or a linked
-// worktree .git is a file that names it. No tool can write one.
-func commonGitDir(dotGit string) string {
-	follow := func(from, written string) string {
-		written = strings.TrimSpace(written)
-		if filepath.IsAbs(written) {
-			return written
-		}
-		return filepath.Join(from, written)
-	}
-	named, isFile := strings.CutPrefix(readSmallFile(dotGit), "gitdir: ")
-	if !isFile {
-		return dotGit
-	}
-	gitDir := follow(filepath.Dir(dotGit), named)
-	return follow(gitDir, readSmallFile(filepath.Join(gitDir, "commondir")))
 }
 
 // readSmallFile returns nothing for a file that cannot be read, as git does.

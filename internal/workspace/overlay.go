@@ -46,6 +46,8 @@ type Overlay struct {
 
 	size, handles int
 	inodes        wasys.Inode
+	// outdated is a file that the call was not let write, as it had changed since it was read.
+	outdated string
 	// err is why the overlay must not be committed.
 	err error
 }
@@ -123,6 +125,10 @@ func (o *Overlay) Reads() []tree.Read {
 	return reads
 }
 
+// Outdated returns a file that the call could not write because someone else changed it
+// meanwhile, or "".
+func (o *Overlay) Outdated() string { return o.outdated }
+
 // Close releases the files that the guest left open.
 func (o *Overlay) Close() error {
 	var err error
@@ -149,8 +155,9 @@ func (o *Overlay) touch(name string) (*entry, sys.Errno) {
 	if err != nil {
 		return nil, toErrno(err)
 	}
-	if hash, ok := o.reads[name]; ok && before.IsFile() && hash != before.Hash {
-		// Someone saved the file since the call read it, and a write would drop that.
+	if hash, ok := o.reads[name]; ok && hash != before.Hash {
+		// Someone saved or deleted the file since the call read it, and a write would drop that.
+		o.outdated = name
 		return nil, sys.EAGAIN
 	}
 	if len(o.touched) == maxOverlayPaths || o.size+2*len(content) > maxOverlayBytes {

@@ -59,6 +59,10 @@ type Resolution struct {
 	Contents Contents
 	// Conflicts lists the paths that refuse the operation.
 	Conflicts []string
+	// Already lists the files that someone has already put as they should be.
+	Already []string
+	// Site is where the changes are to be made.
+	Site tree.Site
 }
 
 // verdict is the decision on one path.
@@ -77,6 +81,7 @@ func (w *Workspace) Resolve(histories []tree.History, opts Options, blobs Blobs)
 	}
 	w = w.withLinks(linksInHistories(histories))
 	var verdicts []*verdict
+	var already []string
 	after := outcome{w, map[string]tree.Version{}}
 	for _, h := range histories {
 		if len(h.Steps) == 0 {
@@ -92,13 +97,17 @@ func (w *Workspace) Resolve(histories []tree.History, opts Options, blobs Blobs)
 		}
 		if changes || v.conflict != "" {
 			verdicts = append(verdicts, v)
+		} else if left := h.Steps[len(h.Steps)-1].After; v.disk != left && (v.disk.IsFile() || left.IsFile()) {
+			already = append(already, h.Path)
 		}
 	}
 	slices.SortFunc(verdicts, func(a, b *verdict) int { return cmp.Compare(a.name, b.name) })
 	if err := after.arrange(verdicts); err != nil {
 		return Resolution{}, err
 	}
-	return after.report(verdicts, opts)
+	r, err := after.report(verdicts, opts)
+	r.Already, r.Site = slices.Sorted(slices.Values(already)), w.Site()
+	return r, err
 }
 
 // judge decides on one path, without regard to the others.

@@ -69,6 +69,9 @@ func (p Page) state(plan journal.Plan) {
 
 func (p Page) files(plan journal.Plan) {
 	section(p, "files", plan.Files, plan.Totals.Files, func(f journal.FileAction) []string { return []string{f.Action, f.Path, f.Reason} })
+	if plan.Workspace != "" {
+		p.Linef("workspace: %s", plan.Workspace)
+	}
 	for _, f := range plan.Files {
 		if f.Diff != "" {
 			p.Indented().Linef("%s", strings.TrimSuffix(f.Diff, "\n"))

@@ -28,7 +28,8 @@ type Placer struct {
 	// DataDir is hidden from every workspace.
 	DataDir string
 
-	locks keylock.Set
+	// locks holds the names of processes, and workspaces the paths of workspaces.
+	locks, workspaces keylock.Set
 }
 
 // Workspace opens a deployment's workspace. The caller closes it.

@@ -208,3 +208,7 @@ func settings(tx *journal.Tx) *manifest.Manifest {
 	}
 	return &d.Manifest
 }
+
+// NoteRedaction records that the model is shown text from which a secret was taken before
+// it reached the journal.
+func NoteRedaction(tx *journal.Tx) { tx.P.Redacted = true }
