@@ -6,6 +6,9 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
+// MaxQueued is how many events may wait for one process.
+const MaxQueued = 100_000
+
 // Enqueue puts an event at the end of the inbox.
 func (tx *Tx) Enqueue(event record.Trigger) { tx.enqueue(event, tx.edge(`DESC`)+1) }
 

@@ -16,8 +16,7 @@ import (
 const (
 	MaxEvent   = 1 << 20
 	MaxEventID = 200
-	// MaxQueued is how many events may wait for one process.
-	MaxQueued = 100_000
+	MaxQueued  = journal.MaxQueued
 )
 
 // Accept puts an event at the end of the inbox. It reports false, and changes nothing,
