@@ -15,10 +15,13 @@ type (
 		Actor string `json:"actor,omitempty"`
 	}
 	messageRequest struct {
-		Text    string `json:"text"`
-		Wait    bool   `json:"wait,omitempty"`
-		Stream  bool   `json:"stream,omitempty"`
-		EventID string `json:"event_id,omitempty"`
+		Text     string          `json:"text,omitempty"`
+		Wait     bool            `json:"wait,omitempty"`
+		Stream   bool            `json:"stream,omitempty"`
+		EventID  string          `json:"event_id,omitempty"`
+		Metadata json.RawMessage `json:"metadata,omitempty"`
+		// Images holds each file in base64, bare or as a data URL.
+		Images []string `json:"images,omitempty"`
 	}
 	callRequest struct {
 		Tool string          `json:"tool"`

@@ -20,8 +20,10 @@ import (
 
 // The bounds on a body. A message of 1 MiB can take six times that as JSON.
 const (
-	maxBody   = 8 << 20
-	maxImport = 16 << 30
+	maxBody = 8 << 20
+	// maxMessage adds room for a message's images, in base64.
+	maxMessage = maxBody + 16<<20
+	maxImport  = 16 << 30
 )
 
 // call is one request being served.
@@ -31,6 +33,8 @@ type call struct {
 	r *http.Request
 	// input is the request's body, with a deadline.
 	input io.ReadCloser
+	// size is the length of a JSON body, once it is read.
+	size  int
 	ctx   context.Context
 	began time.Time
 	token Token
@@ -56,18 +60,32 @@ func (c *call) changing(actor string) string {
 	return c.as(actor)
 }
 
-func (c *call) body() ([]byte, error) {
-	body, err := io.ReadAll(http.MaxBytesReader(c.w, c.input, maxBody))
+// limitOf returns the most bytes that a request of some type can take.
+func limitOf(body any) int64 {
+	switch body.(type) {
+	case messageRequest, *messageRequest:
+		return maxMessage
+	}
+	return maxBody
+}
+
+func errOver(limit int64) error {
+	return fault.New(fault.TooLarge, "the body is over %d MiB", limit>>20)
+}
+
+func (c *call) body(limit int64) ([]byte, error) {
+	body, err := io.ReadAll(http.MaxBytesReader(c.w, c.input, limit))
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return nil, fault.New(fault.TooLarge, "the body is over %d MiB", maxBody>>20)
+		return nil, errOver(limit)
 	} else if err != nil {
 		return nil, fault.New(fault.InvalidJSON, "the body did not arrive whole: %v", err)
 	}
+	c.size = len(body)
 	return body, nil
 }
 
 func (c *call) decode(into any) error {
-	body, err := c.body()
+	body, err := c.body(limitOf(into))
 	if err != nil {
 		return err
 	}

@@ -89,8 +89,8 @@ func submit[Reply any](ctx context.Context, c *Client, method, path string, body
 	if err != nil {
 		return *new(Reply), fault.New(fault.InvalidJSON, "the JSON is not valid: %v", cause(err))
 	}
-	if len(encoded) > maxBody {
-		return *new(Reply), fault.New(fault.TooLarge, "the body is over %d MiB", maxBody>>20)
+	if int64(len(encoded)) > limitOf(body) {
+		return *new(Reply), errOver(limitOf(body))
 	}
 	return exchange[Reply](ctx, c, method, path, "application/json", bytes.NewReader(encoded))
 }

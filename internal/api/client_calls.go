@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"io"
 	"maps"
@@ -86,7 +87,16 @@ func (c *Client) Resume(ctx context.Context, name string, opts host.ControlOptio
 
 // Send is [host.Host.Send].
 func (c *Client) Send(ctx context.Context, name, text, eventID string) (string, error) {
-	reply, err := submit[eventReply](ctx, c, http.MethodPost, of(name, "messages"), messageRequest{Text: text, EventID: eventID})
+	return c.Post(ctx, name, host.Input{Text: text, EventID: eventID})
+}
+
+// Post is [host.Host.Post].
+func (c *Client) Post(ctx context.Context, name string, in host.Input) (string, error) {
+	body := messageRequest{Text: in.Text, EventID: in.EventID, Metadata: in.Metadata}
+	for _, image := range in.Images {
+		body.Images = append(body.Images, base64.StdEncoding.EncodeToString(image))
+	}
+	reply, err := submit[eventReply](ctx, c, http.MethodPost, of(name, "messages"), body)
 	return reply.EventID, err
 }
 

@@ -24,6 +24,7 @@ import (
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/testing/modeltest"
 	"github.com/unstitch-dev/unstitch/internal/testing/testtemporal"
 )
 
@@ -81,6 +82,7 @@ type world struct {
 	t        *testing.T
 	ctx      context.Context
 	host     *host.Host
+	options  host.Options
 	url, dir string
 	ended    chan struct{}
 
@@ -112,9 +114,11 @@ func newWorldOn(t *testing.T, journal string) *world {
 	w.write("shop.agent", strings.ReplaceAll(manifest, "SERVICE", service.URL))
 
 	id, metrics := uuid.NewString(), api.NewMetrics()
-	w.host = must(host.Open(ctx, host.Options{
+	w.options = host.Options{
 		Client: testtemporal.Client(t), TaskQueue: id, WorkflowIDPrefix: id, Journal: journal, DataDir: w.path("data"), OnEvent: metrics.Observe,
-	}))
+		Secrets: func(name string) (string, bool) { return modeltest.Key, name == "MODEL_KEY" },
+	}
+	w.host = must(host.Open(ctx, w.options))
 	t.Cleanup(func() { w.ok(w.host.Close()) })
 	server := httptest.NewServer(w.conforming(api.NewHandler(w.host, api.Config{
 		Tokens:  []api.Token{{Value: full}, {Value: reader, ReadOnly: true}, {Name: "alice", Value: alices}, {Name: "nobody"}},

@@ -25,7 +25,7 @@ func (c *call) planOf(req wire.Request) (planReply, error) {
 }
 
 func (c *call) operate(operation string) (any, error) {
-	body, err := c.body()
+	body, err := c.body(maxBody)
 	if err != nil {
 		return nil, err
 	}

@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"net/http"
 	"path/filepath"
 	"time"
 
@@ -61,21 +60,6 @@ func control(
 		opts.Actor = c.changing(opts.Actor)
 		return act(c.host, c.ctx, c.name, opts)
 	}
-}
-
-func (c *call) message(body messageRequest) (any, error) {
-	id, err := c.host.Send(c.ctx, c.name, body.Text, body.EventID)
-	if err != nil {
-		return nil, err
-	}
-	if body.Stream {
-		return c.streamRun(id)
-	}
-	if body.Wait {
-		return c.host.Wait(c.ctx, c.name, id)
-	}
-	c.status = http.StatusAccepted
-	return eventReply{id}, nil
 }
 
 func (c *call) wait() (host.Run, error) { return c.host.Wait(c.ctx, c.name, c.r.PathValue("id")) }

@@ -3,6 +3,7 @@ package api_test
 import (
 	"bufio"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -48,6 +49,25 @@ func (e events) next() string {
 		}
 		if line != "\n" && !strings.HasPrefix(line, ":") {
 			event += line
+		}
+	}
+}
+
+// untilResult returns the text that the deltas add up to, and the last event.
+func (e events) untilResult(t *testing.T) (shown, last string) {
+	t.Helper()
+	var d display
+	for {
+		event := e.next()
+		data, isDelta := strings.CutPrefix(event, "event: delta\ndata: ")
+		if !isDelta {
+			holds(t, event, "event: result\n")
+			equal(t, e.next(), "")
+			return d.text, event
+		}
+		var delta host.Delta
+		if err := errors.Join(json.Unmarshal([]byte(data), &delta), d.apply(delta)); err != nil {
+			t.Fatal(err)
 		}
 	}
 }
@@ -106,15 +126,16 @@ func TestAStreamRefusesBadInputBeforeItBegins(t *testing.T) {
 
 func TestAStreamedMessageEndsWithItsRun(t *testing.T) {
 	w := newWorld(t)
-	stream := w.open("POST", "/messages", `{"text":"hello","stream":true}`, "")
-	holds(t, stream.next(), "event: delta\n", `"offset":0,"text":"You said: hello"`)
-	holds(t, stream.next(), "event: result\n", `"response":"You said: hello"`)
-	equal(t, stream.next(), "")
+	for text, want := range map[string]string{"hello": "You said: hello", "set a to 1": `Done: {"updated":"a"}`} {
+		shown, result := w.open("POST", "/messages", `{"text":"`+text+`","stream":true}`, "").untilResult(t)
+		equal(t, shown, want)
+		holds(t, result, `"status":"completed"`)
+	}
 
 	holds(t, w.open("POST", "/messages", `{"text":"fail","stream":true}`, "").next(), "event: result\n", `"status":"failed"`)
 
 	must(w.Suspend(w.ctx, "shop", host.ControlOptions{}))
-	stream = w.open("POST", "/messages", `{"text":"later","stream":true,"event_id":"e1"}`, "")
+	stream := w.open("POST", "/messages", `{"text":"later","stream":true,"event_id":"e1"}`, "")
 	w.ok(w.Drop(w.ctx, "shop", "e1", ""))
 	holds(t, stream.next(), "event: error\n", "EVENT_NOT_FOUND")
 }

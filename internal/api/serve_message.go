@@ -1,0 +1,53 @@
+package api
+
+import (
+	"encoding/base64"
+	"net/http"
+	"strings"
+
+	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/fault"
+)
+
+func (c *call) message(body messageRequest) (any, error) {
+	rest := c.size
+	for _, image := range body.Images {
+		rest -= len(image)
+	}
+	if rest > maxBody {
+		return nil, errOver(maxBody)
+	}
+	images, err := decodeImages(body.Images)
+	if err != nil {
+		return nil, err
+	}
+	id, err := c.host.Post(c.ctx, c.name, host.Input{Text: body.Text, EventID: body.EventID, Metadata: body.Metadata, Images: images})
+	switch {
+	case err != nil:
+		return nil, err
+	case body.Stream:
+		return c.streamRun(id)
+	case body.Wait:
+		return c.host.Wait(c.ctx, c.name, id)
+	}
+	c.status = http.StatusAccepted
+	return eventReply{id}, nil
+}
+
+// decodeImages takes base64, bare or in a data URL. The host tells an image's type from
+// its bytes.
+func decodeImages(encoded []string) ([][]byte, error) {
+	var images [][]byte
+	for i, image := range encoded {
+		if strings.HasPrefix(image, "data:") {
+			_, image, _ = strings.Cut(image, ";base64,")
+		}
+		content, err := base64.StdEncoding.DecodeString(image)
+		if err != nil || len(content) == 0 {
+			return nil, fault.New(fault.InvalidField, "image %d is not base64", i+1).
+				WithHint(`Give the file's bytes in base64, bare or after "data:image/png;base64,". The host fetches no URL.`)
+		}
+		images = append(images, content)
+	}
+	return images, nil
+}
