@@ -146,6 +146,8 @@ func TestNoToolRunsOnRedactedText(t *testing.T) {
 	w.equal(shown, "key = [REDACTED]\nport = 1\n")
 	w.contains(a.call("write_file", `{"path":"config","content":%q}`, shown), refusal)
 	w.contains(w.deploy("b", fileTools).call("write_file", `{"path":"config","content":%q}`, config+"more"), refusal)
+	instructed := w.deploy("c", fileTools+"\ncontext: {instruction_files: [config]}")
+	w.contains(instructed.call("write_file", `{"path":"config","content":%q}`, shown), refusal)
 	a.call("edit_file", `{"path":"config","old":"port = 1","new":"port = 2"}`)
 	w.equal(w.file("work/config"), strings.Replace(config, "port = 1", "port = 2", 1))
 }

@@ -2,11 +2,13 @@ package engine
 
 import (
 	"context"
+	"strings"
 
 	"github.com/unstitch-dev/unstitch/internal/engine/process"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/secret"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
@@ -41,6 +43,9 @@ func (r *run) open(ctx context.Context) error {
 	return r.Store.Write(ctx, r.name, func(tx *journal.Tx) error {
 		if !r.due(tx.P) || tx.P.Placing != nil {
 			return nil
+		}
+		if strings.Contains(instructions, secret.Redacted) {
+			process.NoteRedaction(tx)
 		}
 		var start record.Start
 		if instructions != "" {
