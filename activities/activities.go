@@ -35,6 +35,7 @@ func Register(r worker.ActivityRegistry, e *engine.Engine, c client.Client) {
 	register(r, a, wire.SignalActivity, a.signal)
 	register(r, a, wire.IdentifyActivity, a.identify)
 	register(r, a, wire.RunActivity, withAttempt(e.Advance))
+	register(r, a, wire.SendActivity, withAttempt(e.SendHeld))
 	register(r, a, wire.ValidateActivity, withAttempt(e.Validate))
 	register(r, a, wire.SuspendActivity, e.Suspend)
 	register(r, a, wire.ApplyActivity, withAttempt(e.Apply))

@@ -16,9 +16,6 @@ import (
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
-// maxNote is the length in bytes of the longest note.
-const maxNote = 4 << 10
-
 // EffectQuery picks effects. A zero field picks all.
 type EffectQuery struct {
 	Status, Tool string
@@ -60,8 +57,8 @@ type Settlement struct {
 }
 
 func (h *Host) operator(s Settlement) (engine.Operator, error) {
-	if len(s.Note) > maxNote {
-		return engine.Operator{}, fault.New(fault.TooLarge, "the note is over %d KiB", maxNote>>10)
+	if len(s.Note) > rewind.MaxNote {
+		return engine.Operator{}, fault.New(fault.TooLarge, "the note is over %d KiB", rewind.MaxNote>>10)
 	}
 	return engine.Operator{Actor: h.actor(s.Actor), Note: s.Note}, nil
 }
@@ -70,11 +67,41 @@ func (h *Host) operator(s Settlement) (engine.Operator, error) {
 // newest first. It queues with the process's rewinds. It returns the effects that were
 // named or tried; one with the status compensation_failed has stopped the older ones.
 func (h *Host) Compensate(ctx context.Context, name string, ids []string, by Settlement) ([]Effect, error) {
-	operator, err := h.operator(by)
-	if err != nil {
-		return nil, err
-	}
-	req := wire.Request{Operation: wire.Compensate, Effects: ids, Actor: operator.Actor, Note: operator.Note}
+	return h.CompensateSelected(ctx, name, Selection{IDs: ids}, by)
+}
+
+// Selection picks effects to compensate. The zero value picks all that are marked.
+type Selection struct {
+	// IDs are those of effects, or of operations, which stand for the effects that they marked.
+	IDs []string
+	// Tool keeps only the effects of one tool.
+	Tool string
+	// PlanID makes the request fail with PLAN_STALE unless the effects are that plan's.
+	PlanID string
+}
+
+// CompensationPlan is what compensating would do.
+type CompensationPlan struct {
+	// Effects holds the first 200 that would be reversed, in that order.
+	Effects []Effect `json:"effects"`
+	// Total counts them all, and Left the selected ones that stand and cannot be reversed.
+	Total    int      `json:"total"`
+	Left     int      `json:"left"`
+	Warnings []string `json:"warnings"`
+	PlanID   string   `json:"plan_id"`
+}
+
+// PlanCompensation returns what [Host.CompensateSelected] would do, and changes nothing.
+func (h *Host) PlanCompensation(ctx context.Context, name string, which Selection) (CompensationPlan, error) {
+	return read(ctx, h, name, func(tx *journal.Snapshot) (CompensationPlan, error) {
+		plan, err := engine.PlanCompensation(tx, wire.Request{Effects: which.IDs, Tool: which.Tool})
+		return CompensationPlan(plan), err
+	})
+}
+
+// CompensateSelected is [Host.Compensate] for a selection.
+func (h *Host) CompensateSelected(ctx context.Context, name string, which Selection, by Settlement) ([]Effect, error) {
+	req := wire.Request{Operation: wire.Compensate, Effects: which.IDs, Tool: which.Tool, PlanID: which.PlanID, Actor: h.actor(by.Actor), Note: by.Note}
 	if err := rewind.Check(req); err != nil {
 		return nil, err
 	}
@@ -83,20 +110,58 @@ func (h *Host) Compensate(ctx context.Context, name string, ids []string, by Set
 		return nil, err
 	}
 	return read(ctx, h, name, func(tx *journal.Snapshot) ([]Effect, error) {
-		if len(ids) == 0 {
+		named, err := engine.ShowEffects(tx, which.IDs)
+		if err != nil || len(named) == 0 {
+			// Not every id is an effect's.
 			return append([]Effect{}, tried(tx, answer)...), nil
 		}
-		return engine.ShowEffects(tx, ids)
+		return named, nil
 	})
 }
 
 // Resolve records that effects were settled by other means, all or none.
 func (h *Host) Resolve(ctx context.Context, name string, ids []string, by Settlement) ([]Effect, error) {
+	return h.actOn(ctx, name, ids, engine.Resolve, by)
+}
+
+// Allow lets a tool be called again for the once_per values of effects that no longer stand.
+func (h *Host) Allow(ctx context.Context, name string, ids []string, by Settlement) ([]Effect, error) {
+	return h.actOn(ctx, name, ids, engine.Allow, by)
+}
+
+// Cancel drops held calls for good, all or none. One that has begun cannot be dropped.
+func (h *Host) Cancel(ctx context.Context, name string, ids []string, by Settlement) ([]Effect, error) {
+	return h.actOn(ctx, name, ids, engine.Cancel, by)
+}
+
+// Release has held calls made now, also in a suspended process. It waits up to a minute for
+// their outcomes, and returns the effects as they are then.
+func (h *Host) Release(ctx context.Context, name string, ids []string, by Settlement) ([]Effect, error) {
+	if err := h.online(); err != nil {
+		return nil, err
+	}
+	effects, err := h.actOn(ctx, name, ids, engine.Release, by)
+	if err != nil {
+		return nil, err
+	}
+	waiting, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	err = h.engine.Store.Await(waiting, name, func(tx *journal.Tx) (ended bool, err error) {
+		effects, err = engine.ShowEffects(tx.Snapshot, ids)
+		return !slices.ContainsFunc(effects, func(e Effect) bool { return e.Outcome == record.Held || e.Outcome == record.Pending }), err
+	})
+	if waiting.Err() != nil {
+		return effects, ctx.Err()
+	}
+	return effects, err
+}
+
+func (h *Host) actOn(ctx context.Context, name string, ids []string, verb engine.Verb, by Settlement) ([]Effect, error) {
 	operator, err := h.operator(by)
 	if err != nil {
 		return nil, err
 	}
-	return h.engine.Resolve(ctx, name, ids, operator)
+	return h.engine.ActOn(ctx, name, ids, verb, operator)
 }
 
 // Approve lets the call that waits go ahead. Its id is in [Status].

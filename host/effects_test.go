@@ -93,7 +93,9 @@ func TestAFailingCompensationStopsTheOlderOnes(t *testing.T) {
 		}
 		must(w.Compensate(w.ctx, "shop", ids, host.Settlement{}))(w)
 		seen := s.saw("/refund")
-		w.equal([]any{a.statuses(), seen[sends], seen[sends+1].body}, []any{"[compensated compensated]", seen[0], `{"id":"ch_1"}`})
+		w.equal([]any{a.statuses(), seen[sends].body, seen[sends+1].body}, []any{"[compensated compensated]", seen[0].body, `{"id":"ch_1"}`})
+		// Only a refusal for good gets a new key.
+		w.equal(seen[sends].key != seen[0].key, status == http.StatusBadRequest)
 	}
 }
 

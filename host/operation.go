@@ -38,11 +38,15 @@ type Operation struct {
 	kind    string
 	targets []string
 	count   *int
+	// whole is the request of an operation that arrived as one.
+	whole *wire.Request
 
 	// Mode defaults to [Both]. Redo takes none.
 	Mode string
 	// Actor is recorded, and defaults to "api".
 	Actor string
+	// Note is recorded too, and says why.
+	Note string
 	// PlanID makes Apply fail with PLAN_STALE unless the changes are that plan's.
 	PlanID string
 	// RequestID makes a repeat return the first result, and change nothing.
@@ -83,13 +87,22 @@ func Undo(turns int) Operation { return Operation{kind: wire.Undo, count: &turns
 // Redo reverts the latest operation that has not been reversed.
 func Redo() Operation { return Operation{kind: wire.Redo} }
 
+// Requested returns the operation of a request that the HTTP API has read and checked.
+// Other programs cannot name its type.
+func Requested(req wire.Request) Operation { return Operation{whole: &req} }
+
 func (h *Host) request(op Operation) (wire.Request, error) {
+	if op.whole != nil {
+		req := *op.whole
+		req.Actor, req.DryRun = cmp.Or(req.Actor, defaultActor), false
+		return req, nil
+	}
 	if op.kind == "" {
 		return wire.Request{}, fault.New(fault.MissingField, "the operation is empty").WithHint("Make one with Rewind, Revert, Undo or Redo.")
 	}
 	req := wire.Request{
 		Operation: op.kind, Count: op.count, Mode: op.Mode, Actor: cmp.Or(op.Actor, defaultActor), Diff: op.Diff,
-		PlanID: op.PlanID, RequestID: op.RequestID, WaitTimeout: seconds(op.Wait), Interrupt: op.Interrupt, Compensate: op.Compensate,
+		Note: op.Note, PlanID: op.PlanID, RequestID: op.RequestID, WaitTimeout: seconds(op.Wait), Interrupt: op.Interrupt, Compensate: op.Compensate,
 		Conflicts: op.Conflicts, WithDependents: op.WithDependents, Cascade: op.Cascade,
 		Rerun: op.Rerun, Except: op.Except, RepeatEffects: op.RepeatEffects,
 	}
@@ -143,7 +156,7 @@ func (h *Host) Apply(ctx context.Context, name string, op Operation) (Result, er
 		result.State, result.Compensations = cmp.Or(answer.State, tx.P.State), tried(tx, answer)
 		result.Plan.Warnings = append(result.Plan.Warnings, answer.Warnings...)
 		for i, planned := range result.Plan.Effects {
-			if id, ok := journal.ParseID(planned.ID); ok && op.Compensate {
+			if id, ok := journal.ParseID(planned.ID); ok && req.Compensate {
 				if e, ok := tx.Effect(id); ok && e.Settlement != "" {
 					result.Plan.Effects[i].Status = e.Settlement
 				}
@@ -179,7 +192,8 @@ func (h *Host) operate(ctx context.Context, name string, req wire.Request) (id s
 	}
 	done, err := read(ctx, h, name, func(tx *journal.Snapshot) (bool, error) {
 		id = wire.OperationID(tx.P.UUID, req.Operation, cmp.Or(req.RequestID, req.Ticket))
-		return tx.Receipt(id, nil) && (tx.P.Hold == nil || tx.P.Hold.ID != id), h.online()
+		applied, err := engine.Applied(tx, id, req)
+		return applied && (tx.P.Hold == nil || tx.P.Hold.ID != id), cmp.Or(err, h.online())
 	})
 	if err != nil || done {
 		return id, answer, err

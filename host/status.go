@@ -36,9 +36,13 @@ type Status struct {
 	Waiting *Outage `json:"waiting,omitempty"`
 	// OpenEffects counts, up to 100, those that are pending, in doubt, marked, or
 	// failed to compensate.
-	OpenEffects  int   `json:"open_effects"`
+	OpenEffects int `json:"open_effects"`
+	// Held counts the calls that are still to be made.
+	Held         int64 `json:"held,omitempty"`
 	InputTokens  int64 `json:"input_tokens"`
 	OutputTokens int64 `json:"output_tokens"`
+	// CachedTokens is the part of InputTokens that providers read from their caches.
+	CachedTokens int64 `json:"cached_tokens,omitempty"`
 	// Webhooks holds the URLs at which this host listens for the process.
 	Webhooks  []string `json:"webhooks,omitempty"`
 	Workspace string   `json:"workspace,omitempty"`
@@ -80,7 +84,7 @@ func (h *Host) Status(ctx context.Context, name string) (Status, error) {
 			Name: p.Name, State: p.State, Reason: p.Reason, Runs: p.Runs, Rewinds: p.Rewinds, Queued: p.Queued,
 			WorkflowID: h.temporal.ID(p.Name), Model: m.Model, Messages: p.Messages, LastSeq: p.Head,
 			OpenEffects: len(tx.OpenEffects(maxOpenEffects)), InputTokens: p.Usage.InputTokens, OutputTokens: p.Usage.OutputTokens,
-			Webhooks: urls, Problem: problem, Approval: waitingApproval(tx),
+			CachedTokens: p.Usage.CachedTokens, Held: tx.CountHeld(), Webhooks: urls, Problem: problem, Approval: waitingApproval(tx),
 		}
 		if p.Open != nil {
 			s.OpenRun, s.Waiting = p.Open.Number, (*Outage)(p.Open.Outage)

@@ -126,7 +126,8 @@ func (u *upkeep) unstall(ctx context.Context, p *record.Process, sweeps int) err
 	}
 	_, err := u.ensure(ctx, p)
 	decided := p.Open != nil && p.Open.Approval != nil && p.Open.Approval.Decision != ""
-	if err == nil && doubled && (p.Ready() || decided || p.Placing != nil || p.Hold != nil) {
+	overdue := p.SendsAt() != 0 && p.SendsAt() < time.Now().UnixMicro()
+	if err == nil && (doubled || overdue) && (overdue || p.Ready() || decided || p.Placing != nil || p.Hold != nil) {
 		err = u.host.temporal.Signal(ctx, p.Name, wire.Refresh, nil)
 	}
 	return err

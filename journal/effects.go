@@ -18,6 +18,8 @@ const (
 	effectCompensated
 	effectStuck
 	effectMarked
+	// effectUnsent is a held call that was cancelled, or failed.
+	effectUnsent
 )
 
 // PutEffect saves an effect, and journals nothing.
@@ -31,11 +33,40 @@ func (tx *Tx) PutEffect(e *record.Effect) {
 		open = effectStuck
 	case e.Settlement == "" && e.Exchange.Unknown():
 		open = effectUnknown
+	case e.Delay != nil && e.Settlement == "" && !e.Stands():
+		open = effectUnsent
 	case e.Stands() && tx.Dead()[record.Effects].Has(e.Seq):
 		open = effectMarked
 	}
 	tx.exec(`INSERT INTO effects VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (pid, seq) DO UPDATE SET open = excluded.open, doc = excluded.doc`,
 		tx.id, e.Seq, e.ID, open, e.Exchange.Fingerprint, tx.encode(e))
+	if e.Delay != nil {
+		tx.indexHeld(e)
+	}
+}
+
+func (tx *Tx) indexHeld(e *record.Effect) {
+	tx.exec(`DELETE FROM held WHERE pid = ? AND seq = ?`, tx.id, e.Seq)
+	if due := e.Due(); due != 0 {
+		tx.exec(`INSERT INTO held VALUES (?, ?, ?)`, tx.id, e.Seq, due)
+	}
+	tx.P.NextDue = tx.number(`SELECT due FROM held WHERE pid = ? ORDER BY due LIMIT 1`, tx.id)
+}
+
+// Held returns the held calls that are still to be made, the earliest first.
+func (tx *Snapshot) Held(limit int) []*record.Effect {
+	return docs[*record.Effect](tx.session,
+		`SELECT doc FROM held JOIN effects USING (pid, seq) WHERE pid = ? ORDER BY due, seq LIMIT ?`, tx.id, limit)
+}
+
+// CountHeld returns how many calls Held would give with no limit.
+func (tx *Snapshot) CountHeld() int64 {
+	return tx.number(`SELECT COUNT(*) FROM held WHERE pid = ?`, tx.id)
+}
+
+// Unsent returns the newest held calls that were cancelled or failed, newest first.
+func (tx *Snapshot) Unsent(limit int) []*record.Effect {
+	return tx.effects(`open = ? ORDER BY seq DESC LIMIT ?`, effectUnsent, limit)
 }
 
 // Effect returns the effect with an id.
@@ -110,7 +141,10 @@ func Show(e *record.Effect, dead span.Set) Effect {
 	shown := Effect{
 		ID: e.ID.String(), Seq: e.Seq, Run: e.Run, Timestamp: e.Exchange.Sent, Tool: e.Tool, Description: e.Description(),
 		Status: e.Status(!dead.Has(e.Seq)), Outcome: e.Exchange.Outcome, Args: e.Args, Error: e.Exchange.Error,
-		Actor: e.Actor, Note: e.Note,
+		Actor: e.Actor, Note: e.Note, Before: e.Before,
+	}
+	if e.Exchange.Outcome == record.Held {
+		shown.Due = e.Delay.Due
 	}
 	if e.Exchange.Response != nil {
 		shown.Response = e.Exchange.Response.JSON()
@@ -119,24 +153,6 @@ func Show(e *record.Effect, dead span.Set) Effect {
 		shown.Compensation = &Compensation{Tool: e.Compensation.Tool, Args: e.Compensation.Args}
 	}
 	return shown
-}
-
-// Claim counts a call against its tool's limits. Claiming twice counts once.
-func (tx *Tx) Claim(c record.Claim) {
-	tx.exec(`INSERT INTO claims VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`, tx.id, c.Call, c.Tool, c.Once, c.Day)
-}
-
-// Unclaim takes back the claim of a call that changed nothing.
-func (tx *Tx) Unclaim(call uuid.UUID) {
-	tx.exec(`DELETE FROM claims WHERE pid = ? AND call_id = ?`, tx.id, call)
-}
-
-// OtherClaims says what other calls have claimed: whether one has the same once_per
-// value, and how many were on the same day.
-func (tx *Snapshot) OtherClaims(c record.Claim) (taken bool, today int64) {
-	const others = `FROM claims WHERE pid = ? AND tool = ? AND call_id <> ?`
-	taken = c.Once != "" && tx.number(`SELECT 1 `+others+` AND once = ? LIMIT 1`, tx.id, c.Tool, c.Call, c.Once) != 0
-	return taken, tx.number(`SELECT COUNT(*) `+others+` AND day = ?`, tx.id, c.Tool, c.Call, c.Day)
 }
 
 // UnknownEffects returns the effects after seq whose outcome is not known, oldest first.

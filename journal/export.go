@@ -118,8 +118,7 @@ func (tx *Snapshot) Export(w io.Writer) error {
 		x.write(line{Effect: e})
 		return false
 	})
-	for _, claim := range collect(tx.session, func(scan scanner) (c record.Claim) { scan(&c.Call, &c.Tool, &c.Once, &c.Day); return c },
-		`SELECT call_id, tool, once, day FROM claims WHERE pid = ? ORDER BY call_id`, tx.id) {
+	for _, claim := range tx.allClaims() {
 		x.write(line{Claim: &claim})
 	}
 	for _, send := range tx.SendsIn(all) {

@@ -9,10 +9,11 @@ import (
 )
 
 // Fork creates a process whose conversation and state are a copy of the view just
-// before seq. It inherits no effects, runs or waiting events.
+// before seq. It inherits no effects, runs or waiting events, but all that counts against
+// its tools' limits.
 func (tx *Tx) Fork(name string, before int64, fork record.Fork) (*Tx, error) {
 	p := newProcess(name)
-	p.Fork, p.Redacted = &fork, tx.P.Redacted
+	p.Fork, p.Redacted, p.Digest.Stale = &fork, tx.P.Redacted, true
 	child, err := tx.create(p)
 	if err != nil {
 		return nil, err
@@ -24,6 +25,9 @@ func (tx *Tx) Fork(name string, before int64, fork record.Fork) (*Tx, error) {
 			inherited.Content = message.Content
 		}
 		child.Append(0, inherited)
+	}
+	for _, claim := range tx.allClaims() {
+		child.Claim(claim)
 	}
 	bySeq := func(a, b record.Pointer) int { return cmp.Compare(a.Seq, b.Seq) }
 	for _, pointer := range slices.SortedFunc(maps.Values(tx.PointersBefore(before)), bySeq) {

@@ -34,7 +34,7 @@ func (tx *Tx) enqueue(event record.Trigger, position int64) {
 }
 
 // inboxSeq is what refers to the blobs of events that no run has taken.
-const inboxSeq = -1
+const inboxSeq = -2
 
 func (tx *Tx) putQueued(q record.Queued) {
 	tx.refer(inboxSeq, q.Event.Blobs()...)

@@ -14,7 +14,7 @@ import (
 var severities = map[string]string{
 	"process.rewound": "warning", "approval.requested": "warning", "budget.exceeded": "warning",
 	"effect.in_doubt": "warning", "effect.marked": "warning",
-	"process.failed": "error", "run.failed": "error", "effect.compensation_failed": "error",
+	"process.failed": "error", "run.failed": "error", "effect.failed": "error", "effect.compensation_failed": "error",
 }
 
 // maxEventMessage keeps a notification far below Temporal's limit on a payload.

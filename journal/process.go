@@ -97,7 +97,7 @@ func (tx *Tx) save() {
 	p := tx.P
 	tx.store.gate(p)
 	p.Version++
-	busy := p.Ready() || p.Open != nil || p.Hold != nil || p.Placing != nil
+	busy := p.Ready() || p.Open != nil || p.Hold != nil || p.Placing != nil || p.SendsAt() != 0
 	tx.exec(`UPDATE processes SET busy = ?, doc = ? WHERE id = ?`, busy, tx.encode(p), tx.id)
 	tx.saved = true
 }

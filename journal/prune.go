@@ -93,7 +93,7 @@ func (tx *Tx) releaseDeployments() {
 		needed[placing.Deployment] = true
 	}
 	tx.EffectsIn(span.Of(1, tx.P.Head), 0, func(e *record.Effect) bool {
-		if e.Stands() && (e.Compensation != nil || e.Exchange.Unknown()) {
+		if e.Stands() && (e.Compensation != nil || e.Exchange.Unknown()) || e.Delay != nil && !e.Delay.Ended {
 			needed[e.Deployment] = true
 		}
 		return false

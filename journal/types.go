@@ -61,13 +61,18 @@ type Effect struct {
 	Tool        string    `json:"tool"`
 	Description string    `json:"description"`
 	// Status is pending, done, failed, in_doubt, needs_compensation, compensated,
-	// compensation_failed or resolved. Outcome is one of the first four.
+	// compensation_failed, resolved, held or cancelled. Outcome is one of the first four, or
+	// of the last two.
 	Status  string          `json:"status"`
 	Outcome string          `json:"outcome"`
 	Args    json.RawMessage `json:"args,omitempty"`
 	// Response is {status, headers, body}, if the service answered.
 	Response json.RawMessage `json:"response,omitempty"`
 	Error    string          `json:"error,omitempty"`
+	// Before is the result of the tool that the manifest runs first, if there is one.
+	Before json.RawMessage `json:"before,omitempty"`
+	// Due is when a held call will be made.
+	Due time.Time `json:"due,omitzero"`
 	// Compensation is nil when nothing reverses the effect.
 	Compensation *Compensation `json:"compensation"`
 	// Actor and Note belong to the settlement.

@@ -64,7 +64,7 @@ func withoutRawRequest(tools []guest.Tool, spec manifest.Plugin) []guest.Tool {
 	declares := false
 	for _, tool := range spec.Tools {
 		declares = declares || tool.Request != nil
-		referred = referred || tool.Compensate != nil && tool.Compensate.Tool == httpTool
+		referred = referred || tool.Compensate != nil && tool.Compensate.Tool == httpTool || tool.Before != nil && tool.Before.Tool == httpTool
 	}
 	i := slices.IndexFunc(tools, named(httpTool))
 	switch {

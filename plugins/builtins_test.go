@@ -39,7 +39,7 @@ func TestDeclaredRequestsWithholdTheRawTool(t *testing.T) {
 		t.Errorf("the export is %q", export)
 	}
 
-	post.Compensate = &manifest.Compensate{Tool: "http_request"}
+	post.Compensate = &manifest.OtherCall{Tool: "http_request"}
 	p.Plugin.Tools["post"] = post
 	p.wantTools("(http_request) post")
 

@@ -2,10 +2,12 @@ package plugins
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/unstitch-dev/unstitch/internal/guest"
+	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/manifest/template"
 )
 
@@ -14,10 +16,11 @@ import (
 // reference to something absent is left out.
 func commandArgs(call guest.Call) ([]string, error) {
 	scope := template.Scope{"args": call.Input}
+	maps.Copy(scope, call.Facts)
 	var args []string
 	for _, arg := range slices.Concat(call.Plugin.Args, call.Plugin.Tools[call.Tool.Name].Args) {
-		// Braces that do not refer to the arguments are the program's own.
-		if template.Check(arg, "args") != nil {
+		// Braces that do not refer to the call are the program's own.
+		if template.Check(arg, manifest.CallRoots...) != nil {
 			args = append(args, arg)
 			continue
 		}

@@ -140,6 +140,10 @@ func (m *Module) checkTools(tools []guest.Tool, spec manifest.Plugin) error {
 		if err := m.checkTool(tool, spec); err != nil {
 			return err
 		}
+		if first := spec.Tools[tool.Name].Before; first != nil && !slices.ContainsFunc(tools, named(first.Tool)) {
+			return invalid("the tool %q has %q run before it, which the plugin does not have", tool.Name, first.Tool).
+				WithHint("%s", suggest(first.Tool, toolNames(tools)))
+		}
 		if undo := spec.Tools[tool.Name].Compensate; undo != nil && !slices.ContainsFunc(tools, named(undo.Tool)) {
 			return invalid("the tool %q is compensated by %q, which the plugin does not have", tool.Name, undo.Tool).
 				WithHint("%s", suggest(undo.Tool, toolNames(tools)))

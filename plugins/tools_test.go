@@ -41,7 +41,7 @@ func TestUnusableToolsAreRefused(t *testing.T) {
 		`Did you mean "run"?`:         {Tools: declared{"rnu": {}}},
 		`has no export "walk"`:        {Tools: declared{"go": {Export: "walk"}}},
 		"cannot be a tool's name":     {Tools: declared{"a b": {Export: "run"}}},
-		`compensated by "undo"`:       {Tools: declared{"run": {Compensate: &manifest.Compensate{Tool: "undo"}}}},
+		`compensated by "undo"`:       {Tools: declared{"run": {Compensate: &manifest.OtherCall{Tool: "undo"}}}},
 		"is not builtin:http":         {Tools: declared{"run": {Request: &manifest.Request{}}}},
 		"not a WASI command":          {Command: true},
 		"64 KiB of memory to start":   {Limits: manifest.Limits{Memory: 1024}},

@@ -2,6 +2,7 @@ package workflows
 
 import (
 	"errors"
+	"time"
 
 	"go.temporal.io/sdk/workflow"
 
@@ -17,6 +18,8 @@ type process struct {
 	// updates counts the statuses that have been taken.
 	updates int
 	page    page
+	// dueAt is the status's Due by the workflow's clock.
+	dueAt time.Time
 	// shown counts the calls of a run that have their line in the timeline.
 	shown struct {
 		run   int64
@@ -56,6 +59,7 @@ func runProcess(ctx workflow.Context, in wire.ProcessInput) error {
 	p.duty(ctx, func() bool { return p.canRun(ctx) }, p.driveRun)
 	p.duty(ctx, func() bool { return len(p.jobs) > 0 }, p.runJob)
 	p.duty(ctx, func() bool { return len(p.holders) > 0 }, p.grantHold)
+	p.duty(ctx, func() bool { return p.canSend(ctx) }, p.sendHeld)
 	p.duty(ctx, p.heldByStranger, p.watchHolder)
 
 	if err := workflow.Await(ctx, func() bool { return p.err != nil || p.full(ctx) && p.quiet() }); err != nil {
@@ -111,6 +115,7 @@ func (p *process) learn(ctx workflow.Context, since int, s wire.Status) {
 	s.Page = nil
 	p.status, p.more = s, p.more || s.Ready
 	p.updates++
+	p.dueAt = workflow.Now(ctx).Add(s.DueIn)
 	p.showPage(ctx)
 }
 

@@ -31,6 +31,8 @@ func declareSignals(ctx workflow.Context) {
 		{wire.Stop, `Stop the process: {}`},
 		{wire.Approve, `Let the call that waits go ahead: {"id":"…"}`},
 		{wire.Deny, `Refuse the call that waits: {"id":"…","note":"…"}`},
+		{wire.Release, `Make a held call now: {"id":"…"}`},
+		{wire.Cancel, `Drop a held call: {"id":"…","note":"…"}`},
 		{wire.Wake, "The host's own: an event waits."},
 		{wire.Refresh, "The host's own: the journal has changed."},
 	} {

@@ -8,6 +8,10 @@ rules:
     call: {tool: send_email, args: {to: "{{match.to}}", order: "{{result.body.order}}"}}
   - when: {turn: 2}
     reply: "Charged {{result.body.amount}} EUR for order {{result.body.order}}."
+  - when: {event: '(?i)invoice to (?P<to>\S+@[\w.-]*\w)', turn: 3}
+    call: {tool: send_invoice, args: {to: "{{match.to}}", order: "{{results.0.body.order}}"}}
+  - when: {turn: 4}
+    reply: "Charged {{results.0.body.amount}} EUR for order {{results.0.body.order}}, and emailed {{results.1.body.to}}. The invoice is {{result.status}}."
   - when: {turn: 3}
     reply: "Charged {{results.0.body.amount}} EUR for order {{results.0.body.order}}, and emailed {{result.body.to}}."
   - reply: 'I am a script, and understand only messages like "Charge order A-1 for 25 EUR."'

@@ -44,6 +44,15 @@ type (
 		Actor string   `json:"actor,omitempty"`
 		Note  string   `json:"note,omitempty"`
 	}
+	compensateRequest struct {
+		// IDs are those of effects, or of operations.
+		IDs    []string `json:"ids,omitempty"`
+		Tool   string   `json:"tool,omitempty"`
+		DryRun bool     `json:"dry_run,omitempty"`
+		PlanID string   `json:"plan_id,omitempty"`
+		Actor  string   `json:"actor,omitempty"`
+		Note   string   `json:"note,omitempty"`
+	}
 	pruneRequest struct {
 		// OlderThan is a duration, such as "720h".
 		OlderThan string `json:"older_than,omitempty"`

@@ -218,40 +218,6 @@ func operate[Reply any](ctx context.Context, c *Client, name string, req wire.Re
 	return submit[Reply](ctx, c, http.MethodPost, of(name, req.Operation), req)
 }
 
-// Effects is [host.Host.Effects].
-func (c *Client) Effects(ctx context.Context, name string, q host.EffectQuery) ([]host.Effect, error) {
-	filter := query{}.text("status", q.Status).text("tool", q.Tool).instant("since", q.Since).instant("until", q.Until)
-	reply, err := fetch[effectsReply](ctx, c, filter.number("before", q.Before).limit(q.Limit).on(of(name, "effects")))
-	return reply.Effects, err
-}
-
-// Compensate is [host.Host.Compensate].
-func (c *Client) Compensate(ctx context.Context, name string, ids []string, by host.Settlement) ([]host.Effect, error) {
-	return c.settle(ctx, of(name, "effects", "compensate"), ids, by)
-}
-
-// Resolve is [host.Host.Resolve].
-func (c *Client) Resolve(ctx context.Context, name string, ids []string, by host.Settlement) ([]host.Effect, error) {
-	return c.settle(ctx, of(name, "effects", "resolve"), ids, by)
-}
-
-func (c *Client) settle(ctx context.Context, path string, ids []string, by host.Settlement) ([]host.Effect, error) {
-	reply, err := submit[effectsReply](ctx, c, http.MethodPost, path, settleRequest{IDs: ids, Actor: by.Actor, Note: by.Note})
-	return reply.Effects, err
-}
-
-// Approve is [host.Host.Approve].
-func (c *Client) Approve(ctx context.Context, name, id string, by host.Settlement) error {
-	_, err := submit[statusReply](ctx, c, http.MethodPost, of(name, "approvals", id, "approve"), by)
-	return err
-}
-
-// Deny is [host.Host.Deny].
-func (c *Client) Deny(ctx context.Context, name, id string, by host.Settlement) error {
-	_, err := submit[statusReply](ctx, c, http.MethodPost, of(name, "approvals", id, "deny"), by)
-	return err
-}
-
 // Fork is [host.Host.Fork]. Its paths are on the host's disk.
 func (c *Client) Fork(ctx context.Context, name string, opts host.ForkOptions) (host.Status, error) {
 	if err := fromHere(&opts.Manifest, &opts.Workspace); err != nil {

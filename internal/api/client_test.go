@@ -104,8 +104,16 @@ func tourTheEffects(w *world) {
 	w.expect(full, "POST", "~/effects/"+marked[0].ID+"/resolve", `{"note":"by phone"}`, 200, `"status":"resolved"`, `"note":"by phone"`)
 	w.expect(full, "POST", "~/effects/"+marked[1].ID+"/compensate", "", 200, `"status":"compensated"`)
 	equal(t, must(w.Resolve(ctx, "shop", []string{marked[2].ID}, host.Settlement{Actor: "bob"}))[0].Actor, "bob")
-	equal(t, must(w.Compensate(ctx, "shop", nil, host.Settlement{}))[0].ID, marked[3].ID)
+	equal(t, must(w.Compensate(ctx, "shop", host.Selection{}, host.Settlement{}))[0].ID, marked[3].ID)
 	equal(t, w.requests(), "/charge /charge /charge /charge /refund /refund")
+
+	w.ask("mail ada", "mail bo")
+	held := must(w.Effects(ctx, "shop", host.EffectQuery{Status: "held"}))
+	equal(t, must(w.ActOn(ctx, "shop", held[0].ID, "release", host.Settlement{})).Status, "done")
+	equal(t, must(w.ActOn(ctx, "shop", held[1].ID, "cancel", host.Settlement{})).Status, "cancelled")
+	must(w.Resolve(ctx, "shop", []string{held[0].ID}, host.Settlement{}))
+	must(w.ActOn(ctx, "shop", held[0].ID, "allow", host.Settlement{}))
+	equal(t, must(w.PlanCompensation(ctx, "shop", host.Selection{})).Total, 0)
 }
 
 func tourTheHistory(w *world) {

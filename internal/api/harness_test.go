@@ -35,6 +35,8 @@ const script = `rules:
     call: {tool: write_file, args: {path: "{{match.path}}", content: "{{match.content}}"}}
   - when: {event: '^charge (?P<amount>\d+)'}
     call: {tool: charge, args: {amount: "{{json.amount}}"}}
+  - when: {event: '^mail (?P<to>.*)'}
+    call: {tool: mail, args: {to: "{{match.to}}"}}
   - when: {event: ^fail}
     error: the model is down
   - when: {event: ^hang}
@@ -61,6 +63,7 @@ plugins:
         request: {method: POST, url: "SERVICE/charge", json: {amount: "{{args.amount}}"}}
         approval: {above: {amount: 100}}
         compensate: {tool: refund, args: {}}
+      mail: {request: {url: "SERVICE/mail", json: {}}, hold: 1h, once_per: "{{args.to}}"}
       refund:
         description: Refunds.
         input_schema: {type: object}
@@ -121,7 +124,7 @@ func newWorldOn(t *testing.T, journal string) *world {
 	w.host = must(host.Open(ctx, w.options))
 	t.Cleanup(func() { w.ok(w.host.Close()) })
 	server := httptest.NewServer(w.conforming(api.NewHandler(w.host, api.Config{
-		Tokens:  []api.Token{{Value: full}, {Value: reader, ReadOnly: true}, {Name: "alice", Value: alices}, {Name: "nobody"}},
+		Tokens:  []api.Token{{Value: full}, {Value: reader, Role: api.Reader}, {Name: "shop", Value: "shop-token", Role: api.Sender}, {Name: "bo", Value: "bo-token", Role: api.Approver}, {Name: "alice", Value: alices}, {Name: "nobody"}},
 		Metrics: metrics, Shutdown: func() { close(w.ended) },
 	})))
 	t.Cleanup(server.Close)

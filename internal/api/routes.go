@@ -18,6 +18,8 @@ type route struct {
 	replies map[int][]any
 	// public needs no token. dryRun leaves it to serve to refuse a read-only one.
 	public, dryRun bool
+	// role may use the route, beside those that may by its method.
+	role Role
 	// serve returns the reply, or nil if it has written one itself.
 	serve func(*call) (any, error)
 }
@@ -77,6 +79,11 @@ func (rt route) withoutToken() route {
 	return rt
 }
 
+func (rt route) alsoFor(role Role) route {
+	rt.role = role
+	return rt
+}
+
 func (rt route) withDryRun() route {
 	rt.dryRun = true
 	return rt
@@ -101,9 +108,9 @@ var routes = []route{
 	post(process+"/suspend", "Keep runs from starting", control((*host.Host).Suspend)),
 	post(process+"/resume", "Lift a suspension", control((*host.Host).Resume)),
 
-	post(process+"/messages", "Send a message", (*call).message).
+	post(process+"/messages", "Send a message", (*call).message).alsoFor(Sender).
 		replying(map[int][]any{http.StatusOK: {host.Run{}, eventStream}, http.StatusAccepted: {eventReply{}}}),
-	get(process+"/events/{id}", "Wait for the run that takes an event to end", nil, (*call).wait),
+	get(process+"/events/{id}", "Wait for the run that takes an event to end", nil, (*call).wait).alsoFor(Sender),
 	get(process+"/queue", "List the events that wait", params{"limit": number}, (*call).queue),
 	post(process+"/queue/{id}/drop", "Take an event out of the queue", (*call).drop),
 	post(process+"/retry", "Queue the event of a failed run again", (*call).retry),
@@ -128,12 +135,16 @@ var routes = []route{
 
 	get(process+"/effects", "List the newest effects",
 		params{"status": text, "tool": text, "since": instant, "until": instant, "before": number, "limit": number}, (*call).effects),
-	post(process+"/effects/compensate", "Reverse some effects, or all that are marked", (*call).compensateAll),
+	post(process+"/effects/compensate", "Reverse some effects, or all that are marked", (*call).compensateAll).withDryRun().
+		replying(map[int][]any{http.StatusOK: {effectsReply{}, host.CompensationPlan{}}}),
 	post(process+"/effects/resolve", "Record that some effects were settled by other means", (*call).resolveAll),
 	post(process+"/effects/{id}/compensate", "Reverse an effect", settle((*host.Host).Compensate)),
 	post(process+"/effects/{id}/resolve", "Record that an effect was settled by other means", settle((*host.Host).Resolve)),
-	post(process+"/approvals/{id}/approve", "Let the call that waits go ahead", decide((*host.Host).Approve, "approved")),
-	post(process+"/approvals/{id}/deny", "Refuse the call that waits", decide((*host.Host).Deny, "denied")),
+	post(process+"/effects/{id}/release", "Make a held call now", settle((*host.Host).Release)).alsoFor(Approver),
+	post(process+"/effects/{id}/cancel", "Drop a held call", settle((*host.Host).Cancel)).alsoFor(Approver),
+	post(process+"/effects/{id}/allow", "Let a tool be called again for the once_per value of an effect", settle((*host.Host).Allow)),
+	post(process+"/approvals/{id}/approve", "Let the call that waits go ahead", decide((*host.Host).Approve, "approved")).alsoFor(Approver),
+	post(process+"/approvals/{id}/deny", "Refuse the call that waits", decide((*host.Host).Deny, "denied")).alsoFor(Approver),
 
 	post(process+"/fork", "Start a new process from a copy of the view", (*call).fork),
 	post(process+"/prune", "Archive old history, and let go of it", (*call).prune).withDryRun(),

@@ -14,8 +14,15 @@ func (c *call) effects() (effectsReply, error) {
 	return effectsReply{list(effects)}, err
 }
 
-func (c *call) compensateAll(body settleRequest) (effectsReply, error) {
-	effects, err := c.host.Compensate(c.ctx, c.name, body.IDs, host.Settlement{Actor: c.as(body.Actor), Note: body.Note})
+func (c *call) compensateAll(body compensateRequest) (any, error) {
+	which := host.Selection{IDs: body.IDs, Tool: body.Tool, PlanID: body.PlanID}
+	if body.DryRun {
+		return c.host.PlanCompensation(c.ctx, c.name, which)
+	}
+	if err := c.mayChange(); err != nil {
+		return nil, err
+	}
+	effects, err := c.host.CompensateSelected(c.ctx, c.name, which, host.Settlement{Actor: c.as(body.Actor), Note: body.Note})
 	c.changed = len(effects) > 0
 	return effectsReply{list(effects)}, err
 }

@@ -20,7 +20,7 @@ func (c *call) plan() (planReply, error) {
 }
 
 func (c *call) planOf(req wire.Request) (planReply, error) {
-	plan, err := c.host.Plan(c.ctx, c.name, operationOf(req))
+	plan, err := c.host.Plan(c.ctx, c.name, host.Requested(req))
 	return planReply{Name: c.name, Plan: plan}, err
 }
 
@@ -36,7 +36,8 @@ func (c *call) operate(operation string) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if req.Actor = c.as(req.Actor); req.DryRun {
+	req.Actor = c.as(req.Actor)
+	if req.DryRun {
 		return c.planOf(req)
 	}
 	var before host.Status
@@ -45,8 +46,9 @@ func (c *call) operate(operation string) (any, error) {
 			return nil, err
 		}
 	}
-	result, err := c.host.Apply(c.ctx, c.name, operationOf(req))
-	if c.changed = true; err == nil && req.RequestID != "" {
+	result, err := c.host.Apply(c.ctx, c.name, host.Requested(req))
+	c.changed = true
+	if err == nil && req.RequestID != "" {
 		// A repeat gets the first result, and has changed nothing.
 		after, err := c.describe()
 		c.changed = err != nil || after.Rewinds != before.Rewinds
@@ -58,7 +60,7 @@ func (c *call) operate(operation string) (any, error) {
 func parseOperation(operation string, body []byte) (wire.Request, error) {
 	req, err := rewind.Parse(operation, body)
 	if f := fault.As(err); f != nil && f.Code == fault.UnknownField {
-		f.Hint = strings.Replace(f.Hint, ", effects, note, ticket", "", 1)
+		f.Hint = strings.Replace(f.Hint, ", effects, tool, ticket", "", 1)
 		return req, f
 	}
 	var own struct {
@@ -68,34 +70,4 @@ func parseOperation(operation string, body []byte) (wire.Request, error) {
 		return req, fault.New(fault.UnknownField, `unknown field "ticket"`).WithHint("To make a repeat apply once, give a request_id.")
 	}
 	return req, err
-}
-
-// operationOf takes a request that has been checked.
-func operationOf(req wire.Request) host.Operation {
-	var op host.Operation
-	switch req.Operation {
-	case wire.Rewind:
-		op = host.Rewind(req.TargetEntryID)
-	case wire.Revert:
-		targets := req.Targets
-		if req.TargetEntryID != "" {
-			targets = append([]string{req.TargetEntryID}, targets...)
-		}
-		op = host.Revert(targets...)
-	case wire.Undo:
-		op = host.Undo(1)
-		if req.Count != nil {
-			op = host.Undo(*req.Count)
-		}
-	default:
-		op = host.Redo()
-	}
-	if op.Wait = rewind.Wait(req); op.Wait == 0 {
-		op.Wait = -1
-	}
-	op.Mode, op.Actor, op.PlanID, op.RequestID = req.Mode, req.Actor, req.PlanID, req.RequestID
-	op.Interrupt, op.Compensate, op.Conflicts, op.Diff = req.Interrupt, req.Compensate, req.Conflicts, req.Diff
-	op.WithDependents, op.Cascade = req.WithDependents, req.Cascade
-	op.Rerun, op.Except, op.RepeatEffects = req.Rerun, req.Except, req.RepeatEffects
-	return op
 }

@@ -26,9 +26,24 @@ type Token struct {
 	// Name, if set, is the actor of every call, whatever its body says.
 	Name  string
 	Value string
-	// ReadOnly allows only GET and dry runs.
-	ReadOnly bool
+	Role  Role
 }
+
+// Role limits what a token may do. The zero value has every right.
+type Role string
+
+// The roles.
+const (
+	// Reader may only look, and ask for dry runs.
+	Reader Role = "ro"
+	// Sender may only send messages, and wait for their replies.
+	Sender Role = "send"
+	// Approver may look, and decide on the calls that wait or are held.
+	Approver Role = "approve"
+)
+
+// Roles lists those that a token can be given.
+var Roles = []Role{Reader, Sender, Approver}
 
 // Config configures the server.
 type Config struct {
@@ -133,7 +148,8 @@ func (c *call) run(rt route) (any, error) {
 	if rt.method == "" {
 		return rt.serve(c)
 	}
-	if rt.method != http.MethodGet && !rt.dryRun {
+	looks := (rt.method == http.MethodGet || rt.dryRun) && c.token.Role != Sender
+	if !rt.public && !looks && c.token.Role != rt.role {
 		if err := c.mayChange(); err != nil {
 			return nil, err
 		}
@@ -162,8 +178,13 @@ func (c *call) authenticate() (known bool) {
 }
 
 func (c *call) mayChange() error {
-	if c.token.ReadOnly {
+	switch c.token.Role {
+	case Reader:
 		return fault.New(fault.WriteDenied, "this token is read-only").WithHint("It may look, and ask for a dry run. Use a full token to change things.")
+	case Sender:
+		return fault.New(fault.WriteDenied, "this token has the role send").WithHint("It may send messages, and wait for their replies. Use a full token for the rest.")
+	case Approver:
+		return fault.New(fault.WriteDenied, "this token has the role approve").WithHint("It may look, and decide on calls that wait or are held. Use a full token for the rest.")
 	}
 	return nil
 }

@@ -3,6 +3,8 @@ package api_test
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -170,4 +172,23 @@ func TestMetrics(t *testing.T) {
 		`unstitch_open_effects{process="shop"} 1`, `unstitch_process_state{process="shop",state="suspended"} 1`,
 		`unstitch_http_requests_total{method="POST",route="/api/v1/processes/{name}/undo",status="200"} 1`,
 		`unstitch_http_request_duration_seconds_count{method="",route="unknown"} 1`, "unstitch_journal_up 1")
+}
+
+func TestRoles(t *testing.T) {
+	w := newWorld(t)
+	w.expect("shop-token", "POST", "~/messages", `{"text":"charge 500","event_id":"e"}`, 202)
+	w.until("the approval", func() bool { return w.status().Approval != nil })
+	approve := "~/approvals/" + w.status().Approval.ID + "/approve"
+	for token, may := range map[string]*regexp.Regexp{
+		"shop-token": regexp.MustCompile(`/(health|messages|events/\{id\})$|GET /ready`),
+		"bo-token":   regexp.MustCompile(`^GET |/(approve|deny|release|cancel)$`),
+	} {
+		for _, operation := range slices.DeleteFunc(described(t), may.MatchString) {
+			method, path, _ := strings.Cut(operation, " ")
+			w.expect(token, method, strings.NewReplacer("{name}", "shop", "{id}", "x").Replace(path), "{}", 403, "WRITE_DENIED")
+		}
+	}
+	w.expect("bo-token", "GET", "~", "", 200, `"amount":500`)
+	w.expect("bo-token", "POST", approve, "", 200)
+	w.expect("shop-token", "GET", "~/events/e", "", 200, `"status":"completed"`)
 }

@@ -113,7 +113,7 @@ func (a *app) root() *cobra.Command {
 	group("Look", a.logsCommand(), a.runsCommand(), a.stateCommand(), a.searchCommand(), a.blameCommand())
 	group("Take back", a.rewindCommand(), a.revertCommand(), a.undoCommand(), a.redoCommand())
 	group("Events and effects", a.queueCommand(), a.retryCommand(), a.effectsCommand(), a.compensateCommand(),
-		a.resolveCommand(), a.approveCommand(), a.denyCommand())
+		a.resolveCommand(), a.releaseCommand(), a.cancelCommand(), a.allowCommand(), a.approveCommand(), a.denyCommand())
 	group("History", a.forkCommand(), a.exportCommand(), a.importCommand(), a.pruneCommand(), a.verifyCommand())
 	group("Tools", a.pluginCommand(), a.mcpCommand())
 	root.AddCommand(a.versionCommand())

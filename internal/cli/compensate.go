@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -13,39 +14,81 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
+// compensation is one use of the command compensate.
+type compensation struct {
+	*app
+	which     host.Selection
+	by        host.Settlement
+	plan, yes bool
+}
+
 func (a *app) compensateCommand() *cobra.Command {
-	var by host.Settlement
+	c := &compensation{app: a}
 	cmd := &cobra.Command{
 		Use:   "compensate NAME [ID]...",
 		Short: "Reverse effects, or all that are marked",
-		Long: `Reverse the effects with some ids, or with none all that are marked and can be. They
-go newest first and at most once. One that fails stops the older ones.`,
-		Example: `  unstitch compensate orders
+		Long: `Reverse the effects with some ids, or with none all that are marked and can be. An
+operation's id stands for the effects that it marked. They go newest first and at most
+once. One that fails stops the older ones. At a terminal, it shows them and asks first.`,
+		Example: `  unstitch compensate orders --plan
+  unstitch compensate orders rewind-3f9a1c --tool charge
   unstitch compensate orders 5db0c2a1 --note "charged twice"`,
 		Args: takes(1, many),
 		RunE: a.linked(func(ctx context.Context, l *link, args []string) error {
-			name := args[0]
-			live, err := a.online(ctx, l, name)
-			if err != nil {
-				return err
-			}
-			effects, err := live.Compensate(ctx, name, args[1:], by)
-			if err != nil {
-				return err
-			}
-			if err := a.print(map[string][]host.Effect{"effects": effects}, func() {
-				if len(effects) == 0 {
-					a.out.Linef("No marked effect can be compensated.")
-				}
-				a.printSettled(effects)
-			}); err != nil {
-				return err
-			}
-			return a.compensationFailure(name, effects)
+			c.which.IDs = args[1:]
+			return c.run(ctx, l, args[0])
 		}),
 	}
-	settlementFlags(cmd, &by)
+	settlementFlags(cmd, &c.by)
+	flags := cmd.Flags()
+	flags.StringVar(&c.which.Tool, "tool", "", "only the effects of this tool")
+	flags.BoolVar(&c.plan, "plan", false, "show what would be reversed, and change nothing")
+	flags.StringVar(&c.which.PlanID, "plan-id", "", "act only if the effects are still those of the plan with this `id`")
+	flags.BoolVarP(&c.yes, "yes", "y", false, "act without asking")
 	return cmd
+}
+
+func (c *compensation) run(ctx context.Context, l *link, name string) error {
+	if c.plan || !c.yes && isTerminal(os.Stdin) {
+		plan, err := l.PlanCompensation(ctx, name, c.which)
+		if err != nil {
+			return err
+		}
+		if c.plan {
+			return c.print(plan, func() {
+				c.out.Compensation(plan.Effects, plan.Total, plan.Left, plan.Warnings)
+				c.out.Linef("Nothing is changed. To reverse exactly these, replace --plan with: --yes --plan-id %s", plan.PlanID)
+			})
+		}
+		if err := c.ask(ctx, plan); err != nil {
+			return err
+		}
+	}
+	live, err := c.online(ctx, l, name)
+	if err != nil {
+		return err
+	}
+	effects, err := live.Compensate(ctx, name, c.which, c.by)
+	if err != nil {
+		return err
+	}
+	err = c.print(map[string][]host.Effect{"effects": effects}, func() {
+		if len(effects) == 0 {
+			c.out.Linef("No marked effect can be compensated.")
+		}
+		c.printSettled(effects)
+	})
+	return cmp.Or(err, c.compensationFailure(name, effects))
+}
+
+// ask shows a plan, and ties the request to it if the user agrees.
+func (c *compensation) ask(ctx context.Context, plan host.CompensationPlan) error {
+	c.which.PlanID = cmp.Or(c.which.PlanID, plan.PlanID)
+	if plan.Total == 0 {
+		return nil
+	}
+	c.notes.Compensation(plan.Effects, plan.Total, plan.Left, plan.Warnings)
+	return confirm(ctx, "Reverse "+render.Count(plan.Total, "effect")+"?")
 }
 
 func (a *app) printSettled(effects []host.Effect) {

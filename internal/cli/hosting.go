@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -102,18 +103,21 @@ func (h *hosting) resolve(a *app, role daemon.Role) (c daemon.Config, err error)
 // otherTokens reads the tokens besides the main one. Its errors repeat no value.
 func otherTokens(main string) (tokens []api.Token, err error) {
 	if value := os.Getenv("UNSTITCH_READ_TOKEN"); value != "" {
-		tokens = append(tokens, api.Token{Value: value, ReadOnly: true})
+		tokens = append(tokens, api.Token{Value: value, Role: api.Reader})
 	}
 	for i, item := range strings.Split(os.Getenv("UNSTITCH_TOKENS"), ",") {
 		if item = strings.TrimSpace(item); item == "" {
 			continue
 		}
 		parts := strings.Split(item, ":")
-		readOnly := len(parts) == 3 && parts[2] == "ro"
-		if len(parts) != 2 && !readOnly || parts[0] == "" || parts[1] == "" {
-			return nil, usagef("item %d of UNSTITCH_TOKENS is not name:value or name:value:ro", i+1)
+		var role api.Role
+		if len(parts) == 3 {
+			role = api.Role(parts[2])
 		}
-		tokens = append(tokens, api.Token{Name: parts[0], Value: parts[1], ReadOnly: readOnly})
+		if len(parts) != 2 && !slices.Contains(api.Roles, role) || parts[0] == "" || parts[1] == "" {
+			return nil, usagef("item %d of UNSTITCH_TOKENS is not name:value or name:value:ROLE, where the role is ro, send or approve", i+1)
+		}
+		tokens = append(tokens, api.Token{Name: parts[0], Value: parts[1], Role: role})
 	}
 	seen := map[string]bool{main: true}
 	for _, token := range tokens {

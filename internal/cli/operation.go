@@ -42,6 +42,7 @@ func (a *app) newOperation(cmd *cobra.Command) *operation {
 	flags.StringVar(&req.PlanID, "plan-id", "", "apply only if the changes are still those of the plan with this `id`")
 	flags.StringVar(&req.RequestID, "request-id", "", "an `id` that makes a repeat of the command apply once")
 	actorFlag(cmd, &req.Actor)
+	flags.StringVar(&req.Note, "note", "", "why, for the journal")
 	flags.Var(&o.wait, "wait", "how long the run in flight may take, as a duration or in seconds")
 	flags.BoolVar(&req.Interrupt, "interrupt", false, "end the run in flight instead")
 	flags.BoolVar(&req.Compensate, "compensate", false, "also reverse the effects that can be, newest first")
@@ -133,13 +134,21 @@ func (o *operation) printResult(r host.Result) {
 		o.out.Linef("The oldest turn taken out was: %s", render.Brief(r.Prefill))
 	}
 	o.printSettled(r.Compensations)
-	marked := slices.DeleteFunc(slices.Clone(plan.Effects), func(e host.Effect) bool { return e.Status != record.NeedsCompensation })
-	if slices.ContainsFunc(marked, func(e host.Effect) bool { return e.Compensation != nil && e.Outcome == record.Done }) {
-		o.out.Linef("Its effects still stand. Reverse those that can be with: %s", o.suggest("compensate %s", r.Name))
-	} else if len(marked) > 0 {
-		o.out.Linef("What cannot be compensated stays marked. See: %s", o.suggest("effects %s --status %s", r.Name, record.NeedsCompensation))
+	o.printMarked(r.Name, r.RewindEntryID, plan)
+	for _, other := range plan.Cascade {
+		o.printMarked(other.Name, r.RewindEntryID, other.Plan)
 	}
 	o.out.Linef("To take this back: %s", o.suggest("revert %s %s", r.Name, render.ID(r.RewindEntryID)))
+}
+
+// printMarked says what to do about the effects that an operation left marked in a process.
+func (o *operation) printMarked(name, id string, plan host.Plan) {
+	marked := slices.DeleteFunc(slices.Clone(plan.Effects), func(e host.Effect) bool { return e.Status != record.NeedsCompensation })
+	if slices.ContainsFunc(marked, func(e host.Effect) bool { return e.Compensation != nil && e.Outcome == record.Done }) {
+		o.out.Linef("Its effects still stand. Reverse those that can be with: %s", o.suggest("compensate %s %s", name, render.ID(id)))
+	} else if len(marked) > 0 {
+		o.out.Linef("What cannot be compensated stays marked. See: %s", o.suggest("effects %s --status %s", name, record.NeedsCompensation))
+	}
 }
 
 // changes sums up a plan in a few words.

@@ -56,14 +56,12 @@ type hop struct {
 // Authorize finds the grant for a request, and sends nothing. It fails if there
 // is none, or if a secret that the grant needs is missing.
 func (c *Client) Authorize(grants []manifest.Grant, req Request) (Permit, error) {
-	compiled := make([]grant, len(grants))
-	for i, g := range grants {
-		var err error
-		if compiled[i], err = compile(g); err != nil {
-			return Permit{}, err
-		}
-	}
+	compiled, unusable := c.compileAll(grants, &req)
 	h, err := admit(compiled, req)
+	if err != nil && unusable != nil {
+		// The grant that is missing may be the one that was meant.
+		err = unusable
+	}
 	if err == nil {
 		_, _, err = c.withSecrets(h)
 	}
@@ -73,7 +71,7 @@ func (c *Client) Authorize(grants []manifest.Grant, req Request) (Permit, error)
 		}
 		return Permit{}, err
 	}
-	shown := Request{Method: h.method, URL: c.secrets.Redact(h.address.String()), Body: bytes.Clone(c.secrets.RedactBytes(h.body))}
+	shown := Request{Method: h.method, URL: c.secrets.Redact(h.grant.written(h.address)), Body: bytes.Clone(c.secrets.RedactBytes(h.body))}
 	if len(h.headers) > 0 {
 		shown.Headers = make(map[string]string, len(h.headers))
 		for name, value := range h.headers {
@@ -81,9 +79,44 @@ func (c *Client) Authorize(grants []manifest.Grant, req Request) (Permit, error)
 		}
 	}
 	return Permit{
-		Request: shown, Host: h.address.host, Effect: h.effect, Idempotent: h.grant.Idempotent,
+		Request: shown, Host: cmp.Or(manifest.VariableOrigin(h.grant.URL), h.address.host), Effect: h.effect, Idempotent: h.grant.Idempotent,
 		first: h, grants: compiled,
 	}, nil
+}
+
+// compileAll returns the grants that can be used, and why another cannot. It fills in the
+// variables that stand for origins, also in a request that starts as such a grant does.
+func (c *Client) compileAll(grants []manifest.Grant, req *Request) (compiled []grant, unusable error) {
+	for _, g := range grants {
+		written, variable := g.URL, manifest.VariableOrigin(g.URL)
+		origin, err := c.secrets.Expand(variable)
+		origin = strings.TrimSuffix(strings.TrimSpace(origin), "/")
+		g.URL = origin + written[len(variable):]
+		var ready grant
+		if err == nil {
+			ready, err = compile(g)
+		}
+		if err != nil {
+			unusable = cmp.Or(unusable, err)
+			continue
+		}
+		if variable != "" && strings.HasPrefix(req.URL, variable) {
+			req.URL = origin + req.URL[len(variable):]
+		}
+		ready.URL = written
+		compiled = append(compiled, ready)
+	}
+	return compiled, unusable
+}
+
+// written returns an address with the grant's own spelling of its prefix, if that has a
+// variable origin, whose value must not be stored.
+func (g grant) written(a address) string {
+	if manifest.VariableOrigin(g.URL) == "" {
+		return a.String()
+	}
+	rest := strings.Join(append([]string{strings.TrimSuffix(g.URL, "/")}, a.segments[len(g.prefix):]...), "/")
+	return strings.TrimSuffix(rest+"?"+a.query, "?")
 }
 
 func admit(grants []grant, req Request) (hop, error) {

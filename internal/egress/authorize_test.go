@@ -133,7 +133,7 @@ func TestCheckGrant(t *testing.T) {
 		t.Error(err)
 	}
 	for _, g := range []manifest.Grant{
-		{URL: "a.test"}, {URL: "ftp://a.test"}, {URL: "https://${HOST}/"}, {URL: "https://*.a.test"},
+		{URL: "a.test"}, {URL: "ftp://a.test"}, {URL: "https://*.a.test"},
 		{URL: url + "?a=b"}, {URL: "https://a.test:99999"},
 		{URL: url, Methods: []string{"GET POST"}}, {URL: url, Effects: "none"}, {URL: url, Idempotent: -1},
 		{URL: url, ReadOnly: []string{"/search"}}, {URL: url, ReadOnly: []string{"POST /["}},

@@ -1,6 +1,7 @@
 package egress
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -108,6 +109,11 @@ func (c *Client) read(resp *http.Response) (Response, error) {
 		return Response{}, fmt.Errorf("its body is over %d MiB", MaxResponseBody>>20)
 	case len(body) > 0:
 		out.Body = c.secrets.RedactJSON(body)
+	}
+	if text := []byte(out.Text()); !bytes.Equal(text, out.Body) && !bytes.Equal(c.secrets.RedactBytes(text), text) {
+		// The charset hid a secret, so the body goes on as UTF-8.
+		mediaType, _, _ := strings.Cut(out.Headers["content-type"], ";")
+		out.Body, out.Headers["content-type"] = c.secrets.RedactJSON(text), mediaType+"; charset=utf-8"
 	}
 	return out, nil
 }

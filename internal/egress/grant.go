@@ -27,6 +27,7 @@ type pattern struct{ method, path string }
 
 // CheckGrant reports a grant that could never match, or not safely.
 func CheckGrant(g manifest.Grant) error {
+	g.URL = manifest.StandIn(g.URL)
 	_, err := compile(g)
 	return err
 }
@@ -39,7 +40,7 @@ func compile(g manifest.Grant) (grant, error) {
 	switch {
 	case err != nil:
 		return grant{}, invalid("has an invalid URL: %v", err).
-			WithHint("Write a prefix such as https://api.example.com/v1/. A ${VAR} may stand in its path, but not in its host.")
+			WithHint("Write a prefix such as https://api.example.com/v1/.")
 	case strings.ContainsAny(g.URL, "?#"):
 		return grant{}, invalid("has a query or fragment in its URL").WithHint("Put parameters under query.")
 	case strings.Contains(g.URL, "*"):

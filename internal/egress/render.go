@@ -7,18 +7,19 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/manifest/template"
+	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
-// Render fills a declared request with a tool's arguments. Each value stays one
+// Render fills a declared request with a call's values. Each value stays one
 // value. A header, query parameter, form field or JSON key that is only a
 // reference to an absent argument is left out.
-func Render(tmpl manifest.Request, args json.RawMessage) (Request, error) {
-	scope := template.Scope{"args": args}
+func Render(tmpl manifest.Request, scope template.Scope) (Request, error) {
 	target, err := renderURL(tmpl.URL, scope)
 	if err != nil {
 		return Request{}, err
@@ -53,14 +54,53 @@ func renderBody(tmpl manifest.Request, scope template.Scope) (body []byte, conte
 		body, err = template.JSON(tmpl.JSON, scope)
 		return body, "application/json", err
 	case len(tmpl.Form) > 0:
-		fields, err := renderFields(tmpl.Form, scope)
-		form := url.Values{}
-		for name, value := range fields {
-			form.Set(name, value)
-		}
+		form, err := renderForm(tmpl.Form, scope)
 		return []byte(form.Encode()), "application/x-www-form-urlencoded", err
 	}
 	return nil, "", nil
+}
+
+// renderForm fills a form. A field that is one reference to an object or a list becomes a
+// field for each member, named with brackets, and a null is left out.
+func renderForm(fields map[string]string, scope template.Scope) (url.Values, error) {
+	form := url.Values{}
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if template.Omitted(fields[name], scope) {
+			continue
+		}
+		value, err := template.JSON(record.Quote(fields[name]), scope)
+		if err == nil {
+			err = addToForm(form, name, value)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return form, nil
+}
+
+func addToForm(form url.Values, name string, value json.RawMessage) error {
+	var members map[string]json.RawMessage
+	var items []json.RawMessage
+	switch {
+	case json.Unmarshal(value, &members) == nil:
+	case json.Unmarshal(value, &items) == nil:
+		members = map[string]json.RawMessage{}
+		for i, item := range items {
+			members[strconv.Itoa(i)] = item
+		}
+	default:
+		form.Set(name, record.Plain(value))
+	}
+	for key, member := range members {
+		if strings.ContainsAny(key, "[]") {
+			return fault.New(fault.InvalidField, "the key %.60q of %s has a bracket, which would make it another field of the form", key, name)
+		}
+		if err := addToForm(form, name+"["+key+"]", member); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func renderFields(fields map[string]string, scope template.Scope) (map[string]string, error) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
+	"github.com/unstitch-dev/unstitch/internal/manifest/template"
 )
 
 func TestAValueStaysOneValue(t *testing.T) {
@@ -17,7 +18,7 @@ func TestAValueStaysOneValue(t *testing.T) {
 		Method: "post", URL: "https://a.test/${HOOK}/{{args.v}}?q={{args.v}}&page={{args.gone}}",
 		Headers: map[string]string{"X-N": "{{args.n}}", "X-Gone": "{{args.gone}}"},
 		JSON:    json.RawMessage(`{"v": "{{args.v}}", "n": "{{args.n}}", "gone": "{{args.gone}}"}`),
-	}, args)
+	}, template.Scope{"args": args})
 	want := Request{
 		Method: "POST", URL: "https://a.test/${HOOK}/" + escaped + "?q=" + escaped,
 		Headers: map[string]string{"x-n": "1.10", "content-type": "application/json"},
@@ -27,7 +28,7 @@ func TestAValueStaysOneValue(t *testing.T) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 
-	got, err = Render(manifest.Request{URL: "https://a.test/", Form: map[string]string{"v": "{{args.v}}", "gone": "{{args.gone}}"}}, args)
+	got, err = Render(manifest.Request{URL: "https://a.test/", Form: map[string]string{"v": "{{args.v}}", "gone": "{{args.gone}}"}}, template.Scope{"args": args})
 	if err != nil || string(got.Body) != "v="+escaped || got.Headers["content-type"] != "application/x-www-form-urlencoded" {
 		t.Errorf("got %+v, %v", got, err)
 	}
@@ -36,7 +37,7 @@ func TestAValueStaysOneValue(t *testing.T) {
 func TestRenderRefuses(t *testing.T) {
 	tmpl := manifest.Request{URL: "https://a.test/items/{{args.v}}/x", Headers: map[string]string{"A": "{{args.v}}"}}
 	for _, args := range []string{`{}`, `{"v":""}`, `{"v":"."}`, `{"v":".."}`, `{"v":"../a"}`, `{"v":"%2e%2e"}`, `{"v":"a\r\nB: c"}`} {
-		if got, err := Render(tmpl, json.RawMessage(args)); fault.As(err) == nil {
+		if got, err := Render(tmpl, template.Scope{"args": json.RawMessage(args)}); fault.As(err) == nil {
 			t.Errorf("%s: got %+v, %v", args, got, err)
 		}
 	}

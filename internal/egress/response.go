@@ -57,3 +57,14 @@ func Refusal(success map[string]json.RawMessage, resp Response) string {
 	}
 	return ""
 }
+
+// Unreadable reports that some success rule looks into a body which is not JSON, so that
+// the rules cannot say how the request went.
+func Unreadable(success map[string]json.RawMessage, resp Response) bool {
+	for rule := range success {
+		if strings.HasPrefix(rule, "body.") || strings.HasPrefix(rule, "body[") {
+			return !json.Valid([]byte(resp.Text()))
+		}
+	}
+	return false
+}

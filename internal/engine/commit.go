@@ -11,6 +11,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/rewind"
 	"github.com/unstitch-dev/unstitch/internal/tree"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 	"github.com/unstitch-dev/unstitch/internal/workspace"
@@ -48,7 +49,7 @@ func (e *Engine) planAndCommit(ctx context.Context, by Attempt, in wire.ApplyInp
 	defer unlock()
 	staged, err := e.stage(ctx, by, p)
 	if err == nil {
-		err = e.write(ctx, in.Name, func(tx *journal.Tx) error { return commit(tx, in.ID, p, staged) })
+		err = e.write(ctx, in.Name, func(tx *journal.Tx) error { return commit(tx, in.ID, req, p, staged) })
 	}
 	// After a failure of the database the commit may stand, so the files stay staged.
 	if err != nil && (!fault.Transient(err) || errors.Is(err, errMoved)) {
@@ -59,7 +60,7 @@ func (e *Engine) planAndCommit(ctx context.Context, by Attempt, in wire.ApplyInp
 
 // commit is the one transaction in which every view moves. It is refused if any of them
 // is not the one that was planned on.
-func commit(tx *journal.Tx, operationID string, p *Prepared, staged []record.Placement) error {
+func commit(tx *journal.Tx, operationID string, req wire.Request, p *Prepared, staged []record.Placement) error {
 	if tx.Receipt(operationID, nil) {
 		return errMoved
 	}
@@ -76,6 +77,9 @@ func commit(tx *journal.Tx, operationID string, p *Prepared, staged []record.Pla
 		if err := process.CommitFiles(party, 0, record.FileChange{Operation: seq, Site: p.Shares[i].Site}, files); err != nil {
 			return err
 		}
+	}
+	if req.RequestID != "" {
+		tx.PutReceipt(meaningReceipt(operationID), rewind.Meaning(req))
 	}
 	plan := p.Plan
 	tx.PutReceipt(operationID, journal.Result{

@@ -9,7 +9,6 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/unstitch-dev/unstitch/internal/engine/process"
-	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/toolcall"
@@ -22,30 +21,6 @@ const (
 	compensationAttempts = 5
 	maxCompensationWait  = 2 * time.Minute
 )
-
-// checkNamed refuses to compensate an effect that cannot be. One that already has
-// been is not an error, so that asking twice is safe.
-func checkNamed(tx *journal.Snapshot, req wire.Request) error {
-	for _, id := range req.Effects {
-		e, err := FindEffect(tx, id)
-		if err != nil {
-			return err
-		}
-		if e.Reversible() || e.Settlement == record.Compensated {
-			continue
-		}
-		why := "has no compensation"
-		if !e.Stands() || e.Exchange.Outcome != record.Done {
-			why = "is " + e.Status(true)
-		}
-		refused := fault.New(fault.InvalidState, "the effect %.8s (%s) %s, so it cannot be compensated", e.ID.String(), e.Tool, why)
-		if e.Stands() {
-			return refused.WithHint("Settle it by other means, then record that with: unstitch resolve %s %.8s", tx.P.Name, e.ID.String())
-		}
-		return refused
-	}
-	return nil
-}
 
 // nextReversal returns the newest effect that the operation has yet to compensate.
 func nextReversal(tx *journal.Snapshot, in wire.RewindInput, req wire.Request, parties []wire.Party) (next *wire.Reversal) {
@@ -68,25 +43,19 @@ func nextReversal(tx *journal.Snapshot, in wire.RewindInput, req wire.Request, p
 	return next
 }
 
-func candidates(tx *journal.Snapshot, in wire.RewindInput, req wire.Request) (found []*record.Effect) {
-	marked := tx.Dead()[record.Effects]
-	if in.Operation != wire.Compensate {
-		if !req.Compensate {
-			return nil
-		}
-		id, _ := journal.ParseID(in.ID)
-		op, _ := tx.Operation(id)
-		marked = op.Undid[record.Effects]
+// candidates returns, newest first, the effects of one process that an operation may reverse.
+func candidates(tx *journal.Snapshot, in wire.RewindInput, req wire.Request) []*record.Effect {
+	if in.Operation == wire.Compensate {
+		// The request was checked before the process was suspended.
+		chosen, _ := choose(tx, req)
+		return chosen.reversible(tx, 1)
 	}
-	if len(req.Effects) == 0 {
-		return tx.EffectsIn(marked, 1, (*record.Effect).Reversible)
+	if !req.Compensate {
+		return nil
 	}
-	for _, id := range req.Effects {
-		if e, err := FindEffect(tx, id); err == nil {
-			found = append(found, e)
-		}
-	}
-	return slices.SortedFunc(slices.Values(found), func(a, b *record.Effect) int { return int(a.Seq - b.Seq) })
+	id, _ := journal.ParseID(in.ID)
+	op, _ := tx.Operation(id)
+	return tx.EffectsIn(op.Undid[record.Effects], 1, (*record.Effect).Reversible)
 }
 
 // toolTimeout returns a tool's own limit, or zero if it is not known.
@@ -117,17 +86,20 @@ func (e *Engine) Compensate(ctx context.Context, by Attempt, in wire.CompensateI
 	if err != nil {
 		return out, err
 	}
+	named := false
 	err = e.Store.Read(ctx, in.Reversal.Name, func(tx *journal.Tx) error {
 		e.learn(tx.Snapshot, tx.P.Deployment)
 		if effect, ok := tx.Effect(id); ok {
 			e.learn(tx.Snapshot, effect.Deployment)
+			chosen, _ := choose(tx.Snapshot, req)
+			named = slices.ContainsFunc(chosen.named, func(other *record.Effect) bool { return other.ID == id })
 		}
 		return nil
 	})
 	if err != nil {
 		return out, err
 	}
-	reversal := toolcall.Reversal{Env: e.tools, Name: in.Reversal.Name, Effect: id, Holder: in.ID, ResendInDoubt: len(req.Effects) > 0 && !by.retried()}
+	reversal := toolcall.Reversal{Env: e.tools, Name: in.Reversal.Name, Effect: id, Holder: in.ID, ResendInDoubt: named && !by.retried()}
 	failure, err := reversal.Run(ctx)
 	if err != nil {
 		return out, err

@@ -7,6 +7,8 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/rewind"
+	"github.com/unstitch-dev/unstitch/internal/toolcall"
+	"github.com/unstitch-dev/unstitch/internal/wire"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
@@ -26,15 +28,24 @@ func FindEffect(tx *journal.Snapshot, id string) (*record.Effect, error) {
 	return nil, fault.New(fault.InvalidField, "%q starts both %s and %s", id, found[0].ID, found[1].ID).WithHint("Give more of the id.")
 }
 
-// Resolve records that effects were settled by other means, all or none.
-func (e *Engine) Resolve(ctx context.Context, name string, ids []string, by Operator) (effects []journal.Effect, err error) {
+// Verb is something that an operator does to an effect.
+type Verb func(tx *journal.Tx, e *record.Effect, actor, note string) error
+
+// The verbs beside compensating, which is an operation.
+var (
+	Resolve Verb = func(tx *journal.Tx, e *record.Effect, actor, note string) error {
+		return process.SettleEffect(tx, e, record.Resolved, actor, note)
+	}
+	Release Verb = process.ReleaseCall
+	Cancel  Verb = process.CancelCall
+	Allow   Verb = process.Allow
+)
+
+// ActOn applies a verb to some effects, all or none, and returns them as they are then.
+func (e *Engine) ActOn(ctx context.Context, name string, ids []string, verb Verb, by Operator) (effects []journal.Effect, err error) {
 	err = e.change(ctx, name, func(tx *journal.Tx) error {
 		for _, id := range ids {
-			effect, err := FindEffect(tx.Snapshot, id)
-			if err == nil {
-				err = process.SettleEffect(tx, effect, record.Resolved, by.Actor, by.Note)
-			}
-			if err != nil {
+			if err := actOn(tx, id, verb, by); err != nil {
 				return err
 			}
 		}
@@ -42,6 +53,44 @@ func (e *Engine) Resolve(ctx context.Context, name string, ids []string, by Oper
 		return err
 	})
 	return effects, err
+}
+
+func actOn(tx *journal.Tx, id string, verb Verb, by Operator) error {
+	effect, err := FindEffect(tx.Snapshot, id)
+	if err != nil {
+		return err
+	}
+	return verb(tx, effect, by.Actor, by.Note)
+}
+
+// SendHeld makes the held call that is due first, if one is.
+func (e *Engine) SendHeld(ctx context.Context, by Attempt, in wire.StepInput) (wire.Status, error) {
+	// After a reset, the old workflow's attempt may still be in the middle of the call.
+	unlock, err := e.sending.Lock(ctx, in.Name)
+	if err != nil {
+		return wire.Status{}, err
+	}
+	defer unlock()
+	held, err := Read(ctx, e, in.Name, func(tx *journal.Snapshot) (*toolcall.Held, error) {
+		for _, effect := range tx.Held(1) {
+			if tx.P.Owner == by.Owner && process.MaySend(tx.P, effect) {
+				e.learn(tx, tx.P.Deployment)
+				e.learn(tx, effect.Deployment)
+				return toolcall.LoadHeld(e.tools, tx, effect), nil
+			}
+		}
+		return nil, nil
+	})
+	if err == nil && held != nil {
+		err = held.Run(ctx)
+		if err != nil && ctx.Err() == nil && by.Number >= MaxAttempts {
+			err = held.End(ctx, nil, err)
+		}
+	}
+	if err != nil {
+		return wire.Status{}, err
+	}
+	return Read(ctx, e, in.Name, func(tx *journal.Snapshot) (wire.Status, error) { return e.status(tx, in.Since), nil })
 }
 
 // ShowEffect returns an effect as users see it.

@@ -81,6 +81,8 @@ type Engine struct {
 
 	// running holds the processes whose run this engine is taking steps of.
 	running keylock.Set
+	// sending holds those whose held call it is making.
+	sending keylock.Set
 	// forking holds the names of the forks that are being made.
 	forking keylock.Set
 	// staleQueues holds the processes whose page is about to be refreshed.

@@ -12,6 +12,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/rewind"
+	"github.com/unstitch-dev/unstitch/internal/span"
 	"github.com/unstitch-dev/unstitch/internal/tree"
 	"github.com/unstitch-dev/unstitch/internal/workspace"
 	"github.com/unstitch-dev/unstitch/journal"
@@ -87,6 +88,9 @@ func (e *Engine) createFork(ctx context.Context, fork Fork, seq int64, d *manife
 	return e.write(ctx, fork.Origin.Of, func(tx *journal.Tx) error {
 		if seq < tx.P.Horizon {
 			return fault.New(fault.EntryPruned, "the target was pruned while the fork was made")
+		}
+		if !fork.Origin.NoEffects {
+			fork.Origin.Unseen, _ = rewind.Unseen(tx.Snapshot, span.Of(1, tx.P.Head).Minus(tx.Live(record.Conversation, seq)))
 		}
 		child, err := tx.Fork(fork.Name, seq, fork.Origin)
 		if err == nil {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 
 	"github.com/unstitch-dev/unstitch/internal/engine/process"
 	"github.com/unstitch-dev/unstitch/internal/fault"
@@ -107,18 +106,4 @@ func (e *Engine) RecordRequest(ctx context.Context, name string, request record.
 		tx.Append(0, request)
 		return nil
 	})
-}
-
-// Import creates a process from an export, and returns its name. An empty name keeps the
-// exported one.
-func (e *Engine) Import(ctx context.Context, export io.Reader, name string) (string, error) {
-	err := e.Store.Import(ctx, export, name, func(tx *journal.Tx) error {
-		name = tx.P.Name
-		process.Arrive(tx)
-		return nil
-	})
-	if err == nil {
-		e.nudge(ctx, name, wire.Refresh)
-	}
-	return name, err
 }

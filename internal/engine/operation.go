@@ -41,9 +41,11 @@ func (e *Engine) Validate(ctx context.Context, by Attempt, in wire.RewindInput) 
 	out.Format = wire.Format
 	err = e.Store.Read(ctx, in.Name, func(tx *journal.Tx) error {
 		out.Head = tx.P.Head
-		out.Answered = tx.Receipt(in.Ticket, nil) || tx.Receipt(in.ID, nil)
+		applied, reused := Applied(tx.Snapshot, in.ID, req)
+		out.Answered = tx.Receipt(in.Ticket, nil) || applied
+		invalid = cmp.Or(invalid, reused)
 		if invalid == nil && in.Operation == wire.Compensate {
-			invalid = checkNamed(tx.Snapshot, req)
+			invalid = checkCompensation(tx.Snapshot, req)
 		}
 		return nil
 	})
@@ -57,6 +59,25 @@ func (e *Engine) Validate(ctx context.Context, by Attempt, in wire.RewindInput) 
 	out.Refused, err = e.planRefusal(ctx, by, in.Name, invalid)
 	return out, err
 }
+
+// Applied reports whether a request has been applied as the operation with an id. It is an
+// error if another request was, which had the same request_id.
+func Applied(tx *journal.Snapshot, operationID string, req wire.Request) (bool, error) {
+	var result journal.Result
+	if !tx.Receipt(operationID, &result) {
+		return false, nil
+	}
+	// Operations of schema 1 kept only their kind.
+	meaning := rewind.Meaning(req)
+	tx.Receipt(meaningReceipt(operationID), &meaning)
+	if meaning != rewind.Meaning(req) || result.Plan.Operation != req.Operation {
+		return false, fault.New(fault.InvalidState, "the request_id %q belongs to another request, the %s that became %s", req.RequestID, result.Plan.Operation, operationID).
+			WithHint("Nothing is changed. Give each request an id of its own.")
+	}
+	return true, nil
+}
+
+func meaningReceipt(operationID string) string { return operationID + "/request" }
 
 func (e *Engine) tryPlan(ctx context.Context, name string, req wire.Request, out *wire.Validated) error {
 	p, err := e.Prepare(ctx, name, req, out.Head)

@@ -81,6 +81,9 @@ func (e *Engine) status(tx *journal.Snapshot, since int64) wire.Status {
 	if p.Hold != nil {
 		s.Hold = p.Hold.ID
 	}
+	if due := p.SendsAt(); due != 0 {
+		s.Due, s.DueIn = due, max(time.Until(time.UnixMicro(due)), 0)
+	}
 	if p.Open != nil {
 		s.OpenRun = p.Open.Number
 	}
@@ -111,7 +114,7 @@ func page(tx *journal.Snapshot, since int64) *wire.Page {
 		page.State = new(describeState(tx))
 	}
 	if changed(record.TypeEffect, record.TypeEffectUpdate) {
-		page.Effects = new(describeEffects(tx))
+		page.Effects = new(strings.TrimSpace(describeHeld(tx) + "\n\n" + describeEffects(tx)))
 	}
 	if changed(record.TypeRewindRejected, record.TypeSignalRejected) {
 		page.Refusal = describeRefusal(tx)
@@ -180,6 +183,20 @@ func describeState(tx *journal.Snapshot) string {
 		title = fmt.Sprintf("**State** (the newest %d of %d keys): ", len(pairs), tx.CountKeys())
 	}
 	return title + strings.Join(pairs, ", ")
+}
+
+func describeHeld(tx *journal.Snapshot) string {
+	if tx.P.NextDue == 0 {
+		return ""
+	}
+	held := tx.Held(shownEffects)
+	text := fmt.Sprintf("**Held calls** (%d of %d). Send the signal `release` or `cancel` with `{\"id\":\"%.8s\",\"actor\":\"me\"}`\n",
+		len(held), tx.CountHeld(), held[0].ID.String())
+	for _, e := range held {
+		call := printable.Code(e.Tool+" "+record.Shorten(e.Args, cellLength), messageLength)
+		text += fmt.Sprintf("\n- `%.8s` of run %d is due at %s: %s", e.ID.String(), e.Run, e.Delay.Due.Format(time.RFC3339), call)
+	}
+	return text
 }
 
 func describeEffects(tx *journal.Snapshot) string {

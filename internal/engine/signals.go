@@ -77,12 +77,12 @@ func (e *Engine) act(tx *journal.Tx, in wire.Signal) error {
 	switch in.Name {
 	case wire.Message:
 		return e.actOnMessage(tx, in)
-	case wire.Approve, wire.Deny:
+	case wire.Approve, wire.Deny, wire.Release, wire.Cancel:
 		return e.actOnDecision(tx, in)
 	case wire.Suspend, wire.Resume, wire.Stop:
 		return e.actOnLifecycle(tx, in)
 	}
-	return fault.New(fault.NotFound, "there is no such signal; use rewind, revert, undo, redo, compensate, message, suspend, resume, stop, approve or deny")
+	return fault.New(fault.NotFound, "there is no such signal; use rewind, revert, undo, redo, compensate, message, suspend, resume, stop, approve, deny, release or cancel")
 }
 
 func (e *Engine) actOnMessage(tx *journal.Tx, in wire.Signal) error {
@@ -110,11 +110,19 @@ func (e *Engine) actOnDecision(tx *journal.Tx, in wire.Signal) error {
 	if err := strictjson.Decode([]byte(in.Body), &body); err != nil {
 		return err
 	}
-	decision := record.Denied
-	if in.Name == wire.Approve {
-		decision = record.Approved
+	if len(body.Actor) > rewind.MaxName || len(body.Note) > rewind.MaxNote {
+		return fault.New(fault.TooLarge, "the actor is over %d bytes, or the note over %d KiB", rewind.MaxName, rewind.MaxNote>>10)
 	}
-	return process.Decide(tx, body.ID, decision, cmp.Or(body.Actor, signalActor), body.Note)
+	by := Operator{Actor: cmp.Or(body.Actor, signalActor), Note: body.Note}
+	switch in.Name {
+	case wire.Release:
+		return actOn(tx, body.ID, Release, by)
+	case wire.Cancel:
+		return actOn(tx, body.ID, Cancel, by)
+	case wire.Approve:
+		return process.Decide(tx, body.ID, record.Approved, by.Actor, by.Note)
+	}
+	return process.Decide(tx, body.ID, record.Denied, by.Actor, by.Note)
 }
 
 func (e *Engine) actOnLifecycle(tx *journal.Tx, in wire.Signal) error {

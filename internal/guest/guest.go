@@ -12,6 +12,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/internal/egress"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
+	"github.com/unstitch-dev/unstitch/internal/manifest/template"
 	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
@@ -33,7 +34,9 @@ type Call struct {
 	Plugin manifest.Plugin
 	Tool   Tool
 	Input  []byte
-	Host   Host
+	// Facts is what the templates of a command line can refer to beside the input.
+	Facts template.Scope
+	Host  Host
 	// FS is the workspace, or nil when the plugin has no grant for it.
 	FS sys.FS
 	// Seed and Now fix the guest's random bytes and clock, so that a retried call

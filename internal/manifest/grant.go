@@ -41,12 +41,11 @@ func readGrant(n node) Grant {
 }
 
 func readPrefix(n node) string {
-	prefix := n.Text()
-	if strings.ContainsAny(prefix, "*{") {
-		n.Fail("holds a wildcard, template or ${VAR}").
-			Hint("A grant is a fixed prefix, as in https://api.example.com/v1/. Secrets go in its headers or query.")
+	prefix := readExpanded(n)
+	if strings.ContainsAny(reference.ReplaceAllString(prefix, ""), "*{") {
+		n.Fail("holds a wildcard or a template").Hint("A grant is a fixed prefix, as in https://api.example.com/v1/ or ${API_URL}/v1/.")
 	}
-	u := parseURL(n, prefix)
+	u := parseURL(n, StandIn(prefix))
 	switch segments := strings.Split(u.Path, "/"); {
 	case strings.ContainsAny(prefix, "?#"):
 		n.Fail("has a query or fragment").Hint("End it with the path. Parameters that the host should add go in query.")
@@ -103,4 +102,24 @@ func readReadOnly(n node) string {
 		return ""
 	}
 	return checkMethod(n, parts[0]) + " " + parts[1]
+}
+
+var originPattern = regexp.MustCompile(`^([a-zA-Z]+://)?[^/]*`)
+
+// VariableOrigin returns the start of a URL, up to its path, if a ${VAR} stands there. That
+// variable's value may hold a path too.
+func VariableOrigin(url string) string {
+	if origin := originPattern.FindString(url); reference.MatchString(origin) {
+		return origin
+	}
+	return ""
+}
+
+// StandIn returns a URL with an example in place of a variable origin, so that the rest can
+// be checked before the variable is known.
+func StandIn(url string) string {
+	if origin := VariableOrigin(url); origin != "" {
+		return "https://example.com" + url[len(origin):]
+	}
+	return url
 }

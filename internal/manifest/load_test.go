@@ -54,7 +54,7 @@ func TestDocumentedManifest(t *testing.T) {
 	equal(t, m.Plugins[2].Tools["charge"], Tool{
 		Approval:   &Approval{Above: map[string]json.Number{"amount": "5000"}, Timeout: 24 * time.Hour},
 		OncePer:    "{{args.order}}",
-		Compensate: &Compensate{Tool: "refund", Args: []byte(`{"charge_id":"{{result.id}}"}`)},
+		Compensate: &OtherCall{Tool: "refund", Args: []byte(`{"charge_id":"{{result.id}}"}`)},
 	})
 	equal(t, m.Plugins[3], Plugin{Name: "state", Wasm: "builtin:state", State: Write, Limits: Limits{30 * time.Second, 256 << 20}})
 

@@ -12,6 +12,7 @@ var notifyEvents = []string{
 	"approval.requested", "approval.decided",
 	"budget.exceeded",
 	"effect.in_doubt", "effect.marked", "effect.compensated", "effect.compensation_failed",
+	"effect.held", "effect.cancelled", "effect.failed",
 	"process.*", "run.*", "approval.*", "budget.*", "effect.*", "*",
 }
 

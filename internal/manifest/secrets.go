@@ -61,6 +61,7 @@ func (m *Manifest) eachExpanded(visit func(value string, credential bool)) {
 	}
 	for _, p := range m.Plugins {
 		for _, g := range p.HTTP {
+			visit(g.URL, false)
 			for _, added := range []map[string]string{g.Headers, g.Query} {
 				for name, value := range added {
 					visit(value, credentialName.MatchString(name))

@@ -2,8 +2,10 @@ package manifest
 
 import (
 	"encoding/json"
+	"math/big"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,6 +16,9 @@ import (
 
 const defaultApprovalTimeout = 24 * time.Hour
 
+// CallRoots are what the templates of a call can refer to.
+var CallRoots = []string{"args", "metadata", "payload"}
+
 // toolNamePattern is what every model provider accepts.
 var toolNamePattern = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`)
 
@@ -22,18 +27,21 @@ var toolNamePattern = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`)
 func (p *Plugin) readTool(name string, n node) Tool {
 	checkToolName(n, name)
 	f := n.Fields("description", "input_schema", "export", "hidden", "args", "request", "success",
-		"approval", "once_per", "max_per_day", "compensate")
+		"approval", "once_per", "max_per_day", "max_total_per_day", "compensate", "before", "hold")
 	t := Tool{
-		Description: f.Get("description").Text(),
-		InputSchema: readObject(f.Get("input_schema")),
-		Export:      f.Get("export").Text(),
-		Args:        f.Get("args").Texts(),
-		Request:     readRequest(f.Get("request")),
-		Success:     readPaths(f.Get("success"), node.JSON),
-		Approval:    readApproval(f.Get("approval")),
-		OncePer:     readTemplate(f.Get("once_per")),
-		MaxPerDay:   f.Get("max_per_day").Int(0, 1, maxCount),
-		Compensate:  readCompensate(f.Get("compensate")),
+		Description:    f.Get("description").Text(),
+		InputSchema:    readObject(f.Get("input_schema")),
+		Export:         f.Get("export").Text(),
+		Args:           f.Get("args").Texts(),
+		Request:        readRequest(f.Get("request")),
+		Success:        readPaths(f.Get("success"), node.JSON),
+		Approval:       readApproval(f.Get("approval")),
+		OncePer:        readTemplate(f.Get("once_per")),
+		MaxPerDay:      f.Get("max_per_day").Int(0, 1, maxCount),
+		Compensate:     readOtherCall(f.Get("compensate"), "refund", reverseRoots(f.Get("before"))),
+		Before:         readOtherCall(f.Get("before"), "get_customer", CallRoots),
+		Hold:           f.Get("hold").Duration(0),
+		MaxTotalPerDay: readPaths(f.Get("max_total_per_day"), readTotal),
 	}
 	if hidden := f.Get("hidden"); hidden.IsSet() {
 		t.Hidden = new(hidden.Bool(false))
@@ -45,6 +53,8 @@ func (p *Plugin) readTool(name string, n node) Tool {
 		f.Get("args").Fail("applies only to a WASI command").Hint("Describe a tool's arguments in input_schema.")
 	case t.Export != "" && (p.Command || t.Request != nil):
 		f.Get("export").Fail("does not apply to a WASI command or a declared request").Hint("Remove it.")
+	case t.Before != nil && t.Before.Tool == name:
+		f.Get("before").Fail("names the tool itself").Hint("Name a read-only tool that gives the old value.")
 	case t.OncePer != "" && !strings.Contains(t.OncePer, "{{"):
 		f.Get("once_per").Warn(`refers to no argument, so the tool can run only once ever: write it as in "{{args.order}}"`)
 	}
@@ -73,17 +83,14 @@ func readRequest(n node) *Request {
 	f := n.Fields("method", "url", "headers", "json", "form")
 	r := &Request{
 		Method:  "GET",
-		URL:     readTemplate(f.Need("url", "https://api.example.com/v1/items")),
+		URL:     readRequestURL(f.Need("url", "https://api.example.com/v1/items")),
 		Headers: readMap(f.Get("headers"), readTemplate),
 		Form:    readMap(f.Get("form"), readTemplate),
 	}
 	checkHeaders(f.Get("headers"))
-	// Only the part before the first reference is known yet, and it must hold the host.
-	fixed, _, _ := strings.Cut(r.URL, "{{")
-	parseURL(f.Get("url"), fixed)
 
 	if body := f.Get("json"); body.IsSet() {
-		checkTemplates(body, "args")
+		checkTemplates(body, CallRoots...)
 		r.JSON = body.JSON()
 	}
 	hasBody := r.JSON != nil || r.Form != nil
@@ -102,6 +109,16 @@ func readRequest(n node) *Request {
 	return r
 }
 
+// readRequestURL reads a template in which ${VAR} stands as it does in the grant.
+func readRequestURL(n node) string {
+	tmpl := n.Text()
+	checkTemplate(n, tmpl, CallRoots)
+	// Only the part before the first reference is known yet, and it must hold the host.
+	fixed, _, _ := strings.Cut(tmpl, "{{")
+	parseURL(n, StandIn(fixed))
+	return tmpl
+}
+
 func readApproval(n node) *Approval {
 	if !n.IsMapping() {
 		if n.Bool(false) {
@@ -116,28 +133,59 @@ func readApproval(n node) *Approval {
 	}
 }
 
-func readCompensate(n node) *Compensate {
+func readOtherCall(n node, example string, roots []string) *OtherCall {
 	if !n.IsSet() {
 		return nil
 	}
 	f := n.Fields("tool", "args")
-	tool := f.Need("tool", "refund")
+	tool := f.Need("tool", example)
 	checkToolName(tool, tool.Text())
-	checkTemplates(f.Get("args"), "args", "result")
-	return &Compensate{Tool: tool.Text(), Args: readObject(f.Get("args"))}
+	checkTemplates(f.Get("args"), roots...)
+	return &OtherCall{Tool: tool.Text(), Args: readObject(f.Get("args"))}
 }
 
-// readTemplate reads text that may refer to the call's arguments.
+func reverseRoots(before node) []string {
+	roots := append(slices.Clone(CallRoots), "result")
+	if before.IsSet() {
+		return append(roots, "before")
+	}
+	return roots
+}
+
+func readTotal(n node) json.Number {
+	total := n.Number()
+	if _, ok := Amount(json.RawMessage(total)); !ok {
+		n.Fail("must be a number that is not negative").Hint("Write the most that the calls of one day may add up to.")
+	}
+	return total
+}
+
+// amountPattern keeps out the numbers that exact arithmetic would take long over.
+var amountPattern = regexp.MustCompile(`^\d{1,40}(\.\d{1,40})?([eE][+-]?\d{1,2})?$`)
+
+// Amount returns a JSON value as an exact number, if it is one and is not negative.
+func Amount(value json.RawMessage) (*big.Rat, bool) {
+	if !amountPattern.Match(value) {
+		return nil, false
+	}
+	return new(big.Rat).SetString(string(value))
+}
+
+// readTemplate reads text that may refer to the call's arguments, and to its run's event.
 func readTemplate(n node) string {
-	checkTemplates(n, "args")
+	checkTemplates(n, CallRoots...)
 	return n.Text()
 }
 
 // checkTemplates checks every string at or under n.
 func checkTemplates(n node, roots ...string) {
 	for _, leaf := range n.Scalars() {
-		if err := fault.As(template.Check(readUnexpanded(leaf, leaf.Text()), roots...)); err != nil {
-			leaf.Fail("is not a valid template: %s", err.Message).Hint("%s", err.Hint)
-		}
+		checkTemplate(leaf, readUnexpanded(leaf, leaf.Text()), roots)
+	}
+}
+
+func checkTemplate(n node, tmpl string, roots []string) {
+	if err := fault.As(template.Check(tmpl, roots...)); err != nil {
+		n.Fail("is not a valid template: %s", err.Message).Hint("%s", err.Hint)
 	}
 }

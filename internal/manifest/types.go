@@ -172,7 +172,13 @@ type Tool struct {
 	Approval    *Approval                  `json:"approval,omitempty"`
 	OncePer     string                     `json:"once_per,omitempty"`
 	MaxPerDay   int                        `json:"max_per_day,omitempty"`
-	Compensate  *Compensate                `json:"compensate,omitempty"`
+	Compensate  *OtherCall                 `json:"compensate,omitempty"`
+	// Before is a read-only call that is made first, and whose result the reverse can use.
+	Before *OtherCall `json:"before,omitempty"`
+	// Hold is how long a call is delayed.
+	Hold time.Duration `json:"hold,omitempty"`
+	// MaxTotalPerDay bounds the sums of arguments. Its keys are paths into them.
+	MaxTotalPerDay map[string]json.Number `json:"max_total_per_day,omitempty"`
 }
 
 // Request is the template of a tool declared on builtin:http.
@@ -191,8 +197,8 @@ type Approval struct {
 	Timeout time.Duration          `json:"timeout"`
 }
 
-// Compensate names the tool, in the same plugin, that reverses this one.
-type Compensate struct {
+// OtherCall is the template of a call to another tool of the same plugin.
+type OtherCall struct {
 	Tool string          `json:"tool"`
 	Args json.RawMessage `json:"args,omitempty"`
 }

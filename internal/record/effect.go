@@ -18,10 +18,13 @@ const (
 	CompensationFailed = "compensation_failed"
 	Resolved           = "resolved"
 	NeedsCompensation  = "needs_compensation"
+	// Held and Cancelled take the place of an outcome for a call that has not been made.
+	Held      = "held"
+	Cancelled = "cancelled"
 )
 
 // Statuses lists every status of an effect.
-var Statuses = []string{Pending, Done, Refused, InDoubt, NeedsCompensation, Compensated, CompensationFailed, Resolved}
+var Statuses = []string{Pending, Done, Refused, InDoubt, NeedsCompensation, Compensated, CompensationFailed, Resolved, Held, Cancelled}
 
 // Effect is a row of the ledger, which is never undone or pruned.
 type Effect struct {
@@ -33,6 +36,13 @@ type Effect struct {
 	Args       json.RawMessage `json:"args"`
 	Deployment string          `json:"deployment"`
 	Exchange   Exchange        `json:"exchange"`
+	// Call is the id of the tool_call. Effects of schema 1 lack it.
+	Call uuid.UUID `json:"call,omitzero"`
+	// Before is the result of the tool that the manifest runs first.
+	Before json.RawMessage `json:"before,omitempty" outside:"yes"`
+	// Things holds digests of what the call acted on, as far as its templates show.
+	Things []string `json:"things,omitempty"`
+	Delay  *Delay   `json:"delay,omitempty"`
 
 	Compensation *Compensation `json:"compensation,omitempty"`
 	// Reversal holds the requests that the compensation has made, in order.
@@ -42,6 +52,36 @@ type Effect struct {
 	Settlement    string    `json:"settlement,omitempty"`
 	Actor         string    `json:"actor,omitempty" outside:"yes"`
 	Note          string    `json:"note,omitempty" outside:"yes"`
+}
+
+// Delay is the part of an effect that belongs to a held call.
+type Delay struct {
+	For time.Duration `json:"for"`
+	Due time.Time     `json:"due"`
+	// Asked is the time that the tool sees.
+	Asked time.Time `json:"asked"`
+	// Released says that an operator wants the call made now.
+	Released bool `json:"released,omitempty"`
+	// Undone says that it was an operation that cancelled the call, so another can bring it back.
+	Undone bool `json:"undone,omitempty"`
+	// Requests holds all that the call has sent. The effect's Exchange is the one among them
+	// that an operator most needs to see.
+	Requests []Exchange `json:"requests,omitempty"`
+	Ended    bool       `json:"ended,omitempty"`
+}
+
+// AtOnce is the due time of a held call that goes ahead also in a suspended process.
+const AtOnce = 1
+
+// Due returns when a held call is to be made, in Unix microseconds, or zero if it is not.
+func (e *Effect) Due() int64 {
+	switch d := e.Delay; {
+	case d == nil || d.Ended || e.Exchange.Outcome == Cancelled:
+		return 0
+	case d.Released || len(d.Requests) > 0:
+		return AtOnce
+	}
+	return e.Delay.Due.UnixMicro()
 }
 
 // Exchange is one request that may change the world, and what came of it.
@@ -55,7 +95,11 @@ type Exchange struct {
 	Sends    int       `json:"sends"`
 	Outcome  string    `json:"outcome"`
 	Response *Response `json:"response,omitempty"`
-	Error    string    `json:"error,omitempty"`
+	Error    string    `json:"error,omitempty" outside:"yes"`
+	// Busy says that a refusal was for the moment only.
+	Busy bool `json:"busy,omitempty"`
+	// Renewals counts the keys that the request had before, each refused for good.
+	Renewals int `json:"renewals,omitempty"`
 }
 
 // Unknown reports whether the service may or may not have acted.
@@ -72,15 +116,15 @@ func (e *Effect) Status(live bool) string {
 	switch {
 	case e.Settlement != "":
 		return e.Settlement
-	case !live && e.Exchange.Outcome != Refused:
+	case !live && e.Stands():
 		return NeedsCompensation
 	}
 	return e.Exchange.Outcome
 }
 
-// Stands reports whether the world may still hold what the effect did.
+// Stands reports whether the world may still hold what the effect did, or is about to.
 func (e *Effect) Stands() bool {
-	return e.Exchange.Outcome != Refused && e.Settlement != Compensated && e.Settlement != Resolved
+	return e.Exchange.Outcome != Refused && e.Exchange.Outcome != Cancelled && e.Settlement != Compensated && e.Settlement != Resolved
 }
 
 // Reversible reports whether compensation can be tried.
@@ -90,6 +134,9 @@ func (e *Effect) Reversible() bool {
 
 // Description names the effect's request.
 func (e *Effect) Description() string {
+	if e.Delay != nil && len(e.Delay.Requests) == 0 {
+		return "a held call, with no request made"
+	}
 	return e.Exchange.Request.Method + " " + e.Exchange.Request.URL
 }
 
@@ -103,7 +150,7 @@ type EffectSent struct {
 // EffectUpdate is a later step in an effect's life.
 type EffectUpdate struct {
 	ID uuid.UUID `json:"id"`
-	// Step is an outcome, a settlement, "resent", "compensation_declared", or
+	// Step is an outcome, a settlement, "resent", "released", "allowed", "compensation_declared", or
 	// "reversal_" and the outcome of one of the compensation's requests.
 	Step        string `json:"step"`
 	Description string `json:"description,omitempty"`
@@ -112,13 +159,15 @@ type EffectUpdate struct {
 	Note        string `json:"note,omitempty" outside:"yes"`
 }
 
-// Claim counts one call against its tool's once_per and max_per_day.
+// Claim counts one call against its tool's once_per and daily limits.
 type Claim struct {
 	Call uuid.UUID `json:"call"`
 	Tool string    `json:"tool"`
 	// Once is the hash of the once_per value, if there is one.
 	Once string `json:"once,omitempty"`
 	Day  int64  `json:"day"`
+	// Amounts holds the arguments that max_total_per_day adds up, by path.
+	Amounts map[string]json.Number `json:"amounts,omitempty"`
 }
 
 // Day numbers the days in UTC, by which budgets count.

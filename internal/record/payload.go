@@ -267,6 +267,10 @@ type Rewind struct {
 	Note string `json:"note,omitempty"`
 	// Origin is the process whose operation cascaded to this one.
 	Origin string `json:"origin,omitempty"`
+	// Runs names those that a revert or an undo took out, if they were several.
+	Runs []int64 `json:"runs,omitempty"`
+	// OperatorNote is the request's note.
+	OperatorNote string `json:"operator_note,omitempty" outside:"yes"`
 }
 
 // RewindRejected is an operation that was asked for by signal, and refused.

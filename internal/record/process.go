@@ -71,7 +71,9 @@ type Process struct {
 	RunsToday int   `json:"runs_today,omitempty"`
 	Usage     Usage `json:"usage,omitzero"`
 
-	Window Window `json:"window,omitzero"`
+	// NextDue is the earliest [Effect.Due] of the held calls, or zero.
+	NextDue int64  `json:"next_due,omitempty"`
+	Window  Window `json:"window,omitzero"`
 
 	// Redacted reports that a secret has been taken out of something that the model sees or
 	// wrote. From then on, the mark in a call's arguments may stand for one.
@@ -99,6 +101,9 @@ type Fork struct {
 	Of         string `json:"of"`
 	NoTriggers bool   `json:"no_triggers,omitempty"`
 	NoEffects  bool   `json:"no_effects,omitempty"`
+	// Unseen names the original's effects that stood when the fork was made, from turns that
+	// the fork does not have.
+	Unseen []string `json:"unseen,omitempty"`
 }
 
 // Hold keeps runs from starting while a rewind works.
@@ -216,6 +221,8 @@ type Send struct {
 	EventID string `json:"event_id"`
 	// TakenBy is the operation that took the message back from its receiver.
 	TakenBy uuid.UUID `json:"taken_by,omitzero"`
+	// Foreign says that the sender is a copy, and the message the original's to take back.
+	Foreign bool `json:"foreign,omitempty"`
 }
 
 // Receipt says that a request was dealt with, and holds the answer.
@@ -264,4 +271,13 @@ func (p *Process) CallID(run int64, index int) uuid.UUID {
 // ResultID returns the id of the tool_result entry that ends a call.
 func (p *Process) ResultID(run int64, index int) uuid.UUID {
 	return p.Derive("run/%d/result/%d", run, index)
+}
+
+// SendsAt returns when the process makes its next held call, in Unix microseconds, or zero
+// if it makes none as it stands. An operator who suspends it holds those calls too.
+func (p *Process) SendsAt() int64 {
+	if p.Hold != nil || p.State != Running && p.NextDue != AtOnce {
+		return 0
+	}
+	return p.NextDue
 }

@@ -18,6 +18,8 @@ const (
 	maxValues = 1 << 20
 	// maxWarned is how many runs or effects are each warned of.
 	maxWarned = 20
+	// maxRunsNamed is how many runs an operation's entry names.
+	maxRunsNamed = 10_000
 )
 
 // describe turns the planner's live sets into a part.
@@ -49,7 +51,8 @@ func (p *planner) describe() *Part {
 
 	removed, restored := tx.Ordinals(undid[record.Conversation]), tx.Ordinals(revived[record.Conversation])
 	plan.MessagesRemoved, plan.MessagesRestored = removed.Len(), restored.Len()
-	if part.note(removed, restored); part.entry.Note != "" {
+	part.note(removed, restored)
+	if part.entry.Note != "" {
 		part.note(p.target.Seq, tx.Ordinals(p.affected))
 	}
 	p.describeState(part)
@@ -59,6 +62,12 @@ func (p *planner) describe() *Part {
 
 	part.entry.Operation, part.entry.Mode, part.entry.Actor = plan.Operation, plan.Mode, p.req.Actor
 	part.entry.TargetEntryID, part.entry.EntriesAffected = plan.TargetEntryID, plan.EntriesAffected
+	part.entry.OperatorNote = p.req.Note
+	if p.from == 0 {
+		if runs := tx.RunsIn(undid.Any(), maxRunsNamed); len(runs) > 1 {
+			part.entry.Runs = runs
+		}
+	}
 	return part
 }
 
@@ -72,46 +81,18 @@ func (p *planner) describeState(part *Part) {
 		}
 		part.note(key.Plugin, key.Name, string(change.Before), string(change.After))
 		if key.Plugin != "" {
-			if plan.Totals.Variables++; len(plan.Variables) < MaxListed {
+			plan.Totals.Variables++
+			if len(plan.Variables) < MaxListed {
 				plan.Variables = append(plan.Variables, journal.VariableChange{Plugin: key.Plugin, Name: key.Name})
 			}
-		} else if plan.Totals.State++; len(plan.State) < MaxListed && size < maxValues {
+			continue
+		}
+		plan.Totals.State++
+		if len(plan.State) < MaxListed && size < maxValues {
 			plan.State = append(plan.State, change)
 			size += len(change.Before) + len(change.After)
 		}
 	}
-}
-
-func happened(e *record.Effect) bool { return e.Exchange.Outcome != record.Refused }
-
-func (p *planner) describeEffects(part *Part) {
-	plan, undid := &part.plan, part.op.Undid[record.Effects]
-	effects := p.tx.EffectsIn(undid.Union(part.op.Revived[record.Effects]), 0, happened)
-	warned := 0
-	for _, e := range effects {
-		part.note(e.ID.String(), undid.Has(e.Seq))
-		if undid.Has(e.Seq) && e.Stands() {
-			part.Marked = append(part.Marked, e)
-		}
-		if !undid.Has(e.Seq) && e.Settlement == record.Compensated && warned < maxWarned {
-			warned++
-			plan.Warnings = append(plan.Warnings, fmt.Sprintf(
-				"Run %d comes back, but its effect (%s) was already compensated, and is not made again.", e.Run, e.Tool))
-		}
-	}
-	plan.Totals.Effects, plan.Effects = len(effects), p.show(effects)
-}
-
-// show lists effects, which come newest first, in the order in which they happened.
-// Responses are left to the ledger, since they can be large.
-func (p *planner) show(effects []*record.Effect) []journal.Effect {
-	shown := []journal.Effect{}
-	for _, e := range slices.Backward(cut(effects)) {
-		effect := journal.Show(e, p.next[record.Effects])
-		effect.Response = nil
-		shown = append(shown, effect)
-	}
-	return shown
 }
 
 func (p *planner) describeSpread(part *Part) {

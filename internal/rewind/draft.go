@@ -35,6 +35,8 @@ type Part struct {
 	// Marked holds the effects that come to need compensation, newest first.
 	Marked []*record.Effect
 
+	// held holds the calls that are cancelled, or held again.
+	held       []*record.Effect
 	plan       journal.Plan
 	sites      []tree.Site
 	op         record.Operation
@@ -56,7 +58,7 @@ func draft(planners []*planner) (*Draft, error) {
 		d.Parts = append(d.Parts, part)
 	}
 	if origin.req.Rerun {
-		return d, origin.planRerun(d)
+		return d, origin.planRerun(d, planners)
 	}
 	return d, nil
 }
@@ -73,11 +75,13 @@ func (p *Part) note(fields ...any) {
 func (p *Part) SetFiles(actions []journal.FileAction, changes []tree.Change) {
 	p.note(changes)
 	for _, a := range actions {
-		if p.note(a.Path, a.Action); a.Action == "conflict" {
+		p.note(a.Path, a.Action)
+		if a.Action == "conflict" {
 			p.plan.Totals.Conflicts++
 		}
 	}
-	if p.plan.Totals.Files = len(actions); len(actions) > MaxListed {
+	p.plan.Totals.Files = len(actions)
+	if len(actions) > MaxListed {
 		// Conflicts are what the reader must see.
 		isConflict := func(a journal.FileAction) bool { return a.Action == "conflict" }
 		conflicts := slices.DeleteFunc(slices.Clone(actions), func(a journal.FileAction) bool { return !isConflict(a) })
@@ -135,14 +139,13 @@ func (p *Part) Current(tx *journal.Snapshot) bool {
 		if !ok {
 			return true
 		}
-		queued, ok := receiver.Queued(d.send.EventID)
-		return !ok || queued.Standing != record.Waiting
+		return !waits(receiver, d.send)
 	})
 }
 
 // Change returns what committing the part does to its process.
 func (p *Part) Change() Change {
-	change := Change{Operation: p.op, Entry: p.entry, Pointers: p.pointers, Marked: p.Marked}
+	change := Change{Operation: p.op, Entry: p.entry, Pointers: p.pointers, Marked: p.Marked, Held: p.held}
 	for _, d := range p.deliveries {
 		if d.told.Action != keep {
 			change.Messages = append(change.Messages, MessageChange{Send: d.send, Action: d.told.Action, Restore: d.told.Action == restore})
@@ -159,6 +162,8 @@ type Change struct {
 	Pointers []record.Pointer
 	Messages []MessageChange
 	Marked   []*record.Effect
+	// Held holds the calls that are cancelled, or held again.
+	Held []*record.Effect
 }
 
 // MessageChange takes a message back from its receiver, or with Restore returns it.

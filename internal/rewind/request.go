@@ -5,6 +5,7 @@ package rewind
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/strictjson"
+	"github.com/unstitch-dev/unstitch/internal/tree"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 )
 
@@ -43,6 +45,7 @@ const (
 	DefaultWait = time.Minute
 	MaxWait     = 24 * time.Hour
 	MaxRequest  = 64 << 10
+	MaxNote     = 4 << 10
 	MaxName     = 200
 )
 
@@ -77,6 +80,8 @@ func Check(req wire.Request) error {
 		return invalid("wait_timeout is out of range").WithHint("Give 0 to %.0f seconds.", MaxWait.Seconds())
 	case len(req.Actor) > MaxName || len(req.RequestID) > MaxName || len(req.Ticket) > MaxName:
 		return invalid("actor and request_id hold at most %d bytes", MaxName)
+	case len(req.Note) > MaxNote:
+		return fault.New(fault.TooLarge, "the note is over %d KiB", MaxNote>>10)
 	case !req.Rerun && (len(req.Except) > 0 || req.RepeatEffects):
 		return invalid("except and repeat_effects belong to rerun").WithHint("Ask for rerun too, or leave them out.")
 	case req.Rerun && (mode == Summarize || mode == FilesOnly):
@@ -99,8 +104,7 @@ func checkFields(req wire.Request) error {
 		{"mode", req.Mode != "", takes(wire.Rewind, wire.Revert, wire.Undo)},
 		{"effects", len(req.Effects) > 0, takes(wire.Compensate)},
 		{"dry_run", req.DryRun, !takes(wire.Compensate)},
-		{"plan_id", req.PlanID != "", !takes(wire.Compensate)},
-		{"note", req.Note != "", takes(wire.Compensate)},
+		{"tool", req.Tool != "", takes(wire.Compensate)},
 	} {
 		if f.given && !f.taken {
 			return fault.New(fault.InvalidField, "%s takes no %s", req.Operation, f.name).WithHint("Leave it out.")
@@ -125,4 +129,14 @@ func targets(req wire.Request) []string {
 		return req.Targets
 	}
 	return append([]string{req.TargetEntryID}, req.Targets...)
+}
+
+// Meaning returns a digest of what a request asks for, without who asks or how long they
+// wait. Two requests with one request_id must agree on it.
+func Meaning(req wire.Request) string {
+	count := 1
+	if req.Count != nil {
+		count = *req.Count
+	}
+	return tree.Hash(fmt.Appendf(nil, "%s %q %d %s %v %v %v", req.Operation, targets(req), count, Mode(req), req.WithDependents, req.Cascade, req.Rerun))
 }

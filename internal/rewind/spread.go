@@ -165,12 +165,16 @@ func (c cascade) follow(sender *planner) error {
 	for _, send := range sender.tx.SendsIn(undid.Union(sender.revived()[record.Effects])) {
 		receiver, exists := sender.tx.Join(send.To)
 		undone := undid.Has(send.Seq)
-		if seen[key{send.Seq, send.To}] || !exists || !undone && send.TakenBy == uuid.Nil {
+		if seen[key{send.Seq, send.To}] || !exists || send.Foreign || !undone && send.TakenBy == uuid.Nil {
 			continue
 		}
-		run, ran := receiver.RunOf(send.EventID)
-		d := delivery{send: send, told: journal.Told{Process: send.To, EventID: send.EventID, Run: run.Number, Action: keep}}
-		queued, inInbox := receiver.Queued(send.EventID)
+		// A retry or a re-run of the message is the message's doing too.
+		runs := receiver.RunsOfCopies(send.EventID)
+		ran := len(runs) > 0
+		d := delivery{send: send, told: journal.Told{Process: send.To, EventID: send.EventID, Action: keep}}
+		if ran {
+			d.told.Run = runs[len(runs)-1].Number
+		}
 		var err error
 		switch {
 		case !undone && ran && sender.partlyBack(send):
@@ -181,11 +185,11 @@ func (c cascade) follow(sender *planner) error {
 				err = c.planner(receiver).reverse(op)
 			}
 		case !c.origin.cascade:
-		case inInbox && queued.Standing == record.Waiting:
-			d.told.Action = withdraw
 		case ran:
 			d.told.Action = revert
-			err = c.planner(receiver).takeRuns([]record.Run{run})
+			err = c.planner(receiver).takeRuns(runs)
+		case waits(receiver, send):
+			d.told.Action = withdraw
 		}
 		if err != nil {
 			return err
@@ -193,6 +197,11 @@ func (c cascade) follow(sender *planner) error {
 		sender.deliveries = append(sender.deliveries, d)
 	}
 	return nil
+}
+
+// waits reports whether a message, or a copy of it, is still in its receiver's queue.
+func waits(receiver *journal.Snapshot, send record.Send) bool {
+	return slices.ContainsFunc(receiver.QueuedCopies(send.EventID), func(q record.Queued) bool { return q.Standing == record.Waiting })
 }
 
 // partlyBack reports whether another message that was taken back with this one stays

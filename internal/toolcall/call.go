@@ -4,87 +4,75 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"path"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/unstitch-dev/unstitch/internal/egress"
 	"github.com/unstitch-dev/unstitch/internal/engine/process"
 	"github.com/unstitch-dev/unstitch/internal/fault"
-	"github.com/unstitch-dev/unstitch/internal/guest"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/secret"
-	"github.com/unstitch-dev/unstitch/internal/strictjson"
-	"github.com/unstitch-dev/unstitch/internal/tree"
 	"github.com/unstitch-dev/unstitch/internal/workspace"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
-// maxUnwritten is how many of the files that a call read are recorded although no
-// run wrote them. Those that one did are all recorded.
-const maxUnwritten = 100
+// maxReruns is how often a tool runs whose commit another's write keeps overtaking.
+const maxReruns = 5
 
 // errEnded refuses a step of a call that has ended, or whose run has.
 var errEnded = fault.New(fault.InvalidState, "the call has already ended")
 
 // Call is one attempt at a journaled tool_call.
 type Call struct {
-	env        *Env
-	owner      *record.Process
-	deployment *manifest.Deployment
-	run        int64
-	index      int
-	asked      record.ToolCall
-	askedAt    time.Time
-	binding    manifest.Binding
-	claim      *record.Claim
+	use
+	owner *record.Process
+	index int
+	asked record.ToolCall
+	// readFirst holds what the tool that runs before it read of the state.
+	readFirst []record.Read
 	// receivers holds the processes that the call has sent a message to.
 	receivers []*record.Process
 }
 
-// work is all that a call commits.
-type work struct {
-	result   record.ToolResult
-	writes   []record.Write
-	messages []record.Sent
-	read     []tree.Read
-	changes  []tree.Change
-	contents workspace.Contents
-	staged   record.Placement
-	site     tree.Site
-}
-
 // Load returns a call of the open run, whose deployment is d.
 func Load(env *Env, tx *journal.Snapshot, d *manifest.Deployment, index int) (*Call, error) {
-	open := tx.P.Open
-	e, ok := tx.Find(tx.P.CallID(open.Number, index))
+	run := tx.P.Open.Number
+	id := tx.P.CallID(run, index)
+	e, ok := tx.Find(id)
 	if !ok {
-		return nil, fault.New(fault.Corrupt, "run %d has no call number %d", open.Number, index)
+		return nil, fault.New(fault.Corrupt, "run %d has no call number %d", run, index)
 	}
-	return &Call{
-		env: env, owner: tx.P, deployment: d, run: open.Number, index: index,
-		asked: journal.Data[record.ToolCall](tx, e), askedAt: e.Timestamp,
-	}, nil
+	c := &Call{owner: tx.P, index: index, asked: journal.Data[record.ToolCall](tx, e)}
+	c.use = use{env: env, name: tx.P.Name, deployment: d, id: id, run: run, at: e.Timestamp, args: c.asked.Args, facts: factsOf(tx, run)}
+	c.binding, _ = d.Find(c.asked.Tool)
+	if c.binding.Rules.Before != nil {
+		if first, ok := tx.Effect(c.effectID(0)); ok {
+			c.before = first.Before
+		}
+	}
+	return c, nil
 }
 
 // Receivers returns the processes to which the call committed a message, as they were then.
 func (c *Call) Receivers() []*record.Process { return c.receivers }
 
-// Run makes the call and commits it, unless it has to wait for approval; then it
-// reports that. Whatever the tool does wrong is its result, so after an
-// error the call can be tried again.
+// Run checks the call, passes it through its guards, and then holds it or makes it. It
+// reports a call that waits for approval. Whatever the tool does wrong is its result, so
+// after an error the call can be tried again.
 func (c *Call) Run(ctx context.Context) (waits bool, err error) {
 	refused := c.check()
 	if refused == nil {
-		waits, refused, err = c.gate(ctx)
+		waits, refused, err = c.guard(ctx)
 	}
 	switch {
 	case err != nil || waits:
 	case refused != nil:
 		err = c.Fail(ctx, refused)
+	case c.binding.Rules.Hold > 0:
+		err = c.hold(ctx)
 	default:
-		err = c.attempt(ctx)
+		err = c.make(ctx)
 	}
 	if errors.Is(err, errEnded) {
 		return false, nil
@@ -101,155 +89,122 @@ func (c *Call) Fail(ctx context.Context, why error) error {
 	return err
 }
 
-func (c *Call) failure(why error) *work {
-	return &work{result: record.ToolResult{Tool: c.asked.Tool, Result: record.Quote(fault.Explain(why)), Text: true, IsError: true}}
-}
-
-func (c *Call) attempt(ctx context.Context) error {
-	if c.binding.Plugin.Files == manifest.None {
-		w, err := c.execute(ctx, nil)
-		if err != nil {
-			return err
-		}
-		return c.finish(ctx, w)
-	}
-	ws, err := c.env.Files.Workspace(c.deployment)
-	if fault.Transient(err) {
-		return err
-	} else if err != nil {
-		return c.Fail(ctx, err)
-	}
-	defer func() { _ = ws.Close() }()
-	return c.attemptIn(ctx, ws)
-}
-
-// execute runs the tool over its overlays, and collects what it did.
-func (c *Call) execute(ctx context.Context, overlay *workspace.Overlay) (*work, error) {
-	s := &sandbox{
-		env: c.env, name: c.owner.Name, context: c.deployment.Manifest.Context, Binding: c.binding,
-		seed: seed(c.owner.CallID(c.run, c.index)), book: c, hops: c.owner.Open.Hops,
-		isolated: c.owner.Fork != nil && c.owner.Fork.NoEffects,
-	}
-	output, err := s.execute(ctx, c.asked.Args, overlay, c.askedAt)
-	if s.broken != nil {
-		return nil, s.broken
-	}
-	w := &work{writes: s.writes, messages: s.messages}
-	if err == nil && overlay != nil {
-		if w.changes, w.contents, err = overlay.Changes(); err == nil {
-			err = checkPaths(w.changes)
-		}
-	}
+// check reports what is wrong with the call itself.
+func (c *Call) check() error {
 	switch {
-	case err != nil:
-		w = c.failure(err)
-	case strictjson.Check(output) == nil && !guest.IsText(c.binding.Plugin, c.binding.Tool, output):
-		w.result = record.ToolResult{Tool: c.asked.Tool, Result: output}
-	default:
-		w.result = record.ToolResult{Tool: c.asked.Tool, Result: record.Quote(string(output)), Text: true}
+	case c.binding.Tool.Name == "" || c.binding.Tool.Hidden:
+		return fault.New(fault.NotFound, "there is no tool %.80q", c.asked.Tool)
+	case c.asked.Malformed:
+		return fault.New(fault.InvalidJSON, "the arguments are not valid JSON, or are too large or deep")
+	case c.owner.Redacted && bytes.Contains(c.args, []byte(secret.Redacted)):
+		return fault.New(fault.InvalidField, "the arguments hold the mark that stands for a secret, so the tool was not run").
+			WithHint("It would get the mark in the secret's place. Leave that text out: to change a file that holds it, edit the lines around it.")
 	}
-	// The model sees an error too, so what a failed call read still counts.
-	w.result.Reads = s.reads
-	if overlay != nil {
-		w.read = overlay.Reads()
+	if err := c.checkArgs(); err != nil {
+		return err
 	}
-	return w, nil
+	return c.makeClaim()
 }
 
-// checkPaths keeps a tool from writing what a host might load. Another agent's
-// manifest or plugin can lie in the workspace, unknown to this one's.
-func checkPaths(changes []tree.Change) error {
-	for _, change := range changes {
-		if ext := strings.ToLower(path.Ext(change.Path)); (ext == ".agent" || ext == ".wasm") && (change.Before.IsFile() || change.After.IsFile()) {
-			return fault.New(fault.WriteDenied, "%s cannot be written: tools may not change manifests or plugins", change.Path)
-		}
+// guard applies the limits and the approval that the manifest puts on the tool. It reports
+// that the call waits for a person, or why it is refused.
+func (c *Call) guard(ctx context.Context) (waits bool, refused, err error) {
+	rule := c.binding.Rules.Approval
+	ask := rule != nil && above(rule, c.args)
+	if !ask && c.claim == nil {
+		return false, nil, nil
 	}
-	return nil
-}
-
-// finish commits the work. If a receiver's queue refuses it, that is the result.
-func (c *Call) finish(ctx context.Context, w *work) error {
-	err := c.commit(ctx, w)
-	if fault.Is(err, fault.QueueFull) {
-		return c.Fail(ctx, err)
-	}
-	return err
-}
-
-func (c *Call) commit(ctx context.Context, w *work) error {
-	var receivers []*record.Process
-	err := c.env.Store.Write(ctx, c.owner.Name, func(tx *journal.Tx) (err error) {
+	err = c.env.Store.Write(ctx, c.name, func(tx *journal.Tx) error {
 		if err := c.fence(tx); err != nil {
 			return err
 		}
-		result := w.result
-		result.Reads = slices.Concat(result.Reads, fileReads(tx, w.read))
-		// Responses are redacted on their way in.
-		if len(c.binding.Plugin.HTTP) > 0 && bytes.Contains(result.Result, []byte(secret.Redacted)) {
-			process.NoteRedaction(tx)
+		refused = c.overLimit(tx)
+		if refused != nil || !ask {
+			return nil
 		}
-		if result.IsError {
-			c.settleEffects(tx, nil)
-		} else {
-			c.settleEffects(tx, result.Result)
+		approval, err := process.AwaitApproval(tx, c.id, c.asked, rule.Timeout)
+		waits = approval.Decision == ""
+		if approval.Decision == record.Denied {
+			refused = fault.New(fault.Forbidden, "the call was denied by %s", approval.Actor).WithHint("%s", approval.Note)
 		}
-		if receivers, err = c.write(tx, w); err != nil {
+		return err
+	})
+	return waits, refused, err
+}
+
+// make runs the tool and commits. If another's write to the state overtakes it the tool runs
+// again, and gets the recorded answers to its requests.
+func (c *Call) make(ctx context.Context) (err error) {
+	var failed error
+	c.readFirst, failed, err = c.readBefore(ctx)
+	var ws *workspace.Workspace
+	if failed == nil && err == nil {
+		ws, failed, err = c.env.openWorkspace(c.deployment, c.binding.Plugin)
+	}
+	if err != nil {
+		return err
+	}
+	if failed != nil {
+		return c.Fail(ctx, failed)
+	}
+	if ws != nil {
+		defer func() { _ = ws.Close() }()
+	}
+	for range maxReruns {
+		if err := c.attempt(ctx, ws); !errors.Is(err, errOvertaken) {
 			return err
 		}
-		return process.EndCall(tx, c.index, result)
-	})
-	if err == nil {
-		c.receivers = receivers
+		c.readFirst = nil
 	}
-	return err
+	return c.Fail(ctx, errOvertaken)
 }
 
-// write journals the call's writes as one batch, and returns the processes
-// that got a message.
-func (c *Call) write(tx *journal.Tx, w *work) (receivers []*record.Process, err error) {
-	first := tx.P.Head + 1
-	batch := func() int64 {
-		if tx.P.Head < first {
-			return 0
+// execute runs the tool once. It also returns a file that the tool could not write because
+// it had changed.
+func (c *Call) execute(ctx context.Context, ws *workspace.Workspace) (w *work, outdated string, err error) {
+	s := c.session(c.binding)
+	defer s.close()
+	s.ledger, s.reads = c, slices.Clone(c.readFirst)
+	s.hops, s.isolated = c.owner.Open.Hops, c.owner.Fork != nil && c.owner.Fork.NoEffects
+	output, failed, err := s.run(ctx, ws, c.args)
+	if err != nil {
+		return nil, "", err
+	}
+	w = c.collect(s, output, failed)
+	if s.files != nil {
+		outdated = s.files.Outdated()
+	}
+	return w, outdated, nil
+}
+
+// hold puts the call in the ledger for later, and tells the model so.
+func (c *Call) hold(ctx context.Context) error {
+	if declared := c.binding.Rules.Request; declared != nil {
+		// The model can still mend arguments that make no request.
+		if _, err := egress.Render(*declared, scopeOf(c.args, c.facts)); err != nil {
+			return c.Fail(ctx, err)
 		}
-		return first
 	}
-	for _, write := range w.writes {
-		write.Batch = batch()
-		tx.Append(c.run, write)
-	}
-	files := process.StagedFiles{Changes: w.changes, Contents: w.contents, Placement: w.staged}
-	if err := process.CommitFiles(tx, c.run, record.FileChange{Batch: batch(), Site: w.site}, files); err != nil {
-		return nil, err
-	}
-	for _, message := range w.messages {
-		message.Batch = batch()
-		reached, err := process.Publish(tx, message)
+	return c.env.Store.Write(ctx, c.name, func(tx *journal.Tx) error {
+		if err := c.fence(tx); err != nil {
+			return err
+		}
+		if refused := c.mayHaveEffect(tx, 0); refused != nil {
+			return process.EndCall(tx, c.index, c.failure(refused).result)
+		}
+		e := c.newEffect(0)
+		if err := process.HoldCall(tx, e, c.binding.Rules.Hold, c.at); err != nil {
+			return err
+		}
+		c.settleClaim(tx, true)
+		result, err := record.Encode(struct {
+			Status string    `json:"status"`
+			Due    time.Time `json:"due"`
+			Note   string    `json:"note"`
+		}{"scheduled", e.Delay.Due.Truncate(time.Second), "The call has not been made yet. It will be then, unless an operator cancels it. Do not ask for it again."})
 		if err != nil {
-			return nil, err
+			return err
 		}
-		for _, receiver := range reached {
-			if !slices.Contains(receivers, receiver) {
-				receivers = append(receivers, receiver)
-			}
-		}
-	}
-	return receivers, nil
-}
-
-// fileReads names, for each version read, the change that a run made to give it.
-func fileReads(tx *journal.Tx, files []tree.Read) []record.Read {
-	var reads []record.Read
-	unwritten := 0
-	for _, f := range files {
-		read := record.Read{Path: f.Path, Hash: f.Hash}
-		// A person's edit or a merge leaves the run's work in the file, so it counts.
-		if author, ok := tx.FileAuthor(f.Path); ok {
-			read.Seq = author.Seq
-		} else if unwritten++; unwritten > maxUnwritten {
-			continue
-		}
-		reads = append(reads, read)
-	}
-	return reads
+		return process.EndCall(tx, c.index, record.ToolResult{Tool: c.asked.Tool, Result: result})
+	})
 }

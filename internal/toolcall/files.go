@@ -7,20 +7,19 @@ import (
 
 	"github.com/unstitch-dev/unstitch/internal/engine/process"
 	"github.com/unstitch-dev/unstitch/internal/fault"
-	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/workspace"
 )
 
-// attemptIn runs a tool that has a workspace, and never commits over a file that changed
+// attempt runs the tool and commits, but never over a file that changed
 // while it ran. Calls run side by side, and take turns only to commit. One that finds it
 // has been overtaken runs again within its turn.
-func (c *Call) attemptIn(ctx context.Context, ws *workspace.Workspace) error {
-	w, outdated, err := c.executeIn(ctx, ws)
+func (c *Call) attempt(ctx context.Context, ws *workspace.Workspace) error {
+	w, outdated, err := c.execute(ctx, ws)
 	if err != nil {
 		return err
 	}
 	if len(w.changes) == 0 && outdated == "" {
-		return c.finish(ctx, w)
+		return c.commit(ctx, w)
 	}
 	unlock, err := c.env.Files.Lock(ctx, ws)
 	if err != nil {
@@ -30,7 +29,7 @@ func (c *Call) attemptIn(ctx context.Context, ws *workspace.Workspace) error {
 	outdated = cmp.Or(outdated, ws.Outdated(w.changes))
 	// On other content, a tool might make other requests than those it has made.
 	if outdated != "" && len(c.binding.Plugin.HTTP) == 0 {
-		w, outdated, err = c.executeIn(ctx, ws)
+		w, outdated, err = c.execute(ctx, ws)
 		if err != nil {
 			return err
 		}
@@ -41,14 +40,6 @@ func (c *Call) attemptIn(ctx context.Context, ws *workspace.Workspace) error {
 			WithHint("No file was changed. Read it again."))
 	}
 	return c.place(ctx, ws, w)
-}
-
-// executeIn also returns a file that the tool could not write because it had changed.
-func (c *Call) executeIn(ctx context.Context, ws *workspace.Workspace) (w *work, outdated string, err error) {
-	overlay := ws.Overlay(c.binding.Plugin.Files == manifest.Write)
-	defer func() { _ = overlay.Close() }()
-	w, err = c.execute(ctx, overlay)
-	return w, overlay.Outdated(), err
 }
 
 // place stages the work's files, commits it, and puts them in place.
@@ -65,13 +56,14 @@ func (c *Call) place(ctx context.Context, ws *workspace.Workspace, w *work) erro
 	if err := ws.Stage(w.staged.Stage, w.changes, c.env.Files.Blobs(ctx, w.contents)); err != nil {
 		return errors.Join(ws.Discard(w.staged.Stage), c.Fail(ctx, err))
 	}
-	err = c.finish(ctx, w)
+	err = c.commit(ctx, w)
 	// After a failure of the database the commit may stand, so the files stay staged.
 	if fault.Transient(err) {
 		return err
 	}
-	if err := c.env.Files.Finish(ctx, c.owner.Name); err != nil {
-		return err
+	if blocked := c.env.Files.Finish(ctx, c.name); blocked != nil {
+		// The call has committed, and the next attempt at the run waits for its files.
+		return fault.New(fault.Unavailable, "%s", fault.Explain(blocked)).Because(blocked)
 	}
 	return errors.Join(err, ws.Discard(w.staged.Stage))
 }

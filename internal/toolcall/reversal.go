@@ -2,6 +2,7 @@ package toolcall
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"strconv"
@@ -9,23 +10,21 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/unstitch-dev/unstitch/internal/egress"
 	"github.com/unstitch-dev/unstitch/internal/engine/process"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/record"
-	"github.com/unstitch-dev/unstitch/internal/workspace"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
-// Reversal is one attempt to compensate an effect. It is the book of its requests.
+// Reversal is one attempt to compensate an effect, and the ledger of its requests.
 type Reversal struct {
 	Env    *Env
 	Name   string
 	Effect uuid.UUID
 	// Holder is the operation that must hold the process.
 	Holder string
-	// ResendInDoubt sends a request again that the service answered with a 5xx, although it
+	// ResendInDoubt sends a request again that the service answered unclearly, although it
 	// may have acted on it.
 	ResendInDoubt bool
 }
@@ -38,49 +37,49 @@ type Failure struct {
 	After time.Duration
 }
 
-// Run calls the compensating tool, with the arguments and plugin recorded when the
-// effect happened. It does not settle the effect. An error is a failure of ours.
+// Run calls the compensating tool, with the arguments and plugin recorded when the effect
+// happened. It does not settle the effect. An error is a failure of ours.
 func (r *Reversal) Run(ctx context.Context) (*Failure, error) {
-	var e *record.Effect
+	var args json.RawMessage
 	var today *manifest.Deployment
-	s := &sandbox{env: r.Env, name: r.Name, seed: seed(r.Effect), book: r, reversing: true}
-	err := r.Env.Store.Write(ctx, r.Name, func(tx *journal.Tx) (err error) {
+	s := &session{env: r.Env, name: r.Name, id: r.Effect, ledger: r, readOnly: "a compensation"}
+	failed := r.Env.Store.Write(ctx, r.Name, func(tx *journal.Tx) error {
 		if err := r.fence(tx); err != nil {
 			return err
 		}
-		if e, _ = tx.Effect(r.Effect); e == nil {
-			return errEnded
-		}
+		e, _ := tx.Effect(r.Effect)
 		if !slices.ContainsFunc(e.Reversal, func(x record.Exchange) bool { return x.Outcome != record.Refused }) {
 			e.ReversalClock = time.Now().UTC()
 			tx.PutEffect(e)
 		}
-		today = tx.Deployed()
-		s.Binding, err = r.bind(tx, e)
+		then, err := tx.Deployment(e.Deployment)
+		if err != nil {
+			return err
+		}
+		args, today, s.now, s.facts = e.Compensation.Args, tx.Deployed(), e.ReversalClock, factsOf(tx.Snapshot, e.Run)
+		s.Binding, err = rebind(then, today, e.Compensation.Tool)
 		return err
 	})
-	if err == nil {
-		err = r.execute(ctx, s, e, today)
-	} else if fault.Transient(err) {
-		return nil, err
+	if fault.Transient(failed) {
+		return nil, failed
 	}
-	if s.broken != nil {
-		return nil, s.broken
+	if failed == nil {
+		var err error
+		if _, failed, err = s.runReadOnly(ctx, today, args); err != nil {
+			return nil, err
+		}
 	}
-	return r.verdict(ctx, s, err)
+	return failureOf(s.sent, failed), nil
 }
 
-func (r *Reversal) bind(tx *journal.Tx, e *record.Effect) (manifest.Binding, error) {
-	then, err := tx.Deployment(e.Deployment)
-	if err != nil {
-		return manifest.Binding{}, err
-	}
-	binding, ok := then.Find(e.Compensation.Tool)
+// rebind returns a tool as an earlier deployment had it, but with today's grants, so that
+// one that was corrected or taken away counts.
+func rebind(then, today *manifest.Deployment, tool string) (manifest.Binding, error) {
+	binding, ok := then.Find(tool)
 	if !ok {
-		return binding, fault.New(fault.NotFound, "there is no tool %q", e.Compensation.Tool)
+		return binding, fault.New(fault.NotFound, "there is no tool %q", tool)
 	}
-	// Grants are today's, so that one that was corrected or taken away counts.
-	for _, plugin := range tx.Deployed().Manifest.Plugins {
+	for _, plugin := range today.Manifest.Plugins {
 		if plugin.Name == binding.Plugin.Name {
 			binding.Plugin.HTTP, binding.Plugin.State, binding.Plugin.Files = plugin.HTTP, plugin.State, plugin.Files
 		}
@@ -88,53 +87,27 @@ func (r *Reversal) bind(tx *journal.Tx, e *record.Effect) (manifest.Binding, err
 	return binding, nil
 }
 
-func (r *Reversal) execute(ctx context.Context, s *sandbox, e *record.Effect, today *manifest.Deployment) error {
-	var overlay *workspace.Overlay
-	if s.Plugin.Files != manifest.None && today.Manifest.Workspace != nil {
-		ws, err := r.Env.Files.Workspace(today)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = ws.Close() }()
-		overlay = ws.Overlay(false)
-		defer func() { _ = overlay.Close() }()
+// failureOf looks at the requests as well as at the tool, which may take a refusal for an
+// answer. It returns nil if the compensation succeeded.
+func failureOf(sent []attempted, toolErr error) *Failure {
+	if i := slices.IndexFunc(sent, attempted.Unknown); i >= 0 {
+		return doubtfulReverse(sent[i])
 	}
-	_, err := s.execute(ctx, e.Compensation.Args, overlay, e.ReversalClock)
-	return err
-}
-
-// verdict looks at the requests as well as the tool, which may take a refusal for
-// an answer.
-func (r *Reversal) verdict(ctx context.Context, s *sandbox, toolErr error) (failure *Failure, err error) {
+	if n := len(sent); n > 0 && sent[n-1].Outcome == record.Refused {
+		return &Failure{Message: sent[n-1].Error, Retry: sent[n-1].retry, After: sent[n-1].after}
+	}
 	if toolErr != nil {
-		failure = &Failure{Message: fault.Explain(toolErr)}
+		return &Failure{Message: fault.Explain(toolErr)}
 	}
-	err = r.Env.Store.Read(ctx, r.Name, func(tx *journal.Tx) error {
-		e, ok := tx.Effect(r.Effect)
-		if !ok {
-			return nil
-		}
-		made := e.Reversal[:min(s.sent, len(e.Reversal))]
-		if i := slices.IndexFunc(made, record.Exchange.Unknown); i >= 0 {
-			failure = r.doubt(s, made[i])
-		} else if len(made) > 0 && made[len(made)-1].Outcome == record.Refused {
-			x := made[len(made)-1]
-			failure = &Failure{Message: x.Error, Retry: x.Response == nil || busy(x.Response.Status), After: retryAfter(x)}
-		}
-		return nil
-	})
-	return failure, err
+	return nil
 }
 
-func (r *Reversal) doubt(s *sandbox, x record.Exchange) *Failure {
-	failure := &Failure{Message: "it is not known whether the compensation took effect", After: retryAfter(x)}
-	if permit, err := r.Env.Egress.Authorize(s.Plugin.HTTP, x.Request); err == nil && honoured(x, permit) {
-		failure.Retry = true
-	}
+func doubtfulReverse(x attempted) *Failure {
+	failure := &Failure{Message: "it is not known whether the compensation took effect", Retry: x.retry, After: x.after}
 	switch {
-	case x.Response == nil && !failure.Retry:
+	case x.Response == nil && !x.retry:
 		failure.Message += ", and it is not sent again. Check with the service, then resolve the effect"
-	case !failure.Retry:
+	case !x.retry:
 		failure.Message += ": " + x.Error + ". Check with the service, then resolve the effect, or compensate it by its id to send the request again"
 	case x.Error != "":
 		failure.Message += ": " + x.Error
@@ -142,15 +115,12 @@ func (r *Reversal) doubt(s *sandbox, x record.Exchange) *Failure {
 	return failure
 }
 
-func retryAfter(x record.Exchange) time.Duration {
-	if x.Response == nil {
-		return 0
+func (r *Reversal) key(index int, x record.Exchange) string {
+	name := "reversal/" + strconv.Itoa(index)
+	if x.Renewals > 0 {
+		name += "/" + strconv.Itoa(x.Renewals)
 	}
-	return egress.RetryAfter(*x.Response)
-}
-
-func (r *Reversal) key(index int) string {
-	return uuid.NewSHA1(r.Effect, []byte("reversal/"+strconv.Itoa(index))).String()
+	return uuid.NewSHA1(r.Effect, []byte(name)).String()
 }
 
 func (r *Reversal) fence(tx *journal.Tx) error {
@@ -179,11 +149,11 @@ func (r *Reversal) add(tx *journal.Tx, index int, x record.Exchange) error {
 }
 
 func (*Reversal) save(tx *journal.Tx, e *record.Effect, x *record.Exchange, step string) {
-	u := update(x, "reversal_"+step)
+	u := stepOf(x, "reversal_"+step)
 	u.Description = x.Request.Method + " " + x.Request.URL
 	process.UpdateEffect(tx, e, u)
 }
 
-func (r *Reversal) again(x *record.Exchange) bool {
+func (r *Reversal) insists(x *record.Exchange) bool {
 	return x.Outcome == record.Refused || r.ResendInDoubt && x.Outcome == record.InDoubt && x.Response != nil
 }

@@ -31,9 +31,10 @@ type Request struct {
 	Rerun          bool     `json:"rerun,omitempty"`
 	Except         []string `json:"except,omitempty"`
 	RepeatEffects  bool     `json:"repeat_effects,omitempty"`
-	// Effects and Note belong to compensate.
+	Note           string   `json:"note,omitempty" outside:"yes"`
+	// Effects and Tool belong to compensate. An id among the effects may be an operation's.
 	Effects []string `json:"effects,omitempty"`
-	Note    string   `json:"note,omitempty" outside:"yes"`
+	Tool    string   `json:"tool,omitempty"`
 	// Ticket is set by a host that waits for the answer.
 	Ticket string `json:"ticket,omitempty"`
 }

@@ -31,6 +31,10 @@ type Status struct {
 	// OpenRun is the run in flight, and Approval the call that it waits on.
 	OpenRun  int64  `json:"open_run,omitempty"`
 	Approval string `json:"approval,omitempty"`
+	// Due is when the next held call is to be made, in Unix microseconds, and DueIn how long
+	// that was off by the host's clock.
+	Due   int64         `json:"due,omitempty"`
+	DueIn time.Duration `json:"due_in,omitempty"`
 	// Hold is the rewind that holds the process.
 	Hold    string    `json:"hold,omitempty"`
 	Ready   bool      `json:"ready,omitempty"`

@@ -26,6 +26,7 @@ const (
 	SignalActivity     = "Signal"
 	IdentifyActivity   = "Identify"
 	RunActivity        = "Run"
+	SendActivity       = "SendHeld"
 	SuspendActivity    = "Suspend"
 	ValidateActivity   = "Validate"
 	ApplyActivity      = "Apply"
@@ -57,6 +58,8 @@ const (
 	Stop       = "stop"
 	Approve    = "approve"
 	Deny       = "deny"
+	Release    = "release"
+	Cancel     = "cancel"
 )
 
 // The signals that the host and the workflows send each other.

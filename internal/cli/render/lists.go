@@ -59,6 +59,12 @@ func (p Page) Effects(effects []journal.Effect, full bool) {
 		if json.Unmarshal(e.Response, &response) == nil {
 			rows = append(rows, []string{"response", cut(Value(response.Status) + " " + Value(response.Body))})
 		}
+		if !e.Due.IsZero() {
+			rows = append(rows, []string{"due", Time(e.Due)})
+		}
+		if e.Before != nil {
+			rows = append(rows, []string{"before", cut(Value(e.Before))})
+		}
 		if e.Error != "" {
 			rows = append(rows, []string{"error", cut(e.Error)})
 		}

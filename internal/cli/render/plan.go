@@ -38,6 +38,20 @@ func (p Page) Plan(plan journal.Plan) {
 	in.Warnings(plan.Warnings)
 }
 
+// Compensation prints the effects that would be reversed, and counts those that are left.
+func (p Page) Compensation(effects []journal.Effect, total, left int, warnings []string) {
+	if total == 0 {
+		p.Linef("No effect would be reversed.")
+	}
+	section(p, "to reverse, in this order", effects, total, func(e journal.Effect) []string {
+		return []string{ID(e.ID), Run(e.Run), Brief(e.Tool + " " + Value(e.Args)), "by " + Brief(e.Compensation.Tool+" "+Value(e.Compensation.Args))}
+	})
+	if left > 0 {
+		p.Linef("%s cannot be reversed, and would still stand.", Count(left, "effect"))
+	}
+	p.Warnings(warnings)
+}
+
 // section prints a list that may have been cut, unless it is empty.
 func section[T any](p Page, title string, items []T, total int, row func(T) []string) {
 	if len(items) == 0 {
@@ -98,6 +112,10 @@ func (p Page) exposed(plan journal.Plan) {
 // prospect says what becomes of an effect, and what can still be done about it.
 func prospect(e journal.Effect) string {
 	switch {
+	case e.Status == record.Cancelled && e.Outcome == record.Held:
+		return "cancelled; it was held, and never leaves"
+	case e.Status == record.Held && e.Outcome == record.Cancelled:
+		return "held again, for its full time"
 	case e.Status != record.NeedsCompensation:
 		return e.Status
 	case e.Outcome != record.Done:

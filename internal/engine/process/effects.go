@@ -3,8 +3,11 @@ package process
 import (
 	"slices"
 
+	"github.com/google/uuid"
+
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/span"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
@@ -26,10 +29,10 @@ func UpdateEffect(tx *journal.Tx, e *record.Effect, step record.EffectUpdate) {
 	step.ID = e.ID
 	tx.Append(e.Run, step)
 	tx.PutEffect(e)
-	if e.Settlement != "" || !tx.IsOpen(e.Run) {
+	if e.Settlement != "" || e.Delay != nil || !tx.IsOpen(e.Run) {
 		tx.P.Digest.Stale = true
 	}
-	if slices.Contains([]string{record.InDoubt, record.Compensated, record.CompensationFailed}, step.Step) {
+	if slices.Contains([]string{record.InDoubt, record.Compensated, record.CompensationFailed, record.Cancelled}, step.Step) {
 		tx.Emit(journal.Event{Type: "effect." + step.Step, Run: e.Run, Tool: e.Tool, Subject: e.ID.String(), Actor: step.Actor, Message: step.Note})
 	}
 }
@@ -47,7 +50,10 @@ func doubtPending(tx *journal.Tx) {
 		return
 	}
 	for _, e := range tx.UnknownEffects(tx.P.Open.FirstSeq) {
-		Doubt(tx, e, "the run ended before the service answered")
+		// A held call goes on without its run.
+		if e.Delay == nil {
+			Doubt(tx, e, "the run ended before the service answered")
+		}
 	}
 }
 
@@ -57,10 +63,32 @@ func SettleEffect(tx *journal.Tx, e *record.Effect, settlement, actor, note stri
 	if settlement == record.Resolved && e.Settlement == record.Resolved {
 		return nil
 	}
-	if !e.Stands() || e.Exchange.Outcome == record.Pending {
+	if !e.Stands() || e.Exchange.Outcome == record.Pending || e.Exchange.Outcome == record.Held {
 		return fault.New(fault.InvalidState, "the effect %.8s (%s) is %s, so there is nothing to resolve", e.ID.String(), e.Tool, e.Status(true))
 	}
 	e.Settlement, e.Actor, e.Note = settlement, actor, note
 	UpdateEffect(tx, e, record.EffectUpdate{Step: settlement, Actor: actor, Note: note})
+	return nil
+}
+
+// Allow lets a tool be called again for the once_per value of an effect that was taken back.
+func Allow(tx *journal.Tx, e *record.Effect, actor, note string) error {
+	if e.Stands() {
+		return fault.New(fault.EffectStands, "the effect %.8s (%s) still stands, so another call would repeat it", e.ID.String(), e.Tool).
+			WithHint("Compensate, cancel or resolve it first.")
+	}
+	call := e.Call
+	if call == uuid.Nil {
+		// An effect of schema 1 does not name its call, which is the last before it.
+		for _, entry := range tx.Newest(span.Range{1, e.Seq}, record.TypeToolCall, 1) {
+			if entry.Run == e.Run {
+				call, _ = journal.ParseID(entry.ID)
+			}
+		}
+	}
+	if !tx.FreeOnce(call) {
+		return fault.New(fault.InvalidState, "the effect %.8s (%s) holds no once_per value, so it blocks no call", e.ID.String(), e.Tool)
+	}
+	UpdateEffect(tx, e, record.EffectUpdate{Step: "allowed", Actor: actor, Note: note})
 	return nil
 }

@@ -5,10 +5,14 @@
 package process
 
 import (
+	"math"
+
 	"github.com/google/uuid"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/span"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
@@ -137,8 +141,8 @@ func Stop(tx *journal.Tx, reason string, interrupt bool) {
 // under it, with the same ids for its calls and effects.
 func Adopt(tx *journal.Tx, owner string) { tx.P.Owner = owner }
 
-// Arrive makes an imported process this journal's own. If events wait it is suspended,
-// since the original may run them too.
+// Arrive makes an imported process this journal's own. If events or held calls wait it is
+// suspended, since the original may act on them too.
 func Arrive(tx *journal.Tx) {
 	p := tx.P
 	// With the old UUID, a copy's idempotency keys would be the original's.
@@ -146,6 +150,27 @@ func Arrive(tx *journal.Tx) {
 	if p.Open != nil {
 		failRun(tx, record.Failure{ErrorType: record.FailureOrphaned, Error: "the run was in flight when the process was exported"})
 	}
-	p.Paused = p.Paused || p.Queued > 0 && !p.Stop
+	for _, e := range tx.Held(math.MaxInt32) {
+		if len(e.Delay.Requests) > 0 {
+			EndHeld(tx, e, fault.New(fault.InvalidState, "the call was being made when the process was exported"))
+		} else if e.Delay.Released {
+			e.Delay.Released = false
+			tx.PutEffect(e)
+		}
+	}
+	p.Paused = p.Paused || (p.Queued > 0 || p.NextDue != 0) && !p.Stop
 	followFlags(tx, "imported")
+}
+
+// Separate keeps a process that was imported under another name from changing what is its
+// original's. It gets a deployment of its own, and cannot take back the original's messages.
+func Separate(tx *journal.Tx, d *manifest.Deployment) {
+	tx.Deploy(d, nil, "imported under another name")
+	if tx.P.Placing != nil {
+		tx.P.Placing.Deployment = tx.P.Deployment
+	}
+	for _, send := range tx.SendsIn(span.Of(1, tx.P.Head)) {
+		send.Foreign = true
+		tx.PutSend(send)
+	}
 }

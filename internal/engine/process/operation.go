@@ -60,6 +60,9 @@ func moveView(tx *journal.Tx, id uuid.UUID, change rewind.Change) int64 {
 	for _, message := range change.Messages {
 		moveMessage(tx, id, message, actor)
 	}
+	for _, e := range change.Held {
+		moveHeld(tx, e, actor)
+	}
 	for _, e := range change.Marked {
 		tx.Emit(journal.Event{Type: "effect.marked", Run: e.Run, Tool: e.Tool, Subject: e.ID.String(), Actor: actor})
 	}

@@ -36,7 +36,7 @@ func OpenRun(tx *journal.Tx, start record.Start) error {
 		return tx.Err()
 	}
 	if p.Digest.Stale {
-		p.Digest = record.Digest{Notice: rewind.Notice(tx.Snapshot)}
+		p.Digest = rewind.Notice(tx.Snapshot)
 	}
 	run, event := tx.AddRun(d.Manifest.Context.Reach(), start)
 	now := time.Now().UTC()

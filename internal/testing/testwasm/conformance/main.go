@@ -77,9 +77,14 @@ var keys = sdk.NewTool("keys", "Lists the state keys.", func(none) ([]string, er
 var add = sdk.NewTool("add", "Adds one to the number at a state key, and stores the sum there or at another.", func(args struct {
 	keyArgs
 	To *string `json:"to"`
+	// Via is a URL to get between the read and the write.
+	Via *string `json:"via"`
 }) (sum int64, err error) {
 	if _, err := sdk.GetState(args.Key, &sum); err != nil {
 		return 0, err
+	}
+	if args.Via != nil {
+		sdk.HTTP(sdk.Request{Method: "GET", URL: *args.Via})
 	}
 	if args.To != nil {
 		args.Key = *args.To

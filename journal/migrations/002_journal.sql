@@ -6,3 +6,10 @@ CREATE TABLE workers (identity BLOB NOT NULL, seen INTEGER NOT NULL, PRIMARY KEY
 
 -- The Temporal namespace in which the journal's workflows last ran. It has one row at most.
 CREATE TABLE namespace (name BLOB NOT NULL);
+
+-- The held calls that are still to be made. It follows from the effects.
+CREATE TABLE held (pid INTEGER NOT NULL, seq INTEGER NOT NULL, due INTEGER NOT NULL, PRIMARY KEY (pid, seq)) WITHOUT ROWID;
+CREATE INDEX held_by_due ON held (pid, due, seq);
+
+-- amounts is a JSON object, for a tool with max_total_per_day.
+ALTER TABLE claims ADD COLUMN amounts BLOB;

@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/cli/render"
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/record"
+)
+
+func (a *app) releaseCommand() *cobra.Command {
+	return a.effectCommand(true, &cobra.Command{
+		Use:   "release NAME ID",
+		Short: "Make a held call now",
+		Example: `  unstitch effects orders --status held
+  unstitch release orders 5db0c2a1`,
+	})
+}
+
+func (a *app) cancelCommand() *cobra.Command {
+	return a.effectCommand(false, &cobra.Command{
+		Use:     "cancel NAME ID",
+		Short:   "Drop a held call, so that it is never made",
+		Example: `  unstitch cancel orders 5db0c2a1 --note "the wrong address"`,
+	})
+}
+
+func (a *app) allowCommand() *cobra.Command {
+	return a.effectCommand(false, &cobra.Command{
+		Use:   "allow NAME ID",
+		Short: "Let a tool be called again for the once_per value of an effect that was taken back",
+		Example: `  unstitch compensate orders 5db0c2a1
+  unstitch allow orders 5db0c2a1 --note "the amount was wrong"`,
+	})
+}
+
+// effectCommand completes a command that applies the verb of its name to one effect. One
+// that sends needs a host, and fails unless the effect is then done.
+func (a *app) effectCommand(sends bool, cmd *cobra.Command) *cobra.Command {
+	var by host.Settlement
+	settlementFlags(cmd, &by)
+	cmd.Args = takes(2, 2)
+	cmd.RunE = a.linked(func(ctx context.Context, l *link, args []string) (err error) {
+		name := args[0]
+		if sends {
+			if l, err = a.online(ctx, l, name); err != nil {
+				return err
+			}
+		}
+		e, err := l.ActOn(ctx, name, args[1], cmd.Name(), by)
+		if err != nil {
+			return err
+		}
+		err = a.print(e, func() { a.printSettled([]host.Effect{e}) })
+		if err == nil && sends && e.Outcome != record.Done {
+			return fault.New(fault.InvalidState, "the call is released, and is %s: %s", e.Outcome, cmp.Or(render.Brief(e.Error), "it has no outcome yet")).
+				WithHint("See: %s", a.suggest("effects %s --tool %s", name, e.Tool))
+		}
+		return err
+	})
+	return cmd
+}

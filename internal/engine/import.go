@@ -1,0 +1,57 @@
+package engine
+
+import (
+	"context"
+	"io"
+
+	"github.com/unstitch-dev/unstitch/internal/engine/process"
+	"github.com/unstitch-dev/unstitch/internal/manifest"
+	"github.com/unstitch-dev/unstitch/internal/wire"
+	"github.com/unstitch-dev/unstitch/internal/workspace"
+	"github.com/unstitch-dev/unstitch/journal"
+)
+
+// Import creates a process from an export, and returns its name. An empty name keeps the
+// exported one. Under another name the process is a copy, which gets a workspace of its own.
+func (e *Engine) Import(ctx context.Context, export io.Reader, name string) (string, error) {
+	var original, own *manifest.Deployment
+	err := e.Store.Import(ctx, export, name, func(tx *journal.Tx) (err error) {
+		name = tx.P.Name
+		process.Arrive(tx)
+		if tx.Deployed().Manifest.Name == name {
+			return nil
+		}
+		original = tx.Deployed()
+		if own, err = e.separate(original, name); err == nil {
+			process.Separate(tx, own)
+		}
+		return err
+	})
+	if err != nil {
+		return name, err
+	}
+	if own != nil && own.Manifest.Workspace != nil {
+		err := e.withWorkspace(original, func(w *workspace.Workspace) error { return w.CopyTo(own.Manifest.Workspace.Path) })
+		if err != nil {
+			e.Log.Warn("the copy's workspace lacks the original's files", "process", name, "workspace", own.Manifest.Workspace.Path, "error", e.Explain(err))
+		}
+	}
+	e.nudge(ctx, name, wire.Refresh)
+	return name, nil
+}
+
+// separate returns a deployment under another name, with a new and empty workspace.
+func (e *Engine) separate(original *manifest.Deployment, name string) (*manifest.Deployment, error) {
+	d := new(*original)
+	d.Manifest.Name = name
+	if d.Manifest.Workspace == nil {
+		return d, nil
+	}
+	var beside string
+	if e.DataDir == "" {
+		beside = d.Manifest.Workspace.Path + "-" + name
+	}
+	dir, err := e.newWorkspace(name, beside)
+	d.Manifest.Workspace = &manifest.Workspace{Path: dir, Protect: d.Manifest.Workspace.Protect}
+	return d, err
+}
