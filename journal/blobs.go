@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"sync"
 
@@ -19,7 +20,7 @@ const maxBlob = 1 << 30
 // The options are constant and valid, so neither can fail.
 var (
 	compressor = sync.OnceValue(func() *zstd.Encoder {
-		e, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20), zstd.WithZeroFrames(true))
+		e, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(min(runtime.GOMAXPROCS(0), 4)), zstd.WithWindowSize(1<<20), zstd.WithZeroFrames(true))
 		return e
 	})
 	decompressor = sync.OnceValue(func() *zstd.Decoder {

@@ -74,7 +74,7 @@ func (tx *Tx) Prune(horizon int64, set span.Set, archive string) (freed int64) {
 	tx.releaseDeployments()
 	tx.releaseInbox()
 	for _, hash := range candidates {
-		freed += tx.exec(`DELETE FROM blobs WHERE hash = ? AND NOT EXISTS (SELECT 1 FROM blob_refs WHERE hash = ?)`, hash, hash)
+		freed += tx.freeBlob(hash)
 	}
 	tx.P.Horizon, tx.P.Pruned = horizon, tx.P.Pruned+set.Len()
 	tx.P.ViewVersion++

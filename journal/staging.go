@@ -25,7 +25,7 @@ const (
 // processTables are the tables that have a pid column.
 var processTables = []string{
 	"entries", "views", "operations", "runs", "inbox", "effects", "claims", "sends", "topics", "receipts",
-	"blob_refs", "messages", "writes", "state", "file_changes", "reads", "held",
+	"blob_refs", "messages", "writes", "state", "file_changes", "reads", "held", "scans",
 }
 
 // staging builds a process over many transactions. Its rows have an id that no row of
@@ -166,7 +166,7 @@ func (tx *Tx) removeSomeBlobs() bool {
 	hashes := column[string](tx.session, `SELECT hash FROM blob_refs WHERE pid = ? LIMIT 16`, tx.id)
 	for _, hash := range hashes {
 		tx.exec(`DELETE FROM blob_refs WHERE hash = ? AND pid = ?`, hash, tx.id)
-		tx.exec(`DELETE FROM blobs WHERE hash = ? AND NOT EXISTS (SELECT 1 FROM blob_refs WHERE hash = ?)`, hash, hash)
+		tx.freeBlob(hash)
 	}
 	return len(hashes) > 0
 }

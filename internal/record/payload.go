@@ -35,6 +35,7 @@ const (
 	TypeInherited
 	TypePruned
 	TypeSummary
+	TypeScan
 )
 
 // TypeNames holds each type's name, at its number less one.
@@ -42,7 +43,7 @@ var TypeNames = []string{
 	"state_transition", "recovered", "trigger_event", "invocation_start", "tool_call", "context_update",
 	"file_change", "effect", "effect_update", "tool_result", "invocation_result", "error", "checkpoint",
 	"rewind", "rewind_rejected", "api_request", "deployed", "approval", "message_sent", "queue_change",
-	"signal_rejected", "inherited_message", "pruned", "summary",
+	"signal_rejected", "inherited_message", "pruned", "summary", "scan",
 }
 
 func (t Type) String() string { return TypeNames[t-1] }

@@ -59,6 +59,7 @@ func (p *planner) describe() *Part {
 	p.describeEffects(part)
 	p.describeSpread(part)
 	p.warn(plan)
+	p.warnOfUnsaved(plan)
 
 	part.entry.Operation, part.entry.Mode, part.entry.Actor = plan.Operation, plan.Mode, p.req.Actor
 	part.entry.TargetEntryID, part.entry.EntriesAffected = plan.TargetEntryID, plan.EntriesAffected

@@ -64,3 +64,9 @@ func Hash(content []byte) string {
 	sum := sha256.Sum256(content)
 	return hex.EncodeToString(sum[:])
 }
+
+// Unsaved is a path that changed and of which no version was saved, so nothing can undo it.
+type Unsaved struct {
+	Path string `json:"path" outside:"yes"`
+	Why  string `json:"why"`
+}

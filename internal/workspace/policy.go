@@ -105,8 +105,18 @@ func (p policy) hidesEntry(name string) bool {
 
 // locks reports whether name cannot be written.
 func (p policy) locks(name string) bool {
+	return name == "." || p.hides(name) || p.keepsReadOnly(name)
+}
+
+// locksEntry is locks for a path whose directory is known not to be hidden.
+func (p policy) locksEntry(name string) bool { return p.hidesEntry(name) || p.keepsReadOnly(name) }
+
+func (p policy) keepsReadOnly(name string) bool {
+	if len(p.readOnly) == 0 {
+		return false
+	}
 	lower := canonical(name)
-	return name == "." || p.hides(name) || slices.ContainsFunc(p.readOnly, func(locked string) bool {
+	return slices.ContainsFunc(p.readOnly, func(locked string) bool {
 		return locked == "." || lower == locked || under(lower, locked)
 	})
 }

@@ -105,8 +105,7 @@ func (k *walker) descend(dir walked, rules ignoreRules, level int, yield func(wa
 		return true
 	}
 	defer func() { _ = root.Close() }()
-	hasRules := func(e fs.DirEntry) bool { return e.Name() == ".gitignore" || e.Name() == ".git" }
-	if slices.ContainsFunc(entries, hasRules) {
+	if slices.ContainsFunc(entries, holdsIgnoreRules) {
 		rules = k.w.ignoreRulesIn(dir.name, rules)
 	}
 	for _, entry := range entries {

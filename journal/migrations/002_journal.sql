@@ -11,5 +11,9 @@ CREATE TABLE namespace (name BLOB NOT NULL);
 CREATE TABLE held (pid INTEGER NOT NULL, seq INTEGER NOT NULL, due INTEGER NOT NULL, PRIMARY KEY (pid, seq)) WITHOUT ROWID;
 CREATE INDEX held_by_due ON held (pid, due, seq);
 
+-- What the last scan of a process's workspace saw in each directory. The row with no dir
+-- describes the index. Its contents are in blob_refs, at the greatest seq.
+CREATE TABLE scans (pid INTEGER NOT NULL, dir BLOB NOT NULL, listing BLOB NOT NULL, PRIMARY KEY (pid, dir));
+
 -- amounts is a JSON object, for a tool with max_total_per_day.
 ALTER TABLE claims ADD COLUMN amounts BLOB;

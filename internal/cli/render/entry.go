@@ -82,6 +82,18 @@ var gists = map[record.Type]func(json.RawMessage) (string, error){
 		return fmt.Sprintf("%s %s %s %s", a.Tool, cmp.Or(a.Decision, "waits"), by(a.Actor), a.Note)
 	}),
 	record.TypeSent: of(func(s record.Sent) string { return s.Topic + ": " + s.Text }),
+	record.TypeScan: of(scanGist),
+}
+
+func scanGist(s record.Scan) string {
+	what, names := "changed by someone else: ", s.Edited
+	for _, unsaved := range s.Unsaved {
+		what, names = "changed but not saved: ", append(names, fmt.Sprintf("%s (%s)", unsaved.Path, unsaved.Why))
+	}
+	if s.More > 0 {
+		names = append(names, fmt.Sprintf("and %d more", s.More))
+	}
+	return what + strings.Join(names, ", ")
 }
 
 func by(actor string) string {

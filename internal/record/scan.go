@@ -1,0 +1,17 @@
+package record
+
+import "github.com/unstitch-dev/unstitch/internal/tree"
+
+// Scan is what a scan of the workspace found that is not a change of the run's own. In a run,
+// it names what cannot be undone. Outside one, it names what a person changed.
+type Scan struct {
+	// Edited holds the first of the paths that changed with no entry to account for it.
+	Edited []string `json:"edited,omitempty" outside:"yes"`
+	// Unsaved holds the first of the paths that the run changed and that were not saved.
+	Unsaved []tree.Unsaved `json:"unsaved,omitempty"`
+	// More counts the paths that are left out of the list.
+	More int `json:"more,omitempty"`
+}
+
+// Type implements Payload.
+func (Scan) Type() Type { return TypeScan }

@@ -1,0 +1,11 @@
+//go:build !linux && !darwin
+
+package workspace
+
+import "io/fs"
+
+// stampOf has only the size, the mode and the time of the last write to go by here.
+func stampOf(info fs.FileInfo) stamp {
+	modified := info.ModTime().UnixNano()
+	return stamp{Size: info.Size(), Modified: modified, Changed: modified, Mode: info.Mode()}
+}

@@ -1,0 +1,99 @@
+package journal
+
+import (
+	"cmp"
+	"slices"
+)
+
+const (
+	// scanSeq marks the references of a scan's index. No entry is at it or after it, so they
+	// are neither pruned nor exported.
+	scanSeq = End
+	// scanHeader is the path of the row that holds an index's [ScanState].
+	scanHeader = ""
+)
+
+// ScanState describes a process's index of its workspace.
+type ScanState struct {
+	Workspace string `json:"workspace"`
+	// Generation counts the scans that changed the index.
+	Generation int64 `json:"generation"`
+	// Loose reports that contents have been saved which the index may not name.
+	Loose bool `json:"loose,omitempty"`
+}
+
+// ScanState returns the zero state for a process that has no index.
+func (tx *Snapshot) ScanState() ScanState {
+	state, _ := first(docs[ScanState](tx.session, `SELECT listing FROM scans WHERE pid = ? AND dir = ?`, tx.id, scanHeader))
+	return state
+}
+
+// SetScanState replaces the state of the index.
+func (tx *Tx) SetScanState(state ScanState) { tx.SetScanListing(scanHeader, tx.encode(state)) }
+
+// ScanIndex returns the listing of each directory.
+func (tx *Snapshot) ScanIndex() map[string][]byte {
+	index := map[string][]byte{}
+	tx.each(func(scan scanner) {
+		var dir string
+		var listing []byte
+		scan(&dir, &listing)
+		if listing == nil {
+			listing = []byte{}
+		}
+		index[dir] = listing
+	}, `SELECT dir, listing FROM scans WHERE pid = ? AND dir <> ?`, tx.id, scanHeader)
+	return index
+}
+
+// SetScanListing stores a directory's listing, or removes it if that is nil.
+func (tx *Tx) SetScanListing(dir string, listing []byte) {
+	if listing == nil {
+		tx.exec(`DELETE FROM scans WHERE pid = ? AND dir = ?`, tx.id, dir)
+		return
+	}
+	tx.exec(`INSERT INTO scans VALUES (?, ?, ?) ON CONFLICT (pid, dir) DO UPDATE SET listing = excluded.listing`, tx.id, dir, listing)
+}
+
+// PackedBlob is content that was compressed outside the transaction that stores it.
+type PackedBlob struct {
+	hash string
+	data []byte
+}
+
+// PackBlob compresses content, whose hash the caller has worked out.
+func PackBlob(hash string, content []byte) PackedBlob {
+	return PackedBlob{hash, compressor().EncodeAll(content, nil)}
+}
+
+// Size returns how many bytes the blob takes.
+func (b PackedBlob) Size() int { return len(b.data) }
+
+// KeepScanned stores contents for as long as the index needs them.
+func (tx *Tx) KeepScanned(blobs []PackedBlob) {
+	// In this order the inserts touch few pages, and two transactions do not deadlock.
+	slices.SortFunc(blobs, func(a, b PackedBlob) int { return cmp.Compare(a.hash, b.hash) })
+	for _, b := range blobs {
+		tx.exec(`INSERT INTO blobs VALUES (?, ?) ON CONFLICT DO NOTHING`, b.hash, b.data)
+		tx.refer(scanSeq, b.hash)
+	}
+}
+
+// ScannedHashes returns the contents that are kept for the index.
+func (tx *Snapshot) ScannedHashes() []string {
+	return column[string](tx.session, `SELECT hash FROM blob_refs WHERE pid = ? AND seq = ?`, tx.id, int64(scanSeq))
+}
+
+// ReleaseScanned lets go of contents that the index no longer names, and frees those that
+// nothing else needs.
+func (tx *Tx) ReleaseScanned(hashes []string) {
+	for _, hash := range hashes {
+		tx.exec(`DELETE FROM blob_refs WHERE pid = ? AND seq = ? AND hash = ?`, tx.id, int64(scanSeq), hash)
+		tx.freeBlob(hash)
+	}
+}
+
+// freeBlob removes content unless something refers to it, and returns how many blobs went.
+func (tx *Tx) freeBlob(hash string) int64 {
+	return tx.exec(`DELETE FROM blobs WHERE hash = ? AND NOT EXISTS (SELECT 1 FROM blob_refs WHERE hash = ?)`, hash, hash)
+}
