@@ -39,6 +39,7 @@ func Register(r worker.ActivityRegistry, e *engine.Engine, c client.Client) {
 	register(r, a, wire.ValidateActivity, withAttempt(e.Validate))
 	register(r, a, wire.SuspendActivity, e.Suspend)
 	register(r, a, wire.ApplyActivity, withAttempt(e.Apply))
+	register(r, a, wire.AcrossActivity, withAttempt(e.ApplyToThreads))
 	register(r, a, wire.CompensateActivity, withAttempt(e.Compensate))
 	register(r, a, wire.ReleaseActivity, a.release)
 	register(r, a, wire.DeliverActivity, a.deliver)

@@ -1,10 +1,12 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/unstitch-dev/unstitch/internal/engine"
@@ -56,11 +58,17 @@ type build struct {
 
 func (h *Host) build(ctx context.Context, path string) (*build, error) {
 	m, warnings, err := manifest.Load(path)
-	if err == nil && h.engine.Rig != nil {
-		err = h.engine.Rig.Adjust(m)
-	}
 	if err != nil {
 		return nil, err
+	}
+	return h.buildManifest(ctx, m, warnings)
+}
+
+func (h *Host) buildManifest(ctx context.Context, m *manifest.Manifest, warnings []string) (_ *build, err error) {
+	if h.engine.Rig != nil {
+		if err := h.engine.Rig.Adjust(m); err != nil {
+			return nil, err
+		}
 	}
 	b := &build{warnings: append([]string{}, warnings...)}
 	for _, name := range m.Secrets() {
@@ -104,6 +112,29 @@ func (h *Host) Deploy(ctx context.Context, path string, opts StartOptions) (out 
 	if err != nil {
 		return out, err
 	}
+	return h.deploy(ctx, b, opts)
+}
+
+// DeployText is [Host.Deploy] for a manifest's text. Its paths are relative to dir, on this
+// host's disk.
+func (h *Host) DeployText(ctx context.Context, text, dir string, opts StartOptions) (Deployed, error) {
+	if err := h.online(); err != nil {
+		return Deployed{}, err
+	}
+	m, warnings, err := manifest.Parse([]byte(text), filepath.Join(cmp.Or(dir, "."), "manifest"))
+	if err != nil {
+		return Deployed{}, err
+	}
+	// No file holds it.
+	m.Path = ""
+	b, err := h.buildManifest(ctx, m, warnings)
+	if err != nil {
+		return Deployed{}, err
+	}
+	return h.deploy(ctx, b, opts)
+}
+
+func (h *Host) deploy(ctx context.Context, b *build, opts StartOptions) (out Deployed, err error) {
 	m := &b.deployment.Manifest
 	if m.Journal.Retention != (manifest.Retention{}) && h.engine.DataDir == "" {
 		return out, engine.ErrNoArchive()

@@ -20,10 +20,16 @@ import (
 type EffectQuery struct {
 	Status, Tool string
 	Since, Until time.Time
-	// Before is an exclusive bound on seq, for paging.
+	// AllThreads lists those of an agent and all its threads.
+	AllThreads bool
+	// Before is an exclusive bound on seq, or across threads on Cursor, for paging.
 	Before int64
 	// Limit is 500 if zero, which is also the most.
 	Limit int
+}
+
+func (q EffectQuery) picks(status, tool string, sent time.Time) bool {
+	return (q.Status == "" || q.Status == status) && (q.Tool == "" || q.Tool == tool) && !sent.Before(q.Since) && (q.Until.IsZero() || sent.Before(q.Until))
 }
 
 // Effects returns the newest effects that match, oldest first.
@@ -31,6 +37,9 @@ func (h *Host) Effects(ctx context.Context, name string, q EffectQuery) ([]Effec
 	if q.Status != "" && !slices.Contains(record.Statuses, q.Status) {
 		return nil, fault.New(fault.InvalidField, "there is no status %.40q", q.Status).
 			WithHint("The statuses are: %s.", strings.Join(record.Statuses, ", "))
+	}
+	if q.AllThreads {
+		return h.effectsOfAllThreads(ctx, name, q)
 	}
 	return read(ctx, h, name, func(tx *journal.Snapshot) ([]Effect, error) {
 		dead := tx.Dead()[record.Effects]
@@ -40,9 +49,7 @@ func (h *Host) Effects(ctx context.Context, name string, q EffectQuery) ([]Effec
 		}
 		effects := []Effect{}
 		for _, e := range slices.Backward(tx.EffectsIn(within, page(cmp.Or(q.Limit, 500)), func(e *record.Effect) bool {
-			sent := e.Exchange.Sent
-			return (q.Status == "" || q.Status == e.Status(!dead.Has(e.Seq))) && (q.Tool == "" || q.Tool == e.Tool) &&
-				!sent.Before(q.Since) && (q.Until.IsZero() || sent.Before(q.Until))
+			return q.picks(e.Status(!dead.Has(e.Seq)), e.Tool, e.Exchange.Sent)
 		})) {
 			effects = append(effects, engine.ShowEffect(tx, e))
 		}
@@ -113,7 +120,7 @@ func (h *Host) CompensateSelected(ctx context.Context, name string, which Select
 		named, err := engine.ShowEffects(tx, which.IDs)
 		if err != nil || len(named) == 0 {
 			// Not every id is an effect's.
-			return append([]Effect{}, tried(tx, answer)...), nil
+			return append([]Effect{}, engine.Tried(tx, answer)...), nil
 		}
 		return named, nil
 	})

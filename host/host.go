@@ -68,14 +68,17 @@ type Options struct {
 
 	// DataDir holds a SQLite journal, the workspaces of forks, and archives.
 	DataDir string
-	// Journal is "sqlite", "memory" or a postgres:// URL. The default is SQLite if
-	// there is a DataDir, and otherwise memory.
+	// Journal is "sqlite", "memory" or a postgres:// URL, whose pool_max_conns sizes the pool.
+	// The default is SQLite if there is a DataDir, and otherwise memory.
 	Journal string
 	// WorkerOnly does the work of runs and rewinds, but serves no triggers.
 	WorkerOnly bool
 	// WorkerSlots bounds the activities that this host works on at once. A run holds one
 	// while its model or a tool works. The default is 4,000.
 	WorkerSlots int
+	// ToolMemory bounds, in bytes, what the tool calls of this host use together. Further
+	// calls wait. The default is 2 GiB.
+	ToolMemory int64
 
 	Logger hclog.Logger
 	// Secrets resolves a manifest's ${NAME}. The default is the environment.
@@ -93,12 +96,16 @@ type Options struct {
 	OnRewind func(context.Context, Rewound) error
 }
 
+const defaultToolMemory = 2 << 30
+
 // Host runs processes. It is safe for concurrent use.
 type Host struct {
 	engine   *engine.Engine
 	temporal *workflowClient
 	triggers *triggers
 	events   *eventQueue
+	// manifests holds an onDisk for each agent, by name.
+	manifests sync.Map
 	// closers run in reverse order.
 	closers []func() error
 	close   func() error
@@ -152,7 +159,7 @@ func (h *Host) openEngine(ctx context.Context, opts Options) error {
 	config.Store.Listen(h.events.push)
 	h.onClose(h.events.close)
 
-	config.Sandbox = plugins.NewRuntime(guest.Config{CacheDir: cacheDir(config.DataDir), Logger: config.Log})
+	config.Sandbox = plugins.NewRuntime(guest.Config{Memory: cmp.Or(opts.ToolMemory, defaultToolMemory), CacheDir: cacheDir(config.DataDir), Logger: config.Log})
 	h.onClose(func() error { return config.Sandbox.Close(context.WithoutCancel(ctx)) })
 
 	h.engine = engine.New(config)

@@ -14,8 +14,12 @@ import (
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
-// Start starts a stopped process again, with the view that it had.
+// Start starts a stopped process again, with the view that it had. It also makes a thread
+// that has had no message yet.
 func (h *Host) Start(ctx context.Context, name string, opts StartOptions) (Status, error) {
+	if err := h.engine.BeginThread(ctx, name); err != nil {
+		return Status{}, err
+	}
 	want, err := read(ctx, h, name, func(tx *journal.Snapshot) ([]manifest.Trigger, error) {
 		return wanted(&record.Process{Fork: tx.P.Fork}, tx.Deployed()), h.online()
 	})

@@ -107,6 +107,10 @@ func (h *Host) Runs(ctx context.Context, name string, before int64, limit int) (
 type SearchQuery struct {
 	Text          string
 	IncludeUndone bool
+	// AllThreads searches an agent and all its threads. Before is then the Cursor of the first
+	// match of the previous page, or zero.
+	AllThreads bool
+	Before     int64
 	// Limit is 50 if zero, and at most 500.
 	Limit int
 }
@@ -116,12 +120,18 @@ type Match struct {
 	Entry
 	// Text is the entry's searchable text.
 	Text string `json:"text"`
+	// Thread and Cursor are set in a search across threads.
+	Thread string `json:"thread,omitempty"`
+	Cursor int64  `json:"cursor,omitempty,string"`
 }
 
 // Search returns the newest matches, oldest first.
 func (h *Host) Search(ctx context.Context, name string, q SearchQuery) ([]Match, error) {
 	if strings.TrimSpace(q.Text) == "" || len(q.Text) > 1<<10 {
 		return nil, fault.New(fault.InvalidField, "a search needs 1 to 1,024 bytes of text")
+	}
+	if q.AllThreads {
+		return h.searchAllThreads(ctx, name, q)
 	}
 	return read(ctx, h, name, func(tx *journal.Snapshot) ([]Match, error) {
 		matches := []Match{}

@@ -67,12 +67,21 @@ type Operation struct {
 	WithDependents bool
 	// Cascade also takes back the messages that were sent to other processes.
 	Cascade bool
+	// AllThreads applies a revert to an agent and all its threads, as one operation. It takes
+	// a filter, or the id of such an operation as its target.
+	AllThreads bool
+	// Filter picks the runs of a revert that has no targets.
+	Filter RunFilter
 	// Rerun queues the undone events again, but for the runs in Except. It refuses
 	// while one of their effects stands, unless RepeatEffects is set.
 	Rerun         bool
 	Except        []string
 	RepeatEffects bool
 }
+
+// RunFilter picks runs by the number of their deployment, by when they began, or by a search
+// of their messages and tool results.
+type RunFilter = journal.RunFilter
 
 // Rewind goes back to just before a target.
 func Rewind(target string) Operation { return Operation{kind: wire.Rewind, targets: []string{target}} }
@@ -105,6 +114,10 @@ func (h *Host) request(op Operation) (wire.Request, error) {
 		Note: op.Note, PlanID: op.PlanID, RequestID: op.RequestID, WaitTimeout: seconds(op.Wait), Interrupt: op.Interrupt, Compensate: op.Compensate,
 		Conflicts: op.Conflicts, WithDependents: op.WithDependents, Cascade: op.Cascade,
 		Rerun: op.Rerun, Except: op.Except, RepeatEffects: op.RepeatEffects,
+		Deployment: op.Filter.Deployment, Since: op.Filter.Since, Until: op.Filter.Until, Matching: op.Filter.Matching,
+	}
+	if op.AllThreads {
+		req.Threads = wire.AllThreads
 	}
 	if len(op.targets) > 0 {
 		req.TargetEntryID, req.Targets = op.targets[0], op.targets[1:]
@@ -126,6 +139,9 @@ func (h *Host) Plan(ctx context.Context, name string, op Operation) (Plan, error
 	if err != nil {
 		return Plan{}, err
 	}
+	if req.Threads != "" {
+		return h.engine.PlanAcross(ctx, name, req, time.Now())
+	}
 	prepared, err := h.engine.Prepare(ctx, name, req, 0)
 	if err != nil {
 		return Plan{}, err
@@ -145,38 +161,7 @@ func (h *Host) Apply(ctx context.Context, name string, op Operation) (Result, er
 	if err != nil {
 		return Result{}, err
 	}
-	return read(ctx, h, name, func(tx *journal.Snapshot) (result Result, err error) {
-		if !tx.Receipt(id, &result) {
-			return result, fault.New(fault.Corrupt, "the result of %s is missing", id)
-		}
-		var late string
-		if tx.Receipt(wire.WarningReceipt(id), &late) {
-			answer.Warnings = append(answer.Warnings, late)
-		}
-		result.State, result.Compensations = cmp.Or(answer.State, tx.P.State), tried(tx, answer)
-		result.Plan.Warnings = append(result.Plan.Warnings, answer.Warnings...)
-		for i, planned := range result.Plan.Effects {
-			if id, ok := journal.ParseID(planned.ID); ok && req.Compensate {
-				if e, ok := tx.Effect(id); ok && e.Settlement != "" {
-					result.Plan.Effects[i].Status = e.Settlement
-				}
-			}
-		}
-		return result, nil
-	})
-}
-
-func tried(tx *journal.Snapshot, answer wire.Answer) []Effect {
-	var effects []Effect
-	for _, reversal := range answer.Tried {
-		id, _ := journal.ParseID(reversal.Effect)
-		if party, ok := tx.Join(reversal.Name); ok {
-			if e, ok := party.Effect(id); ok {
-				effects = append(effects, engine.ShowEffect(party, e))
-			}
-		}
-	}
-	return effects
+	return read(ctx, h, name, func(tx *journal.Snapshot) (Result, error) { return engine.Result(tx, id, req, answer) })
 }
 
 // operate signals an operation, and waits for its answer in the journal. It returns

@@ -22,6 +22,9 @@ func (h *Host) Send(ctx context.Context, name, text, eventID string) (string, er
 // Input is a message with all that it can carry.
 type Input struct {
 	Text string
+	// Thread is the key of one of the agent's threads, which is made if there is none. Naming
+	// the process as "NAME/KEY" does the same, and is how every other method reaches a thread.
+	Thread string
 	// EventID is as for [Host.Send].
 	EventID string
 	// Metadata is a JSON object of your own facts, such as whose order it is. A manifest's
@@ -35,6 +38,12 @@ type Input struct {
 func (h *Host) Post(ctx context.Context, name string, in Input) (eventID string, err error) {
 	if err := h.online(); err != nil {
 		return "", err
+	}
+	if in.Thread != "" {
+		if err := engine.MustBeAgent(name, "have threads"); err != nil {
+			return "", err
+		}
+		name += "/" + in.Thread
 	}
 	return h.engine.Post(ctx, name, engine.Message{Text: in.Text, EventID: in.EventID, Metadata: in.Metadata, Images: in.Images})
 }

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"time"
@@ -17,6 +18,8 @@ const maxOpenEffects = 100
 // Status is a process as it stands.
 type Status struct {
 	Name string `json:"name"`
+	// Thread is a thread's key. Its Name is then "NAME/KEY".
+	Thread string `json:"thread,omitempty"`
 	// State is created, starting, running, suspended, stopping, stopped or failed,
 	// and Reason is why it came to be.
 	State      string `json:"state"`
@@ -47,6 +50,18 @@ type Status struct {
 	Webhooks  []string `json:"webhooks,omitempty"`
 	Workspace string   `json:"workspace,omitempty"`
 	ForkOf    string   `json:"fork_of,omitempty"`
+	// Deployment is the number of the manifest's present version. ManifestChanged says that the
+	// file on this host's disk would deploy another.
+	Deployment      int64 `json:"deployment"`
+	ManifestChanged bool  `json:"manifest_changed,omitempty"`
+	// BusyThreads counts the agent's threads that have work, and ThreadsAwaitingApproval those
+	// among them in which a call waits for a person.
+	BusyThreads             int64 `json:"busy_threads,omitempty"`
+	ThreadsAwaitingApproval int64 `json:"threads_awaiting_approval,omitempty"`
+	// Cursor is set in a list of threads, whose next page is what came before it, and Active is
+	// the time of a thread's newest entry.
+	Cursor int64     `json:"cursor,omitempty,string"`
+	Active time.Time `json:"active,omitzero"`
 	// Problem is something that needs an operator.
 	Problem string `json:"problem,omitempty"`
 }
@@ -71,35 +86,47 @@ type Outage struct {
 
 // Status returns a process's status.
 func (h *Host) Status(ctx context.Context, name string) (Status, error) {
-	urls, problem := h.triggers.describe(name)
-	return read(ctx, h, name, func(tx *journal.Snapshot) (Status, error) {
-		p, m := tx.P, &manifest.Manifest{}
-		d, err := tx.Deployment(p.Deployment)
-		if err == nil {
-			m = &d.Manifest
-		} else {
-			problem = "its deployment cannot be read, so deploy its manifest again: " + err.Error()
-		}
-		s := Status{
-			Name: p.Name, State: p.State, Reason: p.Reason, Runs: p.Runs, Rewinds: p.Rewinds, Queued: p.Queued,
-			WorkflowID: h.temporal.ID(p.Name), Model: m.Model, Messages: p.Messages, LastSeq: p.Head,
-			OpenEffects: len(tx.OpenEffects(maxOpenEffects)), InputTokens: p.Usage.InputTokens, OutputTokens: p.Usage.OutputTokens,
-			CachedTokens: p.Usage.CachedTokens, Held: tx.CountHeld(), Webhooks: urls, Problem: problem, Approval: waitingApproval(tx),
-		}
-		if p.Open != nil {
-			s.OpenRun, s.Waiting = p.Open.Number, (*Outage)(p.Open.Outage)
-		}
-		if m.Workspace != nil {
-			s.Workspace = m.Workspace.Path
-		}
-		if p.Fork != nil {
-			s.ForkOf = p.Fork.Of
-		}
-		if p.Placing != nil && p.Placing.Blocked != "" {
-			s.Problem = "no run starts until committed file changes are in place: " + p.Placing.Blocked
-		}
-		return s, nil
-	})
+	return read(ctx, h, name, func(tx *journal.Snapshot) (Status, error) { return h.status(tx), nil })
+}
+
+func (h *Host) status(tx *journal.Snapshot) Status {
+	urls, problem := h.triggers.describe(tx.P.Name)
+	p, m := tx.P, &manifest.Manifest{}
+	agent := cmp.Or(p.Agent, p)
+	d, err := tx.Deployment(agent.Deployment)
+	if err == nil {
+		m = &d.Manifest
+	} else {
+		problem = "its deployment cannot be read, so deploy its manifest again: " + err.Error()
+	}
+	s := Status{
+		Name: p.Title(), Thread: p.Thread, State: p.State, Reason: p.Reason, Runs: p.Runs, Rewinds: p.Rewinds, Queued: p.Queued,
+		WorkflowID: h.temporal.ID(p.Name), Model: m.Model, Messages: p.Messages, LastSeq: p.Head,
+		OpenEffects: len(tx.OpenEffects(maxOpenEffects)), InputTokens: p.Usage.InputTokens, OutputTokens: p.Usage.OutputTokens,
+		CachedTokens: p.Usage.CachedTokens, Held: tx.CountHeld(), Deployment: max(agent.Number, 1), Webhooks: urls, Problem: problem, Approval: waitingApproval(tx),
+	}
+	if p.Open != nil {
+		s.OpenRun, s.Waiting = p.Open.Number, (*Outage)(p.Open.Outage)
+	}
+	if m.Workspace != nil {
+		s.Workspace = m.Workspace.Path
+	}
+	if p.Fork != nil {
+		s.ForkOf = p.Fork.Of
+	}
+	if p.Placing != nil && p.Placing.Blocked != "" {
+		s.Problem = "no run starts until committed file changes are in place: " + p.Placing.Blocked
+	}
+	if p.Thread == "" {
+		s.BusyThreads, s.ThreadsAwaitingApproval = tx.CountThreads(journal.BusyThreads), tx.CountThreads(journal.ThreadsAwaitingApproval)
+		s.ManifestChanged = d != nil && h.differsOnDisk(p, d.Stored())
+		return s
+	}
+	s.Active = time.UnixMicro(p.Clock).UTC()
+	if p.HeldBack() && p.State == record.Running {
+		s.State, s.Reason = agent.State, "its agent: "+agent.Reason
+	}
+	return s
 }
 
 func waitingApproval(tx *journal.Snapshot) *Approval {
@@ -111,7 +138,7 @@ func waitingApproval(tx *journal.Snapshot) *Approval {
 	return &Approval{ID: a.ID.String(), Tool: a.Tool, Args: journal.Data[record.ToolCall](tx, e).Args, Deadline: a.Deadline}
 }
 
-// Processes returns the status of every process, by name.
+// Processes returns the status of every agent, by name. [Host.Threads] lists their threads.
 func (h *Host) Processes(ctx context.Context) ([]Status, error) {
 	all, err := h.engine.Store.Processes(ctx)
 	statuses := make([]Status, len(all))
@@ -123,7 +150,13 @@ func (h *Host) Processes(ctx context.Context) ([]Status, error) {
 
 // Tools returns the tools that a process offers.
 func (h *Host) Tools(ctx context.Context, name string) ([]Tool, error) {
-	return read(ctx, h, name, func(tx *journal.Snapshot) ([]Tool, error) { return offered(tx.Deployed()), nil })
+	return read(ctx, h, name, func(tx *journal.Snapshot) ([]Tool, error) {
+		d, err := tx.Deployment(cmp.Or(tx.P.Agent, tx.P).Deployment)
+		if err != nil {
+			return nil, err
+		}
+		return offered(d), nil
+	})
 }
 
 // Request is a call to an HTTP API in front of the host.

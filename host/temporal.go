@@ -12,6 +12,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/internal/engine"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 )
 
@@ -38,7 +39,7 @@ func (w *workflowClient) online() error {
 }
 
 // ID returns the id of a process's workflow.
-func (w *workflowClient) ID(name string) string { return w.prefix + name }
+func (w *workflowClient) ID(name string) string { return w.prefix + record.StoredName(name) }
 
 // Signal signals a process's workflow, and starts it if it does not run. Since the journal
 // is enough, that is all the recovery that a lost workflow needs.
@@ -46,6 +47,7 @@ func (w *workflowClient) Signal(ctx context.Context, name, signal string, body a
 	if err := w.online(); err != nil {
 		return err
 	}
+	name = record.StoredName(name)
 	options := client.StartWorkflowOptions{
 		TaskQueue: w.taskQueue, StaticSummary: "agent " + name, StaticDetails: howToUse, WorkflowTaskTimeout: wire.TaskTimeout,
 	}

@@ -54,6 +54,9 @@ func (t *triggers) deliver(ctx context.Context, process string, e trigger.Event)
 	if e.Key != "" {
 		id = uuid.NewSHA1(uuid.Nil, []byte(e.TriggerID+"\n"+e.Key))
 	}
+	if e.Thread != "" {
+		process += "/" + e.Thread
+	}
 	return id.String(), t.engine.Accept(ctx, process, record.Trigger{
 		TriggerID: e.TriggerID, TriggerType: "webhook", EventID: id.String(), EventType: e.Type, Payload: e.Payload,
 	})
@@ -105,7 +108,7 @@ func (t *triggers) forgetSchedules(name string) {
 // claim takes the ports and paths that a process is about to need, and then commits.
 // So a deploy whose port is taken changes nothing.
 func (t *triggers) claim(ctx context.Context, name string, want []manifest.Trigger, commit func() error) error {
-	if t == nil {
+	if t == nil || record.IsThread(name) {
 		return commit()
 	}
 	t.setup.Lock()
@@ -123,7 +126,7 @@ func (t *triggers) claim(ctx context.Context, name string, want []manifest.Trigg
 }
 
 func (t *triggers) sync(ctx context.Context, name string) error {
-	if t == nil {
+	if t == nil || record.IsThread(name) {
 		return nil
 	}
 	t.setup.Lock()
@@ -190,4 +193,24 @@ func (t *triggers) schedule(ctx context.Context, name string, known, want []mani
 		err = errors.Join(err, failed)
 	}
 	return err
+}
+
+// remove takes down the triggers of an agent that has been erased.
+func (t *triggers) remove(ctx context.Context, name string) error {
+	if t == nil {
+		return nil
+	}
+	t.setup.Lock()
+	defer t.setup.Unlock()
+	var known []manifest.Trigger
+	if d := t.last(name).deployment; d != nil {
+		known = d.Manifest.Triggers
+	}
+	if err := errors.Join(t.webhooks.Set(name, nil), unreachable(t.schedule(ctx, name, known, nil))); err != nil {
+		return err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.live, name)
+	return nil
 }

@@ -23,6 +23,8 @@ const (
 	idleChecks = 20
 	// upkeepTimeout keeps one call that hangs from stopping its loop.
 	upkeepTimeout = 5 * time.Minute
+	// notifyPrefix starts the id of a notification's workflow.
+	notifyPrefix = "notify-"
 )
 
 // upkeep is the backstop. A commit and the signal that announces it are not atomic,
@@ -121,7 +123,9 @@ func (u *upkeep) sweep(ctx context.Context) error {
 func (u *upkeep) unstall(ctx context.Context, p *record.Process, sweeps int) error {
 	const slowest = 32
 	doubled := sweeps&(sweeps-1) == 0
-	if !doubled && sweeps%slowest != 0 || u.host.engine.Advancing(p.Name) {
+	// A thread that waits for its agent to resume has no workflow, and needs none.
+	parked := p.HeldBack() && p.Open == nil && p.Hold == nil && p.Placing == nil && p.SendsAt() == 0
+	if parked || !doubled && sweeps%slowest != 0 || u.host.engine.Advancing(p.Name) {
 		return nil
 	}
 	_, err := u.ensure(ctx, p)
@@ -153,7 +157,7 @@ func (u *upkeep) maintain(ctx context.Context) error {
 		}
 		if h.engine.Shared {
 			// The next run may be another worker's, which lacks this host's files.
-			err = errors.Join(err, h.engine.Reload(ctx, p.Name, p.Deployment, d))
+			err = errors.Join(err, h.engine.Reload(ctx, &p, d))
 		}
 		err = errors.Join(err, h.engine.Retain(ctx, &p, d.Manifest.Journal.Retention))
 	}
@@ -165,12 +169,16 @@ func (u *upkeep) maintain(ctx context.Context) error {
 func (u *upkeep) dispatch(ctx context.Context) error {
 	w := u.host.temporal
 	return u.host.engine.Store.Dispatch(ctx, func(n journal.Notification) error {
+		source := n.Event.Process
+		if n.Event.Thread != "" {
+			source = record.ThreadName(source, n.Event.Thread)
+		}
 		event, err := record.Encode(n.Event)
 		if err != nil {
 			return err
 		}
 		_, err = w.client.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
-			ID: "notify-" + n.ID, TaskQueue: w.taskQueue, StaticSummary: n.Event.Type + " of " + n.Event.Process,
+			ID: notifyPrefix + w.ID(source) + ":" + n.ID, TaskQueue: w.taskQueue, StaticSummary: n.Event.Type + " of " + n.Event.Process,
 			WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE,
 		}, wire.NotifyWorkflow, wire.Notification{Name: n.Event.Process, Deployment: n.Deployment, Index: n.Index, ID: n.ID, Event: event})
 		if temporal.IsWorkflowExecutionAlreadyStartedError(err) {

@@ -20,6 +20,7 @@ const (
 	effectMarked
 	// effectUnsent is a held call that was cancelled, or failed.
 	effectUnsent
+	effectHeld
 )
 
 // PutEffect saves an effect, and journals nothing.
@@ -33,13 +34,16 @@ func (tx *Tx) PutEffect(e *record.Effect) {
 		open = effectStuck
 	case e.Settlement == "" && e.Exchange.Unknown():
 		open = effectUnknown
+	case e.Exchange.Outcome == record.Held:
+		open = effectHeld
 	case e.Delay != nil && e.Settlement == "" && !e.Stands():
 		open = effectUnsent
 	case e.Stands() && tx.Dead()[record.Effects].Has(e.Seq):
 		open = effectMarked
 	}
-	tx.exec(`INSERT INTO effects VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (pid, seq) DO UPDATE SET open = excluded.open, doc = excluded.doc`,
-		tx.id, e.Seq, e.ID, open, e.Exchange.Fingerprint, tx.encode(e))
+	tx.exec(`INSERT INTO effects VALUES (?, ?, ?, ?, ?, ?, ?, ?)
+		ON CONFLICT (pid, seq) DO UPDATE SET open = excluded.open, fingerprint = excluded.fingerprint, doc = excluded.doc`,
+		tx.id, e.Seq, e.ID, open, e.Exchange.Fingerprint, tx.encode(e), tx.agentID, e.Exchange.Sent.UnixMicro())
 	if e.Delay != nil {
 		tx.indexHeld(e)
 	}
@@ -83,9 +87,15 @@ func (tx *Snapshot) EffectsLike(digits string) []*record.Effect {
 	return tx.effects(`id BETWEEN ? AND ? LIMIT 2`, lo, hi)
 }
 
-// Unresolved returns an effect of unknown outcome that made the same request.
+// Unresolved returns an effect of unknown outcome that made the same request, in the agent
+// or any of its threads. One that is on its way in another thread is that thread's own work.
 func (tx *Snapshot) Unresolved(fingerprint string) (*record.Effect, bool) {
-	return first(tx.effects(`open = ? AND fingerprint = ? LIMIT 1`, effectUnknown, fingerprint))
+	const same = `SELECT doc FROM effects WHERE agent = ? AND open > 0 AND open = ? AND fingerprint = ?`
+	if own, ok := first(docs[*record.Effect](tx.session, same+` AND pid = ? LIMIT 1`, tx.agentID, effectUnknown, fingerprint, tx.id)); ok {
+		return own, true
+	}
+	others := docs[*record.Effect](tx.session, same, tx.agentID, effectUnknown, fingerprint)
+	return first(slices.DeleteFunc(others, func(e *record.Effect) bool { return e.Exchange.Outcome == record.Pending }))
 }
 
 // EffectsIn returns the newest effects in a set that keep accepts, newest first. A
@@ -163,4 +173,11 @@ func (tx *Snapshot) UnknownEffects(after int64) []*record.Effect {
 // CountOpenEffects returns how many effects OpenEffects would give with no limit.
 func (tx *Snapshot) CountOpenEffects() int64 {
 	return tx.number(`SELECT COUNT(*) FROM effects WHERE pid = ? AND open IN (?, ?, ?)`, tx.id, effectUnknown, effectStuck, effectMarked)
+}
+
+// CountUnsettled counts the effects that need an operator or are held, in the process and
+// all of its threads.
+func (tx *Snapshot) CountUnsettled() int64 {
+	return tx.number(`SELECT COUNT(*) FROM effects WHERE agent = ? AND open > 0 AND open IN (?, ?, ?, ?) AND ? IN (pid, agent)`,
+		tx.agentID, effectUnknown, effectStuck, effectMarked, effectHeld, tx.id)
 }

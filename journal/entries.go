@@ -178,7 +178,7 @@ func (tx *Snapshot) Mark(entries []Entry) []Entry {
 
 func (tx *Snapshot) entries(where string, args ...any) []Entry {
 	return collect(tx.session, func(scan scanner) Entry {
-		e := Entry{Process: tx.P.Name}
+		e := Entry{Process: tx.P.Title()}
 		var id, data []byte
 		var at int64
 		var kind record.Type
@@ -199,4 +199,9 @@ func (tx *Snapshot) entries(where string, args ...any) []Entry {
 // TypesAfter returns the types of the entries after seq.
 func (tx *Snapshot) TypesAfter(seq int64) []record.Type {
 	return column[record.Type](tx.session, `SELECT DISTINCT type FROM entries WHERE pid = ? AND seq > ?`, tx.id, seq)
+}
+
+// timeOf returns when an entry was written, in Unix microseconds, or zero if it is pruned.
+func (tx *Snapshot) timeOf(seq int64) int64 {
+	return tx.number(`SELECT at FROM entries WHERE pid = ? AND seq = ?`, tx.id, seq)
 }

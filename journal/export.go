@@ -22,16 +22,17 @@ type line struct {
 	Format  string `json:"format,omitempty"`
 	Version int64  `json:"version,omitempty"`
 
-	Process   *record.Process   `json:"process,omitempty"`
-	Blob      *blobLine         `json:"blob,omitempty"`
-	Entry     *Entry            `json:"entry,omitempty"`
-	Operation *record.Operation `json:"operation,omitempty"`
-	Run       *record.Run       `json:"run,omitempty"`
-	Queued    *record.Queued    `json:"queued,omitempty"`
-	Effect    *record.Effect    `json:"effect,omitempty"`
-	Claim     *record.Claim     `json:"claim,omitempty"`
-	Send      *record.Send      `json:"send,omitempty"`
-	Receipt   *record.Receipt   `json:"receipt,omitempty"`
+	Process    *record.Process   `json:"process,omitempty"`
+	Blob       *blobLine         `json:"blob,omitempty"`
+	Entry      *Entry            `json:"entry,omitempty"`
+	Operation  *record.Operation `json:"operation,omitempty"`
+	Run        *record.Run       `json:"run,omitempty"`
+	Queued     *record.Queued    `json:"queued,omitempty"`
+	Effect     *record.Effect    `json:"effect,omitempty"`
+	Deployment *record.Version   `json:"deployment,omitempty"`
+	Claim      *record.Claim     `json:"claim,omitempty"`
+	Send       *record.Send      `json:"send,omitempty"`
+	Receipt    *record.Receipt   `json:"receipt,omitempty"`
 
 	// Lines counts those before this one, so that a cut file is noticed.
 	Lines int64 `json:"lines,omitempty"`
@@ -118,8 +119,14 @@ func (tx *Snapshot) Export(w io.Writer) error {
 		x.write(line{Effect: e})
 		return false
 	})
-	for _, claim := range tx.allClaims() {
-		x.write(line{Claim: &claim})
+	// A thread's claims and deployments are its agent's.
+	if tx.P.Thread == "" {
+		for _, claim := range tx.allClaims() {
+			x.write(line{Claim: &claim})
+		}
+		for _, version := range tx.Versions() {
+			x.write(line{Deployment: &version})
+		}
 	}
 	for _, send := range tx.SendsIn(all) {
 		x.write(line{Send: &send})

@@ -8,6 +8,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
 // feed wakes those who wait for a process to change. It learns of a commit in three
@@ -102,6 +103,7 @@ func (f *feed) stop() {
 
 // watch adds a watcher, which the caller must give to unwatch.
 func (f *feed) watch(name string) *watcher {
+	name = record.StoredName(name)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.watched[name] == nil {

@@ -60,9 +60,12 @@ func (s *Store) Import(ctx context.Context, r io.Reader, name string, finish fun
 		return err
 	}
 	if name != "" {
-		p.Name = name
+		// Under a name of its own, a thread becomes an agent.
+		p.Name, p.Thread = name, ""
 	}
-	if err := manifest.CheckName(p.Name); err != nil {
+	if p.Thread != "" {
+		p.Name = record.ThreadName(record.AgentOf(p.Name), p.Thread)
+	} else if err := manifest.CheckName(p.Name); err != nil {
 		return err
 	}
 	p.Tally = record.Tally{}
@@ -221,7 +224,12 @@ func (im *importer) row(tx *Tx, l line) error {
 			tx.refer(0, l.Blob.Hash)
 		}
 	case l.Run != nil:
+		if l.Run.At == 0 {
+			l.Run.At = tx.timeOf(l.Run.FirstSeq)
+		}
 		tx.putRun(*l.Run)
+	case l.Deployment != nil:
+		tx.putVersion(*l.Deployment)
 	case l.Queued != nil:
 		tx.putQueued(*l.Queued)
 	case l.Effect != nil:

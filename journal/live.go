@@ -91,7 +91,7 @@ func (tx *Tx) Apply(op record.Operation, entry record.Rewind, pointers []record.
 // that it brought back.
 func (tx *Snapshot) Rewound(op record.Operation) Rewound {
 	return Rewound{
-		Process: tx.P.Name, RewindEntryID: RewindID(op.ID), Mode: op.Mode,
+		Process: tx.P.Title(), RewindEntryID: RewindID(op.ID), Mode: op.Mode,
 		Undone: tx.RunsIn(op.Undid[record.Conversation], 0), Restored: tx.RunsIn(op.Revived[record.Conversation], 0),
 	}
 }

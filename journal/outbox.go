@@ -9,6 +9,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/printable"
+	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
 var severities = map[string]string{
@@ -17,8 +18,8 @@ var severities = map[string]string{
 	"process.failed": "error", "run.failed": "error", "effect.failed": "error", "effect.compensation_failed": "error",
 }
 
-// maxEventMessage keeps a notification far below Temporal's limit on a payload.
-const maxEventMessage = 16 << 10
+// These keep a notification below Temporal's limit on a payload, also if every byte is escaped.
+const maxEventMessage, maxEventResponse = 16 << 10, 256 << 10
 
 // Notification is an event on its way to one of the manifest's notify webhooks.
 type Notification struct {
@@ -33,25 +34,28 @@ type Notification struct {
 // Emit announces an event if the transaction commits. Its notifications commit
 // with it, so a crash loses none.
 func (tx *Tx) Emit(e Event) {
-	e.ID, e.Process, e.Timestamp, e.Severity = uuid.NewString(), tx.P.Name, time.Now().UTC(), "info"
+	e.ID, e.Process, e.Timestamp, e.Severity = uuid.NewString(), record.AgentOf(tx.P.Name), time.Now().UTC(), "info"
 	if severity, ok := severities[e.Type]; ok {
 		e.Severity = severity
 	}
 	tx.store.gate(&e.Message)
 	tx.store.gate(&e.Actor)
-	e.Message = printable.Clip(e.Message, maxEventMessage)
+	tx.store.gate(&e.Response)
+	e.Thread, e.Message, e.Response = tx.P.Thread, printable.Clip(e.Message, maxEventMessage), printable.Clip(e.Response, maxEventResponse)
 	tx.events = append(tx.events, e)
 	if tx.P.Fork != nil && tx.P.Fork.NoEffects {
 		return
 	}
-	d, err := tx.Deployment(tx.P.Deployment)
+	// A thread's receivers are those of its agent today.
+	digest := cmp.Or(tx.P.Agent, tx.P).Deployment
+	d, err := tx.Deployment(digest)
 	if err != nil {
 		// The receivers are unknown, and the event may be the one that reports the damage.
 		return
 	}
 	for i, to := range d.Manifest.Notify {
 		if to.Wants(e.Type) {
-			tx.exec(`INSERT INTO outbox (doc) VALUES (?)`, tx.encode(Notification{ID: uuid.NewString(), Deployment: tx.P.Deployment, Index: i, Event: e}))
+			tx.exec(`INSERT INTO outbox (doc) VALUES (?)`, tx.encode(Notification{ID: uuid.NewString(), Deployment: digest, Index: i, Event: e}))
 		}
 	}
 }

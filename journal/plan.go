@@ -56,6 +56,8 @@ type Totals struct {
 	Exposed    int `json:"exposed"`
 	Told       int `json:"told"`
 	Rerun      int `json:"rerun"`
+	// Threads counts the processes that an operation across threads changes.
+	Threads int `json:"threads,omitempty"`
 }
 
 // StateChange is a key that changes. A nil side means that the key is absent.
@@ -127,4 +129,16 @@ type Result struct {
 	// Compensations holds the effects whose compensation was asked for, as they
 	// stand now.
 	Compensations []Effect `json:"compensations,omitempty"`
+	// Failed holds the first threads that an operation across threads could not change, and
+	// FailedTotal counts them all.
+	Failed      []Unchanged `json:"failed,omitempty"`
+	FailedTotal int         `json:"failed_total,omitempty"`
+}
+
+// Unchanged is a process that an operation across threads could not change, and why.
+type Unchanged struct {
+	// Thread is empty for the agent itself.
+	Thread  string `json:"thread"`
+	Code    string `json:"code"`
+	Message string `json:"message"`
 }

@@ -90,6 +90,7 @@ func (*postgresDB) dialect() dialect {
 		},
 		lockRow:    " FOR UPDATE",
 		tryRow:     " FOR UPDATE NOWAIT",
+		lockClaims: "SELECT pg_advisory_xact_lock(hashtext('unstitch claims'), CAST(CAST(? AS BIGINT) AS INTEGER))",
 		lockSchema: "SELECT pg_advisory_xact_lock(hashtext('unstitch schema'))",
 		words:      "array_to_tsvector(string_to_array(?, ' '))",
 		matches:    "words @@ replace(?, ' ', '&')::tsquery",

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"slices"
 
@@ -19,8 +20,9 @@ type Snapshot struct {
 	P *record.Process
 
 	*session
-	id   int64
-	dead *record.Planes
+	// agentID is the id of a thread's agent, and otherwise the process's own.
+	id, agentID int64
+	dead        *record.Planes
 }
 
 // Tx is a [Snapshot] that can also write. It stores what it is given: which changes are
@@ -48,6 +50,7 @@ func (tx *Snapshot) Join(name string) (*Snapshot, bool) {
 func (tx *Snapshot) Err() error { return tx.err }
 
 func (q *session) join(name string) (*Tx, bool) {
+	name = record.StoredName(name)
 	if tx, ok := q.joined[name]; ok {
 		return tx, true
 	}
@@ -66,6 +69,7 @@ func (q *session) join(name string) (*Tx, bool) {
 		q.decode(tx.loaded, &tx.P)
 		return tx
 	}, query, name))
+	ok = ok && tx.findAgent()
 	if ok {
 		q.joined[name] = tx
 	}
@@ -77,9 +81,25 @@ func (q *session) create(p *record.Process) (*Tx, error) {
 		return nil, errExists(p.Name)
 	}
 	tx := &Tx{Snapshot: &Snapshot{session: q, P: p}}
-	tx.id = q.number(`INSERT INTO processes (name, busy, doc) VALUES (?, 0, ?) RETURNING id`, p.Name, "{}")
+	if !tx.findAgent() {
+		return nil, errNoProcess(record.AgentOf(p.Name))
+	}
+	tx.id = q.number(`INSERT INTO processes (name, agent, busy, doc) VALUES (?, ?, 0, ?) RETURNING id`, p.Name, tx.parentID(), "{}")
+	tx.agentID = cmp.Or(tx.agentID, tx.id)
+	if tx.id > maxProcesses {
+		return nil, fault.New(fault.TooLarge, "a journal can give out %d processes and threads, erased ones included", maxProcesses).
+			WithHint("Start another journal for new agents.")
+	}
 	q.joined[p.Name] = tx
 	return tx, nil
+}
+
+func errNoProcess(name string) error {
+	if record.IsThread(name) {
+		agent := record.AgentOf(name)
+		return fault.New(fault.ProcessNotFound, "there is no thread %q", name).WithHint("A thread begins with its first message. List them with: unstitch threads %s", agent)
+	}
+	return fault.New(fault.ProcessNotFound, "there is no process %q", name).WithHint("List the processes with: unstitch status")
 }
 
 func errExists(name string) error {
@@ -97,9 +117,31 @@ func (tx *Tx) save() {
 	p := tx.P
 	tx.store.gate(p)
 	p.Version++
-	busy := p.Ready() || p.Open != nil || p.Hold != nil || p.Placing != nil || p.SendsAt() != 0
-	tx.exec(`UPDATE processes SET busy = ?, doc = ? WHERE id = ?`, busy, tx.encode(p), tx.id)
+	var active int64
+	if p.Thread != "" {
+		active = p.Clock
+	}
+	tx.exec(`UPDATE processes SET busy = ?, active = ?, doc = ? WHERE id = ?`, busyness(*p), active, tx.encode(p), tx.id)
 	tx.saved = true
+}
+
+// The values of the column processes.busy.
+const (
+	idle = iota
+	working
+	awaitingApproval
+)
+
+func busyness(p record.Process) int {
+	// A thread that only its agent holds back has to be found when that resumes.
+	p.Agent = nil
+	switch {
+	case p.WaitingApproval() != nil:
+		return awaitingApproval
+	case p.Ready() || p.Open != nil || p.Hold != nil || p.Placing != nil || p.SendsAt() != 0:
+		return working
+	}
+	return idle
 }
 
 // Upsert is Write, but creates the process if there is none.
@@ -115,19 +157,28 @@ func (s *Store) Upsert(ctx context.Context, name string, fn func(*Tx) error) err
 	})
 }
 
-// Processes returns every process, by name.
+// Processes returns every agent, by name, and no threads.
 func (s *Store) Processes(ctx context.Context) ([]record.Process, error) {
-	return s.list(ctx, `SELECT doc FROM processes ORDER BY name`)
+	return s.list(ctx, `SELECT doc FROM processes WHERE agent = 0 ORDER BY name`)
 }
 
 // Busy returns the processes whose workflow should be doing something.
 func (s *Store) Busy(ctx context.Context) ([]record.Process, error) {
-	return s.list(ctx, `SELECT doc FROM processes WHERE busy = 1`)
+	return s.list(ctx, `SELECT doc FROM processes WHERE busy > 0`)
 }
 
 func (s *Store) list(ctx context.Context, query string) (all []record.Process, err error) {
 	err = s.transact(ctx, false, func(q *session) error {
 		all = docs[record.Process](q, query)
+		agents := map[string]*record.Process{}
+		for i, p := range all {
+			if agent := record.AgentOf(p.Name); p.Thread != "" {
+				if agents[agent] == nil {
+					_, agents[agent] = q.peek(agent)
+				}
+				all[i].Agent = agents[agent]
+			}
+		}
 		return nil
 	})
 	return all, err

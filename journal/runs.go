@@ -21,8 +21,9 @@ func (tx *Tx) AddRun(window int, start record.Start) (record.Run, record.Trigger
 	tx.exec(`DELETE FROM inbox WHERE pid = ? AND event_id = ?`, tx.id, event.EventID)
 	p.Queued--
 	p.Runs++
-	run := record.Run{Number: p.Runs, EventID: event.EventID}
+	run := record.Run{Number: p.Runs, EventID: event.EventID, Deployment: max(p.Number, 1)}
 	run.FirstSeq = tx.Append(run.Number, event)
+	run.At = p.Clock
 	start.Invocation, start.EventID = run.Number, event.EventID
 	tx.Append(run.Number, start)
 	run.WindowFrom = run.FirstSeq
@@ -39,7 +40,8 @@ func (tx *Tx) EndRun(number int64) {
 }
 
 func (tx *Tx) putRun(r record.Run) {
-	tx.exec(`INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?)`, tx.id, r.Number, r.EventID, r.FirstSeq, r.LastSeq, r.WindowFrom)
+	tx.exec(`INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		tx.id, r.Number, r.EventID, r.FirstSeq, r.LastSeq, r.WindowFrom, tx.agentID, r.At, r.Deployment)
 }
 
 // IsOpen reports whether a run may still take a step.
@@ -86,9 +88,9 @@ func (tx *Snapshot) RunOf(eventID string) (record.Run, bool) {
 
 func (tx *Snapshot) runs(where string, args ...any) []record.Run {
 	return collect(tx.session, func(scan scanner) (r record.Run) {
-		scan(&r.Number, &r.EventID, &r.FirstSeq, &r.LastSeq, &r.WindowFrom)
+		scan(&r.Number, &r.EventID, &r.FirstSeq, &r.LastSeq, &r.WindowFrom, &r.At, &r.Deployment)
 		return r
-	}, `SELECT run, event_id, first_seq, last_seq, window_from FROM runs WHERE pid = ? AND `+where, append([]any{tx.id}, args...)...)
+	}, `SELECT run, event_id, first_seq, last_seq, window_from, at, deployment FROM runs WHERE pid = ? AND `+where, append([]any{tx.id}, args...)...)
 }
 
 // Extent returns a run's own entries, without those that others wrote meanwhile.
@@ -116,7 +118,7 @@ var planeNames = [...]string{"conversation", "state", "files", "effects"}
 
 // Describe returns a run as users see it.
 func (tx *Snapshot) Describe(r record.Run) Run {
-	run := Run{Number: r.Number, EventID: r.EventID, Status: "running"}
+	run := Run{Number: r.Number, EventID: r.EventID, Status: "running", Thread: tx.P.Thread, Deployment: r.Deployment}
 	last := r.LastSeq
 	if last == 0 {
 		last = tx.P.Head

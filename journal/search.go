@@ -16,7 +16,8 @@ const (
 	// searchPage is the fewest candidates that are fetched at a time.
 	searchPage = 100
 	// seqBits leaves 23 bits of a search key for the process.
-	seqBits = 40
+	seqBits      = 40
+	maxProcesses = 1<<(63-seqBits) - 1
 )
 
 func (tx *Snapshot) searchKey(seq int64) int64 { return tx.id<<seqBits | seq }
@@ -102,11 +103,15 @@ func (tx *Tx) indexWords(seq int64, payload record.Payload) {
 // Search returns the newest entries that hold every word of a query, oldest first.
 // An id or a quoted phrase must be there as it is written. Undone turns are left out unless asked for.
 func (tx *Snapshot) Search(query string, includeUndone bool, limit int) []Entry {
+	return tx.searchUpTo(tx.P.Head, query, includeUndone, limit)
+}
+
+func (tx *Snapshot) searchUpTo(upTo int64, query string, includeUndone bool, limit int) []Entry {
 	terms := strings.Join(words(query), " ")
 	exact := exactParts(query)
 	dead := tx.Dead()[record.Conversation]
 	var found []Entry
-	for upTo := tx.P.Head; terms != "" && len(found) < limit; {
+	for terms != "" && len(found) < limit {
 		keys := column[int64](tx.session, `SELECT rowid FROM search WHERE `+tx.store.db.dialect().matches+
 			` AND rowid BETWEEN ? AND ? ORDER BY rowid DESC LIMIT ?`, text(terms), tx.searchKey(0), tx.searchKey(upTo), max(limit, searchPage))
 		if len(keys) == 0 {

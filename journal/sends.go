@@ -7,7 +7,7 @@ import (
 
 func (tx *Tx) subscribe() {
 	tx.exec(`DELETE FROM topics WHERE pid = ?`, tx.id)
-	if tx.P.Fork != nil && tx.P.Fork.NoTriggers {
+	if tx.P.Thread != "" || tx.P.Fork != nil && tx.P.Fork.NoTriggers {
 		return
 	}
 	for _, t := range tx.Deployed().Manifest.Triggers {
@@ -25,7 +25,7 @@ type listener struct{ Name, TriggerID string }
 func (tx *Snapshot) Listeners(topic string) map[string]string {
 	found := map[string]string{}
 	for _, l := range collect(tx.session, func(scan scanner) (l listener) { scan(&l.Name, &l.TriggerID); return l },
-		`SELECT name, trigger_id FROM topics JOIN processes ON id = pid WHERE topic = ? AND pid <> ? ORDER BY name`, topic, tx.id) {
+		`SELECT name, trigger_id FROM topics JOIN processes ON id = pid WHERE topic = ? AND pid <> ? ORDER BY name`, topic, tx.agentID) {
 		found[l.Name] = l.TriggerID
 	}
 	return found

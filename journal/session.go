@@ -29,6 +29,8 @@ type dialect struct {
 	// lockRow ends a SELECT that locks what it reads, and tryRow one that fails
 	// rather than wait. lockSchema keeps other hosts from migrating.
 	lockRow, tryRow, lockSchema string
+	// lockClaims takes an agent's id, and keeps other transactions from its claims.
+	lockClaims string
 	// words is the value to index, and matches the condition that finds it.
 	words, matches string
 	// inNumbers ends a condition that a column is in a JSON array of integers.

@@ -50,7 +50,9 @@ func openSQLite(ctx context.Context, file string) (database, error) {
 				WithHint("Check that the data directory exists and can be written.").Because(err)
 		}
 		source = "file:" + (&url.URL{Path: filepath.ToSlash(file)}).EscapedPath() +
-			"?_pragma=busy_timeout(15000)&_pragma=journal_mode(wal)&_pragma=synchronous(full)&_pragma=foreign_keys(1)"
+			"?_pragma=busy_timeout(15000)&_pragma=journal_mode(wal)&_pragma=synchronous(full)&_pragma=foreign_keys(1)" +
+			// What is deleted is overwritten, so that an erased thread leaves no bytes behind.
+			"&_pragma=secure_delete(on)"
 	}
 	db, err := sql.Open("sqlite", source)
 	if err != nil {

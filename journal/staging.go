@@ -25,16 +25,16 @@ const (
 // processTables are the tables that have a pid column.
 var processTables = []string{
 	"entries", "views", "operations", "runs", "inbox", "effects", "claims", "sends", "topics", "receipts",
-	"blob_refs", "messages", "writes", "state", "file_changes", "reads", "held", "scans",
+	"blob_refs", "messages", "writes", "state", "file_changes", "reads", "held", "scans", "deployments",
 }
 
 // staging builds a process over many transactions. Its rows have an id that no row of
 // processes has, so nothing can find them until it is published.
 type staging struct {
-	store   *Store
-	id      int64
-	process *record.Process
-	dead    record.Planes
+	store       *Store
+	id, agentID int64
+	process     *record.Process
+	dead        record.Planes
 }
 
 func ticketOf(id int64) string { return stagedTicket + strconv.FormatInt(id, 10) }
@@ -50,7 +50,7 @@ func (s *Store) stage(ctx context.Context, p *record.Process) (*staging, error) 
 			return err
 		}
 		// An id is never given out twice.
-		staged.id = tx.id
+		staged.id, staged.agentID = tx.id, tx.agentID
 		delete(q.joined, p.Name)
 		q.exec(`DELETE FROM processes WHERE id = ?`, tx.id)
 		q.exec(`INSERT INTO receipts VALUES (0, ?, ?)`, ticketOf(tx.id), timestamp())
@@ -59,7 +59,7 @@ func (s *Store) stage(ctx context.Context, p *record.Process) (*staging, error) 
 }
 
 func (st *staging) within(q *session) *Tx {
-	return &Tx{Snapshot: &Snapshot{session: q, P: st.process, id: st.id, dead: &st.dead}}
+	return &Tx{Snapshot: &Snapshot{session: q, P: st.process, id: st.id, agentID: st.agentID, dead: &st.dead}}
 }
 
 func (st *staging) read(ctx context.Context, fn func(*Snapshot) error) error {
@@ -82,7 +82,7 @@ func (st *staging) write(ctx context.Context, fn func(*Tx) error) error {
 func (st *staging) publish(ctx context.Context, finish func(*Tx) error) error {
 	return st.write(ctx, func(tx *Tx) error {
 		name := st.process.Name
-		if tx.exec(`INSERT INTO processes (id, name, busy, doc) VALUES (?, ?, 0, ?) ON CONFLICT DO NOTHING`, st.id, name, "{}") == 0 {
+		if tx.exec(`INSERT INTO processes (id, name, agent, busy, doc) VALUES (?, ?, ?, 0, ?) ON CONFLICT DO NOTHING`, st.id, name, tx.parentID(), "{}") == 0 {
 			return errExists(name)
 		}
 		tx.joined[name] = tx

@@ -108,8 +108,7 @@ func (s *Store) within(ctx context.Context, write bool, name string, fn func(*Tx
 	return s.transact(ctx, write, func(q *session) error {
 		tx, ok := q.join(name)
 		if !ok {
-			return fault.New(fault.ProcessNotFound, "there is no process %q", name).
-				WithHint("List the processes with: unstitch status")
+			return errNoProcess(name)
 		}
 		return fn(tx)
 	})

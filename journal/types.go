@@ -49,6 +49,12 @@ type Run struct {
 	Tools     []string `json:"tools,omitempty"`
 	// Undone names the planes on which the run is not live.
 	Undone []string `json:"undone,omitempty"`
+	// Deployment is the number of the manifest's version that it ran under, if that is known.
+	Deployment int64 `json:"deployment,omitempty"`
+	// Thread is the key of the thread that it belongs to, if it does.
+	Thread string `json:"thread,omitempty"`
+	// Cursor is set in a listing across threads, whose next page is what came before it.
+	Cursor int64 `json:"cursor,omitempty,string"`
 }
 
 // Effect is a request that may have changed the world.
@@ -78,6 +84,10 @@ type Effect struct {
 	// Actor and Note belong to the settlement.
 	Actor string `json:"actor,omitempty"`
 	Note  string `json:"note,omitempty"`
+	// Thread is the key of the thread that it belongs to, if it does.
+	Thread string `json:"thread,omitempty"`
+	// Cursor is set in a listing across threads, whose next page is what came before it.
+	Cursor int64 `json:"cursor,omitempty,string"`
 }
 
 // Compensation is the call that reverses an effect.
@@ -102,6 +112,11 @@ type Event struct {
 	Tool      string    `json:"tool,omitempty"`
 	// Subject is the id of the effect, approval or rewind concerned.
 	Subject string `json:"subject,omitempty"`
+	// Thread is set if it happened in one of the agent's threads.
+	Thread string `json:"thread,omitempty"`
+	// EventID is set when a run ends, and Response when it completes.
+	EventID  string `json:"event_id,omitempty"`
+	Response string `json:"response,omitempty"`
 
 	// The rest are set for process.rewound.
 	TargetEntryID   string `json:"target_entry_id,omitempty"`

@@ -32,10 +32,6 @@ type job struct {
 	preview bool
 }
 
-func isOperation(signal string) bool {
-	return slices.Contains([]string{wire.Rewind, wire.Revert, wire.Undo, wire.Redo, wire.Compensate}, signal)
-}
-
 func (p *process) queue(ctx workflow.Context, signal wire.Signal) error {
 	var req wire.Request
 	// What is wrong with the body is for the operation to say.
@@ -66,6 +62,9 @@ func (p *process) queue(ctx workflow.Context, signal wire.Signal) error {
 // describeRequest returns an operation's label in lists and timelines.
 func describeRequest(name, operation string, req wire.Request) string {
 	words := slices.Concat([]string{operation, name, req.TargetEntryID}, req.Targets)
+	if req.Threads != "" {
+		words = append(words, "across threads")
+	}
 	if operation != wire.Redo && operation != wire.Compensate {
 		words = append(words, fmt.Sprintf("(%s)", cmp.Or(req.Mode, "both")))
 	}

@@ -62,10 +62,10 @@ func runProcess(ctx workflow.Context, in wire.ProcessInput) error {
 	p.duty(ctx, func() bool { return p.canSend(ctx) }, p.sendHeld)
 	p.duty(ctx, p.heldByStranger, p.watchHolder)
 
-	if err := workflow.Await(ctx, func() bool { return p.err != nil || p.full(ctx) && p.quiet() }); err != nil {
+	if err := workflow.Await(ctx, func() bool { return p.err != nil || p.quiet() && (p.full(ctx) || p.finished()) }); err != nil {
 		return err
 	}
-	if p.err != nil {
+	if p.err != nil || p.finished() {
 		return p.err
 	}
 	if wasReset(ctx) {
@@ -99,6 +99,12 @@ func (p *process) full(ctx workflow.Context) bool {
 func (p *process) quiet() bool {
 	return p.working == 0 && len(p.mailbox.names) == 0 && len(p.jobs) == 0 && len(p.holders) == 0 &&
 		(p.status.OpenRun == 0 || p.carriesRuns() && p.advanced)
+}
+
+// finished reports a thread that has nothing left to do. Its next signal starts it again.
+func (p *process) finished() bool {
+	s := p.status
+	return s.Thread && !p.more && !p.dirty && s.OpenRun == 0 && s.Due == 0 && s.Hold == ""
 }
 
 // learn takes a status from an activity that began after `since` updates. Two that

@@ -54,6 +54,9 @@ func runRewind(ctx workflow.Context, in wire.RewindInput) (wire.Outcome, error) 
 }
 
 func (r *rewind) change(ctx workflow.Context) error {
+	if r.request.Across != nil {
+		return r.changeThreads(ctx, *r.request.Across)
+	}
 	if err := r.suspendAndApply(ctx); err != nil || r.outcome.Refused != nil {
 		return err
 	}

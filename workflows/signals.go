@@ -25,7 +25,7 @@ func declareSignals(ctx workflow.Context) {
 		{wire.Undo, `Take out the last turns: {"count":1}`},
 		{wire.Redo, `Take back the latest operation: {}`},
 		{wire.Compensate, `Reverse the effects that are marked: {}`},
-		{wire.Message, `Send a message: {"text":"Hello"}`},
+		{wire.Message, `Send a message: {"text":"Hello"}. Any signal goes to a thread with "thread":"KEY".`},
 		{wire.Suspend, `Keep runs from starting: {"interrupt":false}`},
 		{wire.Resume, `Lift a suspension: {}`},
 		{wire.Stop, `Stop the process: {}`},
@@ -47,7 +47,8 @@ func (p *process) takeSignals(ctx workflow.Context) error {
 		return nil
 	}
 	batch := []wire.Signal{p.number(ctx, name, body)}
-	if isOperation(name) || name == wire.Stop && len(p.jobs) > 0 {
+	forThread := p.status.Format >= 2 && wire.NamesThread(body)
+	if !forThread && (wire.IsOperation(name) || name == wire.Stop && len(p.jobs) > 0) {
 		return p.queue(ctx, batch[0])
 	}
 	const small = 32 << 10

@@ -66,6 +66,8 @@ func settings() dynamicconfig.StaticClient {
 	return dynamicconfig.StaticClient{
 		// The server makes no request to the outside.
 		dynamicconfig.EnableServerVersionCheck.Key(): false,
+		// Otherwise deleting a workflow waits for a queue's progress to be saved, for up to a minute.
+		dynamicconfig.TransferProcessorEnsureCloseBeforeDelete.Key(): false,
 		// The default of 20 adds 50 ms to every hop between a workflow and an activity.
 		dynamicconfig.TransferProcessorMaxPollRPS.Key():  1000,
 		dynamicconfig.EnableActivityEagerExecution.Key(): true,

@@ -72,6 +72,8 @@ func (s *store) openFile(ctx context.Context, dir string) error {
 	s.config.DatabaseName = uriPath(s.path)
 	s.config.ConnectAttributes = map[string]string{
 		"mode": "rw", "journal_mode": "wal", "synchronous": "full", "busy_timeout": "10000",
+		// A history that is deleted leaves no bytes behind.
+		"secure_delete": "on",
 		// The plugin keeps one connection per set of attributes for as long as the
 		// process lives. SQLite ignores this pragma, which keeps a later start from
 		// getting the connection to a file that has since been replaced.

@@ -10,12 +10,19 @@ import (
 // The bodies of requests, where host has no type for them.
 type (
 	deployRequest struct {
-		Path  string `json:"path"`
+		// Path is that of a manifest on the host's disk.
+		Path string `json:"path,omitempty"`
+		// Manifest is a manifest's text, in place of a path.
+		Manifest string `json:"manifest,omitempty"`
+		// Dir is what the paths in that text are relative to. The default is the host's working directory.
+		Dir   string `json:"dir,omitempty"`
 		Fresh bool   `json:"fresh,omitempty"`
 		Actor string `json:"actor,omitempty"`
 	}
 	messageRequest struct {
-		Text     string          `json:"text,omitempty"`
+		Text string `json:"text,omitempty"`
+		// Thread is the key of the thread that gets it, which is made if there is none.
+		Thread   *string         `json:"thread,omitempty"`
 		Wait     bool            `json:"wait,omitempty"`
 		Stream   bool            `json:"stream,omitempty"`
 		EventID  string          `json:"event_id,omitempty"`

@@ -38,7 +38,11 @@ func NewClient(baseURL, token string) *Client {
 // of returns the path of something of a process's.
 func of(name string, rest ...string) string {
 	path := "/processes"
-	for _, segment := range append([]string{name}, rest...) {
+	segments := []string{name}
+	if agent, key, isThread := record.SplitName(name); isThread && key != "" {
+		segments = []string{agent, "threads", key}
+	}
+	for _, segment := range append(segments, rest...) {
 		if segment = url.PathEscape(segment); segment == "." || segment == ".." {
 			segment = strings.ReplaceAll(segment, ".", "%2E")
 		}

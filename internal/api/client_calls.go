@@ -93,6 +93,9 @@ func (c *Client) Send(ctx context.Context, name, text, eventID string) (string, 
 // Post is [host.Host.Post].
 func (c *Client) Post(ctx context.Context, name string, in host.Input) (string, error) {
 	body := messageRequest{Text: in.Text, EventID: in.EventID, Metadata: in.Metadata}
+	if in.Thread != "" {
+		body.Thread = &in.Thread
+	}
 	for _, image := range in.Images {
 		body.Images = append(body.Images, base64.StdEncoding.EncodeToString(image))
 	}
@@ -183,7 +186,7 @@ func (c *Client) Runs(ctx context.Context, name string, before int64, limit int)
 
 // Search is [host.Host.Search].
 func (c *Client) Search(ctx context.Context, name string, q host.SearchQuery) ([]host.Match, error) {
-	words := query{}.text("text", q.Text).limit(q.Limit)
+	words := query{}.text("text", q.Text).limit(q.Limit).number("before", q.Before).across(q.AllThreads)
 	if q.IncludeUndone {
 		words.text("include_undone", "true")
 	}

@@ -9,7 +9,7 @@ import (
 
 // Effects is [host.Host.Effects].
 func (c *Client) Effects(ctx context.Context, name string, q host.EffectQuery) ([]host.Effect, error) {
-	filter := query{}.text("status", q.Status).text("tool", q.Tool).instant("since", q.Since).instant("until", q.Until)
+	filter := query{}.text("status", q.Status).text("tool", q.Tool).instant("since", q.Since).instant("until", q.Until).across(q.AllThreads)
 	reply, err := fetch[effectsReply](ctx, c, filter.number("before", q.Before).limit(q.Limit).on(of(name, "effects")))
 	return reply.Effects, err
 }

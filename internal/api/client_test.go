@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -28,7 +29,10 @@ func described(t *testing.T) (operations []string) {
 	}
 	for path, methods := range doc.Paths {
 		for method := range methods {
-			operations = append(operations, strings.ToUpper(method)+" "+path)
+			// A thread's routes are its agent's, under another path.
+			if !strings.Contains(path, "{key}") {
+				operations = append(operations, strings.ToUpper(method)+" "+path)
+			}
 		}
 	}
 	return operations
@@ -36,7 +40,7 @@ func described(t *testing.T) (operations []string) {
 
 func TestEveryRoute(t *testing.T) {
 	w := newWorld(t)
-	for _, tour := range []func(*world){tourTheView, tourTheStream, tourTheQueue, tourTheEffects, tourTheHistory, tourTheHost} {
+	for _, tour := range []func(*world){tourTheView, tourTheStream, tourTheQueue, tourTheEffects, tourTheHistory, tourTheThreads, tourTheHost} {
 		tour(w)
 	}
 	w.until("the last reply to be checked", func() bool {
@@ -126,6 +130,28 @@ func tourTheHistory(w *world) {
 	equal(t, must(w.Prune(ctx, "shop", host.PruneOptions{KeepRuns: 1})).Runs, w.status().Runs-1)
 	w.expect(full, "POST", "~/rewind", `{"target_entry_id":"run:1"}`, 410, "ENTRY_PRUNED")
 	equal(t, strings.Join(must(w.Verify(ctx, "shop")).Problems, "\n"), "")
+}
+
+func tourTheThreads(w *world) {
+	t, ctx := w.t, w.ctx
+	text := "{name: desk, model: 'scripted:script.yaml', instructions: %s}"
+	for _, instructions := range []string{"first", "second"} {
+		w.expect(full, "POST", "/api/v1/processes", fmt.Sprintf(`{"manifest":%q,"dir":%q}`, fmt.Sprintf(text, instructions), w.dir), 200, `"changed":true`)
+	}
+	keys := []string{"..", "a/b?c#d%2F e", "名前\n"}
+	for _, key := range keys {
+		equal(t, must(w.Ask(ctx, "desk/"+key, "hello")).Thread, key)
+	}
+	w.expect(full, "POST", "/api/v1/processes/desk/messages", `{"text":"again","thread":"..","wait":true}`, 200, `"run":2`)
+	w.expect(full, "POST", "/api/v1/processes/desk/messages", `{"text":"x","thread":""}`, 422, "1 to 200 bytes")
+	w.expect(full, "GET", "/api/v1/processes/desk/runs?threads=some", "", 422)
+	equal(t, must(w.Threads(ctx, "desk", host.ThreadQuery{Limit: 1}))[0].Name, "desk/..")
+	equal(t, len(must(w.RunsOfAllThreads(ctx, "desk", 0, 0))), 4)
+	equal(t, len(must(w.Search(ctx, "desk", host.SearchQuery{Text: "hello", AllThreads: true}))), 6)
+	equal(t, strings.Contains(must(w.Deployments(ctx, "desk", 2)).Diff, "-instructions: first\n+instructions: second\n"), true)
+	equal(t, must(w.Rollback(ctx, "desk", 1, "")).Deployment, 3)
+	equal(t, must(w.Apply(ctx, "desk", wire.Request{Operation: wire.Revert, Threads: "all", Deployment: 2})).Plan.Totals.Threads, 3)
+	equal(t, must(w.Delete(ctx, "desk", host.DeleteOptions{})).Threads, 3)
 }
 
 func tourTheHost(w *world) {

@@ -5,9 +5,13 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/token"
 	"maps"
 	"net/http"
 	"os"
+	"path/filepath"
 	"reflect"
 	"regexp"
 	"slices"
@@ -17,6 +21,8 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/rewind"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 )
 
@@ -25,7 +31,92 @@ var update = flag.Bool("update", false, "write openapi.json from the route table
 type object = map[string]any
 
 // describer turns the route table into OpenAPI.
-type describer struct{ schemas object }
+type describer struct {
+	t       *testing.T
+	schemas object
+	// comments holds the doc comments of fields by package, and then by "Type.Field".
+	comments map[string]map[string]string
+}
+
+var enums = map[string][]string{
+	"Request.Mode":      rewind.Modes,
+	"Request.Conflicts": {"refuse", "keep", "overwrite"},
+	"Request.Threads":   {wire.AllThreads},
+	"Run.Status":        {"running", "completed", "failed"},
+	"Effect.Status":     record.Statuses,
+	"Effect.Outcome":    {record.Pending, record.Done, record.Refused, record.InDoubt, record.Held, record.Cancelled},
+	"Entry.Type":        record.TypeNames,
+	"Message.Role":      {"user", "assistant", "system"},
+	"Status.State":      {record.Created, record.Starting, record.Running, record.Suspended, record.Stopping, record.Stopped, record.Failed},
+}
+
+// describe returns the comment that speaks of a field, with JSON's names in place of Go's.
+func (d describer) describe(t reflect.Type, f reflect.StructField) string {
+	if len(f.Index) > 1 {
+		t = t.FieldByIndex(f.Index[:len(f.Index)-1]).Type
+	}
+	if d.comments[t.PkgPath()] == nil {
+		d.comments[t.PkgPath()] = d.readComments(filepath.Join("../..", strings.TrimPrefix(t.PkgPath(), "github.com/unstitch-dev/unstitch/")))
+	}
+	return regexp.MustCompile(`\b[A-Z]\w+`).ReplaceAllStringFunc(d.comments[t.PkgPath()][t.Name()+"."+f.Name], func(word string) string {
+		if named, ok := t.FieldByName(word); ok {
+			name, _, _ := strings.Cut(named.Tag.Get("json"), ",")
+			return "`" + name + "`"
+		}
+		return word
+	})
+}
+
+func (d describer) readComments(dir string) map[string]string {
+	comments := map[string]string{}
+	files, _ := filepath.Glob(filepath.Join(dir, "*.go"))
+	for _, path := range files {
+		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.ParseComments)
+		if err != nil {
+			d.t.Fatal(err)
+		}
+		for node := range ast.Preorder(file) {
+			spec, ok := node.(*ast.TypeSpec)
+			if !ok {
+				continue
+			}
+			if fields, ok := spec.Type.(*ast.StructType); ok {
+				addComments(comments, spec.Name.Name, fields)
+			}
+		}
+	}
+	return comments
+}
+
+// addComments gives a field the comment above it, or an earlier one that names it.
+func addComments(comments map[string]string, typeName string, fields *ast.StructType) {
+	var text string
+	for _, field := range fields.Fields.List {
+		if field.Doc != nil {
+			text = strings.Join(strings.Fields(field.Doc.Text()), " ")
+		}
+		for _, name := range field.Names {
+			if field.Doc != nil || regexp.MustCompile(`\b`+name.Name+`\b`).MatchString(text) {
+				comments[typeName+"."+name.Name] = text
+			}
+		}
+	}
+}
+
+// operationID names a route by its method and the fixed words of its path, as in
+// postThreadEffectRelease.
+func operationID(method, path string) string {
+	rest, versioned := strings.CutPrefix(path, prefix)
+	rest = strings.NewReplacer("/processes/{name}/threads/{key}", "/thread", "/processes/{name}", "/process", "s/{id}", "", "/{id}", "", "/{n}", "/one", ".", "/").Replace(rest)
+	id := strings.ToLower(method)
+	if !versioned {
+		id += "Root"
+	}
+	for word := range strings.FieldsFuncSeq(rest, func(r rune) bool { return r == '/' }) {
+		id += strings.ToUpper(word[:1]) + word[1:]
+	}
+	return id
+}
 
 func (d describer) schema(t reflect.Type) object {
 	switch {
@@ -65,15 +156,27 @@ func (d describer) members(t reflect.Type) object {
 	properties, required := object{}, []string{}
 	for _, f := range reflect.VisibleFields(t) {
 		name, options, _ := strings.Cut(f.Tag.Get("json"), ",")
-		notOverHTTP := t == reflect.TypeFor[wire.Request]() && slices.Contains([]string{"ticket", "effects", "note"}, name)
+		notOverHTTP := t == reflect.TypeFor[wire.Request]() && slices.Contains([]string{"ticket", "effects", "tool"}, name)
 		if name == "" || name == "-" || notOverHTTP {
 			continue
 		}
-		if properties[name] = d.schema(f.Type); options == "" {
-			if required = append(required, name); f.Type.Kind() == reflect.Pointer {
-				properties[name] = object{"oneOf": []any{properties[name], object{"type": "null"}}}
-			}
+		property := d.schema(f.Type)
+		if strings.HasSuffix(options, ",string") {
+			property = object{"type": "string"}
 		}
+		if options == "" {
+			required = append(required, name)
+		}
+		if options == "" && f.Type.Kind() == reflect.Pointer {
+			property = object{"oneOf": []any{property, object{"type": "null"}}}
+		}
+		if values := enums[t.Name()+"."+f.Name]; values != nil {
+			property["enum"] = values
+		}
+		if text := d.describe(t, f); text != "" {
+			property["description"] = text
+		}
+		properties[name] = property
 	}
 	return object{"type": "object", "properties": properties, "required": required, "additionalProperties": false}
 }
@@ -109,7 +212,7 @@ func (d describer) operation(rt route) object {
 	for status, values := range rt.replies {
 		responses[strconv.Itoa(status)] = object{"description": http.StatusText(status), "content": d.content(values...)}
 	}
-	op := object{"summary": rt.summary, "parameters": parameters, "responses": responses}
+	op := object{"operationId": operationID(rt.method, rt.path), "summary": rt.summary, "parameters": parameters, "responses": responses}
 	if rt.body != nil {
 		op["requestBody"] = object{"content": d.content(rt.body)}
 	}
@@ -133,12 +236,20 @@ func rows(t *testing.T, members object) string {
 }
 
 func TestOpenAPIFollowsTheRouteTable(t *testing.T) {
-	d, paths := describer{object{}}, object{}
+	d, paths := describer{t, object{}, map[string]map[string]string{}}, object{}
+	ids := map[string]bool{}
 	for _, rt := range routes {
-		if paths[rt.path] == nil {
-			paths[rt.path] = object{}
+		for _, rt.path = range rt.paths() {
+			if paths[rt.path] == nil {
+				paths[rt.path] = object{}
+			}
+			paths[rt.path].(object)[strings.ToLower(rt.method)] = d.operation(rt)
+			id := operationID(rt.method, rt.path)
+			if ids[id] {
+				t.Errorf("two routes have the id %s", id)
+			}
+			ids[id] = true
 		}
-		paths[rt.path].(object)[strings.ToLower(rt.method)] = d.operation(rt)
 	}
 	want := fmt.Appendf(nil, `{
   "openapi": "3.1.0",

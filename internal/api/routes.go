@@ -2,6 +2,7 @@ package api
 
 import (
 	"net/http"
+	"strings"
 
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/wire"
@@ -18,6 +19,8 @@ type route struct {
 	replies map[int][]any
 	// public needs no token. dryRun leaves it to serve to refuse a read-only one.
 	public, dryRun bool
+	// agentOnly has no twin under a thread's path.
+	agentOnly bool
 	// role may use the route, beside those that may by its method.
 	role Role
 	// serve returns the reply, or nil if it has written one itself.
@@ -84,6 +87,20 @@ func (rt route) alsoFor(role Role) route {
 	return rt
 }
 
+func (rt route) forAgents() route {
+	rt.agentOnly = true
+	return rt
+}
+
+// paths returns where a route is served: a process's routes are also each thread's.
+func (rt route) paths() []string {
+	rest, ofProcess := strings.CutPrefix(rt.path, process)
+	if !ofProcess || rt.agentOnly {
+		return []string{rt.path}
+	}
+	return []string{rt.path, process + "/threads/{key}" + rest}
+}
+
 func (rt route) withDryRun() route {
 	rt.dryRun = true
 	return rt
@@ -101,9 +118,16 @@ var routes = []route{
 		replying(map[int][]any{http.StatusAccepted: {statusReply{}}}),
 
 	get(prefix+"/processes", "List the processes", nil, (*call).processes),
-	post(prefix+"/processes", "Deploy a manifest that is on the host's disk", (*call).deploy),
+	post(prefix+"/processes", "Deploy a manifest, from the host's disk or from its text", (*call).deploy),
 	get(process, "Give a process's status", nil, (*call).describe),
-	post(process+"/start", "Start a stopped process again", (*call).start),
+	{
+		method: http.MethodDelete, path: process, summary: "Erase a thread, or an agent with its threads",
+		query: params{"force": boolean, "actor": text}, replies: map[int][]any{http.StatusOK: {host.Deleted{}}}, serve: (*call).erase,
+	},
+	get(process+"/threads", "List the threads, the most recent first", params{"limit": number, "before": number, "awaiting_approval": boolean}, (*call).threads).forAgents(),
+	get(process+"/deployments", "List the versions of the manifest", params{"diff": number}, (*call).deployments),
+	post(process+"/rollback", "Return to an earlier deployment", (*call).rollback).forAgents(),
+	post(process+"/start", "Start a stopped process again, or make a thread", (*call).start),
 	post(process+"/stop", "Stop a process", control((*host.Host).Stop)),
 	post(process+"/suspend", "Keep runs from starting", control((*host.Host).Suspend)),
 	post(process+"/resume", "Lift a suspension", control((*host.Host).Resume)),
@@ -123,8 +147,8 @@ var routes = []route{
 	get(process+"/journal", "List the newest entries", params{"limit": number, "type": text, "before": number, "after": number}, (*call).journal),
 	get(process+"/stream", "Follow the entries, and the model's text, as server-sent events", params{"after": number, "status": boolean}, (*call).follow).
 		replying(map[int][]any{http.StatusOK: {eventStream}}),
-	get(process+"/runs", "List the newest runs", params{"limit": number, "before": number}, (*call).runs),
-	get(process+"/search", "Find messages and tool results", params{"text": text, "include_undone": boolean, "limit": number}, (*call).search),
+	get(process+"/runs", "List the newest runs", params{"limit": number, "before": number, "threads": text}, (*call).runs),
+	get(process+"/search", "Find messages and tool results", params{"text": text, "include_undone": boolean, "limit": number, "threads": text, "before": number}, (*call).search),
 	get(process+"/blame", "Give the last live write of a key or a path", params{"subject": text}, (*call).blame),
 
 	get(process+"/rewind/plan", "Plan a rewind", params{"target_entry_id": text, "mode": text, "diff": boolean}, (*call).plan),
@@ -134,7 +158,7 @@ var routes = []route{
 	operation(wire.Redo, "Revert the latest operation"),
 
 	get(process+"/effects", "List the newest effects",
-		params{"status": text, "tool": text, "since": instant, "until": instant, "before": number, "limit": number}, (*call).effects),
+		params{"status": text, "tool": text, "since": instant, "until": instant, "before": number, "limit": number, "threads": text}, (*call).effects),
 	post(process+"/effects/compensate", "Reverse some effects, or all that are marked", (*call).compensateAll).withDryRun().
 		replying(map[int][]any{http.StatusOK: {effectsReply{}, host.CompensationPlan{}}}),
 	post(process+"/effects/resolve", "Record that some effects were settled by other means", (*call).resolveAll),

@@ -7,8 +7,13 @@ import (
 )
 
 func (c *call) effects() (effectsReply, error) {
+	across, err := c.allThreads()
+	if err != nil {
+		return effectsReply{}, err
+	}
 	effects, err := c.host.Effects(c.ctx, c.name, host.EffectQuery{
-		Status: c.query.Get("status"), Tool: c.query.Get("tool"), Since: c.instant("since"), Until: c.instant("until"),
+		AllThreads: across,
+		Status:     c.query.Get("status"), Tool: c.query.Get("tool"), Since: c.instant("since"), Until: c.instant("until"),
 		Before: c.number("before"), Limit: c.limit(),
 	})
 	return effectsReply{list(effects)}, err

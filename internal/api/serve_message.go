@@ -7,6 +7,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
 func (c *call) message(body messageRequest) (any, error) {
@@ -20,6 +21,12 @@ func (c *call) message(body messageRequest) (any, error) {
 	images, err := decodeImages(body.Images)
 	if err != nil {
 		return nil, err
+	}
+	if body.Thread != nil {
+		if record.IsThread(c.name) {
+			return nil, fault.New(fault.InvalidField, "the path names a thread already").WithHint("Leave out thread.")
+		}
+		c.name += "/" + *body.Thread
 	}
 	id, err := c.host.Post(c.ctx, c.name, host.Input{Text: body.Text, EventID: body.EventID, Metadata: body.Metadata, Images: images})
 	switch {

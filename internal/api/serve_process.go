@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 	"time"
@@ -25,15 +26,24 @@ func absolute(field, path string) error {
 	return nil
 }
 
-func (c *call) deploy(body deployRequest) (host.Deployed, error) {
-	if body.Path == "" {
-		return host.Deployed{}, missing("path").WithHint("Give the absolute path of a manifest on the host's disk.")
+func (c *call) deploy(body deployRequest) (out host.Deployed, err error) {
+	switch {
+	case body.Path == "" && body.Manifest == "":
+		return out, missing("path").WithHint("Give the absolute path of a manifest on the host's disk, or its text as manifest.")
+	case body.Path != "" && (body.Manifest != "" || body.Dir != ""):
+		return out, fault.New(fault.InvalidField, "path goes with neither manifest nor dir").WithHint("Give the path, or the text.")
 	}
-	if err := absolute("path", body.Path); err != nil {
-		return host.Deployed{}, err
+	if err := cmp.Or(absolute("path", body.Path), absolute("dir", body.Dir)); err != nil {
+		return out, err
 	}
-	out, err := c.host.Deploy(c.ctx, body.Path, host.StartOptions{Fresh: body.Fresh, Actor: c.as(body.Actor)})
-	if c.name = out.Name; err == nil && !out.Created {
+	opts := host.StartOptions{Fresh: body.Fresh, Actor: c.as(body.Actor)}
+	if body.Path != "" {
+		out, err = c.host.Deploy(c.ctx, body.Path, opts)
+	} else {
+		out, err = c.host.DeployText(c.ctx, body.Manifest, body.Dir, opts)
+	}
+	c.name = out.Name
+	if err == nil && !out.Created {
 		c.changed = out.Changed || body.Fresh || c.restarted()
 	}
 	return out, err

@@ -40,12 +40,29 @@ func (c *call) journal() (entriesReply, error) {
 }
 
 func (c *call) runs() (runsReply, error) {
-	runs, err := c.host.Runs(c.ctx, c.name, c.number("before"), c.limit())
+	across, err := c.allThreads()
+	if err != nil {
+		return runsReply{}, err
+	}
+	listRuns := c.host.Runs
+	if across {
+		listRuns = c.host.RunsOfAllThreads
+	}
+	runs, err := listRuns(c.ctx, c.name, c.number("before"), c.limit())
 	return runsReply{list(runs)}, err
 }
 
 func (c *call) search() (matchesReply, error) {
-	matches, err := c.host.Search(c.ctx, c.name, host.SearchQuery{Text: c.query.Get("text"), IncludeUndone: c.flag("include_undone"), Limit: c.limit()})
+	across, err := c.allThreads()
+	if err != nil {
+		return matchesReply{}, err
+	}
+	if !across && c.query.Has("before") {
+		return matchesReply{}, fault.New(fault.InvalidField, "before belongs to a search with threads=all")
+	}
+	matches, err := c.host.Search(c.ctx, c.name, host.SearchQuery{
+		Text: c.query.Get("text"), IncludeUndone: c.flag("include_undone"), AllThreads: across, Before: c.number("before"), Limit: c.limit(),
+	})
 	return matchesReply{list(matches)}, err
 }
 

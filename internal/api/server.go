@@ -16,6 +16,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
 // prefix goes before every route.
@@ -78,7 +79,9 @@ func NewHandler(h *host.Host, cfg Config) http.Handler {
 		s.Metrics = NewMetrics()
 	}
 	for _, rt := range routes {
-		s.mux.Handle(rt.method+" "+rt.path, s.handle(rt))
+		for _, path := range rt.paths() {
+			s.mux.Handle(rt.method+" "+path, s.handle(rt))
+		}
 	}
 	return s
 }
@@ -120,6 +123,9 @@ func (c *call) noRoute() (any, error) {
 func (s *server) handle(rt route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		c := &call{server: s, w: w, r: r, ctx: r.Context(), name: r.PathValue("name"), status: http.StatusOK, began: time.Now()}
+		if key := r.PathValue("key"); key != "" {
+			c.name += "/" + key
+		}
 		c.input = s.pace(w, r)
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
@@ -200,7 +206,7 @@ func (c *call) record() {
 	defer cancel()
 	request := host.Request{Method: c.r.Method, Route: c.r.URL.Path, Status: c.status, Actor: c.actor}
 	if err := c.host.RecordRequest(ctx, c.name, request); err != nil {
-		c.Logger.Error("cannot journal a request", "process", c.name, "error", err)
+		c.Logger.Error("cannot journal a request", "process", record.StoredName(c.name), "error", err)
 	}
 }
 

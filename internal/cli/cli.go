@@ -110,11 +110,11 @@ func (a *app) root() *cobra.Command {
 	group("Begin", a.demoCommand(), a.initCommand(), a.validateCommand())
 	group("Run", a.startCommand(), a.statusCommand(), a.sendCommand(), a.chatCommand(), a.suspendCommand(), a.resumeCommand(),
 		a.stopCommand(), a.shutdownCommand(), a.workerCommand())
-	group("Look", a.logsCommand(), a.runsCommand(), a.stateCommand(), a.searchCommand(), a.blameCommand())
+	group("Look", a.logsCommand(), a.runsCommand(), a.threadsCommand(), a.stateCommand(), a.searchCommand(), a.blameCommand())
 	group("Take back", a.rewindCommand(), a.revertCommand(), a.undoCommand(), a.redoCommand())
 	group("Events and effects", a.queueCommand(), a.retryCommand(), a.effectsCommand(), a.compensateCommand(),
 		a.resolveCommand(), a.releaseCommand(), a.cancelCommand(), a.allowCommand(), a.approveCommand(), a.denyCommand())
-	group("History", a.forkCommand(), a.exportCommand(), a.importCommand(), a.pruneCommand(), a.verifyCommand())
+	group("History", a.deploymentsCommand(), a.rollbackCommand(), a.deleteCommand(), a.forkCommand(), a.exportCommand(), a.importCommand(), a.pruneCommand(), a.verifyCommand())
 	group("Tools", a.pluginCommand(), a.mcpCommand())
 	root.AddCommand(a.versionCommand())
 	return root
@@ -208,6 +208,13 @@ func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
 // suggest returns a command for the user to copy, aimed at the same host as this one.
 func (a *app) suggest(format string, args ...any) string {
+	args = slices.Clone(args)
+	for i, arg := range args {
+		// A thread's key is any text.
+		if name, ok := arg.(string); ok && strings.Contains(name, "/") {
+			args[i] = shellWord(name)
+		}
+	}
 	command := "unstitch " + fmt.Sprintf(format, args...)
 	switch {
 	case a.url != os.Getenv("UNSTITCH_URL"):
@@ -219,7 +226,7 @@ func (a *app) suggest(format string, args ...any) string {
 }
 
 func shellWord(word string) string {
-	if !strings.ContainsAny(word, " \t'\"$&;|<>()*?[]`#!") {
+	if !strings.ContainsAny(word, " \t\n\\{}'\"$&;|<>()*?[]`#!") {
 		return word
 	}
 	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"

@@ -124,10 +124,14 @@ func (a *app) online(ctx context.Context, l *link, name string) (*link, error) {
 		return nil, err
 	}
 	for _, s := range all {
-		if s.OpenRun != 0 {
+		switch running := s.State == record.Running; {
+		case s.OpenRun != 0:
 			return nil, a.errNoHost(", and " + s.Name + " has a run in flight")
-		} else if s.Queued > 0 && s.State == record.Running {
+		case running && s.Queued > 0:
 			return nil, a.errNoHost(", and " + s.Name + " has " + render.Count(s.Queued, "event") + " waiting")
+		case running && (s.Held > 0 || s.BusyThreads > 0):
+			return nil, fault.New(fault.Unavailable, "no host is running, and one would go on with the held calls or threads of %s", s.Name).
+				WithHint("To keep those waiting, first: %s", a.suggest("suspend %s", s.Name))
 		}
 	}
 	config := a.passingConfig(daemon.Temporary, quietLogger(hclog.Error))

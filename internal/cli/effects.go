@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -25,7 +26,7 @@ func (a *app) effectsCommand() *cobra.Command {
 		Args: takes(1, 1),
 		RunE: a.linked(func(ctx context.Context, l *link, args []string) error {
 			q.Since, q.Until = time.Time(since), time.Time(until)
-			effects, err := newest(limit, func(e host.Effect) int64 { return e.Seq }, func(before int64, limit int) ([]host.Effect, error) {
+			effects, err := newest(limit, func(e host.Effect) int64 { return cmp.Or(e.Cursor, e.Seq) }, func(before int64, limit int) ([]host.Effect, error) {
 				q.Before, q.Limit = before, limit
 				return l.Effects(ctx, args[0], q)
 			})
@@ -50,5 +51,6 @@ func (a *app) effectsCommand() *cobra.Command {
 	flags.Var(&until, "until", "only effects before this time")
 	flags.VarP(&limit, "limit", "n", "how many effects to show")
 	flags.BoolVar(&full, "full", false, "do not cut long arguments and responses")
+	allThreadsFlag(cmd, &q.AllThreads)
 	return cmd
 }

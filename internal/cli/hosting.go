@@ -26,7 +26,7 @@ type hosting struct {
 
 	apiPort, temporalPort, uiPort string
 	logFormat, logLevel           string
-	patience                      string
+	patience, slots, toolMemory   string
 }
 
 func newHosting(cmd *cobra.Command) *hosting {
@@ -36,6 +36,8 @@ func newHosting(cmd *cobra.Command) *hosting {
 	h.flag(&h.config.Namespace, "namespace", "TEMPORAL_NAMESPACE", "default", "Temporal's namespace")
 	h.flag(&h.config.TaskQueue, "task-queue", "UNSTITCH_TASK_QUEUE", "unstitch", "Temporal's task queue")
 	h.flag(&h.patience, "startup-wait", "UNSTITCH_STARTUP_WAIT", "30s", "the `duration` to wait for Temporal or PostgreSQL to come up")
+	h.flag(&h.slots, "worker-slots", "UNSTITCH_WORKER_SLOTS", "4000", "the `number` of runs and other steps to work on at once")
+	h.flag(&h.toolMemory, "tool-memory", "UNSTITCH_TOOL_MEMORY", "2048", "the `MiB` that tool calls may use together")
 	h.flag(&h.logFormat, "log-format", "UNSTITCH_LOG_FORMAT", "text", "text or json")
 	h.flag(&h.logLevel, "log-level", "UNSTITCH_LOG_LEVEL", "info", "trace, debug, info, warn or error")
 	return h
@@ -96,6 +98,16 @@ func (h *hosting) resolve(a *app, role daemon.Role) (c daemon.Config, err error)
 		return c, h.invalid("log-format", "text or json")
 	}
 	c.Logger = hclog.New(&hclog.LoggerOptions{Level: level, JSONFormat: h.logFormat == "json"})
+	const most = 1_000_000
+	c.WorkerSlots, err = strconv.Atoi(h.slots)
+	if err != nil || c.WorkerSlots < 1 || c.WorkerSlots > most {
+		return c, h.invalid("worker-slots", "a number from 1 to 1000000")
+	}
+	mebibytes, err := strconv.ParseInt(h.toolMemory, 10, 64)
+	if err != nil || mebibytes < 1 || mebibytes > most {
+		return c, h.invalid("tool-memory", "a number of MiB from 1 to 1000000")
+	}
+	c.ToolMemory = mebibytes << 20
 	c.Tokens, err = otherTokens(c.Token)
 	return c, err
 }

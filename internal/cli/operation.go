@@ -87,6 +87,10 @@ func (o *operation) run(ctx context.Context, l *link, name string) error {
 	if err := o.print(result, func() { o.printResult(result) }); err != nil {
 		return err
 	}
+	if result.FailedTotal > 0 {
+		return fault.New(fault.InvalidState, "%s could not be changed", render.Count(result.FailedTotal, "thread")).
+			WithHint("The others are changed. Mend the causes above, and run the same command again for the rest.")
+	}
 	return o.compensationFailure(name, result.Compensations)
 }
 
@@ -107,7 +111,8 @@ func (o *operation) ask(ctx context.Context, plan host.Plan) error {
 		page = o.notes
 	}
 	page.Plan(plan)
-	if n := plan.Totals.Conflicts; n > 0 && (o.req.Conflicts == "" || o.req.Conflicts == "refuse") {
+	// Across threads, a conflict leaves out only its own thread.
+	if n := plan.Totals.Conflicts; n > 0 && o.req.Threads == "" && (o.req.Conflicts == "" || o.req.Conflicts == "refuse") {
 		return fault.New(fault.FileConflict, "%s changed since, and cannot be merged", render.Count(n, "file")).
 			WithHint("Nothing is changed. Leave them with --conflicts keep, or replace them with --conflicts overwrite.")
 	}
@@ -134,11 +139,19 @@ func (o *operation) printResult(r host.Result) {
 		o.out.Linef("The oldest turn taken out was: %s", render.Brief(r.Prefill))
 	}
 	o.printSettled(r.Compensations)
-	o.printMarked(r.Name, r.RewindEntryID, plan)
+	back := "revert %s %s"
+	if o.req.Threads == "" {
+		o.printMarked(r.Name, r.RewindEntryID, plan)
+	} else {
+		back += " --all-threads"
+	}
+	for _, failed := range r.Failed {
+		o.out.Linef("Not changed: %q: %s", failed.Thread, render.Whole(failed.Message))
+	}
 	for _, other := range plan.Cascade {
 		o.printMarked(other.Name, r.RewindEntryID, other.Plan)
 	}
-	o.out.Linef("To take this back: %s", o.suggest("revert %s %s", r.Name, render.ID(r.RewindEntryID)))
+	o.out.Linef("To take this back: %s", o.suggest(back, r.Name, render.ID(r.RewindEntryID)))
 }
 
 // printMarked says what to do about the effects that an operation left marked in a process.
@@ -167,8 +180,11 @@ func changes(plan host.Plan) string {
 	add(int64(plan.Totals.Conflicts), "conflict", "settled")
 	add(int64(plan.Totals.Effects), "effect", "affected")
 	add(int64(plan.Totals.Rerun), "event", "queued again")
+	add(int64(plan.Totals.Threads), "thread", "in all")
 	for _, other := range plan.Cascade {
-		parts = append(parts, fmt.Sprintf("cascaded to %s", other.Name))
+		if plan.Totals.Threads == 0 {
+			parts = append(parts, fmt.Sprintf("cascaded to %s", other.Name))
+		}
 	}
 	if plan.Mode == host.Summarize && plan.Operation != wire.Redo {
 		parts = append(parts, "a note added")

@@ -14,6 +14,7 @@ const defaultRuns = 20
 func (a *app) runsCommand() *cobra.Command {
 	limit := count(defaultRuns)
 	var before count
+	var allThreads bool
 	cmd := &cobra.Command{
 		Use:   "runs NAME",
 		Short: "List the newest runs, which are the usual targets",
@@ -21,11 +22,15 @@ func (a *app) runsCommand() *cobra.Command {
   unstitch runs pricing --before 120 --limit 5`,
 		Args: takes(1, 1),
 		RunE: a.linked(func(ctx context.Context, l *link, args []string) error {
+			if allThreads {
+				return a.listRunsAcross(ctx, l, args[0], int64(before), limit)
+			}
 			return a.listRuns(ctx, l, args[0], int64(before), limit)
 		}),
 	}
 	cmd.Flags().VarP(&limit, "limit", "n", "how many runs to show")
-	cmd.Flags().Var(&before, "before", "show only runs before this one")
+	cmd.Flags().Var(&before, "before", "show only runs before this one, or across threads before this cursor")
+	allThreadsFlag(cmd, &allThreads)
 	return cmd
 }
 
@@ -41,5 +46,22 @@ func (a *app) listRuns(ctx context.Context, l *link, name string, end int64, lim
 			a.out.Linef("%s has no runs to show.", name)
 		}
 		a.out.Runs(runs)
+	})
+}
+
+func (a *app) listRunsAcross(ctx context.Context, l *link, name string, end int64, limit count) error {
+	runs, err := newest(limit, func(r host.Run) int64 { return r.Cursor }, func(before int64, limit int) ([]host.Run, error) {
+		return l.RunsOfAllThreads(ctx, name, cmp.Or(before, end), limit)
+	})
+	if err != nil {
+		return err
+	}
+	return a.print(map[string][]host.Run{"runs": runs}, func() {
+		a.out.RunsAcross(runs)
+		if len(runs) == 0 {
+			a.out.Linef("%s has no runs to show.", name)
+		} else if len(runs) >= int(limit) {
+			a.notes.Linef("For older ones, add: --before %d", runs[0].Cursor)
+		}
 	})
 }

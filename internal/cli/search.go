@@ -27,10 +27,16 @@ func (a *app) searchCommand() *cobra.Command {
 			}
 			return a.print(map[string][]host.Match{"matches": matches}, func() {
 				for _, m := range matches {
-					a.out.Entry(m.Entry, render.Brief(excerpt(m.Text, q.Text)))
+					text := render.Brief(excerpt(m.Text, q.Text))
+					if m.Thread != "" {
+						text = "[" + render.Whole(m.Thread) + "] " + text
+					}
+					a.out.Entry(m.Entry, text)
 				}
 				if len(matches) == 0 {
 					a.out.Linef("Nothing matches.")
+				} else if len(matches) == q.Limit && q.AllThreads {
+					a.notes.Linef("For more, add: --before %d", matches[0].Cursor)
 				} else if len(matches) == q.Limit {
 					a.notes.Linef("These are the newest %d. There may be older ones.", q.Limit)
 				}
@@ -39,6 +45,8 @@ func (a *app) searchCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&q.IncludeUndone, "include-undone", false, "also search what is no longer live")
 	cmd.Flags().VarP(&limit, "limit", "n", "how many matches to show, up to 500")
+	allThreadsFlag(cmd, &q.AllThreads)
+	cmd.Flags().Int64Var(&q.Before, "before", 0, "with --all-threads, the `cursor` at which the previous page ended")
 	return cmd
 }
 

@@ -99,6 +99,7 @@ func (a *app) printStatus(s status) {
 	a.out.Linef("%s is %s (%s).", s.Name, s.State, render.Whole(s.Reason))
 	rows := [][]string{
 		{"model", s.Model},
+		{"deployment", fmt.Sprint(s.Deployment)},
 		{"runs", fmt.Sprint(s.Runs)},
 		{"in flight", render.Run(s.OpenRun)},
 		{"queued", fmt.Sprint(s.Queued)},
@@ -123,6 +124,15 @@ func (a *app) printStatus(s status) {
 func (a *app) printNeeds(s host.Status) {
 	if s.Problem != "" {
 		a.out.Linef("%s has a problem: %s", s.Name, render.Whole(s.Problem))
+	}
+	if s.ManifestChanged {
+		a.out.Linef("The manifest of %s on disk differs from deployment %d. Deploy it with: %s", s.Name, s.Deployment, a.suggest("start FILE"))
+	}
+	if s.Held > 0 {
+		a.out.Linef("%s holds %s. See: %s", render.Whole(s.Name), render.Count(s.Held, "call"), a.suggest("effects %s --status held", s.Name))
+	}
+	if n := s.ThreadsAwaitingApproval; n > 0 {
+		a.out.Linef("%s has a call waiting for approval in %s. See: %s", s.Name, render.Count(n, "thread"), a.suggest("threads %s --awaiting-approval", s.Name))
 	}
 	if wait := s.Waiting; wait != nil {
 		a.out.Linef("%s", render.Outage(s.Name, wait.Cause, wait.GivesUp))

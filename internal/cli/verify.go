@@ -27,7 +27,11 @@ func (a *app) verifyCommand() *cobra.Command {
 					return err
 				}
 				for _, s := range all {
-					names = append(names, s.Name)
+					threads, err := threadNames(ctx, l, s.Name)
+					if err != nil {
+						return err
+					}
+					names = append(append(names, s.Name), threads...)
 				}
 			}
 			return a.verify(ctx, l, names)

@@ -25,6 +25,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/daemon/hostfile"
 	"github.com/unstitch-dev/unstitch/internal/dsn"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
 const (
@@ -65,6 +66,9 @@ type Config struct {
 	Temporal             string
 	TemporalPort, UIPort int
 	Namespace, TaskQueue string
+	// WorkerSlots and ToolMemory are as in [host.Options].
+	WorkerSlots int
+	ToolMemory  int64
 	// Patience is how long to wait for a cluster or database that does not answer.
 	Patience time.Duration
 
@@ -136,6 +140,7 @@ func (d *Daemon) start(ctx context.Context) (err error) {
 	return d.patiently(ctx, func() (err error) {
 		d.Host, err = host.Open(ctx, host.Options{
 			Client: d.Temporal, TaskQueue: c.TaskQueue, DataDir: c.DataDir, Journal: c.Journal,
+			WorkerSlots: c.WorkerSlots, ToolMemory: c.ToolMemory,
 			WorkerOnly: c.Role != Full, Logger: c.Logger, Secrets: c.Secrets, OnEvent: d.observe,
 		})
 		if err == nil {
@@ -202,6 +207,10 @@ func Shared(journal string) bool {
 
 func (d *Daemon) observe(e host.Event) {
 	d.metrics.Observe(e)
+	if e.Thread != "" {
+		// A thread can be erased and a log cannot, so this gets neither its key nor its text.
+		e.Process, e.Message = record.ThreadName(e.Process, e.Thread), ""
+	}
 	fields := []any{"process", e.Process}
 	if e.Run != 0 {
 		fields = append(fields, "run", e.Run)

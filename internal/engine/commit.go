@@ -83,7 +83,7 @@ func commit(tx *journal.Tx, operationID string, req wire.Request, p *Prepared, s
 	}
 	plan := p.Plan
 	tx.PutReceipt(operationID, journal.Result{
-		Name: tx.P.Name, Mode: plan.Mode, TargetEntryID: plan.TargetEntryID, RewindEntryID: operationID,
+		Name: tx.P.Title(), Mode: plan.Mode, TargetEntryID: plan.TargetEntryID, RewindEntryID: operationID,
 		EntriesAffected: plan.EntriesAffected, ContextKeys: tx.ContextKeys(), ConversationMessages: tx.P.Messages,
 		Plan: plan, Prefill: p.Prefill,
 	})

@@ -122,8 +122,10 @@ func (e *Engine) Watch(name string) { e.sources.watched.Store(name, true) }
 // Reload deploys a process's manifest again if a plugin or script has changed on
 // disk. A broken one leaves the old one in place. Where the journal is shared, only
 // the host that deployed the process does this, since another's copy may be stale.
-func (e *Engine) Reload(ctx context.Context, name, digest string, d *manifest.Deployment) error {
-	if _, watched := e.sources.watched.Load(name); e.Shared && !watched {
+func (e *Engine) Reload(ctx context.Context, p *record.Process, d *manifest.Deployment) error {
+	name, digest := p.Name, p.Deployment
+	d = d.Stored()
+	if _, watched := e.sources.watched.Load(name); p.Pinned || e.Shared && !watched {
 		return nil
 	}
 	stamp, changed := e.changedSources(name, d)
@@ -188,6 +190,7 @@ func (e *Engine) Deploy(ctx context.Context, d *manifest.Deployment, contents []
 	err = e.Store.Upsert(ctx, d.Manifest.Name, func(tx *journal.Tx) error {
 		created = tx.P.State == record.Created
 		changed = tx.Deploy(d, contents, "deployed")
+		process.Pin(tx, false)
 		if created {
 			process.Start(tx, "deployed")
 		}

@@ -95,7 +95,9 @@ func (e *Engine) SendHeld(ctx context.Context, by Attempt, in wire.StepInput) (w
 
 // ShowEffect returns an effect as users see it.
 func ShowEffect(tx *journal.Snapshot, e *record.Effect) journal.Effect {
-	return journal.Show(e, tx.Dead()[record.Effects])
+	shown := journal.Show(e, tx.Dead()[record.Effects])
+	shown.Thread = tx.P.Thread
+	return shown
 }
 
 // ShowEffects returns the effects with some ids, as users see them.

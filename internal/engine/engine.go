@@ -9,6 +9,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -22,6 +23,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/engine/keylock"
 	"github.com/unstitch-dev/unstitch/internal/engine/placing"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/secret"
 	"github.com/unstitch-dev/unstitch/internal/toolcall"
 	"github.com/unstitch-dev/unstitch/internal/wire"
@@ -123,7 +125,7 @@ func (e *Engine) Close() error {
 // write is a transaction in which the gate knows the process's secrets.
 func (e *Engine) write(ctx context.Context, name string, fn func(*journal.Tx) error) error {
 	return e.Store.Write(ctx, name, func(tx *journal.Tx) error {
-		e.learn(tx.Snapshot, tx.P.Deployment)
+		e.learn(tx.Snapshot, cmp.Or(tx.P.Agent, tx.P).Deployment)
 		return fn(tx)
 	})
 }
@@ -150,6 +152,7 @@ func Read[T any](ctx context.Context, e *Engine, name string, fn func(*journal.S
 // signal is lost, a host's sweep sends another.
 func (e *Engine) nudge(ctx context.Context, name, signal string) {
 	const patience = 2 * time.Second
+	name = record.StoredName(name)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer cancel()
 	err := e.Workflows.Signal(ctx, name, signal, nil)

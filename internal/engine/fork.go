@@ -41,6 +41,7 @@ type source struct {
 // Fork copies a workspace, and creates and starts the new process. The commit goes through
 // claim, which can first take what the deployment's triggers need.
 func (e *Engine) Fork(ctx context.Context, fork Fork, claim func(d *manifest.Deployment, commit func() error) error) error {
+	fork.Origin.Of = record.StoredName(fork.Origin.Of)
 	// A second request for the same fork waits, and then finds the first one's process.
 	unlock, err := e.forking.Lock(ctx, fork.Name)
 	if err != nil {

@@ -61,14 +61,14 @@ type field struct {
 // fields caches fieldsOf by type.
 var fields sync.Map
 
-// fieldsOf returns the exported fields of a struct.
+// fieldsOf returns the fields of a struct that are stored.
 func fieldsOf(t reflect.Type) []field {
 	if known, ok := fields.Load(t); ok {
 		return known.([]field)
 	}
 	var found []field
 	for i := range t.NumField() {
-		if f := t.Field(i); f.IsExported() {
+		if f := t.Field(i); f.IsExported() && f.Tag.Get("json") != "-" {
 			found = append(found, field{index: i, outside: f.Tag.Get("outside") != ""})
 		}
 	}

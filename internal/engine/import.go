@@ -6,6 +6,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/internal/engine/process"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
+	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 	"github.com/unstitch-dev/unstitch/internal/workspace"
 	"github.com/unstitch-dev/unstitch/journal"
@@ -18,7 +19,7 @@ func (e *Engine) Import(ctx context.Context, export io.Reader, name string) (str
 	err := e.Store.Import(ctx, export, name, func(tx *journal.Tx) (err error) {
 		name = tx.P.Name
 		process.Arrive(tx)
-		if tx.Deployed().Manifest.Name == name {
+		if tx.Deployed().Manifest.Name == record.AgentOf(name) {
 			return nil
 		}
 		original = tx.Deployed()

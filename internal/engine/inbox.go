@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -32,7 +33,8 @@ func DirectCall(tool string, args json.RawMessage) (record.Trigger, error) {
 	return record.Trigger{TriggerID: record.TriggerTool, TriggerType: record.TriggerTool, EventID: uuid.NewString(), Payload: payload}, err
 }
 
-// Accept makes an event durable, and tells the process's workflow.
+// Accept makes an event durable, and tells the process's workflow. A thread that is named as
+// NAME/KEY is made if there is none.
 func (e *Engine) Accept(ctx context.Context, name string, event record.Trigger) error {
 	_, err := e.accept(ctx, name, func(tx *journal.Tx) (bool, error) { return process.Accept(tx, event) })
 	return err
@@ -40,11 +42,17 @@ func (e *Engine) Accept(ctx context.Context, name string, event record.Trigger) 
 
 func (e *Engine) accept(ctx context.Context, name string, enqueue func(*journal.Tx) (bool, error)) (fresh bool, err error) {
 	var p *record.Process
-	err = e.write(ctx, name, func(tx *journal.Tx) (err error) {
+	write := func(tx *journal.Tx) (err error) {
 		p = tx.P
+		e.learn(tx.Snapshot, cmp.Or(p.Agent, p).Deployment)
 		fresh, err = enqueue(tx)
 		return err
-	})
+	}
+	if agent, key, isThread := record.SplitName(name); isThread {
+		err = e.Store.WriteThread(ctx, agent, key, write)
+	} else {
+		err = e.Store.Write(ctx, name, write)
+	}
 	if err == nil && fresh {
 		e.announceEvent(ctx, p)
 	}
@@ -115,7 +123,7 @@ func (e *Engine) Outcome(ctx context.Context, name, eventID string) (run journal
 			return false, fault.New(fault.EventNotFound, "%s has no event %.60q", name, eventID)
 		case queued.Standing != record.Waiting:
 			return false, fault.New(fault.EventNotFound, "the event %s was taken out of the queue before it ran", eventID)
-		case tx.P.State == record.Stopped:
+		case tx.P.State == record.Stopped || tx.P.Agent != nil && tx.P.Agent.Stop && tx.P.Open == nil:
 			return false, fault.New(fault.ProcessStopped, "%s stopped before the event %s ran", name, eventID).
 				WithHint("The event still waits, and runs after: unstitch start %s", name)
 		}

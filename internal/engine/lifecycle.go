@@ -17,7 +17,11 @@ import (
 // Control suspends, resumes or stops a process for an operator. The action is the name of
 // its signal.
 func (e *Engine) Control(ctx context.Context, name, action string, by Operator, interrupt bool) error {
-	return e.change(ctx, name, func(tx *journal.Tx) error { return e.control(tx, action, by, interrupt) })
+	err := e.change(ctx, name, func(tx *journal.Tx) error { return e.control(tx, action, by, interrupt) })
+	if err != nil {
+		return err
+	}
+	return e.tellThreads(ctx, name, interrupt)
 }
 
 // Operator says who acts, and why.
@@ -55,10 +59,16 @@ func (e *Engine) Start(ctx context.Context, name, actor string, fresh bool) erro
 	if err != nil {
 		return err
 	}
-	return e.write(ctx, name, func(tx *journal.Tx) error {
+	var wasStopped bool
+	err = e.write(ctx, name, func(tx *journal.Tx) error {
+		wasStopped = tx.P.Stop || tx.P.Broken
 		process.Start(tx, "start by "+actor)
 		return nil
 	})
+	if err != nil || !wasStopped {
+		return err
+	}
+	return e.tellThreads(ctx, name, false)
 }
 
 // forget empties the conversation and the state, at a moment between runs.

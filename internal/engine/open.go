@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -20,7 +21,7 @@ func (r *run) open(ctx context.Context) error {
 	p, err := Read(ctx, r.Engine, r.name, func(tx *journal.Snapshot) (*record.Process, error) {
 		due = r.due(tx.P)
 		// A deployment that cannot be read fails the process when the run opens.
-		d, _ = tx.Deployment(tx.P.Deployment)
+		d, _ = tx.Deployment(cmp.Or(tx.P.Agent, tx.P).Deployment)
 		return tx.P, nil
 	})
 	if err != nil {
@@ -32,7 +33,7 @@ func (r *run) open(ctx context.Context) error {
 	var instructions string
 	var unreadable error
 	if d != nil {
-		if err := r.Reload(ctx, r.name, p.Deployment, d); err != nil {
+		if err := r.Reload(ctx, cmp.Or(p.Agent, p), d); err != nil {
 			return err
 		}
 		instructions, unreadable = r.readInstructions(d)

@@ -53,7 +53,11 @@ func (e *Engine) Validate(ctx context.Context, by Attempt, in wire.RewindInput) 
 		return out, err
 	}
 	out.Parties, out.Wait, out.Interrupt = e.parties([]string{in.Name}), rewind.Wait(req), req.Interrupt
-	if invalid == nil && in.Operation != wire.Compensate {
+	switch {
+	case invalid != nil, in.Operation == wire.Compensate:
+	case req.Threads != "":
+		invalid = e.validateAcross(ctx, in.Name, req, &out)
+	default:
 		invalid = e.tryPlan(ctx, in.Name, req, &out)
 	}
 	out.Refused, err = e.planRefusal(ctx, by, in.Name, invalid)
@@ -64,6 +68,9 @@ func (e *Engine) Validate(ctx context.Context, by Attempt, in wire.RewindInput) 
 // error if another request was, which had the same request_id.
 func Applied(tx *journal.Snapshot, operationID string, req wire.Request) (bool, error) {
 	var result journal.Result
+	if req.Threads != "" {
+		operationID = acrossReceipt(operationID)
+	}
 	if !tx.Receipt(operationID, &result) {
 		return false, nil
 	}

@@ -76,7 +76,7 @@ func (e *Engine) status(tx *journal.Snapshot, since int64) wire.Status {
 	p := tx.P
 	s := wire.Status{
 		Name: p.Name, WorkflowID: e.Workflows.ID(p.Name), State: p.State, Runs: p.Runs, Rewinds: p.Rewinds, Queued: p.Queued,
-		Ready: p.Ready(), UUID: p.UUID, Version: p.Version, Format: wire.Format, Page: page(tx, since),
+		Ready: p.Ready(), UUID: p.UUID, Version: p.Version, Format: wire.Format, Thread: p.Thread != "", Page: page(tx, since),
 	}
 	if p.Hold != nil {
 		s.Hold = p.Hold.ID

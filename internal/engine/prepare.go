@@ -67,8 +67,7 @@ func (e *Engine) Prepare(ctx context.Context, name string, req wire.Request, hea
 	p.refuseOverlap()
 	p.Plan = p.Draft.Plan()
 	if req.PlanID != "" && req.PlanID != p.Plan.PlanID {
-		p.Refusal = fault.New(fault.PlanStale, "the changes are no longer those of the plan %.40s", req.PlanID).
-			WithHint("Nothing is changed. Look at the new plan, and apply that.")
+		p.Refusal = errStale(req.PlanID)
 	}
 	return p, nil
 }
@@ -111,4 +110,9 @@ func (e *Engine) resolve(ctx context.Context, req wire.Request, part *rewind.Par
 	part.SetFiles(actions, share.Changes)
 	part.SetSite(share.Site, share.Already)
 	return nil
+}
+
+func errStale(planID string) error {
+	return fault.New(fault.PlanStale, "the changes are no longer those of the plan %.40s", planID).
+		WithHint("Nothing is changed. Look at the new plan, and apply that.")
 }

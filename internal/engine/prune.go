@@ -69,7 +69,7 @@ func (e *Engine) Prune(ctx context.Context, name string, opts PruneOptions) (Pru
 		if opts.DryRun {
 			return c, nil
 		}
-		c.Archive = filepath.Join(e.DataDir, "archive", fmt.Sprintf("%s-%.8s-before-%d.jsonl.gz", name, tx.P.UUID.String(), c.horizon))
+		c.Archive = filepath.Join(e.DataDir, "archive", fmt.Sprintf("%s-%.8s-before-%d.jsonl.gz", tx.P.Name, tx.P.UUID.String(), c.horizon))
 		return c, archive(tx, c)
 	})
 	if err != nil || c.Archive == "" {

@@ -52,6 +52,12 @@ func answer(tx *journal.Tx, in wire.RewindInput, answer wire.Answer) {
 		answer.Refused = nil
 		answer.Warnings = append(answer.Warnings, "The operation was applied, but its workflow was ended early. Effects that it marked may not have been compensated.")
 	}
+	var req wire.Request
+	// A body that cannot be read has no actor, and is not across threads.
+	_ = json.Unmarshal([]byte(in.Body), &req)
+	if answer.Refused == &aborted && req.Threads != "" {
+		answer.Refused = &wire.Refusal{Code: aborted.Code, Message: aborted.Message, Hint: "Some threads may have changed, each of them whole. Ask for it again to change the rest."}
+	}
 	answer.State = tx.P.State
 	if answer.Refused != nil {
 		// The gate changes what it stores, and others may share this refusal.
@@ -59,13 +65,10 @@ func answer(tx *journal.Tx, in wire.RewindInput, answer wire.Answer) {
 	}
 	tx.PutReceipt(in.Ticket, answer)
 	if refused := answer.Refused; refused != nil && wire.FromSignal(in.Ticket) {
-		var sender struct{ Actor string }
-		// A body that cannot be read has no actor.
-		_ = json.Unmarshal([]byte(in.Body), &sender)
-		if sender.Actor == "" || len(sender.Actor) > rewind.MaxName {
-			sender.Actor = signalActor
+		if req.Actor == "" || len(req.Actor) > rewind.MaxName {
+			req.Actor = signalActor
 		}
-		tx.Append(0, record.RewindRejected{Code: refused.Code, Message: refused.Message, Hint: refused.Hint, Actor: sender.Actor})
+		tx.Append(0, record.RewindRejected{Code: refused.Code, Message: refused.Message, Hint: refused.Hint, Actor: req.Actor})
 	}
 }
 

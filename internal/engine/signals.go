@@ -20,6 +20,9 @@ const signalActor = "signal"
 
 // Signal acts on each signal once.
 func (e *Engine) Signal(ctx context.Context, in wire.SignalInput) (wire.Status, error) {
+	if err := e.forwardOperations(ctx, in); err != nil {
+		return wire.Status{}, err
+	}
 	err := e.write(ctx, in.Name, func(tx *journal.Tx) error {
 		for _, signal := range in.Signals {
 			if err := e.actOnce(tx, signal); err != nil {
@@ -28,10 +31,31 @@ func (e *Engine) Signal(ctx context.Context, in wire.SignalInput) (wire.Status, 
 		}
 		return nil
 	})
+	if err == nil {
+		err = e.afterSignals(ctx, in)
+	}
 	if err != nil {
 		return wire.Status{}, err
 	}
 	return Read(ctx, e, in.Name, func(tx *journal.Snapshot) (wire.Status, error) { return e.status(tx, in.Since), nil })
+}
+
+// afterSignals tells the threads that some signals concern.
+func (e *Engine) afterSignals(ctx context.Context, in wire.SignalInput) error {
+	for _, signal := range in.Signals {
+		if _, key, ok := toThread(signal); ok {
+			thread := record.ThreadName(in.Name, key)
+			if e.Store.Read(ctx, thread, func(*journal.Tx) error { return nil }) == nil {
+				e.nudge(ctx, thread, wire.Refresh)
+			}
+		} else if signal.Name == wire.Suspend || signal.Name == wire.Resume || signal.Name == wire.Stop {
+			var body struct{ Interrupt bool }
+			// A body that cannot be read was refused, and changed nothing.
+			_ = json.Unmarshal([]byte(signal.Body), &body)
+			return e.tellThreads(ctx, in.Name, body.Interrupt)
+		}
+	}
+	return nil
 }
 
 // Rename returns the id of a signal that was sent after its workflow was reset. The
@@ -63,8 +87,8 @@ func (e *Engine) actOnce(tx *journal.Tx, in wire.Signal) error {
 	if refused != nil {
 		tx.Append(0, record.SignalRejected{Signal: printable.Short(in.Name, rewind.MaxName), Code: refused.Code, Message: refused.Message})
 	}
-	// An accepted message is its own receipt.
-	if refused != nil || in.Name != wire.Message {
+	// An accepted message is its own receipt, unless that may be erased with its thread.
+	if refused != nil || in.Name != wire.Message || wire.NamesThread(in.Body) {
 		tx.PutReceipt(in.ID, wire.Answer{Refused: refused})
 	}
 	return err
@@ -74,9 +98,16 @@ func (e *Engine) act(tx *journal.Tx, in wire.Signal) error {
 	if len(in.Body) > wire.MaxSignal {
 		return fault.New(fault.TooLarge, "the signal is over %d KiB; send a longer message by HTTP", wire.MaxSignal>>10)
 	}
+	if rest, key, ok := toThread(in); ok {
+		return e.actInThread(tx, key, rest)
+	}
 	switch in.Name {
 	case wire.Message:
-		return e.actOnMessage(tx, in)
+		event, err := messageOf(in)
+		if err == nil {
+			_, err = process.Accept(tx, event)
+		}
+		return err
 	case wire.Approve, wire.Deny, wire.Release, wire.Cancel:
 		return e.actOnDecision(tx, in)
 	case wire.Suspend, wire.Resume, wire.Stop:
@@ -85,20 +116,16 @@ func (e *Engine) act(tx *journal.Tx, in wire.Signal) error {
 	return fault.New(fault.NotFound, "there is no such signal; use rewind, revert, undo, redo, compensate, message, suspend, resume, stop, approve, deny, release or cancel")
 }
 
-func (e *Engine) actOnMessage(tx *journal.Tx, in wire.Signal) error {
+func messageOf(in wire.Signal) (record.Trigger, error) {
 	var body struct {
 		Text     string          `json:"text"`
 		EventID  string          `json:"event_id"`
 		Metadata json.RawMessage `json:"metadata"`
 	}
 	if err := strictjson.Decode([]byte(in.Body), &body); err != nil {
-		return err
+		return record.Trigger{}, err
 	}
-	event, err := Message{Text: body.Text, EventID: cmp.Or(body.EventID, in.ID), Metadata: body.Metadata}.event()
-	if err == nil {
-		_, err = process.Accept(tx, event)
-	}
-	return err
+	return Message{Text: body.Text, EventID: cmp.Or(body.EventID, in.ID), Metadata: body.Metadata}.event()
 }
 
 func (e *Engine) actOnDecision(tx *journal.Tx, in wire.Signal) error {

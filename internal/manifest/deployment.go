@@ -15,6 +15,9 @@ type Deployment struct {
 	Script string `json:"script,omitempty"`
 	// DataDir is the data directory in which it was deployed, unless the journal is shared.
 	DataDir string `json:"data_dir,omitempty"`
+
+	// stored is set in a copy that For made.
+	stored *Deployment
 }
 
 // Module is a plugin's digest and tools.

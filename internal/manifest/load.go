@@ -205,11 +205,11 @@ func (m *Manifest) readWorkspace(n node) *Workspace {
 		return nil
 	}
 	if !n.IsMapping() && n.Text() != "" {
-		return &Workspace{Path: m.resolve(n, n.Text()), Protect: DefaultProtect()}
+		return m.newWorkspace(n)
 	}
 	f := n.Fields("path", "protect")
 	path := f.Need("path", "./work")
-	w := &Workspace{Path: m.resolve(path, path.Text()), Protect: DefaultProtect()}
+	w := m.newWorkspace(path)
 	for _, item := range f.Get("protect").OneOrMore() {
 		// A pattern that cannot match would protect nothing, and say nothing of it.
 		pattern, exception := strings.CutPrefix(item.Text(), "!")

@@ -17,7 +17,7 @@ import (
 const defaultApprovalTimeout = 24 * time.Hour
 
 // CallRoots are what the templates of a call can refer to.
-var CallRoots = []string{"args", "metadata", "payload"}
+var CallRoots = []string{"args", "metadata", "payload", "thread"}
 
 // toolNamePattern is what every model provider accepts.
 var toolNamePattern = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`)

@@ -46,7 +46,7 @@ func readTriggers(n node) []Trigger {
 
 func readTrigger(n node) Trigger {
 	common := []string{"type", "id"}
-	webhookKeys := []string{"webhook_path", "webhook_host", "webhook_port", "hmac_secret", "signature_scheme", "events", "match"}
+	webhookKeys := []string{"webhook_path", "webhook_host", "webhook_port", "hmac_secret", "signature_scheme", "events", "match", "thread"}
 	cronKeys := []string{"cron_expression", "cron_timezone"}
 
 	f := n.Fields(slices.Concat(common, webhookKeys, cronKeys, []string{"topic"})...)
@@ -97,6 +97,8 @@ func (t *Trigger) readWebhook(f strictyaml.Fields) {
 			Hint("Give the address to listen on, without a scheme or port, as in 127.0.0.1 or 0.0.0.0.")
 	}
 
+	checkTemplates(f.Get("thread"), "payload")
+	t.Thread = f.Get("thread").Text()
 	t.HMACSecret = readSecret(f.Get("hmac_secret"))
 	if scheme := f.Get("signature_scheme"); scheme.IsSet() {
 		f.Need("hmac_secret", `"${HOOK_SECRET}"`)

@@ -95,15 +95,21 @@ type Trigger struct {
 	SignatureScheme string                     `json:"signature_scheme,omitempty"`
 	Events          []string                   `json:"events,omitempty"`
 	Match           map[string]json.RawMessage `json:"match,omitempty"`
-	CronExpression  string                     `json:"cron_expression,omitempty"`
-	CronTimezone    string                     `json:"cron_timezone,omitempty"`
-	Topic           string                     `json:"topic,omitempty"`
+	// Thread is the template of the key of the thread that a webhook's event goes to.
+	Thread         string `json:"thread,omitempty"`
+	CronExpression string `json:"cron_expression,omitempty"`
+	CronTimezone   string `json:"cron_timezone,omitempty"`
+	Topic          string `json:"topic,omitempty"`
 }
 
 // Workspace is the directory that tools may be granted.
 type Workspace struct {
 	Path    string   `json:"path"`
 	Protect []string `json:"protect,omitempty"`
+	// PerThread is the rest of the path, with {{thread}} in it, if each thread has its own.
+	PerThread string `json:"per_thread,omitempty"`
+	// Within is set once that has been filled in: it is the Path that all of them lie in.
+	Within string `json:"-"`
 }
 
 // Access is a grant's level.

@@ -32,7 +32,14 @@ type Process struct {
 	// UUID is random, and the root of every derived id.
 	UUID       uuid.UUID `json:"uuid"`
 	Deployment string    `json:"deployment"`
-	Fork       *Fork     `json:"fork,omitempty"`
+	// Number is that of the deployment. It is zero until one is deployed after schema 1.
+	Number int64 `json:"deployment_number,omitempty"`
+	// Pinned says that the deployment was rolled back to, so the files on disk are not its own.
+	Pinned bool  `json:"pinned,omitempty"`
+	Fork   *Fork `json:"fork,omitempty"`
+	// Thread is a thread's key. Agent is then its agent's record, as the transaction found it.
+	Thread string   `json:"thread,omitempty"`
+	Agent  *Process `json:"-"`
 
 	// State follows from Stop, Paused, Broken, Hold and Open.
 	State  string `json:"state"`
@@ -132,6 +139,8 @@ type OpenRun struct {
 	Effects  int       `json:"effects,omitempty"`
 	Usage    Usage     `json:"usage,omitzero"`
 	Approval *Approval `json:"approval,omitempty"`
+	// Claimed is the call in flight, if it counts against a limit and has no effect yet.
+	Claimed uuid.UUID `json:"claimed,omitzero"`
 	// Retries counts the failed attempts at the present step.
 	Retries int `json:"retries,omitempty"`
 	// Outage is set while the model's provider is down.
@@ -176,7 +185,7 @@ type Placement struct {
 
 // Ready reports whether a run could start now.
 func (p *Process) Ready() bool {
-	return p.State == Running && p.Hold == nil && p.Open == nil && p.Queued > 0
+	return p.State == Running && p.Hold == nil && p.Open == nil && p.Queued > 0 && !p.HeldBack()
 }
 
 // Derive returns the id that this process, and no other, gives to a name.
@@ -194,6 +203,10 @@ type Run struct {
 	LastSeq int64 `json:"last_seq"`
 	// WindowFrom is the oldest message in the run's prompt.
 	WindowFrom int64 `json:"window_from"`
+	// At is when it began, in Unix microseconds, and Deployment the number of the one that it
+	// ran under, if that is known.
+	At         int64 `json:"at,omitempty"`
+	Deployment int64 `json:"deployment,omitempty"`
 }
 
 // Standing is what became of an event that no run has taken.
@@ -276,7 +289,7 @@ func (p *Process) ResultID(run int64, index int) uuid.UUID {
 // SendsAt returns when the process makes its next held call, in Unix microseconds, or zero
 // if it makes none as it stands. An operator who suspends it holds those calls too.
 func (p *Process) SendsAt() int64 {
-	if p.Hold != nil || p.State != Running && p.NextDue != AtOnce {
+	if p.Hold != nil || (p.State != Running || p.HeldBack()) && p.NextDue != AtOnce {
 		return 0
 	}
 	return p.NextDue

@@ -116,6 +116,13 @@ func (p *planner) operationAt(e journal.Entry) (record.Operation, bool) {
 }
 
 func (p *planner) revert() error {
+	if Filters(p.req) {
+		runs := Picked(p.tx, p.req)
+		if len(runs) == 0 {
+			return ErrNonePicked(p.tx.P.Name)
+		}
+		return p.takeRuns(runs)
+	}
 	var ops []record.Operation
 	var runs []record.Run
 	var writes span.Set

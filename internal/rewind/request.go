@@ -66,6 +66,9 @@ func Check(req wire.Request) error {
 	if err := checkFields(req); err != nil {
 		return err
 	}
+	if err := checkFilter(req); err != nil {
+		return err
+	}
 	invalid := func(format string, args ...any) *fault.Error { return fault.New(fault.InvalidField, format, args...) }
 	switch mode := Mode(req); {
 	case !slices.Contains(Modes, mode):
@@ -86,7 +89,7 @@ func Check(req wire.Request) error {
 		return invalid("except and repeat_effects belong to rerun").WithHint("Ask for rerun too, or leave them out.")
 	case req.Rerun && (mode == Summarize || mode == FilesOnly):
 		return invalid("the mode %s undoes no event, so there is none to run again", mode)
-	case (req.Operation == wire.Rewind || req.Operation == wire.Revert) && len(targets(req)) == 0:
+	case (req.Operation == wire.Rewind || req.Operation == wire.Revert) && len(targets(req)) == 0 && !Filters(req):
 		return fault.New(fault.MissingField, "target_entry_id is missing").WithHint("%s", targetForms)
 	}
 	return nil
@@ -104,6 +107,8 @@ func checkFields(req wire.Request) error {
 		{"mode", req.Mode != "", takes(wire.Rewind, wire.Revert, wire.Undo)},
 		{"effects", len(req.Effects) > 0, takes(wire.Compensate)},
 		{"dry_run", req.DryRun, !takes(wire.Compensate)},
+		{"threads", req.Threads != "", takes(wire.Revert)},
+		{"deployment, since, until or matching", Filters(req), takes(wire.Revert)},
 		{"tool", req.Tool != "", takes(wire.Compensate)},
 	} {
 		if f.given && !f.taken {
@@ -138,5 +143,6 @@ func Meaning(req wire.Request) string {
 	if req.Count != nil {
 		count = *req.Count
 	}
-	return tree.Hash(fmt.Appendf(nil, "%s %q %d %s %v %v %v", req.Operation, targets(req), count, Mode(req), req.WithDependents, req.Cascade, req.Rerun))
+	return tree.Hash(fmt.Appendf(nil, "%s %q %d %s %v %v %v %q %d %d %d %q", req.Operation, targets(req), count, Mode(req),
+		req.WithDependents, req.Cascade, req.Rerun, req.Threads, req.Deployment, req.Since.Unix(), req.Until.Unix(), req.Matching))
 }

@@ -118,16 +118,22 @@ func (c *Call) guard(ctx context.Context) (waits bool, refused, err error) {
 		if err := c.fence(tx); err != nil {
 			return err
 		}
-		refused = c.overLimit(tx)
-		if refused != nil || !ask {
+		waits, refused = false, c.overLimit(tx)
+		if refused == nil && ask {
+			approval, err := process.AwaitApproval(tx, c.id, c.asked, rule.Timeout)
+			if err != nil {
+				return err
+			}
+			waits = approval.Decision == ""
+			if approval.Decision == record.Denied {
+				refused = fault.New(fault.Forbidden, "the call was denied by %s", approval.Actor).WithHint("%s", approval.Note)
+			}
+		}
+		if waits || refused != nil || c.claim == nil {
 			return nil
 		}
-		approval, err := process.AwaitApproval(tx, c.id, c.asked, rule.Timeout)
-		waits = approval.Decision == ""
-		if approval.Decision == record.Denied {
-			refused = fault.New(fault.Forbidden, "the call was denied by %s", approval.Actor).WithHint("%s", approval.Note)
-		}
-		return err
+		// The check and the claim are one transaction, so that threads cannot both pass.
+		return process.Claim(tx, *c.claim)
 	})
 	return waits, refused, err
 }
@@ -190,6 +196,7 @@ func (c *Call) hold(ctx context.Context) error {
 			return err
 		}
 		if refused := c.mayHaveEffect(tx, 0); refused != nil {
+			c.settleClaim(tx, false)
 			return process.EndCall(tx, c.index, c.failure(refused).result)
 		}
 		e := c.newEffect(0)

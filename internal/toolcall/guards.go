@@ -57,6 +57,7 @@ func (u *use) overLimit(tx *journal.Tx) error {
 	if u.claim == nil {
 		return nil
 	}
+	tx.LockClaims()
 	rules, claim := u.binding.Rules, *u.claim
 	if tx.OnceTaken(claim) {
 		return u.overBudget(tx, fault.New(fault.Forbidden, "%s has already been called for this value of %s (once_per)", claim.Tool, rules.OncePer).

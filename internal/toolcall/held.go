@@ -108,7 +108,7 @@ func (h *Held) add(tx *journal.Tx, index int, x record.Exchange) error {
 		return errTooManyEffects
 	}
 	// While an operation had the call cancelled, others may have used up its limits.
-	if err := cmp.Or(h.overLimit(tx), repeatsDoubt(tx, x)); err != nil {
+	if err := cmp.Or(repeatsDoubt(tx, x), h.overLimit(tx)); err != nil {
 		return err
 	}
 	h.settleClaim(tx, true)

@@ -42,7 +42,11 @@ type use struct {
 func factsOf(tx *journal.Snapshot, number int64) template.Scope {
 	run, _ := tx.Run(number)
 	event, _ := tx.Event(run)
-	return template.Scope{"metadata": event.Metadata, "payload": event.Payload}
+	facts := template.Scope{"metadata": event.Metadata, "payload": event.Payload}
+	if tx.P.Thread != "" {
+		facts["thread"] = record.Quote(tx.P.Thread)
+	}
+	return facts
 }
 
 func scopeOf(args json.RawMessage, facts template.Scope) template.Scope {

@@ -9,11 +9,13 @@ import (
 	"net/http"
 	"path"
 	"slices"
+	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
+	"github.com/unstitch-dev/unstitch/internal/manifest/template"
 )
 
 const (
@@ -101,10 +103,15 @@ func (w *Webhooks) read(rw http.ResponseWriter, r *http.Request, h hook) (e Even
 	}
 	listed := len(h.Events) == 0 || slices.Contains(h.Events, eventType)
 	wanted = wanted && listed && matches(payload, h.Match)
+	if wanted && h.Thread != "" {
+		if e.Thread, err = threadKey(h.Thread, payload); err != nil {
+			return e, false, err
+		}
+	}
 	if wanted && len(body) > maxBodyBytes && len(payload) > maxBodyBytes {
 		payload, err = shorten(payload)
 	}
-	return Event{TriggerID: h.ID, Key: key, Type: eventType, Payload: payload}, wanted, err
+	return Event{TriggerID: h.ID, Key: key, Type: eventType, Thread: e.Thread, Payload: payload}, wanted, err
 }
 
 func (w *Webhooks) authenticate(r *http.Request, h hook, sender scheme, body []byte) error {
@@ -142,4 +149,23 @@ func write(rw http.ResponseWriter, status int, a answer) {
 	}
 	rw.WriteHeader(status)
 	_ = json.NewEncoder(rw).Encode(a) // A sender that hung up will send again.
+}
+
+// threadKey fills a trigger's template. A value that is null, empty or not one of its own
+// would put different senders in one thread, so it is refused.
+func threadKey(tmpl string, payload json.RawMessage) (string, error) {
+	scope := template.Scope{"payload": payload}
+	parts, err := template.Parts(tmpl, scope)
+	if err != nil {
+		return "", fault.New(fault.MissingField, "the event names no thread: %v", err).WithHint("The trigger's thread is %s.", tmpl)
+	}
+	var key string
+	for _, part := range parts {
+		value, _ := template.Lookup(payload, strings.TrimPrefix(part.Ref, "payload"))
+		if part.Ref != "" && (part.Text == "" || len(value) > 0 && strings.ContainsRune("n[{", rune(value[0]))) {
+			return "", fault.New(fault.InvalidField, "the event names no thread: {{%s}} is not a text or a number", part.Ref)
+		}
+		key += part.Text
+	}
+	return key, nil
 }

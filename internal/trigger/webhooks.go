@@ -39,6 +39,8 @@ type Event struct {
 	Key string
 	// Type is the kind of event, if the sender names it outside the payload.
 	Type string
+	// Thread is the key of the thread that it goes to, or empty for the agent itself.
+	Thread string
 	// Payload is valid JSON: the body, a form as an object, or text as a string.
 	Payload json.RawMessage
 }

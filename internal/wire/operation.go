@@ -32,12 +32,22 @@ type Request struct {
 	Except         []string `json:"except,omitempty"`
 	RepeatEffects  bool     `json:"repeat_effects,omitempty"`
 	Note           string   `json:"note,omitempty" outside:"yes"`
+	// These belong to revert. Threads is AllThreads for the agent and all its threads, and the
+	// rest pick runs in place of a target.
+	Threads    string    `json:"threads,omitempty"`
+	Deployment int64     `json:"deployment,omitempty"`
+	Since      time.Time `json:"since,omitzero"`
+	Until      time.Time `json:"until,omitzero"`
+	Matching   string    `json:"matching,omitempty"`
 	// Effects and Tool belong to compensate. An id among the effects may be an operation's.
 	Effects []string `json:"effects,omitempty"`
 	Tool    string   `json:"tool,omitempty"`
 	// Ticket is set by a host that waits for the answer.
 	Ticket string `json:"ticket,omitempty"`
 }
+
+// AllThreads is the one value of a request's Threads.
+const AllThreads = "all"
 
 // RewindInput starts the workflow of an operation.
 type RewindInput struct {
@@ -82,6 +92,8 @@ type Validated struct {
 	// Answered reports that the request was dealt with before.
 	Answered bool `json:"answered,omitempty"`
 	Format   int  `json:"format,omitempty"`
+	// Across is set for an operation across threads.
+	Across *Progress `json:"across,omitempty"`
 }
 
 // Holder is the body of a rewind's suspend and resume.
@@ -196,4 +208,30 @@ type Answer struct {
 	Tried    []Reversal `json:"tried,omitempty"`
 	Warnings []string   `json:"warnings,omitempty"`
 	Refused  *Refusal   `json:"refused,omitempty"`
+}
+
+// Progress is how far an operation across threads has got.
+type Progress struct {
+	// Cutoff is when it was asked for. Runs that begin later are not part of it.
+	Cutoff time.Time `json:"cutoff"`
+	// After is the place of the last thread that was looked at.
+	After int64 `json:"after,omitempty"`
+	// Seen counts those threads and Left the others. Of the seen, some Changed and some Failed.
+	Seen    int                 `json:"seen"`
+	Left    int                 `json:"left"`
+	Changed int                 `json:"changed"`
+	Failed  List[ThreadRefusal] `json:"failed,omitzero"`
+	Done    bool                `json:"done,omitempty"`
+}
+
+// ThreadRefusal is a thread, by its stored name, that an operation could not change.
+type ThreadRefusal struct {
+	Name string `json:"name"`
+	Refusal
+}
+
+// AcrossInput asks for an operation to be applied to the next threads.
+type AcrossInput struct {
+	RewindInput
+	Progress Progress `json:"progress"`
 }

@@ -31,6 +31,8 @@ type Status struct {
 	// OpenRun is the run in flight, and Approval the call that it waits on.
 	OpenRun  int64  `json:"open_run,omitempty"`
 	Approval string `json:"approval,omitempty"`
+	// Thread says that the workflow ends when it has nothing to do.
+	Thread bool `json:"thread,omitempty"`
 	// Due is when the next held call is to be made, in Unix microseconds, and DueIn how long
 	// that was off by the host's clock.
 	Due   int64         `json:"due,omitempty"`

@@ -3,7 +3,11 @@
 // or given a new meaning. Of our packages it imports printable.
 package wire
 
-import "time"
+import (
+	"encoding/json"
+	"slices"
+	"time"
+)
 
 // Format numbers the commands that the workflows issue. Activities report it, and a
 // workflow follows the newest that it has been told of. So a history replays as it was
@@ -27,6 +31,7 @@ const (
 	IdentifyActivity   = "Identify"
 	RunActivity        = "Run"
 	SendActivity       = "SendHeld"
+	AcrossActivity     = "ApplyToThreads"
 	SuspendActivity    = "Suspend"
 	ValidateActivity   = "Validate"
 	ApplyActivity      = "Apply"
@@ -82,3 +87,16 @@ const TaskTimeout = 5 * time.Second
 
 // StatusQuery is the query that a process answers.
 const StatusQuery = "status"
+
+// IsOperation reports whether a signal asks for an operation.
+func IsOperation(signal string) bool {
+	return slices.Contains([]string{Rewind, Revert, Undo, Redo, Compensate}, signal)
+}
+
+// NamesThread reports whether a signal's body is meant for one of the agent's threads.
+func NamesThread(body string) bool {
+	var fields struct {
+		Thread *string `json:"thread"`
+	}
+	return json.Unmarshal([]byte(body), &fields) == nil && fields.Thread != nil
+}

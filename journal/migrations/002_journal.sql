@@ -17,3 +17,33 @@ CREATE TABLE scans (pid INTEGER NOT NULL, dir BLOB NOT NULL, listing BLOB NOT NU
 
 -- amounts is a JSON object, for a tool with max_total_per_day.
 ALTER TABLE claims ADD COLUMN amounts BLOB;
+
+-- agent is the id of a thread's agent, and 0 for an agent. active is the time of a thread's
+-- newest entry. busy is now 2 while a call waits for approval.
+ALTER TABLE processes ADD COLUMN agent INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE processes ADD COLUMN active INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX processes_by_agent ON processes (agent, active);
+CREATE INDEX processes_busy ON processes (agent, active) WHERE busy > 0;
+
+-- Runs and effects are listed across an agent and its threads. Here agent is the process's
+-- own id if it is no thread. Claims are kept under that id too.
+ALTER TABLE runs ADD COLUMN agent INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE runs ADD COLUMN at INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE runs ADD COLUMN deployment INTEGER NOT NULL DEFAULT 0;
+UPDATE runs SET agent = pid, at = COALESCE((SELECT e.at FROM entries e WHERE e.pid = runs.pid AND e.seq = runs.first_seq), 0);
+CREATE INDEX runs_by_agent ON runs (agent, at);
+
+ALTER TABLE effects ADD COLUMN agent INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE effects ADD COLUMN at INTEGER NOT NULL DEFAULT 0;
+UPDATE effects SET agent = pid, at = COALESCE((SELECT e.at FROM entries e WHERE e.pid = effects.pid AND e.seq = effects.seq), seq);
+CREATE INDEX effects_by_agent ON effects (agent, at);
+CREATE INDEX effects_open ON effects (agent, open, fingerprint) WHERE open > 0;
+
+-- An operation across threads has one id in all of them.
+CREATE INDEX operations_anywhere ON operations (id);
+
+CREATE TABLE deployments (pid INTEGER NOT NULL, number INTEGER NOT NULL, doc BLOB NOT NULL, PRIMARY KEY (pid, number));
+
+-- All that remains of an erased process.
+CREATE TABLE erasures (name BLOB NOT NULL, at INTEGER NOT NULL, actor BLOB NOT NULL);
+CREATE INDEX erasures_by_name ON erasures (name);

@@ -110,6 +110,9 @@ type session struct {
 func open(ctx context.Context, client *api.Client, name string) (*session, update, error) {
 	s := &session{client: client, name: name, sent: map[string]bool{}, applied: map[string]bool{}}
 	status, err := client.Status(ctx, name)
+	if fault.Is(err, fault.ProcessNotFound) && record.IsThread(name) {
+		status, err = client.Start(ctx, name, host.StartOptions{})
+	}
 	if err != nil {
 		return nil, update{}, err
 	}

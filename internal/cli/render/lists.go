@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/unstitch-dev/unstitch/internal/printable"
@@ -33,6 +34,22 @@ func (p Page) Runs(runs []journal.Run) {
 	p.Table([]string{"TARGET", "TIME", "TRIGGER", "STATUS", "INPUT", "TOOLS", "REPLY"}, rows)
 }
 
+// RunsAcross prints the runs of several threads.
+func (p Page) RunsAcross(runs []journal.Run) {
+	var rows [][]string
+	for _, r := range runs {
+		deployment := "unknown"
+		if r.Deployment != 0 {
+			deployment = strconv.FormatInt(r.Deployment, 10)
+		}
+		rows = append(rows, []string{
+			Whole(r.Thread), Run(r.Number), Time(r.Timestamp), deployment, Standing(r),
+			printable.Line(r.Input, narrow), printable.Line(cmp.Or(r.Error, r.Response), narrow),
+		})
+	}
+	p.Table([]string{"THREAD", "TARGET", "TIME", "DEPLOYMENT", "STATUS", "INPUT", "REPLY"}, rows)
+}
+
 // Standing returns how a run ended, or on which planes it is undone.
 func Standing(r journal.Run) string {
 	const planes = 4
@@ -55,6 +72,9 @@ func (p Page) Effects(effects []journal.Effect, full bool) {
 	for _, e := range effects {
 		p.Linef("%s  %s  %s  %s  %s", ID(e.ID), Run(e.Run), Time(e.Timestamp), Whole(e.Tool), e.Status)
 		rows := [][]string{{"request", cut(e.Description)}, {"arguments", cut(Value(e.Args))}}
+		if e.Thread != "" {
+			rows = append(rows, []string{"thread", Whole(e.Thread)})
+		}
 		var response struct{ Status, Body json.RawMessage }
 		if json.Unmarshal(e.Response, &response) == nil {
 			rows = append(rows, []string{"response", cut(Value(response.Status) + " " + Value(response.Body))})

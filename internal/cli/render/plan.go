@@ -12,6 +12,10 @@ import (
 func (p Page) Plan(plan journal.Plan) {
 	p.Linef("%s", plan.Summary)
 	in := p.Indented()
+	if plan.TargetEntryID == "" {
+		in.threads(plan)
+		return
+	}
 	in.Linef("target: %s (%s, %s)", ID(plan.TargetEntryID), plan.TargetEntryType, Time(plan.TargetTimestamp))
 	in.state(plan)
 	if plan.MessagesRemoved+plan.MessagesRestored > 0 {
@@ -36,6 +40,21 @@ func (p Page) Plan(plan journal.Plan) {
 		in.Indented().Plan(other.Plan)
 	}
 	in.Warnings(plan.Warnings)
+}
+
+// threads prints a plan across threads, with a line for each.
+func (p Page) threads(plan journal.Plan) {
+	section(p, "threads", plan.Cascade, plan.Totals.Threads, func(c journal.Cascaded) []string {
+		totals := c.Plan.Totals
+		return []string{
+			Whole(c.Name), fmt.Sprintf("messages: %d removed, %d restored", c.Plan.MessagesRemoved, c.Plan.MessagesRestored),
+			Count(totals.State, "key"), Count(totals.Files, "file"), Count(totals.Effects, "effect"), Count(totals.Dependents, "dependent"),
+		}
+	})
+	section(p, "effects", plan.Effects, plan.Totals.Effects, func(e journal.Effect) []string {
+		return []string{ID(e.ID), Whole(e.Thread), Run(e.Run), Brief(e.Tool + " " + Value(e.Args)), prospect(e)}
+	})
+	p.Warnings(plan.Warnings)
 }
 
 // Compensation prints the effects that would be reversed, and counts those that are left.

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
 	"strings"
 
 	"github.com/hashicorp/go-hclog"
@@ -37,6 +38,10 @@ func (pl *Placer) Workspace(d *manifest.Deployment) (*workspace.Workspace, error
 	m := &d.Manifest
 	if m.Workspace == nil {
 		return nil, fault.New(fault.WriteDenied, "%s has no workspace", m.Name).WithHint("Add `workspace` to its manifest.")
+	}
+	if _, err := os.Stat(m.Workspace.Within); err == nil {
+		// A thread's own directory is made when it is first needed. Opening it reports a failure.
+		_ = os.MkdirAll(m.Workspace.Path, 0o755)
 	}
 	config := workspace.Config{Root: m.Workspace.Path, Protect: m.Workspace.Protect}
 	if pl.DataDir != "" {

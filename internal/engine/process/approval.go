@@ -29,8 +29,8 @@ func AwaitApproval(tx *journal.Tx, id uuid.UUID, call record.ToolCall, timeout t
 	case waiting == nil:
 	case !time.Now().Before(waiting.Deadline):
 		journalDecision(tx, record.Denied, "timeout", "nobody approved it within "+timeout.String())
-	case tx.P.Stop:
-		Interrupt(tx, tx.P.Reason)
+	default:
+		endWaitIfStopping(tx)
 	}
 	return *open.Approval, nil
 }

@@ -20,7 +20,7 @@ func AddEffect(tx *journal.Tx, e *record.Effect) error {
 	e.Run, e.Deployment = open.Number, open.Deployment
 	e.Seq = tx.AppendAs(e.ID, e.Run, record.EffectSent{ID: e.ID, Tool: e.Tool, Description: e.Description()})
 	tx.PutEffect(e)
-	open.Effects++
+	open.Effects, open.Claimed = open.Effects+1, uuid.Nil
 	return nil
 }
 
@@ -90,5 +90,20 @@ func Allow(tx *journal.Tx, e *record.Effect, actor, note string) error {
 		return fault.New(fault.InvalidState, "the effect %.8s (%s) holds no once_per value, so it blocks no call", e.ID.String(), e.Tool)
 	}
 	UpdateEffect(tx, e, record.EffectUpdate{Step: "allowed", Actor: actor, Note: note})
+	return nil
+}
+
+// Claim counts the open run's next call against its tool's limits, before it is made. If the
+// run ends before that call has had an effect or a result, it is counted out again.
+func Claim(tx *journal.Tx, claim record.Claim) error {
+	open, err := openRun(tx)
+	if err != nil {
+		return err
+	}
+	// An earlier attempt at the call may have had an effect already.
+	if !slices.ContainsFunc(tx.EffectsIn(span.Of(open.FirstSeq, tx.P.Head), 1, nil), func(e *record.Effect) bool { return e.Call == claim.Call }) {
+		open.Claimed = claim.Call
+	}
+	tx.Claim(claim)
 	return nil
 }

@@ -93,7 +93,7 @@ func MaySend(p *record.Process, e *record.Effect) bool {
 	case due == record.AtOnce:
 		return p.Hold == nil
 	default:
-		return p.Hold == nil && p.State == record.Running && due <= time.Now().UnixMicro()
+		return p.Hold == nil && p.State == record.Running && !p.HeldBack() && due <= time.Now().UnixMicro()
 	}
 }
 

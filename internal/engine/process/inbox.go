@@ -30,14 +30,22 @@ func Accept(tx *journal.Tx, event record.Trigger) (bool, error) {
 	case tx.Knows(event.EventID):
 		return false, nil
 	case p.Stop:
-		return false, fault.New(fault.ProcessStopped, "%s is stopped, and takes no events", p.Name).
-			WithHint("Start it with: unstitch start %s", p.Name)
+		return false, errStopped(p)
+	case p.Stopping():
+		return false, errStopped(p.Agent)
 	case p.Queued >= MaxQueued:
 		return false, fault.New(fault.QueueFull, "%d events already wait for %s", p.Queued, p.Name).
 			WithHint("Try again later, or look at them with: unstitch queue %s", p.Name)
 	}
+	if err := BeginThread(tx); err != nil {
+		return false, err
+	}
 	tx.Enqueue(event)
 	return true, nil
+}
+
+func errStopped(p *record.Process) error {
+	return fault.New(fault.ProcessStopped, "%s is stopped, and takes no events", p.Name).WithHint("Start it with: unstitch start %s", p.Name)
 }
 
 // Drop takes a waiting event out of the queue. The journal keeps its payload.

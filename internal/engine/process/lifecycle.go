@@ -132,10 +132,34 @@ func Stop(tx *journal.Tx, reason string, interrupt bool) {
 	}
 	p.Stop, p.Paused = true, false
 	followFlags(tx, reason)
-	if interrupt || p.WaitingApproval() != nil || p.Open != nil && p.Open.Outage != nil {
+	if interrupt {
 		Interrupt(tx, reason)
 	}
+	endWaitIfStopping(tx)
 }
+
+func endWaitIfStopping(tx *journal.Tx) {
+	p := tx.P
+	if !p.Stopping() || p.WaitingApproval() == nil && (p.Open == nil || p.Open.Outage == nil) {
+		return
+	}
+	if p.Stop {
+		Interrupt(tx, p.Reason)
+	} else {
+		Interrupt(tx, p.Agent.Reason)
+	}
+}
+
+// FollowAgent ends a thread's run if its agent's suspension or stop calls for that.
+func FollowAgent(tx *journal.Tx, interrupt bool) {
+	if interrupt && tx.P.HeldBack() {
+		Interrupt(tx, tx.P.Agent.Reason)
+	}
+	endWaitIfStopping(tx)
+}
+
+// Pin keeps changed files from replacing the process's deployment, or lets them again.
+func Pin(tx *journal.Tx, pinned bool) { tx.P.Pinned = pinned }
 
 // Adopt makes a workflow run the one that drives the process. A run that is open goes on
 // under it, with the same ids for its calls and effects.
@@ -173,4 +197,17 @@ func Separate(tx *journal.Tx, d *manifest.Deployment) {
 		send.Foreign = true
 		tx.PutSend(send)
 	}
+}
+
+// BeginThread starts a thread that has just been made, without the events that announce an
+// agent's start. It leaves any other process as it is.
+func BeginThread(tx *journal.Tx) error {
+	if tx.P.Thread == "" || tx.P.State != record.Created {
+		return nil
+	}
+	if err := tx.FollowAgent(); err != nil {
+		return err
+	}
+	journalMove(tx, record.Running, "begun", "")
+	return nil
 }

@@ -1,9 +1,12 @@
 package process
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/google/uuid"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
@@ -29,7 +32,9 @@ func OpenRun(tx *journal.Tx, start record.Start) error {
 	if !p.Ready() || p.Placing != nil {
 		return fault.New(fault.InvalidState, "%s is not ready for a run", p.Name)
 	}
+	following := tx.FollowAgent()
 	d, err := tx.Deployment(p.Deployment)
+	err = cmp.Or(following, err)
 	if err != nil {
 		p.Broken = true
 		followFlags(tx, "its deployment cannot be read, so deploy its manifest again: "+err.Error())
@@ -54,8 +59,20 @@ func countToday(tx *journal.Tx, most int, today int64) {
 	if p.Day != today {
 		p.Day, p.RunsToday = today, 0
 	}
-	if most == 0 || p.RunsToday < most {
+	if most == 0 {
 		p.RunsToday++
+		return
+	}
+	// Under a limit, runs count as claims on no tool, which the agent and its threads share.
+	// The record's own count has those from before the limit was set.
+	claim, earlier := record.Claim{Call: p.Derive("run/%d", p.Open.Number), Day: today}, 0
+	if agent := cmp.Or(p.Agent, p); agent.Day == today {
+		earlier = agent.RunsToday
+	}
+	tx.LockClaims()
+	if int64(earlier)+tx.CountSameDay(claim) < int64(most) {
+		tx.ForgetDays("", today)
+		tx.Claim(claim)
 		return
 	}
 	journalFailure(tx, record.Failure{
@@ -96,7 +113,7 @@ func EndCall(tx *journal.Tx, index int, result record.ToolResult) error {
 		return err
 	}
 	tx.AppendAs(tx.P.ResultID(open.Number, index), open.Number, result)
-	open.Approval, open.Retries = nil, 0
+	open.Approval, open.Retries, open.Claimed = nil, 0, uuid.Nil
 	return nil
 }
 
@@ -116,9 +133,7 @@ func WaitForProvider(tx *journal.Tx, outage record.Outage) error {
 		return err
 	}
 	tx.P.Open.Outage = &outage
-	if tx.P.Stop {
-		Interrupt(tx, tx.P.Reason)
-	}
+	endWaitIfStopping(tx)
 	return nil
 }
 
@@ -135,7 +150,7 @@ func CompleteRun(tx *journal.Tx, reply record.Reply) error {
 	reply.DurationMS = max(time.Since(open.Started).Milliseconds(), 0)
 	tx.Append(open.Number, reply)
 	tx.P.Failures = 0
-	tx.Emit(journal.Event{Type: "run.completed", Run: open.Number})
+	tx.Emit(journal.Event{Type: "run.completed", Run: open.Number, EventID: open.EventID, Response: reply.Response})
 	closeRun(tx, runEnded)
 	return nil
 }
@@ -179,9 +194,12 @@ func countsTowardsSuspension(failure record.Failure) bool {
 func journalFailure(tx *journal.Tx, failure record.Failure) {
 	open := tx.P.Open
 	doubtPending(tx)
+	if open.Claimed != uuid.Nil {
+		tx.Unclaim(open.Claimed)
+	}
 	failure.EventID, failure.Usage = open.EventID, open.Usage
 	tx.Append(open.Number, failure)
-	tx.Emit(journal.Event{Type: "run.failed", Run: open.Number, Message: failure.Error})
+	tx.Emit(journal.Event{Type: "run.failed", Run: open.Number, EventID: open.EventID, Message: failure.Error})
 	if failure.ErrorType == record.FailureBudget {
 		tx.Emit(journal.Event{Type: "budget.exceeded", Run: open.Number, Message: failure.Error})
 	}

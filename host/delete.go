@@ -1,0 +1,124 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"go.temporal.io/api/common/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/api/workflowservice/v1"
+
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/journal"
+)
+
+// DeleteOptions adjusts [Host.Delete].
+type DeleteOptions struct {
+	Actor string `json:"actor,omitempty"`
+	// Force erases also while effects are held, in doubt or marked.
+	Force bool `json:"force,omitempty"`
+}
+
+// Deleted is what [Host.Delete] erased.
+type Deleted struct {
+	// Threads counts an agent's. Runs and Entries include theirs.
+	Threads int64 `json:"threads"`
+	Runs    int64 `json:"runs"`
+	Entries int64 `json:"entries"`
+	// Workflows counts the histories that Temporal has deleted.
+	Workflows int `json:"workflows"`
+	// Workspaces holds the first directories that were removed. KeptWorkspace is one that the
+	// host did not make for the process alone, and left as it is.
+	Workspaces    []string `json:"workspaces,omitempty"`
+	KeptWorkspace string   `json:"kept_workspace,omitempty"`
+}
+
+// Delete erases a thread, or an agent with all its threads, for good: its journal, archives,
+// a workspace that the host made for it, and its histories in Temporal. If it fails after the
+// journal's part, calling it again does the rest.
+func (h *Host) Delete(ctx context.Context, name string, opts DeleteOptions) (Deleted, error) {
+	if err := h.online(); err != nil {
+		return Deleted{}, err
+	}
+	erased, err := h.engine.Erase(ctx, name, h.actor(opts.Actor), opts.Force)
+	if fault.Is(err, fault.ProcessNotFound) {
+		if before, _ := h.engine.Store.WasErased(ctx, name); before {
+			err = nil
+		}
+	}
+	if err != nil {
+		return Deleted{}, err
+	}
+	deleted := Deleted{Threads: erased.Threads, Runs: erased.Runs, Entries: erased.Entries, Workspaces: erased.Workspaces, KeptWorkspace: erased.Kept}
+	h.manifests.Delete(name)
+	err = h.triggers.remove(ctx, name)
+	if err == nil {
+		deleted.Workflows, err = h.deleteHistories(ctx, name)
+	}
+	if err == nil {
+		err = h.scrub(ctx)
+	}
+	if err != nil {
+		return deleted, fault.New(fault.Unavailable, "it is gone from the journal, but not all of its traces are: %v", err).
+			WithHint("Delete it again to finish.").Because(err)
+	}
+	return deleted, nil
+}
+
+// deleteHistories deletes the workflows of a process, of its threads, operations, schedules
+// and notifications, and waits until Temporal lists none.
+func (h *Host) deleteHistories(ctx context.Context, name string) (int, error) {
+	// Temporal's list lags behind, so it has to be empty for a while.
+	const pause, quietRounds = 250 * time.Millisecond, 3
+	namespace, err := h.engine.Store.Namespace(ctx)
+	if err != nil || namespace == "" {
+		return 0, err
+	}
+	id := h.temporal.ID(name)
+	query := fmt.Sprintf("WorkflowId = %q OR RootWorkflowId = %[1]q", id)
+	for _, prefix := range []string{id + ":", id + "~", notifyPrefix + id + ":", notifyPrefix + id + "~"} {
+		query += fmt.Sprintf(" OR WorkflowId STARTS_WITH %q", prefix)
+	}
+	query += fmt.Sprintf(" OR RootWorkflowId STARTS_WITH %q", id+"~")
+	asked := map[string]*common.WorkflowExecution{}
+	for quiet, progressed := 0, time.Now(); quiet < quietRounds; time.Sleep(pause) {
+		listed, err := h.temporal.client.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{Query: query})
+		if err != nil {
+			return len(asked), err
+		}
+		quiet++
+		for _, info := range listed.GetExecutions() {
+			quiet = 0
+			execution := info.GetExecution()
+			if asked[execution.GetRunId()] != nil {
+				continue
+			}
+			asked[execution.GetRunId()], progressed = execution, time.Now()
+			_, err := h.temporal.client.WorkflowService().DeleteWorkflowExecution(ctx,
+				&workflowservice.DeleteWorkflowExecutionRequest{Namespace: namespace, WorkflowExecution: execution})
+			if _, gone := errors.AsType[*serviceerror.NotFound](err); err != nil && !gone {
+				return len(asked), err
+			}
+		}
+		if time.Since(progressed) > 2*time.Minute {
+			return len(asked), errors.New("its workflows are still listed in Temporal")
+		}
+	}
+	return len(asked), nil
+}
+
+// scrub clears the erased bytes out of the SQLite files in the data directory.
+func (h *Host) scrub(ctx context.Context) error {
+	if err := h.engine.Store.Scrub(ctx); err != nil {
+		return err
+	}
+	embedded := filepath.Join(h.engine.DataDir, "temporal.db")
+	if _, err := os.Stat(embedded); h.engine.DataDir == "" || errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	return journal.EmptyLog(ctx, embedded)
+}

@@ -1,0 +1,75 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/unstitch-dev/unstitch/internal/engine"
+	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/journal"
+)
+
+// ThreadQuery picks a page of an agent's threads.
+type ThreadQuery struct {
+	// AwaitingApproval keeps only those in which a call waits for a person.
+	AwaitingApproval bool
+	// Before is the Cursor of the last thread of the previous page, or zero.
+	Before int64
+	// Limit is 50 if zero, and at most 500.
+	Limit int
+}
+
+// Threads returns the statuses of an agent's threads, the most recently active first. Each
+// has its own conversation, state and queue. Every method takes one by the name "NAME/KEY".
+func (h *Host) Threads(ctx context.Context, name string, q ThreadQuery) ([]Status, error) {
+	which := journal.AllThreads
+	if q.AwaitingApproval {
+		which = journal.ThreadsAwaitingApproval
+	}
+	return readAgent(ctx, h, name, func(tx *journal.Snapshot) []Status {
+		threads := []Status{}
+		for _, name := range tx.Threads(which, cmp.Or(q.Before, journal.End), page(q.Limit)) {
+			if thread, ok := tx.Join(name); ok {
+				status := h.status(thread)
+				status.Cursor = thread.P.Clock
+				threads = append(threads, status)
+			}
+		}
+		return threads
+	})
+}
+
+// RunsOfAllThreads is [Host.Runs] for an agent and all its threads. Before is the Cursor of
+// the oldest run of the previous page, or zero.
+func (h *Host) RunsOfAllThreads(ctx context.Context, name string, before int64, limit int) ([]Run, error) {
+	return readAgent(ctx, h, name, func(tx *journal.Snapshot) []Run { return tx.RunsAcross(cmp.Or(before, journal.End), page(limit)) })
+}
+
+func (h *Host) effectsOfAllThreads(ctx context.Context, name string, q EffectQuery) ([]Effect, error) {
+	open := !slices.Contains([]string{"", record.Done, record.Refused, record.Resolved}, q.Status)
+	return readAgent(ctx, h, name, func(tx *journal.Snapshot) []Effect {
+		return tx.EffectsAcross(open, cmp.Or(q.Before, journal.End), page(cmp.Or(q.Limit, 500)), func(e Effect) bool {
+			return q.picks(e.Status, e.Tool, e.Timestamp)
+		})
+	})
+}
+
+func (h *Host) searchAllThreads(ctx context.Context, name string, q SearchQuery) ([]Match, error) {
+	return readAgent(ctx, h, name, func(tx *journal.Snapshot) []Match {
+		matches := []Match{}
+		for _, found := range tx.SearchAcross(q.Text, q.IncludeUndone, cmp.Or(q.Before, journal.End), page(q.Limit)) {
+			matches = append(matches, Match(found))
+		}
+		return matches
+	})
+}
+
+func readAgent[T any](ctx context.Context, h *Host, name string, fn func(*journal.Snapshot) T) (T, error) {
+	return read(ctx, h, name, func(tx *journal.Snapshot) (out T, err error) {
+		if err := engine.MustBeAgent(name, "list across threads"); err != nil {
+			return out, err
+		}
+		return fn(tx), nil
+	})
+}

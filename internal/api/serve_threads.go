@@ -1,0 +1,58 @@
+package api
+
+import (
+	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/wire"
+)
+
+// allThreads reads the query parameter that asks for a listing across threads.
+func (c *call) allThreads() (bool, error) {
+	value := c.query.Get("threads")
+	if value != "" && value != wire.AllThreads {
+		return false, fault.New(fault.InvalidField, `threads can only be "all"`).WithHint("One thread's routes are under /threads/{key}.")
+	}
+	return value != "", nil
+}
+
+func (c *call) threads() (threadsReply, error) {
+	threads, err := c.host.Threads(c.ctx, c.name, host.ThreadQuery{AwaitingApproval: c.flag("awaiting_approval"), Before: c.number("before"), Limit: c.limit()})
+	return threadsReply{list(threads)}, err
+}
+
+func (c *call) deployments() (reply DeploymentsReply, err error) {
+	reply.Deployments, err = c.host.Deployments(c.ctx, c.name)
+	if err == nil && c.query.Has("diff") {
+		reply.Diff, err = c.host.DiffDeployment(c.ctx, c.name, c.number("diff"))
+	}
+	return reply, err
+}
+
+func (c *call) rollback(body rollbackRequest) (host.Status, error) {
+	if body.Deployment == 0 {
+		return host.Status{}, missing("deployment").WithHint("Give the number of one that GET /deployments lists.")
+	}
+	return c.host.Rollback(c.ctx, c.name, body.Deployment, c.changing(body.Actor))
+}
+
+func (c *call) erase() (any, error) {
+	return c.host.Delete(c.ctx, c.name, host.DeleteOptions{Force: c.flag("force"), Actor: c.as(c.query.Get("actor"))})
+}
+
+type (
+	threadsReply struct {
+		Threads []host.Status `json:"threads"`
+	}
+	rollbackRequest struct {
+		// Deployment is the number of the one to return to.
+		Deployment int64  `json:"deployment"`
+		Actor      string `json:"actor,omitempty"`
+	}
+)
+
+// DeploymentsReply lists an agent's deployments.
+type DeploymentsReply struct {
+	Deployments []host.Deployment `json:"deployments"`
+	// Diff is what the deployment that was asked for changed.
+	Diff string `json:"diff,omitempty"`
+}

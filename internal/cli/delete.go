@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/cli/render"
+	"github.com/unstitch-dev/unstitch/internal/record"
+)
+
+func (a *app) deleteCommand() *cobra.Command {
+	var opts host.DeleteOptions
+	var yes bool
+	cmd := &cobra.Command{
+		Use:   "delete NAME[/KEY]",
+		Short: "Erase a thread, or an agent with its threads, for good",
+		Example: `  unstitch delete support/c_42
+  unstitch delete scratch --yes --force`,
+		Args: takes(1, 1),
+		RunE: a.linked(func(ctx context.Context, l *link, args []string) error {
+			name := args[0]
+			if !yes {
+				if err := a.confirmDelete(ctx, l, name); err != nil {
+					return err
+				}
+			}
+			live, err := a.online(ctx, l, record.AgentOf(name))
+			if err != nil {
+				return err
+			}
+			deleted, err := live.Delete(ctx, name, opts)
+			if err != nil {
+				return err
+			}
+			return a.print(deleted, func() { a.printDeleted(name, deleted) })
+		}),
+	}
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "erase without asking")
+	cmd.Flags().BoolVar(&opts.Force, "force", false, "erase also while effects are held, in doubt or marked")
+	actorFlag(cmd, &opts.Actor)
+	return cmd
+}
+
+func (a *app) confirmDelete(ctx context.Context, l *link, name string) error {
+	s, err := l.Status(ctx, name)
+	if err != nil {
+		return err
+	}
+	what := "and all its threads "
+	if s.Thread != "" {
+		what = ""
+	}
+	a.notes.Linef("%s, with %s, %swill be erased. No rewind brings that back.", render.Whole(name), render.Count(s.Runs, "run"), what)
+	return confirm(ctx, "Erase it?")
+}
+
+func (a *app) printDeleted(name string, d host.Deleted) {
+	a.out.Linef("%s is erased: %s, %s and %s.", render.Whole(name), render.Count(d.Threads, "thread"), render.Count(d.Runs, "run"), render.Count(d.Workflows, "workflow"))
+	for _, dir := range d.Workspaces {
+		a.out.Indented().Linef("removed %s", dir)
+	}
+	if d.KeptWorkspace != "" {
+		a.out.Linef("The workspace %s is not its own alone, and stays as it is.", d.KeptWorkspace)
+	}
+}

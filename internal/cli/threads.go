@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/cli/render"
+)
+
+func (a *app) threadsCommand() *cobra.Command {
+	var q host.ThreadQuery
+	limit := count(50)
+	cmd := &cobra.Command{
+		Use:   "threads NAME",
+		Short: "List an agent's threads, the most recent first",
+		Long:  "List an agent's threads, the most recent first. Every command takes one as NAME/KEY.",
+		Example: `  unstitch send support/c_42 "Where is my order?"
+  unstitch threads support --awaiting-approval`,
+		Args: takes(1, 1),
+		RunE: a.linked(func(ctx context.Context, l *link, args []string) error {
+			q.Limit = min(int(limit), pageSize)
+			threads, err := l.Threads(ctx, args[0], q)
+			if err != nil {
+				return err
+			}
+			return a.print(map[string][]host.Status{"threads": threads}, func() { a.printThreads(args[0], threads, q) })
+		}),
+	}
+	flags := cmd.Flags()
+	flags.VarP(&limit, "limit", "n", "how many threads to show, up to 500")
+	flags.Int64Var(&q.Before, "before", 0, "the `cursor` at which the previous page ended")
+	flags.BoolVar(&q.AwaitingApproval, "awaiting-approval", false, "only threads in which a call waits for a person")
+	return cmd
+}
+
+func (a *app) printThreads(agent string, threads []host.Status, q host.ThreadQuery) {
+	if len(threads) == 0 {
+		a.out.Linef("%s has no threads to show.", agent)
+	}
+	var rows [][]string
+	for _, s := range threads {
+		rows = append(rows, []string{render.Whole(s.Thread), s.State, render.Time(s.Active), fmt.Sprint(s.Runs), fmt.Sprint(s.Queued), fmt.Sprint(s.OpenEffects)})
+	}
+	a.out.Table([]string{"THREAD", "STATE", "ACTIVE", "RUNS", "QUEUED", "OPEN EFFECTS"}, rows)
+	for _, s := range threads {
+		a.printNeeds(s)
+	}
+	if len(threads) >= q.Limit {
+		a.notes.Linef("For older ones, add: --before %d", threads[len(threads)-1].Cursor)
+	}
+}
+
+func allThreadsFlag(cmd *cobra.Command, all *bool) {
+	cmd.Flags().BoolVar(all, "all-threads", false, "the agent and all its threads")
+}
+
+// threadNames returns the names of all of an agent's threads.
+func threadNames(ctx context.Context, l *link, agent string) (names []string, err error) {
+	for q := (host.ThreadQuery{Limit: pageSize}); ; {
+		page, err := l.Threads(ctx, agent, q)
+		if err != nil || len(page) == 0 {
+			return names, err
+		}
+		for _, thread := range page {
+			names, q.Before = append(names, thread.Name), thread.Cursor
+		}
+	}
+}

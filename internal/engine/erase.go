@@ -1,0 +1,122 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/unstitch-dev/unstitch/internal/engine/process"
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/journal"
+)
+
+// Erased is what an erasure removed.
+type Erased struct {
+	// Threads counts an agent's. Runs and Entries include theirs.
+	Threads, Runs, Entries int64
+	// Workspaces holds the directories that were removed, and Kept one that is the user's own.
+	Workspaces []string
+	Kept       string
+}
+
+// Erase removes a thread, or an agent with its threads, from the journal and the disk.
+// Unless forced, it refuses while any of their effects needs an operator or is held.
+func (e *Engine) Erase(ctx context.Context, name, actor string, force bool) (erased Erased, err error) {
+	name = record.StoredName(name)
+	mayErase := func(tx *journal.Tx) error {
+		if tx.P.Hold != nil {
+			return fault.New(fault.RewindBusy, "%s is being rewound", tx.P.Name).WithHint("Try again when that has ended.")
+		}
+		if open := tx.CountUnsettled(); open > 0 && !force {
+			return fault.New(fault.EffectStands, "%d of the effects of %s are held, in doubt or marked, and their record would go too", open, tx.P.Name).
+				WithHint("Cancel, compensate or resolve them, or erase them all the same with --force.")
+		}
+		return nil
+	}
+	// Stopped, it takes no events, and so begins no more threads.
+	err = e.write(ctx, name, func(tx *journal.Tx) error {
+		if err := mayErase(tx); err != nil {
+			return err
+		}
+		process.Stop(tx, "erased by "+actor, true)
+		return nil
+	})
+	// What was in flight has been given up on, and is no reason to stop halfway.
+	force = true
+	for more := true; more && err == nil; {
+		var threads []string
+		threads, err = Read(ctx, e, name, func(tx *journal.Snapshot) ([]string, error) {
+			return tx.Threads(journal.AllThreads, journal.End, eraseBatch), nil
+		})
+		more = len(threads) > 0
+		for _, thread := range threads {
+			erased.Threads++
+			if err = e.eraseOne(ctx, thread, actor, mayErase, &erased); err != nil {
+				break
+			}
+		}
+	}
+	if err == nil {
+		err = e.eraseOne(ctx, name, actor, mayErase, &erased)
+	}
+	e.sources.stamps.Delete(name)
+	e.sources.watched.Delete(name)
+	return erased, err
+}
+
+const (
+	eraseBatch = 100
+	// maxNamedWorkspaces bounds the list of removed directories.
+	maxNamedWorkspaces = 200
+)
+
+// eraseOne removes the files first: only the journal knows where they are, so after a
+// failure there the erasure can be asked for again.
+func (e *Engine) eraseOne(ctx context.Context, name, actor string, check func(*journal.Tx) error, erased *Erased) error {
+	var paths []string
+	err := e.Store.Read(ctx, name, func(tx *journal.Tx) (err error) {
+		erased.Runs, erased.Entries = erased.Runs+tx.P.Runs, erased.Entries+tx.P.Head-tx.P.Pruned
+		if e.DataDir != "" {
+			paths, err = archivesOf(e.DataDir, tx.P)
+		}
+		d, unreadable := tx.Deployment(tx.P.Deployment)
+		if unreadable != nil || d.Manifest.Workspace == nil {
+			return err
+		}
+		w := d.Manifest.Workspace
+		if w.Within == "" && (tx.P.Thread != "" || w.Path != filepath.Join(e.DataDir, "forks", tx.P.Name)) {
+			erased.Kept = w.Path
+			return err
+		}
+		paths = append(paths, w.Path)
+		if len(erased.Workspaces) < maxNamedWorkspaces {
+			erased.Workspaces = append(erased.Workspaces, w.Path)
+		}
+		return err
+	})
+	for _, path := range paths {
+		err = errors.Join(err, os.RemoveAll(path))
+	}
+	if err != nil {
+		return err
+	}
+	return e.Store.Erase(ctx, name, actor, check)
+}
+
+func archivesOf(dataDir string, p *record.Process) (paths []string, err error) {
+	dir := filepath.Join(dataDir, "archive")
+	files, err := os.ReadDir(dir)
+	for _, file := range files {
+		if strings.HasPrefix(file.Name(), fmt.Sprintf("%s-%.8s-before-", p.Name, p.UUID.String())) {
+			paths = append(paths, filepath.Join(dir, file.Name()))
+		}
+	}
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, nil
+	}
+	return paths, err
+}

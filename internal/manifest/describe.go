@@ -1,0 +1,39 @@
+package manifest
+
+import (
+	"go.yaml.in/yaml/v3"
+
+	"github.com/unstitch-dev/unstitch/internal/record"
+)
+
+// Describe returns a deployment as YAML with every default filled in, for comparing it with
+// another. Durations are in nanoseconds.
+func (d *Deployment) Describe() (string, error) {
+	code := map[string]string{}
+	for i, plugin := range d.Plugins {
+		code[d.Manifest.Plugins[i].Name] = plugin.Digest
+	}
+	doc, err := record.Encode(struct {
+		Manifest
+		Code   map[string]string `json:"plugin_digests,omitempty"`
+		Script string            `json:"script_digest,omitempty"`
+	}{d.Manifest, code, d.Script})
+	if err != nil {
+		return "", err
+	}
+	// JSON is YAML, and a node keeps the order of its keys.
+	var root yaml.Node
+	if err := yaml.Unmarshal(doc, &root); err != nil {
+		return "", err
+	}
+	toBlockStyle(&root)
+	text, err := yaml.Marshal(&root)
+	return string(text), err
+}
+
+func toBlockStyle(n *yaml.Node) {
+	n.Style = 0
+	for _, child := range n.Content {
+		toBlockStyle(child)
+	}
+}

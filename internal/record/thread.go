@@ -1,0 +1,66 @@
+package record
+
+import (
+	"strings"
+	"time"
+
+	"github.com/unstitch-dev/unstitch/internal/tree"
+)
+
+// MaxThreadKey is the length in bytes of the longest key.
+const MaxThreadKey = 200
+
+// threadMark joins an agent's name and the digest of a key. No agent's name has one.
+const threadMark = "~"
+
+// ThreadName returns the name under which a thread is stored. It holds a digest of the key,
+// so the key itself stays out of workflow ids, logs and file names.
+func ThreadName(agent, key string) string {
+	const digits = 24
+	return agent + threadMark + tree.Hash([]byte(key))[:digits]
+}
+
+// SplitName reads NAME/KEY, by which users name a thread.
+func SplitName(name string) (agent, key string, isThread bool) { return strings.Cut(name, "/") }
+
+// StoredName returns the name under which a process is stored, given that or NAME/KEY.
+func StoredName(name string) string {
+	if agent, key, isThread := SplitName(name); isThread {
+		return ThreadName(agent, key)
+	}
+	return name
+}
+
+// AgentOf returns the agent's name, given either name of the agent or of one of its threads.
+func AgentOf(name string) string {
+	agent, _, _ := strings.Cut(StoredName(name), threadMark)
+	return agent
+}
+
+// IsThread reports whether a name, of either kind, is a thread's.
+func IsThread(name string) bool { return AgentOf(name) != name }
+
+// Title returns the name by which users know the process.
+func (p *Process) Title() string {
+	if p.Thread == "" {
+		return p.Name
+	}
+	return AgentOf(p.Name) + "/" + p.Thread
+}
+
+// HeldBack reports a thread whose agent is suspended or stopped, which covers it too.
+func (p *Process) HeldBack() bool {
+	return p.Agent != nil && (p.Agent.Paused || p.Agent.Stop || p.Agent.Broken)
+}
+
+// Stopping reports that the process, or its agent, has been told to stop.
+func (p *Process) Stopping() bool { return p.Stop || p.Agent != nil && p.Agent.Stop }
+
+// Version is one of an agent's deployments. They are numbered from 1.
+type Version struct {
+	Number int64  `json:"number"`
+	Digest string `json:"digest"`
+	// At is zero for the deployment that a process had in schema 1.
+	At     time.Time `json:"at,omitzero"`
+	Reason string    `json:"reason"`
+}
