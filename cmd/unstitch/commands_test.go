@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -150,7 +151,7 @@ func example(ts *testscript.TestScript, args []string) {
 		switch name := entry.Name(); {
 		case name == "project":
 			ts.Check(os.CopyFS(ts.MkAbs(name), os.DirFS(filepath.Join(source, name))))
-		case strings.HasSuffix(name, ".agent"), strings.HasSuffix(name, ".yaml"):
+		case slices.Contains([]string{".agent", ".yaml", ".py"}, filepath.Ext(name)):
 			install(ts, filepath.Join(source, name), name)
 		}
 	}

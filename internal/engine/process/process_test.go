@@ -68,7 +68,7 @@ func (s scene) take(step string) error {
 	case "adopt":
 		process.Adopt(tx, "another")
 	case "tomorrow":
-		tx.P.Day--
+		tx.ForgetDays("", record.Day(time.Now())+1)
 	default:
 		s.T.Fatalf("no step %q", step)
 	}
