@@ -43,6 +43,9 @@ type Operation struct {
 
 	// Mode defaults to [Both]. Redo takes none.
 	Mode string
+	// Paths narrows a rewind or a revert to these files, and those under these directories.
+	// The mode is then [FilesOnly].
+	Paths []string
 	// Actor is recorded, and defaults to "api".
 	Actor string
 	// Note is recorded too, and says why.
@@ -110,7 +113,7 @@ func (h *Host) request(op Operation) (wire.Request, error) {
 		return wire.Request{}, fault.New(fault.MissingField, "the operation is empty").WithHint("Make one with Rewind, Revert, Undo or Redo.")
 	}
 	req := wire.Request{
-		Operation: op.kind, Count: op.count, Mode: op.Mode, Actor: cmp.Or(op.Actor, defaultActor), Diff: op.Diff,
+		Operation: op.kind, Count: op.count, Mode: op.Mode, Paths: op.Paths, Actor: cmp.Or(op.Actor, defaultActor), Diff: op.Diff,
 		Note: op.Note, PlanID: op.PlanID, RequestID: op.RequestID, WaitTimeout: seconds(op.Wait), Interrupt: op.Interrupt, Compensate: op.Compensate,
 		Conflicts: op.Conflicts, WithDependents: op.WithDependents, Cascade: op.Cascade,
 		Rerun: op.Rerun, Except: op.Except, RepeatEffects: op.RepeatEffects,

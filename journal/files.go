@@ -1,6 +1,12 @@
 package journal
 
-import "github.com/unstitch-dev/unstitch/internal/record"
+import (
+	"slices"
+
+	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/span"
+	"github.com/unstitch-dev/unstitch/internal/tree"
+)
 
 // FileHistory returns a path's file_change entries from seq on, oldest first.
 func (tx *Snapshot) FileHistory(path string, from int64) []Entry {
@@ -26,4 +32,43 @@ func (tx *Snapshot) FileAuthor(path string) (Entry, bool) {
 			return e, true
 		}
 	}
+}
+
+// NetChange is what some changes in a row did to a file. Seq is that of the last.
+type NetChange struct {
+	tree.Change
+	Seq int64
+}
+
+// NetChanges sums up file_change entries by file, and leaves out those that cancel out. An
+// edit that the entries do not account for ends a sum, so it never passes for theirs.
+func (tx *Snapshot) NetChanges(entries []Entry) []NetChange {
+	var sums []NetChange
+	latest := map[string]int{}
+	for _, e := range entries {
+		change := Data[record.FileChange](tx, e)
+		i, seen := latest[change.Path]
+		switch {
+		case seen && change.Displaced:
+			sums[i].Before = change.Before
+		case seen && sums[i].After == change.Before:
+			sums[i].After, sums[i].Seq = change.After, e.Seq
+		default:
+			latest[change.Path] = len(sums)
+			sums = append(sums, NetChange{change.Change, e.Seq})
+		}
+	}
+	return slices.DeleteFunc(sums, func(c NetChange) bool { return c.Before == c.After || !c.Before.IsFile() && !c.After.IsFile() })
+}
+
+// changedFiles names the first files that a run changed, and reports whether there may be more.
+func (tx *Snapshot) changedFiles(run int64, within span.Range) (names []string, more bool) {
+	const mostRead, mostNamed = 500, 100
+	entries := tx.entries(`type = ? AND seq BETWEEN ? AND ? AND run = ? ORDER BY seq LIMIT ?`, int(record.TypeFileChange), within[0], within[1], run, mostRead)
+	for _, change := range tx.NetChanges(entries) {
+		if !slices.Contains(names, change.Path) {
+			names = append(names, change.Path)
+		}
+	}
+	return names[:min(len(names), mostNamed)], len(names) > mostNamed || len(entries) == mostRead
 }

@@ -140,6 +140,7 @@ func (tx *Snapshot) Describe(r record.Run) Run {
 			run.ErrorType, run.Error = failure.ErrorType, failure.Error
 		}
 	}
+	run.Files, run.MoreFiles = tx.changedFiles(r.Number, span.Range{r.FirstSeq, last})
 	for plane, dead := range tx.Dead() {
 		if dead.Has(r.FirstSeq) {
 			run.Undone = append(run.Undone, planeNames[plane])

@@ -47,6 +47,9 @@ type Run struct {
 	ErrorType string   `json:"error_type,omitempty"`
 	Error     string   `json:"error,omitempty"`
 	Tools     []string `json:"tools,omitempty"`
+	// Files names up to 100 of the files that it changed. MoreFiles says that there may be others.
+	Files     []string `json:"files,omitempty"`
+	MoreFiles bool     `json:"more_files,omitempty"`
 	// Undone names the planes on which the run is not live.
 	Undone []string `json:"undone,omitempty"`
 	// Deployment is the number of the manifest's version that it ran under, if that is known.

@@ -112,6 +112,7 @@ type kind string
 
 const (
 	text    kind = "text"
+	texts   kind = "text, which may be repeated"
 	number  kind = "a whole number, not below zero"
 	boolean kind = "true or false"
 	instant kind = "an RFC 3339 time"
@@ -143,7 +144,7 @@ func (c *call) readQuery(known params) (err error) {
 		case !ok:
 			return fault.New(fault.UnknownField, "unknown query parameter %.60q", name).
 				WithHint("This route takes: %s.", cmp.Or(strings.Join(slices.Sorted(maps.Keys(known)), ", "), "none"))
-		case len(c.query[name]) > 1:
+		case len(c.query[name]) > 1 && k != texts:
 			return fault.New(fault.InvalidField, "%s is given more than once", name)
 		case !k.holds(c.query.Get(name)):
 			return fault.New(fault.InvalidField, "%s must be %s, not %.40q", name, k, c.query.Get(name))

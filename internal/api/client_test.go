@@ -64,6 +64,10 @@ func tourTheView(w *world) {
 	equal(t, len(must(w.Tools(ctx, "shop"))), len(must(w.host.Tools(ctx, "shop"))))
 	equal(t, must(w.Blame(ctx, "shop", "f.txt")).Run.Number, 2)
 	equal(t, must(w.Runs(ctx, "shop", 3, 1))[0].Number, 2)
+	detail := must(w.Changes(ctx, "shop", 0, host.RunQuery{Diff: true, Paths: []string{"f.txt", "g.txt"}}))
+	equal(t, fmt.Sprint(detail.Number, detail.Files, detail.Deployment, " ", detail.Changes[0].Action, " ", detail.Steps[0].Type), "2 [f.txt] 1 create trigger_event")
+	holds(t, detail.Changes[0].Diff, "+quokka")
+	equal(t, must(w.Run(ctx, "shop", 2, host.RunQuery{})).Changes[0].Diff, "")
 	equal(t, must(w.Journal(ctx, "shop", host.JournalQuery{After: 1, Before: 5, Limit: 2}))[0].Seq, 3)
 	equal(t, must(w.Conversation(ctx, "shop", "run:2", 1))[0].Role, "assistant")
 

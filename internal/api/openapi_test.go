@@ -204,7 +204,7 @@ func (d describer) operation(rt route) object {
 	for _, m := range regexp.MustCompile(`\{(\w+)}`).FindAllStringSubmatch(rt.path, -1) {
 		parameters = append(parameters, object{"name": m[1], "in": "path", "required": true, "schema": object{"type": "string"}})
 	}
-	types := map[kind]any{text: "", number: 0, boolean: false, instant: time.Time{}}
+	types := map[kind]any{text: "", texts: []string{}, number: 0, boolean: false, instant: time.Time{}}
 	for _, name := range slices.Sorted(maps.Keys(rt.query)) {
 		parameters = append(parameters, object{"name": name, "in": "query", "schema": d.schema(reflect.TypeOf(types[rt.query[name]]))})
 	}

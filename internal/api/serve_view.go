@@ -3,6 +3,7 @@ package api
 import (
 	"encoding/json"
 	"maps"
+	"strconv"
 
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/fault"
@@ -50,6 +51,15 @@ func (c *call) runs() (runsReply, error) {
 	}
 	runs, err := listRuns(c.ctx, c.name, c.number("before"), c.limit())
 	return runsReply{list(runs)}, err
+}
+
+func (c *call) runDetail() (host.RunDetail, error) {
+	n := c.r.PathValue("n")
+	number, err := strconv.ParseInt(n, 10, 64)
+	if err != nil {
+		return host.RunDetail{}, fault.New(fault.InvalidField, "%.40q is not the number of a run", n)
+	}
+	return c.host.Run(c.ctx, c.name, number, host.RunQuery{Diff: c.flag("diff"), Paths: c.query["path"], After: c.number("after")})
 }
 
 func (c *call) search() (matchesReply, error) {

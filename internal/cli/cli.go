@@ -53,6 +53,9 @@ func Main(args []string) int {
 	context.AfterFunc(ctx, stop)
 
 	a := &app{out: render.New(os.Stdout), notes: render.New(os.Stderr)}
+	if isTerminal(os.Stdout) && os.Getenv("NO_COLOR") == "" {
+		a.out = a.out.Coloured()
+	}
 	root := a.root()
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
@@ -110,7 +113,7 @@ func (a *app) root() *cobra.Command {
 	group("Begin", a.demoCommand(), a.initCommand(), a.validateCommand())
 	group("Run", a.startCommand(), a.statusCommand(), a.sendCommand(), a.chatCommand(), a.suspendCommand(), a.resumeCommand(),
 		a.stopCommand(), a.shutdownCommand(), a.workerCommand())
-	group("Look", a.logsCommand(), a.runsCommand(), a.threadsCommand(), a.stateCommand(), a.searchCommand(), a.blameCommand())
+	group("Look", a.logsCommand(), a.runsCommand(), a.diffCommand(), a.threadsCommand(), a.stateCommand(), a.searchCommand(), a.blameCommand())
 	group("Take back", a.rewindCommand(), a.revertCommand(), a.undoCommand(), a.redoCommand())
 	group("Events and effects", a.queueCommand(), a.retryCommand(), a.effectsCommand(), a.compensateCommand(),
 		a.resolveCommand(), a.releaseCommand(), a.cancelCommand(), a.allowCommand(), a.approveCommand(), a.denyCommand())

@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -26,10 +24,13 @@ func (a *app) deploymentsCommand() *cobra.Command {
 				return err
 			}
 			return a.print(reply, func() {
-				if diff != 0 {
-					a.out.Linef("%s", cmp.Or(strings.TrimSuffix(reply.Diff, "\n"), "Its settings and plugins are those of the one before."))
-				} else {
+				switch {
+				case diff == 0:
 					a.printDeployments(reply.Deployments)
+				case reply.Diff == "":
+					a.out.Linef("Its settings and plugins are those of the one before.")
+				default:
+					a.out.Diff(reply.Diff)
 				}
 			})
 		}),

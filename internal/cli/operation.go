@@ -36,6 +36,9 @@ func (a *app) newOperation(cmd *cobra.Command) *operation {
 	flags.StringVar(&req.Mode, "mode", "", modes)
 	// Redo has the flag only so that it can say why it takes no mode.
 	flags.Lookup("mode").Hidden = req.Operation == wire.Redo
+	if req.Operation == wire.Rewind || req.Operation == wire.Revert {
+		flags.StringArrayVar(&req.Paths, "path", nil, "restore only this file or directory of the workspace; may be repeated")
+	}
 	flags.BoolVar(&o.plan, "plan", false, "show the plan, and change nothing")
 	flags.BoolVar(&req.Diff, "diff", false, "show each file's diff in the plan")
 	flags.BoolVarP(&o.yes, "yes", "y", false, "apply without asking")
@@ -134,7 +137,7 @@ func (o *operation) printResult(r host.Result) {
 	} else {
 		o.out.Warnings(plan.Warnings)
 	}
-	o.out.Linef("Applied: %s. %s is %s.", changes(plan), r.Name, r.State)
+	o.out.Linef("Applied: %s. %s is %s.", changes(plan), render.Whole(r.Name), r.State)
 	if r.Prefill != "" {
 		o.out.Linef("The oldest turn taken out was: %s", render.Brief(r.Prefill))
 	}

@@ -17,7 +17,7 @@ func (a *app) revertCommand() *cobra.Command {
 such as run:7..12. In place of targets, flags can pick the runs. It shows the plan, and asks.`,
 		Example: `  unstitch revert pricing run:2
   unstitch revert pricing run:7..12 --with-dependents
-  unstitch revert coder run:3 --mode files_only --diff
+  unstitch revert coder run:3 --path src/cart.py --diff
   unstitch revert support --all-threads --deployment 3 --compensate`,
 		Args: takes(1, many),
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
+	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/rewind"
 	"github.com/unstitch-dev/unstitch/internal/wire"
@@ -59,8 +60,12 @@ func (e *Engine) Prepare(ctx context.Context, name string, req wire.Request, hea
 		}
 		if conflicts := p.Shares[i].Conflicts; len(conflicts) > 0 {
 			const named = 5
+			var names []string
+			for _, path := range conflicts[:min(named, len(conflicts))] {
+				names = append(names, printable.Path(path))
+			}
 			p.Refuse(fault.New(fault.FileConflict, "%d of the files of %s changed since, and cannot be merged: %s",
-				len(conflicts), part.Name, strings.Join(conflicts[:min(named, len(conflicts))], ", ")).
+				len(conflicts), part.Name, strings.Join(names, ", ")).
 				WithHint("Nothing is changed. Leave them with --conflicts keep, or replace them with --conflicts overwrite."))
 		}
 	}
@@ -80,7 +85,7 @@ func (p *Prepared) refuseOverlap() {
 		for _, change := range share.Changes {
 			path := filepath.Join(share.Deployment.Manifest.Workspace.Path, change.Path)
 			if other, taken := restorer[path]; taken && (change.Before.IsFile() || change.After.IsFile()) {
-				p.Refuse(fault.New(fault.FileConflict, "%s and %s both changed %s", other, share.Process.Name, path).
+				p.Refuse(fault.New(fault.FileConflict, "%s and %s both changed %s", other, share.Process.Name, printable.Path(path)).
 					WithHint("Nothing is changed. First revert the later of the two runs by itself."))
 				return
 			}
@@ -91,7 +96,7 @@ func (p *Prepared) refuseOverlap() {
 
 func (e *Engine) resolve(ctx context.Context, req wire.Request, part *rewind.Part, share *Share) error {
 	if !slices.ContainsFunc(share.Deployment.Manifest.Plugins, func(p manifest.Plugin) bool { return p.Files == manifest.Write }) {
-		return fault.New(fault.WriteDenied, "%s would be restored, and %s may no longer write files", part.Histories[0].Path, part.Name).
+		return fault.New(fault.WriteDenied, "%s would be restored, and %s may no longer write files", printable.Path(part.Histories[0].Path), part.Name).
 			WithHint("Grant `files: write` again, or use the mode conversation_only.")
 	}
 	w, err := e.Files.Workspace(share.Deployment)

@@ -270,6 +270,8 @@ type Rewind struct {
 	Origin string `json:"origin,omitempty"`
 	// Runs names those that a revert or an undo took out, if they were several.
 	Runs []int64 `json:"runs,omitempty"`
+	// Paths holds the files and directories to which it was narrowed.
+	Paths []string `json:"paths,omitempty" outside:"yes"`
 	// OperatorNote is the request's note.
 	OperatorNote string `json:"operator_note,omitempty" outside:"yes"`
 }

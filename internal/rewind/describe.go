@@ -41,7 +41,7 @@ func (p *planner) describe() *Part {
 		State: []journal.StateChange{}, Files: []journal.FileAction{}, Exposed: []journal.Exposed{},
 		Dependents: cut(p.dependents()), Warnings: []string{},
 	}
-	if p.from != 0 && len(p.affected) > 0 {
+	if p.from != 0 && len(p.affected) > 0 && len(p.paths) == 0 {
 		plan.EntriesTotal = p.affected[0][1] - tx.P.Pruned
 	}
 	plan.Totals.Dependents = len(p.reads)
@@ -63,7 +63,7 @@ func (p *planner) describe() *Part {
 
 	part.entry.Operation, part.entry.Mode, part.entry.Actor = plan.Operation, plan.Mode, p.req.Actor
 	part.entry.TargetEntryID, part.entry.EntriesAffected = plan.TargetEntryID, plan.EntriesAffected
-	part.entry.OperatorNote = p.req.Note
+	part.entry.OperatorNote, part.entry.Paths = p.req.Note, p.paths
 	if p.from == 0 {
 		if runs := tx.RunsIn(undid.Any(), maxRunsNamed); len(runs) > 1 {
 			part.entry.Runs = runs

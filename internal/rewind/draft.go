@@ -57,6 +57,9 @@ func draft(planners []*planner) (*Draft, error) {
 		part.op.Cascade = len(planners) > 1 || slices.ContainsFunc(origin.deliveries, func(d delivery) bool { return d.told.Action != keep })
 		d.Parts = append(d.Parts, part)
 	}
+	if err := origin.checkPicked(d.Parts[0]); err != nil {
+		return nil, err
+	}
 	if origin.req.Rerun {
 		return d, origin.planRerun(d, planners)
 	}

@@ -61,6 +61,13 @@ func (p *planner) histories() []tree.History {
 }
 
 func (p *planner) undoneChanges() []journal.Entry {
+	return slices.DeleteFunc(p.targetedChanges(), func(e journal.Entry) bool {
+		return len(p.paths) > 0 && !p.paths.Has(journal.Data[record.FileChange](p.tx, e).Path)
+	})
+}
+
+// targetedChanges returns the changes that the targets made, to any path.
+func (p *planner) targetedChanges() []journal.Entry {
 	if p.from != 0 {
 		return p.tx.Within(span.Of(p.from, p.tx.P.Head), record.TypeFileChange)
 	}

@@ -1,6 +1,7 @@
 package rewind_test
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -57,7 +58,7 @@ func TestFilesAgreeWithReplay(t *testing.T) {
 				g.edits = append(g.edits, edit{path: pick(g.game, "a", "b"), line: move})
 				g.make(g.edits[len(g.edits)-1])
 			default:
-				g.operateOnFiles(pick(g.game, "both", "both", "files_only", "code_only", "conversation_only"))
+				g.operateOnFiles(pick(g.game, "both", "both", "files_only", "files_only", "code_only", "conversation_only"))
 			}
 			if got, want := g.onDisk(), g.replay(); !maps.Equal(got, want) {
 				t.Fatalf("move %d:\n got %q\nwant %q", move, got, want)
@@ -149,8 +150,11 @@ func (g *fileGame) runWithFiles(move int) {
 
 func (g *fileGame) operateOnFiles(mode string) {
 	c := g.choose(mode)
+	if mode == "files_only" && g.random.IntN(3) > 0 && !g.narrow(&c, pick(g.game, "a", "b")) {
+		return
+	}
 	g.record(mode, c.next, c.reverser)
-	g.T.Logf("%d: %s %s %s", g.head()+1, c.req.Operation, c.req.TargetEntryID, mode)
+	g.T.Logf("%d: %s %s %s %s", g.head()+1, c.req.Operation, c.req.TargetEntryID, mode, c.req.Paths)
 	blobs := func(hash string) ([]byte, error) { return g.contents[hash], nil }
 	operate(g.Process, c.req, func(tx *journal.Tx, draft *rewind.Draft, seq int64) {
 		resolved, err := g.disk.Resolve(draft.Parts[0].Histories, workspace.Options{}, blobs)
@@ -164,4 +168,18 @@ func (g *fileGame) operateOnFiles(mode string) {
 		g.AppendFiles(tx, 0, record.FileChange{Operation: seq}, resolved.Changes, g.contents)
 	})
 	g.sync(c.next)
+}
+
+// narrow leaves a choice only the changes to one path, and reports whether any of a run's is left.
+func (g *fileGame) narrow(c *choice, path string) (moves bool) {
+	next := maps.Clone(g.dead)
+	for _, e := range g.entries {
+		var change tree.Change
+		f := flag{record.Files, e.Seq}
+		if e.Type == "file_change" && json.Unmarshal(e.Data, &change) == nil && change.Path == path {
+			next[f], moves = c.next[f], moves || e.Run != 0 && c.next[f] != g.dead[f]
+		}
+	}
+	c.req.Mode, c.req.Paths, c.next, c.reverser = "", []string{path}, next, false
+	return moves
 }

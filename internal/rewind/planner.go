@@ -7,6 +7,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/span"
+	"github.com/unstitch-dev/unstitch/internal/tree"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 	"github.com/unstitch-dev/unstitch/journal"
 )
@@ -17,6 +18,8 @@ type planner struct {
 	tx   *journal.Snapshot
 	req  wire.Request
 	mode string
+	// paths is empty unless the operation is about only some files.
+	paths tree.Selection
 	// next is the dead sets after the operation.
 	next   record.Planes
 	target journal.Entry
@@ -40,7 +43,7 @@ type planner struct {
 }
 
 func newPlanner(tx *journal.Snapshot, req wire.Request, mode string) *planner {
-	return &planner{tx: tx, req: req, mode: mode, next: tx.Dead(), cascade: req.Cascade, reads: map[int64][]string{}}
+	return &planner{tx: tx, req: req, mode: mode, paths: Select(tx, req.Paths), next: tx.Dead(), cascade: req.Cascade, reads: map[int64][]string{}}
 }
 
 // Plan plans a request that has passed Check. Head is the newest entry when it was
@@ -61,6 +64,7 @@ func Plan(tx *journal.Snapshot, req wire.Request, head int64) (*Draft, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.narrow()
 	planners, err := p.followSends()
 	if err != nil {
 		return nil, err

@@ -66,7 +66,7 @@ func Check(req wire.Request) error {
 	if err := checkFields(req); err != nil {
 		return err
 	}
-	if err := checkFilter(req); err != nil {
+	if err := cmp.Or(checkFilter(req), checkPaths(req)); err != nil {
 		return err
 	}
 	invalid := func(format string, args ...any) *fault.Error { return fault.New(fault.InvalidField, format, args...) }
@@ -103,6 +103,7 @@ func checkFields(req wire.Request) error {
 	}{
 		{"target_entry_id", req.TargetEntryID != "", takes(wire.Rewind, wire.Revert)},
 		{"targets", len(req.Targets) > 0, takes(wire.Revert)},
+		{"paths", req.Paths != nil, takes(wire.Rewind, wire.Revert)},
 		{"count", req.Count != nil, takes(wire.Undo)},
 		{"mode", req.Mode != "", takes(wire.Rewind, wire.Revert, wire.Undo)},
 		{"effects", len(req.Effects) > 0, takes(wire.Compensate)},
@@ -119,7 +120,12 @@ func checkFields(req wire.Request) error {
 }
 
 // Mode returns a request's mode, or the default.
-func Mode(req wire.Request) string { return cmp.Or(req.Mode, Both) }
+func Mode(req wire.Request) string {
+	if len(req.Paths) > 0 {
+		return cmp.Or(req.Mode, FilesOnly)
+	}
+	return cmp.Or(req.Mode, Both)
+}
 
 // Wait returns how long a request waits for the run in flight.
 func Wait(req wire.Request) time.Duration {
@@ -143,6 +149,6 @@ func Meaning(req wire.Request) string {
 	if req.Count != nil {
 		count = *req.Count
 	}
-	return tree.Hash(fmt.Appendf(nil, "%s %q %d %s %v %v %v %q %d %d %d %q", req.Operation, targets(req), count, Mode(req),
-		req.WithDependents, req.Cascade, req.Rerun, req.Threads, req.Deployment, req.Since.Unix(), req.Until.Unix(), req.Matching))
+	return tree.Hash(fmt.Appendf(nil, "%s %q %d %s %v %v %v %q %d %d %d %q %q", req.Operation, targets(req), count, Mode(req),
+		req.WithDependents, req.Cascade, req.Rerun, req.Threads, req.Deployment, req.Since.Unix(), req.Until.Unix(), req.Matching, req.Paths))
 }

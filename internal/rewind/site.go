@@ -3,7 +3,6 @@ package rewind
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/tree"
@@ -37,15 +36,7 @@ func (p *Part) SetSite(now tree.Site, already []string) {
 	if moved >= 0 && now.Head != "" {
 		warn("Git's HEAD has moved: the files were changed on %s, and %s is checked out now.", p.sites[moved].Head, now.Head)
 	}
-	if len(already) == 0 {
-		return
+	if len(already) > 0 {
+		warn("Already as before, so left alone: %s.", listPaths(already))
 	}
-	names := make([]string, min(len(already), maxWarned))
-	for i := range names {
-		names[i] = fmt.Sprintf("%q", already[i])
-	}
-	if more := len(already) - len(names); more > 0 {
-		names = append(names, fmt.Sprintf("and %d more", more))
-	}
-	warn("Already as before, so left alone: %s.", strings.Join(names, ", "))
 }

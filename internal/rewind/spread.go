@@ -42,6 +42,7 @@ func (p *planner) followReads() {
 		if len(found) == 0 || !p.req.WithDependents || p.takeRuns(found) != nil {
 			break
 		}
+		p.narrow()
 	}
 }
 

@@ -32,6 +32,8 @@ type Request struct {
 	Except         []string `json:"except,omitempty"`
 	RepeatEffects  bool     `json:"repeat_effects,omitempty"`
 	Note           string   `json:"note,omitempty" outside:"yes"`
+	// Paths narrows a rewind or a revert to these files, and those under these directories.
+	Paths []string `json:"paths,omitzero"`
 	// These belong to revert. Threads is AllThreads for the agent and all its threads, and the
 	// rest pick runs in place of a target.
 	Threads    string    `json:"threads,omitempty"`

@@ -2,16 +2,12 @@ package workspace
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"path"
 	"slices"
 
-	"github.com/aymanbagabas/go-udiff"
-
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/tree"
-	"github.com/unstitch-dev/unstitch/internal/workspace/merge"
 )
 
 // The values of File.Action.
@@ -221,7 +217,7 @@ func (o outcome) report(verdicts []*verdict, opts Options) (Resolution, error) {
 		}
 		file := v.describe(opts.Conflicts)
 		if opts.Diff && !v.stuck {
-			file.Diff = v.diff(wanted)
+			file.Diff = Diff(tree.Change{Path: v.name, Before: v.disk, After: v.want}, v.made[v.disk.Hash], wanted)
 		}
 		r.Files = append(r.Files, file)
 	}
@@ -269,31 +265,6 @@ func (v *verdict) describe(conflicts string) File {
 		file.Action = ActionMerge
 	}
 	return file
-}
-
-func (v *verdict) diff(wanted []byte) string {
-	from, to, modes := "a/"+v.name, "b/"+v.name, ""
-	switch {
-	case !v.disk.IsFile():
-		from = "/dev/null"
-	case !v.want.IsFile():
-		to = "/dev/null"
-	case v.disk.Mode != v.want.Mode:
-		modes = fmt.Sprintf("old mode %s\nnew mode %s\n", modeText(v.disk), modeText(v.want))
-	}
-	found := v.made[v.disk.Hash]
-	if v.disk.Hash != v.want.Hash && (!merge.IsText(found) || !merge.IsText(wanted)) {
-		return fmt.Sprintf("%sBinary files %s and %s differ\n", modes, from, to)
-	}
-	return modes + udiff.Unified(from, to, string(found), string(wanted))
-}
-
-// modeText gives a symlink the mode that git does.
-func modeText(v tree.Version) string {
-	if v.Link {
-		return "120000"
-	}
-	return fmt.Sprintf("%04o", v.Mode)
 }
 
 func unreadable(name string, err error) error {

@@ -28,10 +28,10 @@ func (p Page) Runs(runs []journal.Run) {
 	for _, r := range runs {
 		rows = append(rows, []string{
 			Run(r.Number), Time(r.Timestamp), r.Trigger, Standing(r), printable.Line(r.Input, narrow),
-			printable.Line(strings.Join(slices.Compact(slices.Clone(r.Tools)), ", "), narrow), printable.Line(cmp.Or(r.Error, r.Response), narrow),
+			printable.Line(strings.Join(slices.Compact(slices.Clone(r.Tools)), ", "), narrow), changedFiles(r), printable.Line(cmp.Or(r.Error, r.Response), narrow),
 		})
 	}
-	p.Table([]string{"TARGET", "TIME", "TRIGGER", "STATUS", "INPUT", "TOOLS", "REPLY"}, rows)
+	p.Table([]string{"TARGET", "TIME", "TRIGGER", "STATUS", "INPUT", "TOOLS", "FILES", "REPLY"}, rows)
 }
 
 // RunsAcross prints the runs of several threads.
@@ -44,10 +44,10 @@ func (p Page) RunsAcross(runs []journal.Run) {
 		}
 		rows = append(rows, []string{
 			Whole(r.Thread), Run(r.Number), Time(r.Timestamp), deployment, Standing(r),
-			printable.Line(r.Input, narrow), printable.Line(cmp.Or(r.Error, r.Response), narrow),
+			printable.Line(r.Input, narrow), changedFiles(r), printable.Line(cmp.Or(r.Error, r.Response), narrow),
 		})
 	}
-	p.Table([]string{"THREAD", "TARGET", "TIME", "DEPLOYMENT", "STATUS", "INPUT", "REPLY"}, rows)
+	p.Table([]string{"THREAD", "TARGET", "TIME", "DEPLOYMENT", "STATUS", "INPUT", "FILES", "REPLY"}, rows)
 }
 
 // Standing returns how a run ended, or on which planes it is undone.

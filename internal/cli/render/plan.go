@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/journal"
 )
@@ -36,7 +37,7 @@ func (p Page) Plan(plan journal.Plan) {
 		in.Linef("run again: %s", ranges(plan.Rerun, plan.Totals.Rerun))
 	}
 	for _, other := range plan.Cascade {
-		in.Linef("cascade to %s:", other.Name)
+		in.Linef("cascade to %s:", Whole(other.Name))
 		in.Indented().Plan(other.Plan)
 	}
 	in.Warnings(plan.Warnings)
@@ -101,14 +102,14 @@ func (p Page) state(plan journal.Plan) {
 }
 
 func (p Page) files(plan journal.Plan) {
-	section(p, "files", plan.Files, plan.Totals.Files, func(f journal.FileAction) []string { return []string{f.Action, f.Path, f.Reason} })
+	section(p, "files", plan.Files, plan.Totals.Files, func(f journal.FileAction) []string {
+		return []string{f.Action, printable.Path(f.Path), f.Reason}
+	})
 	if plan.Workspace != "" {
-		p.Linef("workspace: %s", plan.Workspace)
+		p.Linef("workspace: %s", printable.Path(plan.Workspace))
 	}
 	for _, f := range plan.Files {
-		if f.Diff != "" {
-			p.Indented().Linef("%s", strings.TrimSuffix(f.Diff, "\n"))
-		}
+		p.Indented().Diff(f.Diff)
 	}
 }
 

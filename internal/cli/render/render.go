@@ -25,6 +25,7 @@ const (
 type Page struct {
 	w      io.Writer
 	indent string
+	colour bool
 	err    *error
 }
 

@@ -1,0 +1,90 @@
+package render
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"charm.land/lipgloss/v2"
+
+	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/printable"
+	"github.com/unstitch-dev/unstitch/journal"
+)
+
+var (
+	plain   = lipgloss.NewStyle().TabWidth(lipgloss.NoTabConversion)
+	heading = plain.Bold(true)
+	marks   = map[byte]lipgloss.Style{'+': plain.Foreground(lipgloss.Green), '-': plain.Foreground(lipgloss.Red), '@': plain.Foreground(lipgloss.Cyan)}
+)
+
+// Coloured returns the page with its diffs in colour.
+func (p Page) Coloured() Page {
+	p.colour = true
+	return p
+}
+
+// Diff prints a unified diff. What a terminal would not show is marked rather than dropped,
+// since it may be the very change.
+func (p Page) Diff(diff string) {
+	var out strings.Builder
+	inHunks := false
+	for line := range strings.Lines(printable.Visible(diff)) {
+		line = strings.TrimSuffix(line, "\n")
+		inHunks = inHunks && !strings.HasPrefix(line, "diff ") || strings.HasPrefix(line, "@@")
+		if p.colour && line != "" {
+			style := heading
+			if inHunks {
+				style = marks[line[0]].TabWidth(lipgloss.NoTabConversion)
+			}
+			line = style.Render(strings.TrimSuffix(line, "\r"))
+		}
+		out.WriteString(p.indent + line + "\n")
+	}
+	if *p.err == nil {
+		_, *p.err = io.WriteString(p.w, out.String())
+	}
+}
+
+// Gaps returns a line for each thing that a run's diffs leave unsaid.
+func Gaps(run host.RunDetail) []string {
+	var lines, undone []string
+	for _, change := range run.Changes {
+		if change.Omitted != "" {
+			lines = append(lines, fmt.Sprintf("Not shown: %s, because %s.", printable.Path(change.Path), Whole(change.Omitted)))
+		}
+		if change.Undone {
+			undone = append(undone, printable.Path(change.Path))
+		}
+	}
+	if more := run.TotalChanges - len(run.Changes); more > 0 {
+		lines = append(lines, fmt.Sprintf("Not shown: %s.", Count(more, "more file")))
+	}
+	for _, unsaved := range run.Unsaved {
+		lines = append(lines, fmt.Sprintf("Changed but not saved: %s (%s).", printable.Path(unsaved.Path), Whole(unsaved.Why)))
+	}
+	if len(undone) > 0 {
+		lines = append(lines, "Taken back since: "+Brief(strings.Join(undone, ", ")))
+	}
+	return lines
+}
+
+// changedFiles names as many of a run's files as fit in a table's cell, and counts the rest.
+func changedFiles(r journal.Run) string {
+	var cell string
+	shown := 0
+	for _, name := range r.Files {
+		name = printable.Line(printable.Path(name), narrow)
+		if shown > 0 && len(cell)+len(name) > narrow {
+			break
+		}
+		cell, shown = cell+", "+name, shown+1
+	}
+	switch rest := len(r.Files) - shown; {
+	case r.MoreFiles:
+		cell += ", and more"
+	case rest > 0:
+		cell += fmt.Sprintf(", and %d more", rest)
+	}
+	return strings.TrimPrefix(cell, ", ")
+}
