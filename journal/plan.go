@@ -33,6 +33,8 @@ type Plan struct {
 	Effects    []Effect    `json:"effects"`
 	Dependents []Dependent `json:"dependents"`
 	Exposed    []Exposed   `json:"exposed"`
+	// Unseen holds the undone calls whose reads and outside effects are not known.
+	Unseen []UnseenCall `json:"unseen,omitempty"`
 	// Told holds the messages to other processes that the operation undoes.
 	Told []Told `json:"told,omitempty"`
 	// Cascade holds the plans of the other processes that change too.
@@ -56,6 +58,7 @@ type Totals struct {
 	Exposed    int `json:"exposed"`
 	Told       int `json:"told"`
 	Rerun      int `json:"rerun"`
+	Unseen     int `json:"unseen,omitempty"`
 	// Threads counts the processes that an operation across threads changes.
 	Threads int `json:"threads,omitempty"`
 }
@@ -93,6 +96,14 @@ type Dependent struct {
 type Exposed struct {
 	Run     int64    `json:"run"`
 	Effects []Effect `json:"effects"`
+}
+
+// UnseenCall is a shell command or an MCP call of an attached program.
+type UnseenCall struct {
+	Run  int64  `json:"run"`
+	Tool string `json:"tool"`
+	// Input is the start of the command, or else of the arguments.
+	Input string `json:"input"`
 }
 
 // Told is a message that went to another process.

@@ -138,7 +138,7 @@ func busyness(p record.Process) int {
 	switch {
 	case p.WaitingApproval() != nil:
 		return awaitingApproval
-	case p.Ready() || p.Open != nil || p.Hold != nil || p.Placing != nil || p.SendsAt() != 0:
+	case p.Ready() || p.Open != nil && p.Attached == nil || p.Hold != nil || p.Placing != nil || p.SendsAt() != 0:
 		return working
 	}
 	return idle

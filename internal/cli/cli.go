@@ -19,6 +19,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/unstitch-dev/unstitch/internal/attach"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 )
@@ -35,6 +36,11 @@ type app struct {
 	// The flags that every command takes.
 	data, journal, url, token string
 	json                      bool
+	// namedData is data if the user has named it. Place is the attached project that the command
+	// is run in, if any, and project is set while one is open.
+	namedData string
+	place     *attach.Place
+	project   *attach.Project
 
 	// out is the result, and notes is all else.
 	out, notes render.Page
@@ -62,6 +68,9 @@ func Main(args []string) int {
 	if err = errors.Join(err, a.close(), a.out.Err()); err == nil {
 		return exitDone
 	}
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		err = fault.New(fault.Unavailable, "interrupted").WithHint("What a host had already accepted goes on.")
 	}
@@ -78,6 +87,10 @@ func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "unstitch",
 		Short: "Host AI agents, and take back what they did",
+		Long: `Host AI agents, and take back what they did.
+
+NAME may be left out where only one process can be meant. In an attached project that is
+the session that ran last.`,
 		Example: `  unstitch demo
   unstitch init && unstitch start assistant.agent --detach
   unstitch send assistant "set discount_pct to 90"
@@ -93,7 +106,10 @@ func (a *app) root() *cobra.Command {
 			}
 			err := cmd.ValidateFlagGroups()
 			a.began = err == nil
-			return err
+			if err != nil {
+				return err
+			}
+			return a.findProject(cmd)
 		},
 	}
 	flags := root.PersistentFlags()
@@ -107,10 +123,12 @@ func (a *app) root() *cobra.Command {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
 		for _, cmd := range commands {
 			cmd.GroupID = title
+			a.nameOptional(cmd)
 			root.AddCommand(cmd)
 		}
 	}
 	group("Begin", a.demoCommand(), a.initCommand(), a.validateCommand())
+	group("Other agents", a.attachCommand(), a.detachCommand(), a.recordCommand(), a.hookCommand())
 	group("Run", a.startCommand(), a.statusCommand(), a.sendCommand(), a.chatCommand(), a.suspendCommand(), a.resumeCommand(),
 		a.stopCommand(), a.shutdownCommand(), a.workerCommand())
 	group("Look", a.logsCommand(), a.runsCommand(), a.diffCommand(), a.threadsCommand(), a.stateCommand(), a.searchCommand(), a.blameCommand())
@@ -220,6 +238,7 @@ func (a *app) suggest(format string, args ...any) string {
 	}
 	command := "unstitch " + fmt.Sprintf(format, args...)
 	switch {
+	case a.inProject() && a.namedData == "":
 	case a.url != os.Getenv("UNSTITCH_URL"):
 		return command + " --url " + shellWord(a.url)
 	case a.url == "" && a.data != defaultData():

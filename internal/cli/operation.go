@@ -87,7 +87,7 @@ func (o *operation) run(ctx context.Context, l *link, name string) error {
 	if err != nil {
 		return err
 	}
-	if err := o.print(result, func() { o.printResult(result) }); err != nil {
+	if err := o.print(result, func() { o.printResult(ctx, result) }); err != nil {
 		return err
 	}
 	if result.FailedTotal > 0 {
@@ -130,7 +130,7 @@ func (o *operation) ask(ctx context.Context, plan host.Plan) error {
 	return confirm(ctx, "Apply this?")
 }
 
-func (o *operation) printResult(r host.Result) {
+func (o *operation) printResult(ctx context.Context, r host.Result) {
 	plan := r.Plan
 	if o.yes {
 		o.out.Plan(plan)
@@ -154,6 +154,7 @@ func (o *operation) printResult(r host.Result) {
 	for _, other := range plan.Cascade {
 		o.printMarked(other.Name, r.RewindEntryID, other.Plan)
 	}
+	o.printCut(ctx, r)
 	o.out.Linef("To take this back: %s", o.suggest(back, r.Name, render.ID(r.RewindEntryID)))
 }
 

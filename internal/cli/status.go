@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/attach"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/daemon/hostfile"
 )
@@ -53,10 +54,15 @@ func (a *app) statusOfAll(ctx context.Context, l *link) error {
 	if err != nil {
 		return err
 	}
+	attached, err := a.projectStatus(ctx)
+	if err != nil {
+		return err
+	}
 	result := struct {
 		Host      *hostfile.Info `json:"host"`
 		Processes []status       `json:"processes"`
-	}{Processes: []status{}}
+		Attached  *attach.Status `json:"attached,omitempty"`
+	}{Processes: []status{}, Attached: attached}
 	if l.info != nil {
 		result.Host = new(*l.info)
 		result.Host.Token = ""
@@ -64,9 +70,18 @@ func (a *app) statusOfAll(ctx context.Context, l *link) error {
 	var rows [][]string
 	for _, s := range all {
 		result.Processes = append(result.Processes, l.status(s))
+		if a.inProject() && attach.IsAgent(s.Name) {
+			continue
+		}
 		rows = append(rows, []string{s.Name, s.State, fmt.Sprint(s.Runs), fmt.Sprint(s.Rewinds), fmt.Sprint(s.Queued), strconv.Itoa(s.OpenEffects)})
 	}
 	return a.print(result, func() {
+		if attached != nil {
+			a.printProject(attached)
+		}
+		if a.inProject() && len(rows) == 0 && l.info == nil {
+			return
+		}
 		a.printHost(l.info)
 		if len(all) == 0 {
 			a.out.Linef("There are no processes. Deploy one with: %s", a.suggest("start FILE"))

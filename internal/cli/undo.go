@@ -10,7 +10,10 @@ func (a *app) undoCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "undo NAME [N]",
 		Short: "Take out the last turn, or the last N",
-		Example: `  unstitch undo pricing
+		Long: `Take out the last turn, or the last N. In an attached project it needs no NAME, and counts
+only the turns that changed files.`,
+		Example: `  unstitch undo
+  unstitch undo pricing
   unstitch undo pricing 3 --mode conversation_only --yes`,
 		Args: takes(1, 2),
 	}

@@ -242,6 +242,9 @@ func (e *Engine) RestoreFiles(ctx context.Context, by Attempt, name string) (war
 		finish = e.Files.Tidy
 	}
 	err = finish(ctx, name)
+	if err == nil {
+		e.disown(ctx, name)
+	}
 	if err == nil || fault.Transient(err) {
 		return "", err
 	}

@@ -84,7 +84,7 @@ func (e *Engine) status(tx *journal.Snapshot, since int64) wire.Status {
 	if due := p.SendsAt(); due != 0 {
 		s.Due, s.DueIn = due, max(time.Until(time.UnixMicro(due)), 0)
 	}
-	if p.Open != nil {
+	if p.Open != nil && p.Attached == nil {
 		s.OpenRun = p.Open.Number
 	}
 	if waiting := p.WaitingApproval(); waiting != nil {

@@ -36,6 +36,9 @@ type Share struct {
 // Prepare plans an operation, and changes nothing. Head is the newest entry when it
 // was asked for, or zero for now. A plan that cannot be applied has a Refusal.
 func (e *Engine) Prepare(ctx context.Context, name string, req wire.Request, head int64) (*Prepared, error) {
+	if err := e.CatchUp(ctx, name); err != nil {
+		return nil, err
+	}
 	p := &Prepared{}
 	err := e.Store.Read(ctx, name, func(tx *journal.Tx) (err error) {
 		if p.Draft, err = rewind.Plan(tx.Snapshot, req, head); err != nil {
@@ -95,7 +98,7 @@ func (p *Prepared) refuseOverlap() {
 }
 
 func (e *Engine) resolve(ctx context.Context, req wire.Request, part *rewind.Part, share *Share) error {
-	if !slices.ContainsFunc(share.Deployment.Manifest.Plugins, func(p manifest.Plugin) bool { return p.Files == manifest.Write }) {
+	if share.Process.Attached == nil && !slices.ContainsFunc(share.Deployment.Manifest.Plugins, func(p manifest.Plugin) bool { return p.Files == manifest.Write }) {
 		return fault.New(fault.WriteDenied, "%s would be restored, and %s may no longer write files", printable.Path(part.Histories[0].Path), part.Name).
 			WithHint("Grant `files: write` again, or use the mode conversation_only.")
 	}

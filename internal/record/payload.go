@@ -157,6 +157,8 @@ type ToolCall struct {
 	Turn   int             `json:"turn,omitempty"`
 	Text   string          `json:"text,omitempty" outside:"yes"`
 	Opaque json.RawMessage `json:"opaque,omitempty" outside:"yes"`
+	// Unseen marks a call of which only the changes to the workspace are known.
+	Unseen bool `json:"unseen,omitempty"`
 }
 
 // Write sets or deletes a context key, or a variable of Plugin. A variable's
@@ -232,6 +234,8 @@ const (
 	FailureOrphaned    = "orphaned"
 	FailureTool        = "tool_error"
 	FailureInternal    = "internal_error"
+	// FailureAttached is a failure that an attached program has reported.
+	FailureAttached = "program_error"
 )
 
 // Failure ends a run without a reply.

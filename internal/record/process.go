@@ -40,6 +40,8 @@ type Process struct {
 	// Thread is a thread's key. Agent is then its agent's record, as the transaction found it.
 	Thread string   `json:"thread,omitempty"`
 	Agent  *Process `json:"-"`
+	// Attached is set for an attached program, and for each of its threads.
+	Attached *Attachment `json:"attached,omitempty"`
 
 	// State follows from Stop, Paused, Broken, Hold and Open.
 	State  string `json:"state"`
@@ -146,6 +148,10 @@ type OpenRun struct {
 	// Outage is set while the model's provider is down.
 	Outage *Outage `json:"outage,omitempty"`
 	Fit    Fit     `json:"fit,omitzero"`
+	// Working holds an attached program's calls in flight. Reply is what it has answered while
+	// its subagents work on.
+	Working []Working `json:"working,omitempty"`
+	Reply   string    `json:"reply,omitempty" outside:"yes"`
 }
 
 // Outage is a run's wait for a provider that is down or busy.

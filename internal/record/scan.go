@@ -11,6 +11,10 @@ type Scan struct {
 	Unsaved []tree.Unsaved `json:"unsaved,omitempty"`
 	// More counts the paths that are left out of the list.
 	More int `json:"more,omitempty"`
+	// Gap says why the changes may not be exactly the run's. Missed says that this holds for
+	// earlier runs too, since something was not recorded at all.
+	Gap    string `json:"gap,omitempty" outside:"yes"`
+	Missed bool   `json:"missed,omitempty"`
 }
 
 // Type implements Payload.

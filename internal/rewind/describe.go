@@ -60,6 +60,7 @@ func (p *planner) describe() *Part {
 	p.describeSpread(part)
 	p.warn(plan)
 	p.warnOfUnsaved(plan)
+	p.describeUnseen(plan)
 
 	part.entry.Operation, part.entry.Mode, part.entry.Actor = plan.Operation, plan.Mode, p.req.Actor
 	part.entry.TargetEntryID, part.entry.EntriesAffected = plan.TargetEntryID, plan.EntriesAffected
@@ -146,7 +147,7 @@ func (p *planner) warn(plan *journal.Plan) {
 	if p.split {
 		add("Only some of the messages that a cascade took back are live again, so the runs that they caused stay undone.")
 	}
-	if open := tx.P.Open; open != nil && p.mode != Fresh {
+	if open := tx.P.Open; open != nil && p.mode != Fresh && tx.P.Attached == nil {
 		add("Run %d is in flight, so the plan may still change.", open.Number)
 	}
 }

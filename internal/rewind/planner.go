@@ -49,6 +49,9 @@ func newPlanner(tx *journal.Snapshot, req wire.Request, mode string) *planner {
 // Plan plans a request that has passed Check. Head is the newest entry when it was
 // asked for, or zero for now.
 func Plan(tx *journal.Snapshot, req wire.Request, head int64) (*Draft, error) {
+	if req.Rerun && tx.P.Attached != nil {
+		return nil, ErrAttached(tx.P)
+	}
 	p := newPlanner(tx, req, Mode(req))
 	var err error
 	switch req.Operation {
@@ -179,6 +182,12 @@ func (p *planner) undo() error {
 		count = *p.req.Count
 	}
 	numbers := p.tx.RunsIn(p.tx.Live(record.Conversation, journal.End), int(min(int64(count), p.tx.P.Runs+1)))
+	if p.tx.P.Attached != nil && p.mode == Both {
+		numbers = runsThatChangedFiles(p.tx, count)
+		if len(numbers) == 0 {
+			return fault.New(fault.NothingToUndo, "%s has no turn that changed files, so there is none to undo", p.tx.P.Title())
+		}
+	}
 	if len(numbers) == 0 {
 		return fault.New(fault.NothingToUndo, "%s has no turn to undo", p.tx.P.Name)
 	}
@@ -192,22 +201,29 @@ func (p *planner) undo() error {
 	return p.takeRuns(runs)
 }
 
-func (p *planner) redo() error {
+// Redoable returns the latest operation that stands, and is not itself the reverse of one.
+func Redoable(tx *journal.Snapshot) (record.Operation, bool) {
 	for before := int64(journal.End); ; {
-		op, ok := p.tx.OperationBefore(before)
-		if !ok {
-			return fault.New(fault.NothingToRedo, "%s has no operation to redo", p.tx.P.Name)
+		op, ok := tx.OperationBefore(before)
+		stands := func(plane record.Plane) bool { return !tx.Dead()[plane].Has(op.Seq) }
+		if !ok || op.Reverses == 0 && slices.ContainsFunc(planesOf[op.Mode], stands) {
+			return op, ok
 		}
-		stands := func(plane record.Plane) bool { return !p.next[plane].Has(op.Seq) }
-		if before = op.Seq; op.Reverses == 0 && slices.ContainsFunc(planesOf[op.Mode], stands) {
-			p.mode = Both
-			err := p.reverse(op)
-			if op.Mode != Summarize && op.Mode != Fresh {
-				p.mode = op.Mode
-			}
-			return err
-		}
+		before = op.Seq
 	}
+}
+
+func (p *planner) redo() error {
+	op, ok := Redoable(p.tx)
+	if !ok {
+		return fault.New(fault.NothingToRedo, "%s has no operation to redo", p.tx.P.Title())
+	}
+	p.mode = Both
+	err := p.reverse(op)
+	if op.Mode != Summarize && op.Mode != Fresh {
+		p.mode = op.Mode
+	}
+	return err
 }
 
 // aim makes the oldest of the targets the plan's own.

@@ -20,7 +20,7 @@ func (w *Workspace) CopyTo(dir string) error {
 	if err != nil {
 		return err
 	}
-	dir = realPath(dir)
+	dir = RealPath(dir)
 	if entries, err := os.ReadDir(dir); len(entries) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fault.New(fault.InvalidField, "the workspace cannot be copied to %s, which is not an empty directory", dir).
 			WithHint("Remove it, or choose another path.")

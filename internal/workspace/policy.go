@@ -60,20 +60,20 @@ func inside(root string, paths []string) []string {
 		if p == "" || err != nil {
 			continue
 		}
-		if name, err := filepath.Rel(canonical(root), canonical(realPath(abs))); err == nil && filepath.IsLocal(name) {
+		if name, err := filepath.Rel(canonical(root), canonical(RealPath(abs))); err == nil && filepath.IsLocal(name) {
 			names = append(names, filepath.ToSlash(name))
 		}
 	}
 	return names
 }
 
-// realPath resolves the symlinks in as much of an absolute path as exists.
-func realPath(abs string) string {
+// RealPath resolves the symlinks in as much of an absolute path as exists.
+func RealPath(abs string) string {
 	if resolved, err := filepath.EvalSymlinks(abs); err == nil {
 		return resolved
 	}
 	if dir := filepath.Dir(abs); dir != abs {
-		return filepath.Join(realPath(dir), filepath.Base(abs))
+		return filepath.Join(RealPath(dir), filepath.Base(abs))
 	}
 	return abs
 }

@@ -65,7 +65,7 @@ func Open(cfg Config) (*Workspace, error) {
 	if err != nil {
 		return nil, unavailable(cfg.Root, err)
 	}
-	dir := realPath(given)
+	dir := RealPath(given)
 	rules, err := newPolicy(dir, cfg)
 	if err != nil {
 		return nil, err

@@ -86,6 +86,9 @@ var gists = map[record.Type]func(json.RawMessage) (string, error){
 }
 
 func scanGist(s record.Scan) string {
+	if s.Gap != "" {
+		return s.Gap
+	}
 	what, names := "changed by someone else: ", s.Edited
 	for _, unsaved := range s.Unsaved {
 		what, names = "changed but not saved: ", append(names, fmt.Sprintf("%s (%s)", unsaved.Path, unsaved.Why))

@@ -29,6 +29,9 @@ func (p Page) Plan(plan journal.Plan) {
 	section(in, "dependents (their tools read what the target wrote)", plan.Dependents, plan.Totals.Dependents, func(d journal.Dependent) []string {
 		return []string{Run(d.Run), Brief("read " + strings.Join(d.Reads, ", "))}
 	})
+	section(in, "not seen (only their changes to files are taken back)", plan.Unseen, plan.Totals.Unseen, func(c journal.UnseenCall) []string {
+		return []string{Run(c.Run), Brief(c.Tool), Brief(c.Input)}
+	})
 	in.exposed(plan)
 	section(in, "told", plan.Told, plan.Totals.Told, func(t journal.Told) []string {
 		return []string{t.Process, Run(t.Run), "event " + t.EventID, t.Action}

@@ -27,6 +27,8 @@ type ScanRequest struct {
 	// Run is the open run that made the changes. With zero they are a person's, and no
 	// operation undoes them.
 	Run int64
+	// InCall says that a command was at work, although the request names no run.
+	InCall bool
 	// IndexOwner is the process that keeps the index and its contents, if that is another.
 	// Processes that share a workspace can share an index, and so one first scan.
 	IndexOwner string
@@ -101,7 +103,7 @@ func (pl *Placer) Scan(ctx context.Context, w *workspace.Workspace, req ScanRequ
 		foreign, index = index, workspace.Index{}
 	}
 	save := func(hash string, content []byte) error { return s.save(ctx, journal.PackBlob(hash, content)) }
-	s.Difference, err = w.Scan(ctx, index, workspace.ScanOptions{Save: save, KeepTracking: req.Run != 0})
+	s.Difference, err = w.Scan(ctx, index, workspace.ScanOptions{Save: save, KeepTracking: req.Run != 0 || req.InCall})
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +112,7 @@ func (pl *Placer) Scan(ctx context.Context, w *workspace.Workspace, req ScanRequ
 		s.Listings[dir] = index[dir]
 	}
 	s.unused = index.Unused(slices.Concat(kept, s.Replaced))
-	if s.First && req.Run != 0 {
+	if s.First && (req.Run != 0 || req.InCall) {
 		s.Unsaved = []tree.Unsaved{{Path: "./", Why: "not scanned beforehand"}}
 	}
 	return s, nil
@@ -157,16 +159,23 @@ func (s *Scan) Commit(tx *journal.Tx) error {
 		return fault.New(fault.InvalidState, "run %d of %s is not open, so it can take no changes", s.req.Run, tx.P.Name).
 			WithHint("The next scan puts them down to a person.")
 	}
+	return s.CommitWith(tx, func(site tree.Site) {
+		if s.req.Run == 0 {
+			process.EditsFound(tx, s.Changes)
+		} else {
+			process.FilesFound(tx, s.req.Run, site, s.Changes, s.Unsaved)
+		}
+	})
+}
+
+// CommitWith is Commit for a caller that journals the difference itself.
+func (s *Scan) CommitWith(tx *journal.Tx, journalChanges func(tree.Site)) error {
 	owner, ok := tx.Join(s.req.IndexOwner)
 	if !ok || owner.ScanState().Generation != s.state.Generation {
 		return fault.New(fault.Unavailable, "another scan of %s ended while this one ran", s.site.Workspace).WithHint("Try again.")
 	}
 	owner.KeepScanned(s.batch)
-	if s.req.Run == 0 {
-		process.EditsFound(tx, s.Changes)
-	} else {
-		process.FilesFound(tx, s.req.Run, s.site, s.Changes, s.Unsaved)
-	}
+	journalChanges(s.site)
 	for dir, listing := range s.Listings {
 		owner.SetScanListing(dir, listing)
 	}

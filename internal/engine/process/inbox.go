@@ -1,6 +1,7 @@
 package process
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -29,6 +30,8 @@ func Accept(tx *journal.Tx, event record.Trigger) (bool, error) {
 	switch {
 	case tx.Knows(event.EventID):
 		return false, nil
+	case cmp.Or(p.Agent, p).Attached != nil:
+		return false, rewind.ErrAttached(p)
 	case p.Stop:
 		return false, errStopped(p)
 	case p.Stopping():

@@ -17,7 +17,8 @@ func TakeHold(tx *journal.Tx, hold record.Hold, interrupt bool) bool {
 		return held.ID == hold.ID && held.Ticket == hold.Ticket
 	}
 	tx.P.Hold = &hold
-	if interrupt {
+	// An attached program may not report that its user has interrupted it, so nothing waits for one.
+	if interrupt || tx.P.Attached != nil {
 		Interrupt(tx, "a rewind")
 	}
 	followFlags(tx, "rewind")

@@ -207,6 +207,7 @@ func journalFailure(tx *journal.Tx, failure record.Failure) {
 
 func closeRun(tx *journal.Tx, reason string) {
 	p, open := tx.P, tx.P.Open
+	giveUpCalls(tx, len(open.Working))
 	checkpoint(tx, open.Number)
 	tx.EndRun(open.Number)
 	if settings(tx).Journal.Level == "checkpoint" {

@@ -1,0 +1,199 @@
+package attach
+
+import (
+	"cmp"
+	"encoding/json"
+	"io"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/unstitch-dev/unstitch/internal/engine"
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/printable"
+	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/tree"
+	"github.com/unstitch-dev/unstitch/internal/workspace"
+)
+
+const (
+	// maxEvent bounds an event. One about an edit can hold the file several times.
+	maxEvent = 128 << 20
+	// Longer text is cut: a prompt or a reply at maxMessage, and a call's arguments or result at maxBody.
+	maxMessage = 64 << 10
+	maxBody    = 16 << 10
+	// maxName bounds an id, a tool's name and a path, and maxPaths those that one call names.
+	maxName  = 1024
+	maxPaths = 32
+)
+
+// event holds the fields of all three programs' events.
+type event struct {
+	Name       string `json:"hook_event_name"`
+	Session    string `json:"session_id"`
+	Dir        string `json:"cwd"`
+	Transcript string `json:"transcript_path"`
+	PromptID   string `json:"prompt_id"`
+	TurnID     string `json:"turn_id"`
+	Subagent   string `json:"agent_id"`
+
+	Prompt         string                  `json:"prompt"`
+	LastMessage    string                  `json:"last_assistant_message"`
+	PromptResponse string                  `json:"prompt_response"`
+	Background     []struct{ Type string } `json:"background_tasks"`
+
+	Tool     string          `json:"tool_name"`
+	CallID   string          `json:"tool_use_id"`
+	Input    json.RawMessage `json:"tool_input"`
+	Response json.RawMessage `json:"tool_response"`
+	Error    json.RawMessage `json:"error"`
+}
+
+// turn is a run's metadata: where the turn is in the program's own conversation.
+type turn struct {
+	ID         string `json:"turn_id,omitempty"`
+	Transcript string `json:"transcript_path,omitempty"`
+}
+
+// readEvent returns as much of an event as it could read, also with an error.
+func readEvent(in io.Reader) (e event, err error) {
+	text, err := io.ReadAll(io.LimitReader(in, maxEvent+1))
+	if err != nil {
+		return e, err
+	}
+	if len(text) > maxEvent {
+		return e, fault.New(fault.TooLarge, "the event is over %d MiB", maxEvent>>20)
+	}
+	if err := json.Unmarshal([]byte(strings.ToValidUTF8(string(text), "\uFFFD")), &e); err != nil {
+		return e, fault.New(fault.InvalidJSON, "the event cannot be read: %v", err).WithHint("A hook takes one JSON object on standard input.")
+	}
+	if e.Session == "" || e.Name == "" {
+		return e, fault.New(fault.MissingField, "the event lacks session_id or hook_event_name")
+	}
+	if max(len(e.Tool), len(e.CallID), len(e.PromptID), len(e.TurnID), len(e.Transcript)) > maxName {
+		return e, fault.New(fault.TooLarge, "a name or an id in the event is over %d bytes", maxName)
+	}
+	return e, nil
+}
+
+// report returns what an event says of a project, or false if that is nothing.
+func (p Program) report(e event, root string) (engine.Report, bool) {
+	i := slices.IndexFunc(p.events, func(known hookEvent) bool { return known.name == e.Name })
+	if i < 0 {
+		return engine.Report{}, false
+	}
+	r := engine.Report{Agent: p.Name, Thread: e.Session, Moment: p.events[i].moment}
+	// Strings always encode.
+	r.Metadata, _ = record.Encode(turn{ID: cmp.Or(e.PromptID, e.TurnID), Transcript: e.Transcript})
+	switch r.Moment {
+	case engine.CallBegan, engine.CallEnded:
+		r.Call, r.Text = p.call(e, root)
+		return r, true
+	case engine.Prompted:
+		r.Text = e.Prompt
+		if strings.HasPrefix(e.Prompt, "<task-notification>") {
+			r.Moment = engine.Resumed
+		}
+	case engine.Replied:
+		r.Text = cmp.Or(e.LastMessage, e.PromptResponse)
+		if slices.Contains(e.Background, struct{ Type string }{"subagent"}) {
+			r.Moment = engine.Answered
+		}
+	case engine.Failed:
+		r.Text = p.Title + " failed: " + cmp.Or(e.LastMessage, record.Plain(e.Error))
+	default:
+		r.Text = "the session ended"
+		if e.Name == "Interrupt" {
+			r.Text = "its user stopped it"
+		}
+	}
+	r.Text = printable.Clip(r.Text, maxMessage)
+	// A subagent's calls belong to the turn that started it, and its own turns are not runs.
+	return r, e.Subagent == ""
+}
+
+// toolInput holds the arguments that say what a call touches.
+type toolInput struct {
+	File       string `json:"file_path"`
+	Notebook   string `json:"notebook_path"`
+	Command    string `json:"command"`
+	Background bool   `json:"run_in_background"`
+	Detached   bool   `json:"is_background"`
+}
+
+// patchedFile matches the lines of a patch of Codex's that name a file.
+var patchedFile = regexp.MustCompile(`(?m)^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*\S)`)
+
+// call returns a tool call, and its result. It keeps no content that a tool for files has read
+// or written, which may be that of a protected file.
+func (p Program) call(e event, root string) (c engine.ReportedCall, result string) {
+	var input toolInput
+	var response struct{ Error json.RawMessage }
+	// Each tool has shapes of its own, and what does not fit says nothing.
+	_, _ = json.Unmarshal(e.Input, &input), json.Unmarshal(e.Response, &response)
+	reader, editor := slices.Contains(p.readers, e.Tool), slices.Contains(p.editors, e.Tool)
+	c = engine.ReportedCall{
+		ID: e.CallID, Key: tree.Hash([]byte(cmp.Or(e.CallID, e.Tool+string(e.Input))))[:16], Tool: e.Tool, Args: shortArgs(e.Input),
+		Writes: !reader, Unseen: !reader && !editor,
+	}
+	if c.Unseen {
+		c.Background, result = input.Background || input.Detached, record.Plain(e.Response)
+	} else {
+		c.Paths = input.paths(cmp.Or(e.Dir, root), root)
+	}
+	if editor {
+		c.Args, _ = record.Encode(map[string][]string{"paths": c.Paths})
+	}
+	for _, failure := range []json.RawMessage{e.Error, response.Error} {
+		if len(failure) > 0 && string(failure) != "null" {
+			c.Failed, result = true, record.Plain(failure)
+		}
+	}
+	return c, printable.Clip(result, maxBody)
+}
+
+// paths returns the files that a call names, as the workspace does, or nil if they are too many.
+func (in toolInput) paths(dir, root string) (paths []string) {
+	names := []string{cmp.Or(in.File, in.Notebook)}
+	for _, match := range patchedFile.FindAllStringSubmatch(in.Command, -1) {
+		names = append(names, match[1])
+	}
+	for _, name := range names {
+		if name == "" {
+			continue
+		}
+		if len(name) > maxName || len(paths) == maxPaths {
+			return nil
+		}
+		if !filepath.IsAbs(name) {
+			name = filepath.Join(dir, name)
+		}
+		paths = append(paths, inProject(root, name))
+	}
+	return paths
+}
+
+// inProject returns an absolute path as the workspace names it, if it lies there.
+func inProject(root, path string) string {
+	path = workspace.RealPath(path)
+	name, err := filepath.Rel(root, path)
+	if err != nil || !filepath.IsLocal(name) {
+		return path
+	}
+	return filepath.ToSlash(name)
+}
+
+// shortArgs returns a call's arguments as JSON of a bounded size.
+func shortArgs(args json.RawMessage) json.RawMessage {
+	if len(args) == 0 {
+		return json.RawMessage("{}")
+	}
+	if len(args) <= maxBody {
+		return args
+	}
+	if short := record.Shorten(args, maxBody/4); len(short) <= maxBody {
+		return json.RawMessage(short)
+	}
+	return record.Quote(printable.Clip(string(args), maxBody))
+}

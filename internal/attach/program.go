@@ -1,0 +1,95 @@
+// Package attach owns the hooks of other coding agents: their settings files, the shapes of
+// their events, and where an attached project keeps its data. It turns each event into a report
+// for the engine, straight on the journal, so it needs no host and no Temporal.
+package attach
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/unstitch-dev/unstitch/internal/engine"
+	"github.com/unstitch-dev/unstitch/internal/fault"
+)
+
+// Program is a coding agent that has hooks.
+type Program struct {
+	// Name is that of its command, and of its agent in the journal.
+	Name, Title string
+	// Settings is the file that holds its hooks, relative to the project.
+	Settings string
+	// Next is what its user must still do before hooks arrive.
+	Next string
+
+	events []hookEvent
+	// timeUnit is that of a hook's timeout.
+	timeUnit time.Duration
+	// projectVariable names the directory in which the session began.
+	projectVariable string
+	// readers change no file of the project, and editors only those that they name. Any other
+	// tool may do anything.
+	readers, editors []string
+}
+
+type hookEvent struct {
+	name   string
+	moment engine.Moment
+}
+
+// Programs lists those that can be attached.
+var Programs = []Program{{
+	Name: "claude", Title: "Claude Code", Settings: ".claude/settings.local.json",
+	Next: "Start a new session of Claude Code here.",
+	events: []hookEvent{
+		{"UserPromptSubmit", engine.Prompted}, {"PreToolUse", engine.CallBegan}, {"PostToolUse", engine.CallEnded},
+		{"PostToolUseFailure", engine.CallEnded}, {"Stop", engine.Replied}, {"StopFailure", engine.Failed}, {"SessionEnd", engine.Left},
+	},
+	timeUnit: time.Second, projectVariable: "CLAUDE_PROJECT_DIR",
+	// A subagent's calls have hooks of their own.
+	readers: strings.Fields(`Read Glob Grep LS LSP NotebookRead WebFetch WebSearch ToolSearch Agent Task TodoWrite AskUserQuestion
+		EnterPlanMode ExitPlanMode TaskCreate TaskGet TaskList TaskUpdate TaskOutput BashOutput SendMessage
+		ListMcpResourcesTool ReadMcpResourceTool`),
+	editors: strings.Fields(`Write Edit MultiEdit NotebookEdit`),
+}, {
+	Name: "codex", Title: "Codex", Settings: ".codex/hooks.json",
+	Next: "Start Codex here, and trust these hooks in /hooks. Until then it skips them, and does not say so.",
+	events: []hookEvent{
+		{"UserPromptSubmit", engine.Prompted}, {"PreToolUse", engine.CallBegan}, {"PostToolUse", engine.CallEnded},
+		{"Stop", engine.Replied}, {"Interrupt", engine.Left}, {"SessionEnd", engine.Left},
+	},
+	timeUnit: time.Second,
+	readers: strings.Fields(`view_image update_plan web_search tool_search request_user_input spawn_agent wait_agent
+		list_mcp_resources list_mcp_resource_templates read_mcp_resource`),
+	editors: []string{"apply_patch"},
+}, {
+	Name: "gemini", Title: "Gemini CLI", Settings: ".gemini/settings.json",
+	Next: "Start a new session of Gemini CLI here. It runs a project's hooks only in a folder that you trust.",
+	events: []hookEvent{
+		{"BeforeAgent", engine.Prompted}, {"BeforeTool", engine.CallBegan}, {"AfterTool", engine.CallEnded},
+		{"AfterAgent", engine.Replied}, {"SessionEnd", engine.Left},
+	},
+	timeUnit: time.Millisecond, projectVariable: "GEMINI_PROJECT_DIR",
+	readers: strings.Fields(`read_file read_many_files list_directory glob grep_search search_file_content google_web_search
+		web_fetch write_todos ask_user activate_skill get_internal_docs enter_plan_mode exit_plan_mode update_topic
+		list_mcp_resources read_mcp_resource`),
+	editors: strings.Fields(`write_file replace`),
+}}
+
+// Recorder is the agent of the commands that [Project.Record] runs.
+const Recorder = "record"
+
+// ProgramNamed returns one of [Programs].
+func ProgramNamed(name string) (Program, error) {
+	i := slices.IndexFunc(Programs, func(p Program) bool { return p.Name == name })
+	if i < 0 {
+		return Program{}, fault.New(fault.InvalidField, "%.40q is not a program that can be attached", name).
+			WithHint("Name claude, codex or gemini. Run any other with: unstitch record -- COMMAND")
+	}
+	return Programs[i], nil
+}
+
+// IsAgent reports whether an attached project may have an agent of some name.
+func IsAgent(name string) bool {
+	_, err := ProgramNamed(name)
+	return err == nil || name == Recorder
+}

@@ -1,0 +1,161 @@
+package attach
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/unstitch-dev/unstitch/internal/daemon/datadir"
+	"github.com/unstitch-dev/unstitch/internal/dsn"
+	"github.com/unstitch-dev/unstitch/internal/engine"
+	"github.com/unstitch-dev/unstitch/internal/secret"
+	"github.com/unstitch-dev/unstitch/journal"
+)
+
+// Project is an attached project whose journal is open. A host may have it open too.
+type Project struct {
+	*Place
+	engine *engine.Engine
+}
+
+// Open opens the project's journal, and makes its data directory if there is none.
+func (p *Place) Open(ctx context.Context) (*Project, error) {
+	data, err := datadir.Make(p.Data)
+	if err != nil {
+		return nil, err
+	}
+	where, err := dsn.Parse("sqlite", data)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.save(); err != nil {
+		return nil, err
+	}
+	store, err := journal.Open(ctx, &where)
+	if err != nil {
+		return nil, err
+	}
+	return &Project{p, engine.New(engine.Config{Store: store, Secrets: secret.NewStore(nil), Log: hclog.NewNullLogger(), DataDir: data})}, nil
+}
+
+// Close closes the journal.
+func (p *Project) Close() error { return errors.Join(p.engine.Close(), p.engine.Store.Close()) }
+
+// Attach makes a program's agent, saves the project as it is, and applies the bounds. Progress
+// is told how many files have been saved, every few thousand.
+func (p *Project) Attach(ctx context.Context, agent string, progress func(files int)) error {
+	if err := p.engine.Attach(ctx, agent, p.Root); err != nil {
+		return err
+	}
+	if err := p.engine.Baseline(ctx, agent, progress); err != nil {
+		return err
+	}
+	return p.trim(ctx)
+}
+
+// observe journals a report, and makes its agent if there is none.
+func (p *Project) observe(ctx context.Context, r engine.Report) (notice string, err error) {
+	agents, err := p.engine.AttachedAgents(ctx)
+	if err == nil && !slices.Contains(agents, r.Agent) {
+		err = p.engine.Attach(ctx, r.Agent, p.Root)
+	}
+	if err != nil {
+		return "", err
+	}
+	return p.engine.Observe(ctx, r)
+}
+
+// trimmedFile's time is when the bounds were last applied.
+const trimmedFile = "trimmed"
+
+// trimIfDue applies the bounds if the history is too large, or may have grown too old.
+func (p *Project) trimIfDue(ctx context.Context) error {
+	last, err := os.Stat(p.path(trimmedFile))
+	if err != nil || time.Since(last.ModTime()).Abs() > min(time.Hour, p.MaxAge/10) {
+		return p.trim(ctx)
+	}
+	// The whole is quicker to measure than the history, and is seldom past the bound.
+	whole, err := os.Stat(p.path("journal.db"))
+	if err == nil && whole.Size() < p.MaxBytes/2 {
+		return nil
+	}
+	size, err := p.engine.HistorySize(ctx)
+	if err != nil || size <= p.MaxBytes {
+		return err
+	}
+	return p.trim(ctx)
+}
+
+func (p *Project) trim(ctx context.Context) error {
+	if err := p.engine.Trim(ctx, p.MaxAge, p.MaxBytes); err != nil {
+		return err
+	}
+	return replaceFile(p.path(trimmedFile), nil, 0o600)
+}
+
+// Status is an attached project as it stands.
+type Status struct {
+	Root     string          `json:"root"`
+	Data     string          `json:"data"`
+	Programs []ProgramStatus `json:"programs"`
+	// DiskBytes is the size of the data directory, and HistoryBytes the part that MaxBytes bounds.
+	DiskBytes     int64   `json:"disk_bytes"`
+	HistoryBytes  int64   `json:"history_bytes"`
+	MaxBytes      int64   `json:"max_bytes"`
+	MaxAgeSeconds float64 `json:"max_age_seconds"`
+}
+
+// ProgramStatus says whether a program's hooks are arriving.
+type ProgramStatus struct {
+	Name string `json:"name"`
+	// Installed says that its settings hold the hooks.
+	Installed bool `json:"installed"`
+	// LastHook is when one last arrived, in the thread Thread.
+	LastHook time.Time `json:"last_hook,omitzero"`
+	Thread   string    `json:"thread,omitempty"`
+	// Problem is why its settings cannot be read, or the newest gap in that thread's last turn.
+	Problem string `json:"problem,omitempty"`
+}
+
+// Status returns the project's status.
+func (p *Project) Status(ctx context.Context) (s Status, err error) {
+	s = Status{Root: p.Root, Data: p.Data, Programs: []ProgramStatus{}, MaxBytes: p.MaxBytes, MaxAgeSeconds: p.MaxAge.Seconds()}
+	if s.HistoryBytes, err = p.engine.HistorySize(ctx); err != nil {
+		return s, err
+	}
+	// A file that goes during the walk takes no space.
+	_ = filepath.WalkDir(p.Data, func(_ string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return nil
+		}
+		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() {
+			s.DiskBytes += info.Size()
+		}
+		return nil
+	})
+	agents, err := p.engine.AttachedAgents(ctx)
+	for i := 0; i < len(agents) && err == nil; i++ {
+		status := ProgramStatus{Name: agents[i]}
+		err = p.readThreads(ctx, agents[i], func(threads []*journal.Snapshot) {
+			if len(threads) > 0 {
+				last := threads[0]
+				status.LastHook, status.Thread, status.Problem = last.P.Attached.Heard, last.P.Title(), lastMissed(last)
+			}
+		})
+		if program, unknown := ProgramNamed(agents[i]); unknown == nil {
+			removal, unreadable := program.RemoveHooks(p.Root)
+			status.Installed = removal.Changes()
+			if unreadable != nil {
+				status.Problem = unreadable.Error()
+			}
+		}
+		s.Programs = append(s.Programs, status)
+	}
+	return s, err
+}
