@@ -81,7 +81,12 @@ func (h *Host) buildManifest(ctx context.Context, m *manifest.Manifest, warnings
 		}
 	}
 	b.deployment, b.contents, err = h.engine.Build(ctx, m)
-	return b, err
+	if err != nil {
+		return nil, err
+	}
+	b.warnings = append(b.warnings, serverHints(b.deployment)...)
+	b.warnings = append(b.warnings, h.serverChanges(ctx, b.deployment)...)
+	return b, nil
 }
 
 func offered(d *manifest.Deployment) []Tool {

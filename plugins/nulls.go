@@ -25,7 +25,7 @@ func (r *Runtime) DropNulls(tool guest.Tool, args []byte) []byte {
 	if err != nil {
 		return args
 	}
-	problem, invalid := errors.AsType[*jsonschema.ValidationError](schema.Validate(value))
+	problem, invalid := errors.AsType[*jsonschema.ValidationError](schema.validate(value))
 	if !invalid {
 		return args
 	}
@@ -33,7 +33,7 @@ func (r *Runtime) DropNulls(tool guest.Tool, args []byte) []byte {
 		dropNull(value, cause.InstanceLocation)
 	}
 	cleaned, err := encodeJSON(value)
-	if err != nil || schema.Validate(value) != nil {
+	if err != nil || schema.validate(value) != nil {
 		return args
 	}
 	return cleaned

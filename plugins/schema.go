@@ -51,7 +51,7 @@ func (r *Runtime) CheckArgs(tool guest.Tool, args []byte) error {
 	if err != nil {
 		return fault.New(fault.InvalidPlugin, "the input schema of %s is not usable: %v", tool.Name, err)
 	}
-	if err := schema.Validate(value); err != nil {
+	if err := schema.validate(value); err != nil {
 		return fault.New(fault.InvalidField, "the arguments of %s do not fit its schema: %s", tool.Name, problems(err))
 	}
 	return nil
@@ -158,10 +158,10 @@ func innermost(err *jsonschema.ValidationError) []*jsonschema.ValidationError {
 // schemaCache holds compiled schemas by their text.
 type schemaCache struct {
 	mu      sync.Mutex
-	schemas map[string]*jsonschema.Schema
+	schemas map[string]*compiledSchema
 }
 
-func (c *schemaCache) get(text json.RawMessage) (*jsonschema.Schema, error) {
+func (c *schemaCache) get(text json.RawMessage) (*compiledSchema, error) {
 	c.mu.Lock()
 	schema, ok := c.schemas[string(text)]
 	c.mu.Unlock()
@@ -175,13 +175,13 @@ func (c *schemaCache) get(text json.RawMessage) (*jsonschema.Schema, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.schemas == nil || len(c.schemas) >= maxCachedSchemas {
-		c.schemas = map[string]*jsonschema.Schema{}
+		c.schemas = map[string]*compiledSchema{}
 	}
 	c.schemas[string(text)] = schema
 	return schema, nil
 }
 
-func compileSchema(text json.RawMessage) (*jsonschema.Schema, error) {
+func compileSchema(text json.RawMessage) (*compiledSchema, error) {
 	if len(text) > maxSchema {
 		return nil, fmt.Errorf("it is larger than the limit of %s", formatSize(maxSchema))
 	}
@@ -196,18 +196,20 @@ func compileSchema(text json.RawMessage) (*jsonschema.Schema, error) {
 	if kind, typed := object["type"]; !ok || typed && kind != "object" {
 		return nil, errors.New(`it must describe an object, as in {"type": "object"}`)
 	}
+	compiled := &compiledSchema{}
 	compiler := jsonschema.NewCompiler()
+	compiler.UseRegexpEngine(compiled.compilePattern)
 	// The default loader reads files. One with no schemes reads nothing.
 	compiler.UseLoader(jsonschema.SchemeURLLoader{})
 	if err := compiler.AddResource(schemaURL, document); err != nil {
 		return nil, err
 	}
-	schema, err := compiler.Compile(schemaURL)
+	compiled.schema, err = compiler.Compile(schemaURL)
 	if remote, ok := errors.AsType[*jsonschema.LoadURLError](err); ok {
 		return nil, fmt.Errorf("it refers to %.200q, but a $ref must stay inside the schema", remote.URL)
 	}
 	if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
 		return nil, errors.New(problems(invalid.Err))
 	}
-	return schema, err
+	return compiled, err
 }

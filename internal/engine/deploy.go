@@ -28,10 +28,9 @@ type sources struct {
 	watched, stamps sync.Map
 }
 
-// Build loads what a manifest names, and checks it. It returns the deployment and
-// the contents that go with it.
-func (e *Engine) Build(ctx context.Context, m *manifest.Manifest) (*manifest.Deployment, [][]byte, error) {
-	d := &manifest.Deployment{Manifest: *m}
+// buildWith is [Engine.Build] for servers whose tools are pinned already.
+func (e *Engine) buildWith(ctx context.Context, m *manifest.Manifest, servers []manifest.PinnedServer) (*manifest.Deployment, [][]byte, error) {
+	d := &manifest.Deployment{Manifest: *m, Servers: servers}
 	var contents [][]byte
 	owners := map[string]string{}
 	for _, spec := range m.Plugins {
@@ -61,7 +60,7 @@ func (e *Engine) Build(ctx context.Context, m *manifest.Manifest) (*manifest.Dep
 		}
 		d.Script, contents = tree.Hash(script), append(contents, script)
 	}
-	return d, contents, nil
+	return d, contents, checkServerNames(d)
 }
 
 func (e *Engine) buildPlugin(ctx context.Context, spec manifest.Plugin) (plugin manifest.Module, wasm []byte, err error) {
@@ -132,7 +131,7 @@ func (e *Engine) Reload(ctx context.Context, p *record.Process, d *manifest.Depl
 	if !changed {
 		return nil
 	}
-	built, contents, err := e.Build(ctx, &d.Manifest)
+	built, contents, err := e.buildWith(ctx, &d.Manifest, d.Servers)
 	if fault.Transient(err) {
 		return err
 	}

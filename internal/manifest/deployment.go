@@ -11,6 +11,8 @@ type Deployment struct {
 	Manifest Manifest `json:"manifest"`
 	// Plugins is in the order of the manifest's.
 	Plugins []Module `json:"plugins,omitempty"`
+	// Servers is in the order of the manifest's.
+	Servers []PinnedServer `json:"servers,omitempty"`
 	// Script is the hash of a scripted model's file.
 	Script string `json:"script,omitempty"`
 	// DataDir is the data directory in which it was deployed, unless the journal is shared.
@@ -44,6 +46,8 @@ type Binding struct {
 	Digest string
 	Tool   record.Tool
 	Rules  Tool
+	// Server is nil unless the tool is an MCP server's.
+	Server *ServerBinding
 }
 
 // Find returns the tool with a name. Names are unique in a deployment.
@@ -56,7 +60,7 @@ func (d *Deployment) Find(name string) (Binding, bool) {
 			}
 		}
 	}
-	return Binding{}, false
+	return d.findOnServer(name)
 }
 
 // Offered returns the tools that are not hidden.
@@ -64,6 +68,13 @@ func (d *Deployment) Offered() []record.Tool {
 	var tools []record.Tool
 	for _, p := range d.Plugins {
 		for _, tool := range p.Tools {
+			if !tool.Hidden {
+				tools = append(tools, tool)
+			}
+		}
+	}
+	for _, server := range d.Servers {
+		for _, tool := range server.Tools {
 			if !tool.Hidden {
 				tools = append(tools, tool)
 			}

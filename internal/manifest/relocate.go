@@ -40,6 +40,10 @@ func (d *Deployment) Relocate(dataDir string) {
 	for i := range m.Plugins {
 		m.Plugins[i].Wasm = rebase(m.Plugins[i].Wasm, from, to)
 	}
+	for i := range m.Servers {
+		server := &m.Servers[i]
+		server.Dir, server.Command = rebase(server.Dir, from, to), rebase(server.Command, from, to)
+	}
 	if script, ok := m.Script(); ok {
 		m.Model = "scripted:" + rebase(script, from, to)
 	}

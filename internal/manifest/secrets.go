@@ -59,6 +59,9 @@ func (m *Manifest) eachExpanded(visit func(value string, credential bool)) {
 		visit(n.URL, false)
 		visit(n.Secret, true)
 	}
+	for _, s := range m.Servers {
+		s.eachExpanded(visit)
+	}
 	for _, p := range m.Plugins {
 		for _, g := range p.HTTP {
 			visit(g.URL, false)

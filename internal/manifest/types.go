@@ -23,6 +23,7 @@ type Manifest struct {
 	Triggers     []Trigger                  `json:"triggers,omitempty"`
 	Workspace    *Workspace                 `json:"workspace,omitempty"`
 	Plugins      []Plugin                   `json:"plugins,omitempty"`
+	Servers      []Server                   `json:"servers,omitempty"`
 	Budget       Budget                     `json:"budget"`
 	Notify       []Notify                   `json:"notify,omitempty"`
 	// MaxConsecutiveFailures is how many runs in a row may fail before the

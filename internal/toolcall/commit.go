@@ -84,7 +84,8 @@ func (c *Call) commit(ctx context.Context, w *work) error {
 		result := w.result
 		result.Reads = slices.Concat(result.Reads, fileReads(tx, w.read))
 		// Responses are redacted on their way in.
-		if len(c.binding.Plugin.HTTP) > 0 && bytes.Contains(result.Result, []byte(secret.Redacted)) {
+		getsResponses := len(c.binding.Plugin.HTTP) > 0 || c.binding.Server != nil
+		if getsResponses && bytes.Contains(result.Result, []byte(secret.Redacted)) {
 			process.NoteRedaction(tx)
 		}
 		if result.IsError {

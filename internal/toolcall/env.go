@@ -7,6 +7,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/internal/egress"
 	"github.com/unstitch-dev/unstitch/internal/engine/placing"
+	"github.com/unstitch-dev/unstitch/internal/mcpclient"
 	"github.com/unstitch-dev/unstitch/internal/secret"
 	"github.com/unstitch-dev/unstitch/journal"
 	"github.com/unstitch-dev/unstitch/plugins"
@@ -18,6 +19,7 @@ type Env struct {
 	Sandbox *plugins.Runtime
 	Secrets *secret.Store
 	Egress  *egress.Client
+	Servers *mcpclient.Pool
 	Files   *placing.Placer
 	Log     hclog.Logger
 	// Go does work that outlasts a call. Its context ends when the host closes.

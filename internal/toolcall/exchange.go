@@ -66,7 +66,7 @@ type attempted struct {
 func (s *session) effect(ctx context.Context, out outgoing) (record.Exchange, error) {
 	if s.ledger == nil {
 		return record.Exchange{}, fault.New(fault.WriteDenied, "%s may not change anything, and %s %s would", s.readOnly, out.request.Method, out.request.URL).
-			WithHint("If that request only reads, list it under read_only in its grant.")
+			WithHint("If that request only reads, list it under read_only in its grant or server.")
 	}
 	index := len(s.sent)
 	s.sent = append(s.sent, attempted{})

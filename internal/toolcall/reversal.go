@@ -1,6 +1,7 @@
 package toolcall
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -78,6 +79,9 @@ func rebind(then, today *manifest.Deployment, tool string) (manifest.Binding, er
 	binding, ok := then.Find(tool)
 	if !ok {
 		return binding, fault.New(fault.NotFound, "there is no tool %q", tool)
+	}
+	if binding.Server != nil {
+		binding.Server = cmp.Or(today.Server(binding.Server.Name), binding.Server)
 	}
 	for _, plugin := range today.Manifest.Plugins {
 		if plugin.Name == binding.Plugin.Name {

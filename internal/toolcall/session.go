@@ -28,6 +28,9 @@ import (
 type executor func(ctx context.Context, s *session, args json.RawMessage) (output []byte, err error)
 
 func executorFor(binding manifest.Binding) executor {
+	if binding.Server != nil {
+		return runServer
+	}
 	if binding.Rules.Request != nil {
 		return runRequest
 	}

@@ -156,11 +156,16 @@ func fillArgs(rule *manifest.OtherCall, scope template.Scope) (json.RawMessage, 
 	return template.JSON(rule.Args, scope)
 }
 
-// noteResponse gives a declared request its reverse as soon as it is done, so that this is
-// known even if the call never ends.
+// noteResponse gives a declared request or a server's call its reverse as soon as it is done,
+// so that this is known even if the call never ends.
 func (u *use) noteResponse(e *record.Effect, x *record.Exchange) {
-	if x.Outcome == record.Done && x.Response != nil && u.binding.Rules.Request != nil {
+	switch {
+	case x.Outcome != record.Done || x.Response == nil:
+	case u.binding.Rules.Request != nil:
 		e.Compensation = u.compensation(x.Response.JSON())
+	case u.binding.Server != nil:
+		result, _ := u.session(u.binding).asJSON(x.Response.Body)
+		e.Compensation = u.compensation(result)
 	}
 }
 

@@ -1,0 +1,160 @@
+package mcpclient
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/unstitch-dev/unstitch/internal/manifest"
+)
+
+// Outcome is what is known of a call.
+type Outcome int
+
+// The outcomes of a call.
+const (
+	// Unknown means that the server may or may not have acted.
+	Unknown Outcome = iota
+	Succeeded
+	// Refused means that the server said that the call failed, or that it took no part in it.
+	Refused
+	// NotSent means that the call never reached the server.
+	NotSent
+)
+
+// Result is what came of a call, with secrets redacted.
+type Result struct {
+	Outcome Outcome
+	// Output is the structured result if there is one, and otherwise the text.
+	Output []byte
+	// Why says what is wrong, unless the call succeeded.
+	Why string
+}
+
+// ErrChanged reports a tool that is no longer what was deployed.
+var ErrChanged = errors.New("it has changed or removed the tool since it was deployed. An operator has to review it with `unstitch validate`, and deploy again")
+
+// Ready is a tool whose server is up, and still defines it as it was pinned.
+type Ready struct {
+	pool       *Pool
+	connection *connection
+	server     *manifest.ServerBinding
+	tool       string
+}
+
+// Prepare starts a server if it does not run, and checks its definition of a tool, which is
+// named as the server names it. It sends no call. The caller closes what it returns.
+func (p *Pool) Prepare(ctx context.Context, server *manifest.ServerBinding, tool string) (*Ready, error) {
+	c, listed, err := p.connect(ctx, server.Agent, server.Server, true)
+	if err != nil {
+		return nil, errors.New(p.secrets.Redact(err.Error()))
+	}
+	if !slices.ContainsFunc(listed, func(d definition) bool { return d.name == tool && d.digest == server.Digests[tool] }) {
+		p.release(c, false)
+		return nil, ErrChanged
+	}
+	return &Ready{pool: p, connection: c, server: server, tool: tool}, nil
+}
+
+// Close lets go of the connection. A call that is under way keeps it.
+func (r *Ready) Close() { r.pool.release(r.connection, false) }
+
+// Call sends the call once, and waits for no longer than the server's timeout.
+func (r *Ready) Call(ctx context.Context, args json.RawMessage) Result {
+	r.pool.mu.Lock()
+	r.connection.users++
+	r.pool.mu.Unlock()
+	limited, cancel := context.WithTimeoutCause(ctx, r.server.Timeout, noAnswer(r.server.Timeout))
+	defer cancel()
+	limited, seen := withTrace(limited)
+	_, err := r.connection.session.CallTool(limited, &mcp.CallToolParams{Name: r.tool, Arguments: args})
+	got := seen.snapshot()
+	answered := got.result != nil || got.refusal != nil
+	r.pool.release(r.connection, !answered && ctx.Err() == nil)
+
+	var result Result
+	if got.result != nil && got.refusal == nil {
+		result = readResult(got.result)
+	} else {
+		err = r.connection.explain(limited, got, errors.Join(err, errNoResult))
+		result = Result{Outcome: outcomeOfFailure(got), Why: fmt.Sprintf("the server %s: %v", r.server.Name, err)}
+	}
+	result.Output, result.Why = r.pool.secrets.RedactJSON(result.Output), r.pool.secrets.Redact(result.Why)
+	return result
+}
+
+var errNoResult = errors.New("it gave no result")
+
+func outcomeOfFailure(got observed) Outcome {
+	// These are raised before a tool runs. Any other error may have come after it acted.
+	beforeRunning := []int64{jsonrpc.CodeParseError, jsonrpc.CodeInvalidRequest, jsonrpc.CodeMethodNotFound, jsonrpc.CodeInvalidParams}
+	sendElsewhere := []int{http.StatusMovedPermanently, http.StatusTemporaryRedirect, http.StatusPermanentRedirect}
+	switch {
+	case !got.left:
+		return NotSent
+	case got.status/100 == 4, slices.Contains(sendElsewhere, got.status):
+		return Refused
+	case got.refusal != nil && slices.Contains(beforeRunning, got.refusal.Code):
+		return Refused
+	}
+	return Unknown
+}
+
+// content is one block of a result.
+type content struct {
+	Type     string   `json:"type"`
+	Text     string   `json:"text"`
+	URI      string   `json:"uri"`
+	MIMEType string   `json:"mimeType"`
+	Resource *content `json:"resource"`
+}
+
+func (c content) String() string {
+	switch {
+	case c.Type == "text":
+		return c.Text
+	case c.Resource != nil && c.Resource.Text != "":
+		return c.Resource.Text
+	case c.Resource != nil:
+		return fmt.Sprintf("[the resource %s, which is not shown]", c.Resource.URI)
+	case c.URI != "":
+		return fmt.Sprintf("[a link to %s]", c.URI)
+	}
+	return fmt.Sprintf("[%s content, which is not shown]", strings.TrimSpace(c.MIMEType+" "+c.Type))
+}
+
+func readResult(raw json.RawMessage) Result {
+	var wire struct {
+		Content    []content       `json:"content"`
+		Structured json.RawMessage `json:"structuredContent"`
+		IsError    bool            `json:"isError"`
+		ResultType string          `json:"resultType"`
+	}
+	err := json.Unmarshal(raw, &wire)
+	if err != nil || string(raw) == "null" {
+		return Result{Why: "the server's result cannot be read"}
+	}
+	if wire.ResultType != "" && wire.ResultType != "complete" {
+		return Result{Why: fmt.Sprintf("the server did not finish the call, and answered %.40q", wire.ResultType)}
+	}
+	blocks := make([]string, len(wire.Content))
+	for i, block := range wire.Content {
+		blocks[i] = block.String()
+	}
+	text := strings.Join(blocks, "\n")
+	hasStructure := len(wire.Structured) > 0 && string(wire.Structured) != "null"
+	if hasStructure && (!wire.IsError || text == "") {
+		text = string(wire.Structured)
+	}
+	if wire.IsError {
+		return Result{Outcome: Refused, Why: "the tool failed: " + text}
+	}
+	return Result{Outcome: Succeeded, Output: []byte(text)}
+}

@@ -1,0 +1,137 @@
+package mcpclient
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/manifest"
+	"github.com/unstitch-dev/unstitch/internal/manifest/strictyaml"
+	"github.com/unstitch-dev/unstitch/internal/record"
+)
+
+// maxName is the longest name that every provider accepts for a tool.
+const maxName = 64
+
+var notInName = regexp.MustCompile(`[^a-zA-Z0-9_-]+`)
+
+// Pin asks a server for its tools, and returns them with the manifest's adjustments.
+func (p *Pool) Pin(ctx context.Context, agent string, spec manifest.Server) (manifest.PinnedServer, error) {
+	c, listed, err := p.connect(ctx, agent, spec, false)
+	if ctx.Err() != nil && err != nil {
+		return manifest.PinnedServer{}, ctx.Err()
+	}
+	if fault.As(err) != nil {
+		return manifest.PinnedServer{}, err
+	}
+	if err != nil {
+		hint := "Check its url and headers. It must speak Streamable HTTP, at that very address: redirects are not followed."
+		if spec.Type == manifest.ServerStdio {
+			hint = "Check its command, args and env. It gets no variable of the host's but PATH."
+		}
+		return manifest.PinnedServer{}, invalid("cannot list its tools: %s", p.secrets.Redact(err.Error())).WithHint("%s", hint)
+	}
+	p.release(c, false)
+	for i := range listed {
+		listed[i].description = p.secrets.Redact(listed[i].description)
+		listed[i].inputSchema = p.secrets.RedactJSON(listed[i].inputSchema)
+	}
+	return pin(spec, listed)
+}
+
+func invalid(format string, args ...any) *fault.Error {
+	return fault.New(fault.InvalidManifest, format, args...)
+}
+
+func pin(spec manifest.Server, listed []definition) (manifest.PinnedServer, error) {
+	pinned := manifest.PinnedServer{Digests: map[string]string{}}
+	// The order is part of the prompt and of the deployment's digest, and a server's may vary.
+	slices.SortFunc(listed, func(a, b definition) int { return cmp.Compare(a.name, b.name) })
+	for _, d := range listed {
+		pinned.Digests[d.name] = d.digest
+		for _, name := range offeredAs(spec, d.name) {
+			rules := spec.Tools[name]
+			tool := record.Tool{
+				Name: name, Export: d.name, Description: cmp.Or(rules.Description, d.description),
+				InputSchema: d.inputSchema, Hidden: rules.Hidden != nil && *rules.Hidden,
+			}
+			if len(rules.InputSchema) > 0 {
+				tool.InputSchema = rules.InputSchema
+			}
+			pinned.Tools = append(pinned.Tools, tool)
+			if d.saidReadOnly {
+				pinned.SaidReadOnly = append(pinned.SaidReadOnly, name)
+			}
+		}
+	}
+	return pinned, checkNames(spec, pinned)
+}
+
+// offeredAs returns the names that the manifest gives a tool with export, or else its own.
+func offeredAs(spec manifest.Server, own string) []string {
+	var names []string
+	for _, name := range slices.Sorted(maps.Keys(spec.Tools)) {
+		if spec.Tools[name].Export == own {
+			names = append(names, name)
+		}
+	}
+	if len(names) == 0 {
+		return []string{spec.Prefix + own}
+	}
+	return names
+}
+
+func checkNames(spec manifest.Server, pinned manifest.PinnedServer) error {
+	if len(pinned.Tools) == 0 {
+		return invalid("it has no tools").WithHint("Only tools are used, not prompts or resources. Remove the server.")
+	}
+	var names, renames []string
+	for _, tool := range pinned.Tools {
+		if slices.Contains(names, tool.Name) {
+			return invalid("two of its tools would be called %s", tool.Name).WithHint("Choose another name for the one that has `export`.")
+		}
+		names = append(names, tool.Name)
+		usable := notInName.ReplaceAllString(tool.Name, "_")
+		usable = cmp.Or(usable[:min(len(usable), maxName)], "tool")
+		if usable != tool.Name {
+			renames = append(renames, fmt.Sprintf("%s: {export: %.200q}", usable, tool.Export))
+		}
+	}
+	if len(renames) > 0 {
+		return invalid(`model providers refuse the names of %d of its tools: they allow up to %d letters, digits, "_" and "-"`, len(renames), maxName).
+			WithHint("Rename them under the server: tools: {%s}", strings.Join(renames, ", "))
+	}
+
+	wanted := slices.Clone(spec.ReadOnly)
+	for _, name := range slices.Sorted(maps.Keys(spec.Tools)) {
+		rules := spec.Tools[name]
+		if _, listed := pinned.Digests[rules.Export]; rules.Export != "" && !listed {
+			return noSuchTool(rules.Export, slices.Sorted(maps.Keys(pinned.Digests)))
+		}
+		wanted = append(wanted, name)
+		for _, other := range []*manifest.OtherCall{rules.Before, rules.Compensate} {
+			if other != nil {
+				wanted = append(wanted, other.Tool)
+			}
+		}
+	}
+	for _, name := range wanted {
+		if !slices.Contains(names, name) {
+			return noSuchTool(name, names)
+		}
+	}
+	return nil
+}
+
+func noSuchTool(name string, known []string) error {
+	err := invalid("the manifest names the tool %.80q, which it does not have", name)
+	if nearest, likely := strictyaml.Nearest(name, known); likely {
+		return err.WithHint("Did you mean %q?", nearest)
+	}
+	return err.WithHint("It has: %.2000s.", strings.Join(known, ", "))
+}

@@ -1,0 +1,29 @@
+package plugins
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/unstitch-dev/unstitch/internal/guest"
+)
+
+func TestPatterns(t *testing.T) {
+	slow := strings.Repeat("a", 60) + "!"
+	for _, c := range []struct{ rule, value, want string }{
+		{`"pattern":"^(?!\\.)(?=.*\\d)\\w+$"`, "a1", ""},
+		{`"pattern":"^(?!\\.)(?=.*\\d)\\w+$"`, "ab", "does not match"},
+		{`"pattern":"^[\\u4e00-\\u9fa5]+$"`, "中文", ""},
+		{`"pattern":"^\\u{1F600}$"`, "😀", ""},
+		{`"pattern":"^(?P<go>[[:alpha:]]+)\\z"`, "abc", ""},
+		{`"pattern":"^(a+)+$"`, slow, "does not match"},
+		{`"not":{"pattern":"^(?=a)(a+)+$"}`, slow, "took over 1s"},
+		{`"pattern":"(?="`, "", "not usable"},
+	} {
+		tool := guest.Tool{Name: "t", InputSchema: fmt.Appendf(nil, `{"properties":{"v":{%s}}}`, c.rule)}
+		err := new(Runtime).CheckArgs(tool, fmt.Appendf(nil, `{"v":%q}`, c.value))
+		if (err == nil) != (c.want == "") || !strings.Contains(fmt.Sprint(err), c.want) {
+			t.Errorf("%s on %q: got %v, want %q", c.rule, c.value, err, c.want)
+		}
+	}
+}
