@@ -121,13 +121,16 @@ func (h *Host) Deploy(ctx context.Context, path string, opts StartOptions) (out 
 }
 
 // DeployText is [Host.Deploy] for a manifest's text. Its paths are relative to dir, on this
-// host's disk.
+// host's disk. One that runs commands needs [Options.AllowCommands].
 func (h *Host) DeployText(ctx context.Context, text, dir string, opts StartOptions) (Deployed, error) {
 	if err := h.online(); err != nil {
 		return Deployed{}, err
 	}
 	m, warnings, err := manifest.Parse([]byte(text), filepath.Join(cmp.Or(dir, "."), "manifest"))
 	if err != nil {
+		return Deployed{}, err
+	}
+	if err := h.checkSent(m, "Save the manifest there and deploy it by its path"); err != nil {
 		return Deployed{}, err
 	}
 	// No file holds it.

@@ -79,6 +79,9 @@ type Options struct {
 	// ToolMemory bounds, in bytes, what the tool calls of this host use together. Further
 	// calls wait. The default is 2 GiB.
 	ToolMemory int64
+	// AllowCommands lets [Host.DeployText] and [Host.Import] bring in a manifest that runs
+	// programs on this machine: a stdio server or a shell. One on the host's disk always may.
+	AllowCommands bool
 
 	Logger hclog.Logger
 	// Secrets resolves a manifest's ${NAME}. The default is the environment.
@@ -104,6 +107,8 @@ type Host struct {
 	temporal *workflowClient
 	triggers *triggers
 	events   *eventQueue
+	// allowCommands is [Options.AllowCommands].
+	allowCommands bool
 	// manifests holds an onDisk for each agent, by name.
 	manifests sync.Map
 	// closers run in reverse order.
@@ -114,7 +119,7 @@ type Host struct {
 // Open opens the journal and, given a Temporal client, starts a worker and carries
 // on with the processes that were deployed.
 func Open(ctx context.Context, opts Options) (*Host, error) {
-	h := &Host{}
+	h := &Host{allowCommands: opts.AllowCommands}
 	h.close = sync.OnceValue(h.shutDown)
 	err := h.openEngine(ctx, opts)
 	if err == nil && opts.Client != nil {

@@ -128,3 +128,18 @@ func TestAServersToolsArePinned(t *testing.T) {
 	_, err := w.Validate(w.ctx, w.write("q.agent", strings.ReplaceAll(twice, "URL", c.http.URL)))
 	w.contains(fault.Explain(err), "the server a and the server b both have a tool drop. Under b, rename all its tools with `prefix: b_`")
 }
+
+func TestOnlyAManifestOnDiskMayRunCommands(t *testing.T) {
+	t.Parallel()
+	c := newCRM(t)
+	w, allowing := newWorld(t), newWorld(t, func(o *host.Options) { o.AllowCommands = true })
+	stdio := "name: p\nservers: {local: {command: ./absent}}"
+	_, err := w.DeployText(w.ctx, stdio, w.dir, host.StartOptions{})
+	w.fails("FORBIDDEN")(nil, err)
+	w.contains(fault.Explain(err), "--allow-commands")
+	_, err = allowing.DeployText(w.ctx, stdio, w.dir, host.StartOptions{})
+	w.contains(fmt.Sprint(err), "it cannot be started")
+	_, err = w.Deploy(w.ctx, w.write("p.agent", stdio), host.StartOptions{})
+	w.contains(fmt.Sprint(err), "it cannot be started")
+	must(w.DeployText(w.ctx, "name: p\n"+c.manifest(), w.dir, host.StartOptions{}))(w)
+}

@@ -48,7 +48,7 @@ func (h *Host) Import(ctx context.Context, r io.Reader, name string) (Status, er
 	err := spool(func(file io.Writer) error {
 		return journal.CopyExport(file, r)
 	}, func(file io.Reader) (err error) {
-		name, err = h.engine.Import(ctx, file, name)
+		name, err = h.engine.Import(ctx, file, name, h.checkImported)
 		return err
 	})
 	if err != nil {

@@ -27,6 +27,7 @@ type hosting struct {
 	apiPort, temporalPort, uiPort string
 	logFormat, logLevel           string
 	patience, slots, toolMemory   string
+	allowCommands                 string
 }
 
 func newHosting(cmd *cobra.Command) *hosting {
@@ -38,6 +39,8 @@ func newHosting(cmd *cobra.Command) *hosting {
 	h.flag(&h.patience, "startup-wait", "UNSTITCH_STARTUP_WAIT", "30s", "the `duration` to wait for Temporal or PostgreSQL to come up")
 	h.flag(&h.slots, "worker-slots", "UNSTITCH_WORKER_SLOTS", "4000", "the `number` of runs and other steps to work on at once")
 	h.flag(&h.toolMemory, "tool-memory", "UNSTITCH_TOOL_MEMORY", "2048", "the `MiB` that tool calls may use together")
+	h.flag(&h.allowCommands, "allow-commands", "UNSTITCH_ALLOW_COMMANDS", "false", "if `true`, a manifest that is sent to the API may have a stdio server or a shell")
+	cmd.Flags().Lookup("allow-commands").NoOptDefVal = "true"
 	h.flag(&h.logFormat, "log-format", "UNSTITCH_LOG_FORMAT", "text", "text or json")
 	h.flag(&h.logLevel, "log-level", "UNSTITCH_LOG_LEVEL", "info", "trace, debug, info, warn or error")
 	return h
@@ -108,6 +111,10 @@ func (h *hosting) resolve(a *app, role daemon.Role) (c daemon.Config, err error)
 		return c, h.invalid("tool-memory", "a number of MiB from 1 to 1000000")
 	}
 	c.ToolMemory = mebibytes << 20
+	c.AllowCommands, err = strconv.ParseBool(h.allowCommands)
+	if err != nil {
+		return c, h.invalid("allow-commands", "true or false")
+	}
 	c.Tokens, err = otherTokens(c.Token)
 	return c, err
 }

@@ -66,9 +66,10 @@ type Config struct {
 	Temporal             string
 	TemporalPort, UIPort int
 	Namespace, TaskQueue string
-	// WorkerSlots and ToolMemory are as in [host.Options].
-	WorkerSlots int
-	ToolMemory  int64
+	// These three are as in [host.Options].
+	WorkerSlots   int
+	ToolMemory    int64
+	AllowCommands bool
 	// Patience is how long to wait for a cluster or database that does not answer.
 	Patience time.Duration
 
@@ -140,7 +141,7 @@ func (d *Daemon) start(ctx context.Context) (err error) {
 	return d.patiently(ctx, func() (err error) {
 		d.Host, err = host.Open(ctx, host.Options{
 			Client: d.Temporal, TaskQueue: c.TaskQueue, DataDir: c.DataDir, Journal: c.Journal,
-			WorkerSlots: c.WorkerSlots, ToolMemory: c.ToolMemory,
+			WorkerSlots: c.WorkerSlots, ToolMemory: c.ToolMemory, AllowCommands: c.AllowCommands,
 			WorkerOnly: c.Role != Full, Logger: c.Logger, Secrets: c.Secrets, OnEvent: d.observe,
 		})
 		if err == nil {

@@ -13,11 +13,16 @@ func (d *Deployment) Describe() (string, error) {
 	for i, plugin := range d.Plugins {
 		code[d.Manifest.Plugins[i].Name] = plugin.Digest
 	}
+	pinned := map[string]PinnedServer{}
+	for i, server := range d.Servers {
+		pinned[d.Manifest.Servers[i].Name] = server
+	}
 	doc, err := record.Encode(struct {
 		Manifest
-		Code   map[string]string `json:"plugin_digests,omitempty"`
-		Script string            `json:"script_digest,omitempty"`
-	}{d.Manifest, code, d.Script})
+		Code   map[string]string       `json:"plugin_digests,omitempty"`
+		Script string                  `json:"script_digest,omitempty"`
+		Pinned map[string]PinnedServer `json:"server_tools,omitempty"`
+	}{d.Manifest, code, d.Script, pinned})
 	if err != nil {
 		return "", err
 	}

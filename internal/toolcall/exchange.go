@@ -44,6 +44,8 @@ type outgoing struct {
 	host    string
 	// keyLife is how long the service remembers an idempotency key.
 	keyLife time.Duration
+	// timeout is how long send may need, if that is longer than the plugin's limit.
+	timeout time.Duration
 	send    func(ctx context.Context, key string) answer
 }
 
@@ -154,7 +156,7 @@ func (s *session) dispatch(ctx context.Context, index int, out outgoing, x recor
 	done := make(chan struct{})
 	s.env.Go(func(lifetime context.Context) {
 		defer close(done)
-		sending, cancel := context.WithTimeout(lifetime, max(egress.DefaultTimeout, s.Plugin.Limits.Timeout))
+		sending, cancel := context.WithTimeout(lifetime, max(egress.DefaultTimeout, s.Plugin.Limits.Timeout, out.timeout))
 		defer cancel()
 		result.a = out.send(sending, s.ledger.key(index, x))
 		result.x, result.err = s.record(lifetime, index, result.a)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest/template"
@@ -41,7 +42,8 @@ func runServer(ctx context.Context, s *session, args json.RawMessage) ([]byte, e
 		return a.response.Body, nil
 	}
 	request := record.Request{Method: "MCP", URL: s.Server.Name + "/" + s.Tool.Export, Body: withSortedKeys(args)}
-	x, err := s.effect(ctx, outgoing{request: request, host: s.Server.Name, send: send})
+	// The server's own limit must run out first, since only that has it started again.
+	x, err := s.effect(ctx, outgoing{request: request, host: s.Server.Name, timeout: s.Server.Timeout + time.Second, send: send})
 	switch {
 	case err != nil:
 		return nil, err

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"strings"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -43,20 +42,9 @@ func (pl *Placer) Workspace(d *manifest.Deployment) (*workspace.Workspace, error
 		// A thread's own directory is made when it is first needed. Opening it reports a failure.
 		_ = os.MkdirAll(m.Workspace.Path, 0o755)
 	}
-	config := workspace.Config{Root: m.Workspace.Path, Protect: m.Workspace.Protect}
+	config := workspace.Config{Root: m.Workspace.Path, Protect: m.Workspace.Protect, ReadOnly: m.Code()}
 	if pl.DataDir != "" {
 		config.Hidden = []string{pl.DataDir}
-	}
-	if m.Path != "" {
-		config.ReadOnly = append(config.ReadOnly, m.Path)
-	}
-	for _, p := range m.Plugins {
-		if !strings.HasPrefix(p.Wasm, "builtin:") {
-			config.ReadOnly = append(config.ReadOnly, p.Wasm)
-		}
-	}
-	if script, ok := m.Script(); ok {
-		config.ReadOnly = append(config.ReadOnly, script)
 	}
 	w, err := workspace.Open(config)
 	if err != nil {
