@@ -28,39 +28,43 @@ type sources struct {
 	watched, stamps sync.Map
 }
 
-// buildWith is [Engine.Build] for servers whose tools are pinned already.
-func (e *Engine) buildWith(ctx context.Context, m *manifest.Manifest, servers []manifest.PinnedServer) (*manifest.Deployment, [][]byte, error) {
+// buildWith is [Engine.Build] for servers whose tools are pinned already. It reports errs
+// together with its own.
+func (e *Engine) buildWith(ctx context.Context, m *manifest.Manifest, servers []manifest.PinnedServer, errs ...error) (*manifest.Deployment, [][]byte, error) {
 	d := &manifest.Deployment{Manifest: *m, Servers: servers}
 	var contents [][]byte
 	owners := map[string]string{}
 	for _, spec := range m.Plugins {
 		plugin, wasm, err := e.buildPlugin(ctx, spec)
-		if f := fault.As(err); f != nil {
-			return nil, nil, fault.New(f.Code, "plugin %s: %s", spec.Name, f.Message).WithHint("%s", f.Hint).Because(err)
-		}
-		if err != nil {
-			return nil, nil, fmt.Errorf("plugin %s: %w", spec.Name, err)
-		}
+		errs = append(errs, errorOf("plugin "+spec.Name, err))
 		for _, tool := range plugin.Tools {
 			if other, taken := owners[tool.Name]; taken {
-				return nil, nil, fault.New(fault.InvalidManifest, "the plugins %s and %s both have a tool %s", other, spec.Name, tool.Name).
-					WithHint("Remove one of them, or declare the tool under another name with `export`.")
+				errs = append(errs, fault.New(fault.InvalidManifest, "the plugins %s and %s both have a tool %s", other, spec.Name, tool.Name).
+					WithHint("Remove one of them, or declare the tool under another name with `export`."))
 			}
 			owners[tool.Name] = spec.Name
 		}
 		d.Plugins, contents = append(d.Plugins, plugin), append(contents, wasm)
 	}
 	if path, ok := m.Script(); ok {
-		script, err := readSource(path, fault.InvalidManifest)
-		if err != nil {
-			return nil, nil, err
-		}
-		if err := model.CheckScript(script); err != nil {
-			return nil, nil, fault.New(fault.InvalidManifest, "%s: %s", path, e.Explain(err))
-		}
-		d.Script, contents = tree.Hash(script), append(contents, script)
+		script, err := e.readScript(path)
+		d.Script, contents, errs = tree.Hash(script), append(contents, script), append(errs, err)
 	}
-	return d, contents, checkServerNames(d)
+	if err := fault.Join(append(errs, serverClashes(d)...)...); err != nil {
+		return nil, nil, err
+	}
+	return d, contents, nil
+}
+
+func (e *Engine) readScript(path string) ([]byte, error) {
+	script, err := readSource(path, fault.InvalidManifest)
+	if err != nil {
+		return nil, err
+	}
+	if err := model.CheckScript(script); err != nil {
+		return nil, fault.New(fault.InvalidManifest, "%s: %s", path, e.Explain(err))
+	}
+	return script, nil
 }
 
 func (e *Engine) buildPlugin(ctx context.Context, spec manifest.Plugin) (plugin manifest.Module, wasm []byte, err error) {

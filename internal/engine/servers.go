@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"sync"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
@@ -11,18 +12,28 @@ import (
 // Build loads what a manifest names, asks its servers for their tools, and checks it all. It
 // returns the deployment and the contents that go with it.
 func (e *Engine) Build(ctx context.Context, m *manifest.Manifest) (*manifest.Deployment, [][]byte, error) {
-	var servers []manifest.PinnedServer
-	for _, spec := range m.Servers {
-		pinned, err := e.pinServer(ctx, m.Name, spec)
-		if f := fault.As(err); f != nil {
-			return nil, nil, fault.New(f.Code, "server %s: %s", spec.Name, f.Message).WithHint("%s", f.Hint).Because(err)
-		}
-		if err != nil {
-			return nil, nil, fmt.Errorf("server %s: %w", spec.Name, err)
-		}
-		servers = append(servers, pinned)
+	servers := make([]manifest.PinnedServer, len(m.Servers))
+	errs := make([]error, len(m.Servers))
+	var asking sync.WaitGroup
+	for i, spec := range m.Servers {
+		asking.Go(func() {
+			pinned, err := e.pinServer(ctx, m.Name, spec)
+			servers[i], errs[i] = pinned, errorOf("server "+spec.Name, err)
+		})
 	}
-	return e.buildWith(ctx, m, servers)
+	asking.Wait()
+	return e.buildWith(ctx, m, servers, errs...)
+}
+
+// errorOf names the part of a manifest that an error is about.
+func errorOf(part string, err error) error {
+	if f := fault.As(err); f != nil {
+		return fault.New(f.Code, "%s: %s", part, f.Message).WithHint("%s", f.Hint).Because(err)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", part, err)
+	}
+	return nil
 }
 
 func (e *Engine) pinServer(ctx context.Context, agent string, spec manifest.Server) (manifest.PinnedServer, error) {
@@ -41,8 +52,8 @@ func (e *Engine) pinServer(ctx context.Context, agent string, spec manifest.Serv
 	return pinned, nil
 }
 
-// checkServerNames refuses a server's tool whose name another tool of the deployment has.
-func checkServerNames(d *manifest.Deployment) error {
+// serverClashes returns an error for each server with a tool whose name an earlier tool has.
+func serverClashes(d *manifest.Deployment) (errs []error) {
 	for i, pinned := range d.Servers {
 		server := d.Manifest.Servers[i].Name
 		for _, tool := range pinned.Tools {
@@ -52,10 +63,11 @@ func checkServerNames(d *manifest.Deployment) error {
 				other = "the server " + first.Server.Name
 			}
 			if first.Server == nil || first.Server.Name != server {
-				return fault.New(fault.InvalidManifest, "%s and the server %s both have a tool %s", other, server, tool.Name).
-					WithHint("Under %[1]s, rename all its tools with `prefix: %[1]s_`, or this one with `tools: {%[1]s_%[2]s: {export: %[3]s}}`.", server, tool.Name, tool.Export)
+				errs = append(errs, fault.New(fault.InvalidManifest, "%s and the server %s both have a tool %s", other, server, tool.Name).
+					WithHint("Under %[1]s, rename all its tools with `prefix: %[1]s_`, or this one with `tools: {%[1]s_%[2]s: {export: %[3]s}}`.", server, tool.Name, tool.Export))
+				break
 			}
 		}
 	}
-	return nil
+	return errs
 }

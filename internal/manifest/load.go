@@ -70,6 +70,7 @@ func Parse(source []byte, path string) (*Manifest, []string, error) {
 		return nil, nil, err
 	}
 	m := &Manifest{Path: abs}
+	root.ExplainUnknown(explainTheirKey)
 	m.read(root)
 	if err := root.Err(); err != nil {
 		return nil, nil, err
@@ -79,7 +80,7 @@ func Parse(source []byte, path string) (*Manifest, []string, error) {
 
 func (m *Manifest) read(root node) {
 	f := root.Fields("version", "name", "model", "model_options", "instructions", "world", "context", "journal",
-		"triggers", "workspace", "plugins", "servers", "budget", "notify", "max_consecutive_failures")
+		"triggers", "workspace", "plugins", "servers", "budget", "notify", "max_consecutive_failures", "config")
 
 	if version := f.Get("version"); version.IsSet() && version.Text() != "1.0" && version.Text() != "1" {
 		version.Fail("%s is not one that this release reads", strictyaml.Quote(version.Text())).Hint(`Write version: "1.0".`)
@@ -99,7 +100,7 @@ func (m *Manifest) read(root node) {
 	for _, item := range f.Get("notify").List() {
 		m.Notify = append(m.Notify, readNotify(item))
 	}
-	m.MaxConsecutiveFailures = f.Get("max_consecutive_failures").Int(defaultConsecutiveFailures, 0, maxCount)
+	m.MaxConsecutiveFailures = readTheirConfig(f).Int(defaultConsecutiveFailures, 0, maxCount)
 
 	if m.Model == "" && len(m.Triggers) > 0 {
 		f.Get("triggers").Warn("have no model to answer them: set model, or every run will fail")
@@ -184,6 +185,7 @@ func readJournal(n node) Journal {
 			f.Get(key).Warn("is ignored: the store belongs to the host, so choose it with --journal and --data")
 		}
 	}
+	refuseTheirValue(f.Get("level"), theirLevels)
 	retention := f.Get("retention").Fields("max_age", "max_runs")
 	return Journal{
 		Level:          f.Get("level").OneOf("full", "full", "checkpoint"),

@@ -174,8 +174,8 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		tool("{compensate: {tool: u, args: [1]}}"):                         "must be a mapping",
 	} {
 		_, _, err := Parse([]byte("name: a\n"+source), "a.agent")
-		if e := fault.As(err); e == nil || !strings.Contains(e.Message, want) || !strings.Contains(e.Message, "a.agent:") || e.Hint == "" {
-			t.Errorf("%.80q: want %q with a hint, got %v", source, want, err)
+		if e := fault.As(err); e == nil || !strings.Contains(e.Message, want) || !strings.Contains(e.Message, "a.agent:") || e.Hint == "" || strings.Contains(e.Message, "\n") {
+			t.Errorf("%.80q: want only %q, with a hint, got %v", source, want, err)
 		}
 	}
 }

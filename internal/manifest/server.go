@@ -107,9 +107,10 @@ func (m *Manifest) readServer(name string, n node) Server {
 	if f.Get("command").IsSet() {
 		implied = ServerStdio
 	}
+	refuseTheirValue(f.Get("type"), theirServerTypes)
 	s := Server{
 		Name:     name,
-		Type:     f.Get("type").OneOf(implied, ServerHTTP, ServerStdio),
+		Type:     strings.TrimPrefix(f.Get("type").OneOf(implied, ServerHTTP, ServerStdio, "streamable-http"), "streamable-"),
 		Timeout:  f.Get("timeout").Duration(DefaultLimits().Timeout),
 		Prefix:   f.Get("prefix").Text(),
 		ReadOnly: f.Get("read_only").Texts(),

@@ -35,7 +35,7 @@ func readTriggers(n node) []Trigger {
 	lines := map[string]int{}
 	for _, item := range n.List() {
 		t := readTrigger(item)
-		if first, ok := lines[t.ID]; ok {
+		if first, ok := lines[t.ID]; ok && t.Type != "" {
 			item.Fail("repeats the trigger %q on line %d", t.ID, first).Hint("Remove one, or make them differ.")
 		}
 		lines[t.ID] = item.Line()
@@ -50,6 +50,7 @@ func readTrigger(n node) Trigger {
 	cronKeys := []string{"cron_expression", "cron_timezone"}
 
 	f := n.Fields(slices.Concat(common, webhookKeys, cronKeys, []string{"topic"})...)
+	refuseTheirValue(f.Get("type"), theirTriggerTypes)
 	t := Trigger{Type: f.Need("type", "webhook").OneOf("", "webhook", "cron", "message")}
 	var own []string
 	switch t.Type {
@@ -70,9 +71,11 @@ func readTrigger(n node) Trigger {
 		own = []string{"topic"}
 		t.Topic = readTopic(f.Need("topic", "prices"))
 		t.ID = "message:" + t.Topic
+	default:
+		return t
 	}
 	for _, e := range n.Entries() {
-		if !slices.Contains(common, e.Key) && !slices.Contains(own, e.Key) {
+		if f.Has(e.Key) && !slices.Contains(common, e.Key) && !slices.Contains(own, e.Key) {
 			e.Value.Fail("does not apply to a %s trigger", t.Type).Hint("Its keys are %s.", strings.Join(own, ", "))
 		}
 	}
@@ -102,6 +105,7 @@ func (t *Trigger) readWebhook(f strictyaml.Fields) {
 	t.HMACSecret = readSecret(f.Get("hmac_secret"))
 	if scheme := f.Get("signature_scheme"); scheme.IsSet() {
 		f.Need("hmac_secret", `"${HOOK_SECRET}"`)
+		refuseTheirValue(scheme, theirSchemes)
 		if name := scheme.OneOf("", "generic", "github", "stripe"); name != "generic" {
 			t.SignatureScheme = name
 		}

@@ -7,8 +7,6 @@ import (
 
 	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
-
-	"github.com/unstitch-dev/unstitch/internal/fault"
 )
 
 // Node is a place in a document. It may be unset: a key that is missing or
@@ -48,28 +46,8 @@ func (n Node) pathTo(key string) string {
 
 func isNull(y *yaml.Node) bool { return y.Kind == yaml.ScalarNode && y.ShortTag() == "!!null" }
 
-// Err returns the first error found anywhere in the document.
-func (n Node) Err() error {
-	if n.doc.err == nil {
-		return nil
-	}
-	return n.doc.err
-}
-
 // Warnings returns the warnings of the whole document.
 func (n Node) Warnings() []string { return n.doc.warnings }
-
-// Failure is an error that the document has recorded.
-type Failure struct{ err *fault.Error }
-
-// Hint says what to do about the failure.
-func (f Failure) Hint(format string, args ...any) { f.err.Hint = fmt.Sprintf(format, args...) }
-
-// Fail records an error. The format continues a sentence that starts with the
-// node's path, as in "must be a list".
-func (n Node) Fail(format string, args ...any) Failure {
-	return Failure{n.doc.fail(n.line, "%s %s", n.subject(), fmt.Sprintf(format, args...))}
-}
 
 // Warn records a warning, worded as for Fail.
 func (n Node) Warn(format string, args ...any) {
@@ -158,7 +136,7 @@ func (n Node) Entries() []Entry {
 		name := key.y.Value
 		if first, ok := lines[name]; ok {
 			key.Fail("has the key %s twice", Quote(name)).Hint("The first is on line %d. Keep one of them.", first)
-			return nil
+			continue
 		}
 		lines[name] = key.line
 		entries = append(entries, Entry{name, n.child(n.pathTo(name), key.line, pair[1])})
@@ -205,19 +183,34 @@ func (n Node) Scalars() []Node {
 func (n Node) Fields(known ...string) Fields {
 	f := Fields{Node: n, values: map[string]Node{}}
 	for _, e := range n.Entries() {
-		if !slices.Contains(known, e.Key) {
-			where := ""
-			if n.path != "" {
-				where = " in " + n.path
-			}
-			nearest, _ := Nearest(e.Key, known)
-			err := n.doc.fail(e.Value.line, "unknown key %s%s (the nearest known key is %q)", Quote(e.Key), where, nearest)
-			err.Hint = "The keys here are " + strings.Join(known, ", ") + "."
+		if slices.Contains(known, e.Key) {
+			f.values[e.Key] = e.Value
+		} else if n.doc.explain == nil || !n.doc.explain(n.path, e) {
+			n.failUnknown(e, known)
 		}
-		f.values[e.Key] = e.Value
 	}
 	return f
 }
+
+// ExplainUnknown has Fields show each unknown key of the document to explain first, with the
+// path of its mapping. That reports whether it has dealt with the key.
+func (n Node) ExplainUnknown(explain func(path string, e Entry) bool) { n.doc.explain = explain }
+
+func (n Node) failUnknown(e Entry, known []string) {
+	where := ""
+	if n.path != "" {
+		where = " in " + n.path
+	}
+	nearest, likely := Nearest(e.Key, known)
+	if likely {
+		n.doc.misspelt[n.pathTo(nearest)] = true
+	}
+	e.Value.failWith(fmt.Sprintf("unknown key %s%s (the nearest known key is %q)", Quote(e.Key), where, nearest)).
+		Hint("The keys here are %s.", strings.Join(known, ", "))
+}
+
+// Has reports whether the mapping has a key, and may have it.
+func (f Fields) Has(key string) bool { return f.values[key].IsWritten() }
 
 // Get returns a key's value, which may be unset.
 func (f Fields) Get(key string) Node {

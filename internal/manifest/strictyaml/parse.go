@@ -2,7 +2,7 @@
 // refuses what it would otherwise have to guess at. Every error names its file
 // and line. Of our packages it imports only fault.
 //
-// The first error sticks to the document and later reads return zero values, so
+// Errors collect on the document and a read that fails returns a zero value, so
 // a reader walks the whole tree and asks for Err once.
 package strictyaml
 
@@ -32,8 +32,15 @@ const (
 )
 
 type document struct {
-	name     string
+	name string
+	// err is why the text cannot be read at all, and failures what is wrong with its nodes.
 	err      *fault.Error
+	failures []Failure
+	// failedAt holds the lines of the failures by path, and misspelt the paths that unknown
+	// keys were probably meant to be.
+	failedAt map[string]map[int]bool
+	misspelt map[string]bool
+	explain  func(path string, e Entry) bool
 	warnings []string
 	// values and bytes are the expanded size measured so far.
 	values, bytes int
@@ -42,7 +49,7 @@ type document struct {
 // Parse returns the root of the one document in source. Errors and warnings
 // call the file name.
 func Parse(source []byte, name string) (Node, error) {
-	d := &document{name: name}
+	d := &document{name: name, failedAt: map[string]map[int]bool{}, misspelt: map[string]bool{}}
 	if len(source) > MaxBytes {
 		return Node{}, d.fail(1, "the file is larger than %d MiB", MaxBytes>>20).
 			WithHint("Keep bulk data in the workspace, where tools can read it.")
@@ -81,7 +88,7 @@ func Parse(source []byte, name string) (Node, error) {
 
 // fail returns the error for the caller to add a hint, and keeps the first.
 func (d *document) fail(line int, format string, args ...any) *fault.Error {
-	err := fault.New(fault.InvalidManifest, "%s:%d: %s", d.name, line, fmt.Sprintf(format, args...))
+	err := d.errorAt(line, fmt.Sprintf(format, args...))
 	if d.err == nil {
 		d.err = err
 	}
