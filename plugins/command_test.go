@@ -1,9 +1,13 @@
 package plugins_test
 
 import (
+	"errors"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -31,11 +35,60 @@ func TestCommand(t *testing.T) {
 	p.wantTools("after fail flood show")
 	p.want("show", `{"file":"a b","n":-1}`, `["test" "-v" "a b" "--n=-1" "{{.Own}}"] {"file":"a b","n":-1} []`)
 	p.want("after", `{"file":"-x"}`, `["test" "-v" "--" "-x"] {"file":"-x"} []`)
+	p.want("show", `{"file":["a b",1.10],"n":[1]}`, `["test" "-v" "a b" "1.10" "--n=[1]" "{{.Own}}"] {"file":["a b",1.10],"n":[1]} []`)
+	p.want("after", `{"file":[]}`, `["test" "-v" "--"] {"file":[]} []`)
+	p.want("after", `{"file":[[1]]}`, `["test" "-v" "--" "[[1]]"] {"file":[[1]]} []`)
+	p.wantError("show", `{"file":["a","--","-x"],"n":1}`, "take it for an option")
 	p.wantError("show", `{"file":"-x","n":1}`, "take it for an option")
 	p.wantError("show", `{"file":"a\u0000","n":1}`, "NUL")
 	p.wantError("show", `{"file":"a"}`, "{{args.n}} has no value")
 	p.wantError("fail", `{}`, "failed with status 3: no good")
 	p.wantError("flood", `{}`, "larger than the limit of 4 MiB")
+
+	p.Plugin.Env, p.Plugin.ExitCodes = map[string]string{"B": "2", "A": "a b"}, []int{3}
+	p.want("after", `{}`, `["test" "-v" "--"] {} ["A=a b" "B=2"]`)
+	p.want("fail", `{}`, "[stderr]\nno good\n[exit status 3]")
+	if !p.module.IsCommand() || loadFile(t, testwasm.Conformance(t)).module.IsCommand() {
+		t.Error("a command is not told from a plugin")
+	}
+}
+
+func TestAMountCanOnlyBeRead(t *testing.T) {
+	dir := t.TempDir()
+	err := os.CopyFS(dir, fstest.MapFS{
+		"note": {Data: []byte("hello")}, "lib/a": {Data: []byte("A")}, "link": {Mode: fs.ModeSymlink, Data: []byte("lib/a")},
+		".env": {}, "lib/.env.local": {}, ".git/config": {}, "data/journal.db": {},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	archive, err := guest.PackMount(dir, filepath.Join(dir, "data"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	mount, err := guest.OpenMount(archive)
+	if err != nil {
+		t.Fatal(err)
+	}
+	p := loadFile(t, testwasm.BuildCommand(t, "testdata/command"))
+	p.Plugin.Command, p.Plugin.Args, p.Mounts = true, []string{"mount"}, map[string]fs.FS{"/tool": mount}
+	p.want("test", `{}`, "/tool= /tool/lib= /tool/lib/a=A /tool/link=A /tool/note=hello end=lo changes=0")
+}
+
+func TestWhatCannotBeMounted(t *testing.T) {
+	for want, spoil := range map[string]func(path string) error{
+		"path escapes":     func(path string) error { return os.Symlink("../outside", path) },
+		"not a plain file": func(path string) error { return os.Symlink(".", path) },
+		"64 MiB":           func(path string) error { return errors.Join(os.WriteFile(path, nil, 0o644), os.Truncate(path, 1<<30)) },
+		"no such file":     func(path string) error { return os.Remove(filepath.Dir(path)) },
+	} {
+		dir := t.TempDir()
+		if err := spoil(filepath.Join(dir, "x")); err != nil {
+			t.Fatal(err)
+		}
+		_, err := guest.PackMount(dir, "")
+		wantFault(t, err, fault.InvalidPlugin, want)
+	}
 }
 
 func TestAFailedCommandShowsBothEndsOfBothStreams(t *testing.T) {

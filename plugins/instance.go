@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -96,12 +97,13 @@ func (in *instance) outcome(status int32, err error) ([]byte, error) {
 		status, err = int32(exit.ExitCode()), nil
 	}
 	in.logStreams()
-	failed := in.failure != nil || err != nil || status != 0 || len(in.errorText.data) > 0
+	accepted := status == 0 || slices.Contains(in.call.Plugin.ExitCodes, int(status))
+	failed := in.failure != nil || err != nil || !accepted || status != 0 && in.budget.refused || len(in.errorText.data) > 0
 	switch {
 	case failed:
 		return nil, in.explain(status, err)
 	case in.call.Plugin.Command:
-		return in.stdout.start, nil
+		return in.commandOutput(status), nil
 	default:
 		// The output may be part of a far larger block, or of the caller's input.
 		return append([]byte{}, in.output.data...), nil

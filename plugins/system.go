@@ -4,28 +4,29 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/experimental"
-	"github.com/tetratelabs/wazero/experimental/sysfs"
 )
 
 // clockStep is how far the guest's clock moves each time it is read. Real time
 // would make a retried call differ from the first attempt.
 const clockStep = time.Microsecond
 
-// systemConfig is the guest's view of WASI: no environment, no sockets, and a
-// clock and random bytes that depend only on the call.
+// systemConfig is the guest's view of WASI: none of the host's environment, no sockets,
+// and a clock and random bytes that depend only on the call.
 func (in *instance) systemConfig() (wazero.ModuleConfig, error) {
 	config := wazero.NewModuleConfig().WithName("").WithStartFunctions().
 		WithWalltime(in.walltime, 1).WithNanotime(in.nanotime, 1).WithNanosleep(in.sleep).
 		WithRandSource(rand.NewChaCha8(in.call.Seed)).
-		WithStdout(&in.stdout).WithStderr(&in.stderr)
-	if in.call.FS != nil {
-		config = config.WithFSConfig(wazero.NewFSConfig().(sysfs.FSConfig).WithSysFSMount(in.call.FS, "/"))
+		WithStdout(&in.stdout).WithStderr(&in.stderr).WithFSConfig(fileSystems(in.call))
+	for _, name := range slices.Sorted(maps.Keys(in.call.Plugin.Env)) {
+		config = config.WithEnv(name, in.call.Plugin.Env[name])
 	}
 	args := []string{cmp.Or(in.call.Plugin.Name, "plugin")}
 	if in.call.Plugin.Command {

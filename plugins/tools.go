@@ -175,11 +175,11 @@ func (m *Module) checkTool(tool guest.Tool, spec manifest.Plugin) error {
 }
 
 func (m *Module) noToolsHint() string {
+	if m.IsCommand() {
+		return "It is a WASI command: set `command: true`. For a Go plugin, build with -buildmode=c-shared."
+	}
 	if exports := m.callableExports(); len(exports) > 0 {
 		return "Declare them under `tools` in the manifest. The module exports: " + listNames(exports) + "."
-	}
-	if _, ok := m.exports[commandExport]; ok {
-		return "It is a WASI command: set `command: true`. For a Go plugin, build with -buildmode=c-shared."
 	}
 	return "Export a function for each tool, and list them from a `describe` export."
 }

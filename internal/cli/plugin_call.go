@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"io/fs"
 	"maps"
 	"slices"
 	"strings"
@@ -25,6 +26,8 @@ import (
 // callOptions holds the flags of plugin call.
 type callOptions struct {
 	settings, allow, argv      []string
+	mounts, env                []string
+	exitCodes                  []int
 	state, response, workspace string
 	command, send, write       bool
 	timeout                    duration
@@ -40,7 +43,8 @@ without --write. No request leaves unless --allow covers it, and no effect witho
 --send as well. A request that stays here is answered with 200 and --response.`,
 		Example: `  unstitch plugin call greeter.wasm greet '{"name": "Ada"}' --state '{"greetings": 2}'
   unstitch plugin call billing.wasm charge '{"amount": 500}' --response '{"id": "ch_1"}'
-  unstitch plugin call builtin:files read_file '{"path": "README.md"}' --workspace .`,
+  unstitch plugin call builtin:files read_file '{"path": "README.md"}' --workspace .
+  unstitch plugin call python.wasm greet '{"name": "Ada"}' --mount /tool=tool --arg /tool/main.py`,
 		Args: takes(2, 3),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			t, err := newTrial(o, a.notes)
@@ -72,8 +76,11 @@ without --write. No request leaves unless --allow covers it, and no effect witho
 	flags.StringArrayVar(&o.allow, "allow", nil, "send the reads under this `URL`")
 	flags.BoolVar(&o.send, "send", false, "send the effects that --allow covers too")
 	flags.StringVar(&o.response, "response", "{}", "the `body` that answers a request which is not sent")
-	flags.BoolVar(&o.command, "command", false, "run the module as a WASI command")
+	flags.BoolVar(&o.command, "command", false, "run the module as a WASI command, even if it looks like a plugin")
 	flags.StringArrayVar(&o.argv, "arg", nil, "an `argument` for the command line of a WASI command")
+	flags.StringArrayVar(&o.mounts, "mount", nil, "a directory that a WASI command can read, as `/PATH=DIR`")
+	flags.StringArrayVar(&o.env, "env", nil, "a variable of a WASI command, as `NAME=VALUE`")
+	flags.IntSliceVar(&o.exitCodes, "exit-codes", nil, "the `statuses` with which a WASI command succeeds, besides 0")
 	flags.Var(&o.timeout, "timeout", "how long the call may take")
 	return cmd
 }
@@ -101,7 +108,11 @@ func newTrial(o callOptions, log render.Page) (*trial, error) {
 // call runs a tool. The tool's own failure is in t.Error.
 func (t *trial) call(ctx context.Context, p loaded, name string, input []byte) (err error) {
 	o := t.options
-	p.spec.Command, p.spec.Limits.Timeout = o.command, time.Duration(o.timeout)
+	p.spec.Command, p.spec.Limits.Timeout = o.command || p.module.IsCommand(), time.Duration(o.timeout)
+	mounts, err := o.setUpCommand(&p.spec)
+	if err != nil {
+		return err
+	}
 	// Declaring the tool also reaches the exports of a module that describes none.
 	p.spec.Tools = map[string]manifest.Tool{name: {Args: o.argv}}
 	tools, err := p.module.Tools(ctx, p.spec)
@@ -116,7 +127,7 @@ func (t *trial) call(ctx context.Context, p loaded, name string, input []byte) (
 	if err := p.runtime.CheckArgs(tools[i], input); err != nil {
 		return err
 	}
-	call := guest.Call{Plugin: p.spec, Tool: tools[i], Input: input, Host: t, Now: time.Now()}
+	call := guest.Call{Plugin: p.spec, Tool: tools[i], Input: input, Host: t, Mounts: mounts, Now: time.Now()}
 	copy(call.Seed[:], rand.Text())
 	if o.workspace == "" {
 		t.finish(p.module.Call(ctx, call))
@@ -134,6 +145,36 @@ func (t *trial) call(ctx context.Context, p loaded, name string, input []byte) (
 		return ctx.Err()
 	}
 	return t.files(w, overlay)
+}
+
+// setUpCommand gives a WASI command its settings, and returns its mounts.
+func (o callOptions) setUpCommand(spec *manifest.Plugin) (map[string]fs.FS, error) {
+	if !spec.Command && len(o.mounts)+len(o.env)+len(o.exitCodes) > 0 {
+		return nil, usagef("--mount, --env and --exit-codes apply only to a WASI command")
+	}
+	spec.ExitCodes, spec.Env = o.exitCodes, map[string]string{}
+	for _, variable := range o.env {
+		name, value, ok := strings.Cut(variable, "=")
+		if !ok || name == "" {
+			return nil, usagef("--env takes NAME=VALUE, not %.40q", variable)
+		}
+		spec.Env[name] = value
+	}
+	mounts := map[string]fs.FS{}
+	for _, mount := range o.mounts {
+		at, dir, ok := strings.Cut(mount, "=")
+		if !ok || !manifest.IsMountPoint(at) {
+			return nil, usagef("--mount takes /PATH=DIR, as in /tool=./tool, not %.40q", mount)
+		}
+		archive, err := guest.PackMount(dir, "")
+		if err == nil {
+			mounts[at], err = guest.OpenMount(archive)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return mounts, nil
 }
 
 func (t *trial) finish(output []byte, err error) {

@@ -19,6 +19,8 @@ type inspection struct {
 	Tools   []guest.Tool   `json:"tools"`
 	Imports []guest.Import `json:"imports"`
 	Grants  []string       `json:"grants"`
+	// Command reports a WASI program, which a manifest gives its tools.
+	Command bool `json:"command"`
 	// Note says why the module has no tools of its own.
 	Note string `json:"note,omitempty"`
 }
@@ -53,6 +55,7 @@ func inspect(ctx context.Context, p loaded) (inspection, error) {
 	if f := fault.As(err); f != nil {
 		found.Note, err = strings.TrimSpace(f.Message+". "+f.Hint), nil
 	}
+	found.Command = p.module.IsCommand()
 	found.Tools = append(found.Tools, tools...)
 	for _, imported := range found.Imports {
 		if imported.Grant != "" && !slices.Contains(found.Grants, imported.Grant) {
@@ -66,9 +69,15 @@ func inspect(ctx context.Context, p loaded) (inspection, error) {
 func (a *app) printInspection(source string, found inspection) {
 	in := a.out.Indented()
 	a.out.Linef("%s: %s, sha256 %s", source, render.Count(found.Size, "byte"), found.SHA256)
-	a.out.Linef("tools:")
-	if found.Note != "" {
+	switch {
+	case found.Command:
+		a.out.Linef("It is a WASI command. In a manifest, set `command: true` and declare its tools, each with its args.")
+		in.Linef("If it was meant to be a Go plugin, build it with -buildmode=c-shared.")
+	case found.Note != "":
+		a.out.Linef("tools:")
 		in.Linef("none: %s", render.Whole(found.Note))
+	default:
+		a.out.Linef("tools:")
 	}
 	for _, tool := range found.Tools {
 		if tool.Hidden {

@@ -2,14 +2,15 @@ package engine
 
 import (
 	"context"
-	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/engine/process"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/guest"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/model"
 	"github.com/unstitch-dev/unstitch/internal/record"
@@ -35,7 +36,7 @@ func (e *Engine) buildWith(ctx context.Context, m *manifest.Manifest, servers []
 	var contents [][]byte
 	owners := map[string]string{}
 	for _, spec := range m.Plugins {
-		plugin, wasm, err := e.buildPlugin(ctx, spec)
+		plugin, own, err := e.buildPlugin(ctx, spec)
 		errs = append(errs, errorOf("plugin "+spec.Name, err))
 		for _, tool := range plugin.Tools {
 			if other, taken := owners[tool.Name]; taken {
@@ -44,7 +45,7 @@ func (e *Engine) buildWith(ctx context.Context, m *manifest.Manifest, servers []
 			}
 			owners[tool.Name] = spec.Name
 		}
-		d.Plugins, contents = append(d.Plugins, plugin), append(contents, wasm)
+		d.Plugins, contents = append(d.Plugins, plugin), append(contents, own...)
 	}
 	if path, ok := m.Script(); ok {
 		script, err := e.readScript(path)
@@ -67,8 +68,10 @@ func (e *Engine) readScript(path string) ([]byte, error) {
 	return script, nil
 }
 
-func (e *Engine) buildPlugin(ctx context.Context, spec manifest.Plugin) (plugin manifest.Module, wasm []byte, err error) {
-	wasm, plugin.Digest, err = readPlugin(spec.Wasm)
+// buildPlugin also returns the contents that the plugin needs: its module, and its mounts.
+func (e *Engine) buildPlugin(ctx context.Context, spec manifest.Plugin) (plugin manifest.Module, contents [][]byte, err error) {
+	wasm, digest, err := readPlugin(spec.Wasm)
+	plugin.Digest, contents = digest, [][]byte{wasm}
 	if err != nil {
 		return plugin, nil, err
 	}
@@ -76,11 +79,21 @@ func (e *Engine) buildPlugin(ctx context.Context, spec manifest.Plugin) (plugin 
 		return plugin, nil, fault.New(fault.InvalidPlugin, "%s has the sha256 %s, and the manifest pins %s", spec.Wasm, plugin.Digest, spec.SHA256).
 			WithHint("If the change is yours, update the pin.")
 	}
+	for _, at := range slices.Sorted(maps.Keys(spec.Mounts)) {
+		archive, err := guest.PackMount(spec.Mounts[at], e.DataDir)
+		if err != nil {
+			return plugin, nil, err
+		}
+		if plugin.Mounts == nil {
+			plugin.Mounts = map[string]string{}
+		}
+		plugin.Mounts[at], contents = tree.Hash(archive), append(contents, archive)
+	}
 	module, err := e.Sandbox.Load(ctx, plugin.Digest, func() ([]byte, error) { return wasm, nil })
 	if err == nil {
 		plugin.Tools, err = module.Tools(ctx, spec)
 	}
-	return plugin, wasm, err
+	return plugin, contents, err
 }
 
 func readPlugin(path string) (wasm []byte, digest string, err error) {
@@ -122,7 +135,7 @@ func unwrapPath(err error) error {
 // Watch says that this host has the files that a process was deployed from.
 func (e *Engine) Watch(name string) { e.sources.watched.Store(name, true) }
 
-// Reload deploys a process's manifest again if a plugin or script has changed on
+// Reload deploys a process's manifest again if a plugin, mount or script has changed on
 // disk. A broken one leaves the old one in place. Where the journal is shared, only
 // the host that deployed the process does this, since another's copy may be stale.
 func (e *Engine) Reload(ctx context.Context, p *record.Process, d *manifest.Deployment) error {
@@ -154,37 +167,6 @@ func (e *Engine) Reload(ctx context.Context, p *record.Process, d *manifest.Depl
 		e.sources.stamps.Store(name, stamp)
 	}
 	return err
-}
-
-// changedSources reads the files only when their sizes or times have moved.
-func (e *Engine) changedSources(name string, d *manifest.Deployment) (stamp string, changed bool) {
-	digests := map[string]string{}
-	var paths []string
-	for i, spec := range d.Manifest.Plugins {
-		if !strings.HasPrefix(spec.Wasm, "builtin:") {
-			paths, digests[spec.Wasm] = append(paths, spec.Wasm), d.Plugins[i].Digest
-		}
-	}
-	if path, ok := d.Manifest.Script(); ok {
-		paths, digests[path] = append(paths, path), d.Script
-	}
-	for _, path := range paths {
-		info, err := os.Stat(path)
-		if err != nil {
-			return "", false
-		}
-		stamp += fmt.Sprintln(path, info.Size(), info.ModTime().Format(time.RFC3339Nano))
-	}
-	if last, _ := e.sources.stamps.Load(name); last == stamp {
-		return stamp, false
-	}
-	for _, path := range paths {
-		if content, err := readSource(path, fault.InvalidPlugin); err == nil && tree.Hash(content) != digests[path] {
-			return stamp, true
-		}
-	}
-	e.sources.stamps.Store(name, stamp)
-	return stamp, false
 }
 
 // Deploy makes a built deployment a process's present one, and creates and starts the

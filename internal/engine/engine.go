@@ -23,6 +23,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/engine/keylock"
 	"github.com/unstitch-dev/unstitch/internal/engine/placing"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/guest"
 	"github.com/unstitch-dev/unstitch/internal/mcpclient"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/secret"
@@ -102,7 +103,7 @@ func New(config Config) *Engine {
 	e.scripts, _ = lru.New[string, []byte](maxScripts) // It fails only for a size below one.
 	e.tools = &toolcall.Env{
 		Store: e.Store, Sandbox: e.Sandbox, Secrets: e.Secrets, Egress: egress.NewClient(e.Transport, e.Secrets),
-		Files: e.Files, Log: e.Log, Go: e.Go, Servers: mcpclient.NewPool(e.Transport, e.Secrets),
+		Files: e.Files, Log: e.Log, Go: e.Go, Mounts: guest.NewMounts(), Servers: mcpclient.NewPool(e.Transport, e.Secrets),
 	}
 	e.Store.Gate(e.Redact)
 	if !e.Shared {

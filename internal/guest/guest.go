@@ -5,6 +5,7 @@ package guest
 import (
 	"context"
 	"encoding/json"
+	"io/fs"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -39,6 +40,8 @@ type Call struct {
 	Host  Host
 	// FS is the workspace, or nil when the plugin has no grant for it.
 	FS sys.FS
+	// Mounts holds the read-only directories of a command, by the path at which it sees each.
+	Mounts map[string]fs.FS
 	// Seed and Now fix the guest's random bytes and clock, so that a retried call
 	// makes the same requests.
 	Seed [32]byte

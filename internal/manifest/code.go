@@ -1,8 +1,10 @@
 package manifest
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -27,6 +29,7 @@ func (m *Manifest) Code() []string {
 		if !strings.HasPrefix(p.Wasm, "builtin:") {
 			paths = append(paths, p.Wasm)
 		}
+		paths = slices.AppendSeq(paths, maps.Values(p.Mounts))
 	}
 	if script, ok := m.Script(); ok {
 		paths = append(paths, script)

@@ -1,6 +1,8 @@
 package manifest
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/unstitch-dev/unstitch/internal/record"
@@ -26,6 +28,8 @@ type Deployment struct {
 type Module struct {
 	Digest string        `json:"digest"`
 	Tools  []record.Tool `json:"tools"`
+	// Mounts holds the digest of each mount's archive, by the path at which it is seen.
+	Mounts map[string]string `json:"mounts,omitempty"`
 }
 
 // Blobs returns the hashes of the content that the deployment needs.
@@ -33,6 +37,7 @@ func (d *Deployment) Blobs() []string {
 	var hashes []string
 	for _, p := range d.Plugins {
 		hashes = append(hashes, p.Digest)
+		hashes = append(hashes, slices.Sorted(maps.Values(p.Mounts))...)
 	}
 	if d.Script != "" {
 		hashes = append(hashes, d.Script)
@@ -44,6 +49,8 @@ func (d *Deployment) Blobs() []string {
 type Binding struct {
 	Plugin Plugin
 	Digest string
+	// Mounts are those of [Module].
+	Mounts map[string]string
 	Tool   record.Tool
 	Rules  Tool
 	// Server is nil unless the tool is an MCP server's.
@@ -56,7 +63,7 @@ func (d *Deployment) Find(name string) (Binding, bool) {
 		for _, tool := range p.Tools {
 			if tool.Name == name {
 				spec := d.Manifest.Plugins[i]
-				return Binding{Plugin: spec, Digest: p.Digest, Tool: tool, Rules: spec.Tools[name]}, true
+				return Binding{Plugin: spec, Digest: p.Digest, Mounts: p.Mounts, Tool: tool, Rules: spec.Tools[name]}, true
 			}
 		}
 	}

@@ -12,6 +12,9 @@ func (d *Deployment) Describe() (string, error) {
 	code := map[string]string{}
 	for i, plugin := range d.Plugins {
 		code[d.Manifest.Plugins[i].Name] = plugin.Digest
+		for at, digest := range plugin.Mounts {
+			code[d.Manifest.Plugins[i].Name+at] = digest
+		}
 	}
 	pinned := map[string]PinnedServer{}
 	for i, server := range d.Servers {

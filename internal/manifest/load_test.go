@@ -166,6 +166,14 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		"plugins: [{wasm: a.wasm, tools: {a.b: {}}}]":                                                         "models cannot call",
 		"plugins: [{wasm: a.wasm, tools: {t: {request: {url: 'http://a/'}}}}]":                                "applies only to builtin:http",
 
+		"plugins: [{wasm: a.wasm, env: {A: b}}]":                                  "applies only to a WASI command",
+		"plugins: [{wasm: a.wasm, command: true, mounts: {./tool: /tool}}]":       "not a place to mount",
+		"plugins: [{wasm: a.wasm, command: true, mounts: {/: tool}}]":             "not a place to mount",
+		"plugins: [{wasm: a.wasm, command: true, exit_codes: [256]}]":             "from 0 to 255",
+		"workspace: w\nplugins: [{wasm: a.wasm, command: true, mounts: {/a: .}}]": "holds the workspace",
+		"servers: {a: {url: 'http://a/', env: {A: b}}}":                           "does not apply to a server of the type http",
+		"servers: {a: {command: a, tools: {t: {before: {tool: u}}}}}":             "may change things",
+
 		tool("{request: {url: 'https://{{args.host}}/'}}"):                 "not an http or https URL",
 		tool("{request: {url: 'http://a/', json: {}, form: {a: b}}}"):      "both json and form",
 		tool("{request: {url: 'http://a/', json: {a: ['{{result.x}}']}}}"): "{{result.x}} cannot be used here",

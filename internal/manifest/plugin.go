@@ -72,7 +72,8 @@ func freeName(wasm string, taken map[string]bool) string {
 }
 
 func (m *Manifest) readPlugin(n node) Plugin {
-	f := n.Fields("wasm", "name", "sha256", "config", "state", "files", "http", "command", "args", "topics", "limits", "tools")
+	f := n.Fields("wasm", "name", "sha256", "config", "state", "files", "http", "command", "args", "mounts", "env", "exit_codes",
+		"topics", "limits", "tools")
 	p := Plugin{
 		Wasm:    m.readWasm(f.Need("wasm", "./tool.wasm")),
 		SHA256:  readDigest(f.Get("sha256")),
@@ -85,6 +86,7 @@ func (m *Manifest) readPlugin(n node) Plugin {
 		p.Name = readName(name)
 	}
 	p.readGrants(f)
+	m.readCommandKeys(&p, f)
 
 	switch builtin := strings.HasPrefix(p.Wasm, "builtin:"); {
 	case p.Files != None && m.Workspace == nil:

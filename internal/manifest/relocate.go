@@ -39,6 +39,9 @@ func (d *Deployment) Relocate(dataDir string) {
 	}
 	for i := range m.Plugins {
 		m.Plugins[i].Wasm = rebase(m.Plugins[i].Wasm, from, to)
+		for at, dir := range m.Plugins[i].Mounts {
+			m.Plugins[i].Mounts[at] = rebase(dir, from, to)
+		}
 	}
 	for i := range m.Servers {
 		server := &m.Servers[i]

@@ -137,6 +137,11 @@ type Plugin struct {
 	HTTP    []Grant           `json:"http,omitempty"`
 	Command bool              `json:"command,omitempty"`
 	Args    []string          `json:"args,omitempty"`
+	// Mounts holds the directories that a command can read, by the path at which it sees each.
+	Mounts map[string]string `json:"mounts,omitempty"`
+	Env    map[string]string `json:"env,omitempty"`
+	// ExitCodes are those with which a command succeeds, besides zero.
+	ExitCodes []int `json:"exit_codes,omitempty"`
 	// Topics are those the plugin may publish to; "*" means any, and is the
 	// default for builtin:messages alone.
 	Topics []string        `json:"topics,omitempty"`

@@ -7,6 +7,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/internal/egress"
 	"github.com/unstitch-dev/unstitch/internal/engine/placing"
+	"github.com/unstitch-dev/unstitch/internal/guest"
 	"github.com/unstitch-dev/unstitch/internal/mcpclient"
 	"github.com/unstitch-dev/unstitch/internal/secret"
 	"github.com/unstitch-dev/unstitch/journal"
@@ -17,6 +18,7 @@ import (
 type Env struct {
 	Store   *journal.Store
 	Sandbox *plugins.Runtime
+	Mounts  *guest.Mounts
 	Secrets *secret.Store
 	Egress  *egress.Client
 	Servers *mcpclient.Pool

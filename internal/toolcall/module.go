@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -69,6 +70,13 @@ func (h *moduleHost) call(ctx context.Context, input json.RawMessage) ([]byte, e
 	call := guest.Call{Plugin: h.Plugin, Tool: h.Tool, Input: input, Facts: h.facts, Host: h, Seed: sha256.Sum256(h.id[:]), Now: h.now}
 	if h.files != nil {
 		call.FS = h.files.FS()
+	}
+	call.Mounts = map[string]fs.FS{}
+	for at, digest := range h.Mounts {
+		call.Mounts[at], err = h.env.Mounts.Load(digest, func() ([]byte, error) { return h.env.Store.Blob(context.WithoutCancel(ctx), digest) })
+		if err != nil {
+			return nil, h.own(err)
+		}
 	}
 	return module.Call(ctx, call)
 }

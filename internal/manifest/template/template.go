@@ -124,6 +124,27 @@ func Omitted(tmpl string, scope Scope) bool {
 	return !ok
 }
 
+// Items returns the items of a list as text, if the template is only a reference to one, and
+// it holds no object or list.
+func Items(tmpl string, scope Scope) (texts []string, ok bool) {
+	ref := wholeRef(tmpl)
+	if ref == "" {
+		return nil, false
+	}
+	list, _ := scope.lookup(ref)
+	var items []json.RawMessage
+	if !bytes.HasPrefix(list, []byte("[")) || json.Unmarshal(list, &items) != nil {
+		return nil, false
+	}
+	for _, item := range items {
+		if item[0] == '{' || item[0] == '[' {
+			return nil, false
+		}
+		texts = append(texts, asText(item))
+	}
+	return texts, true
+}
+
 // wholeRef returns the reference that makes up all of a template, if one does.
 func wholeRef(tmpl string) string {
 	if parts, err := parse(tmpl); err == nil && len(parts) == 1 {
