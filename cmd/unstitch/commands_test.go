@@ -44,6 +44,7 @@ var commands = map[string]func(*testscript.TestScript, bool, []string){
 	"postgres":  plain(postgres),
 	"session":   plain(session),
 	"setkeys":   plain(setkeys),
+	"setup":     plain(setup),
 	"shop":      plain(shop),
 	"signal":    plain(signal),
 }
@@ -151,7 +152,7 @@ func example(ts *testscript.TestScript, args []string) {
 		switch name := entry.Name(); {
 		case name == "project":
 			ts.Check(os.CopyFS(ts.MkAbs(name), os.DirFS(filepath.Join(source, name))))
-		case slices.Contains([]string{".agent", ".yaml", ".py"}, filepath.Ext(name)):
+		case slices.Contains([]string{".agent", ".yaml", ".py"}, filepath.Ext(name)), name == "package.json":
 			install(ts, filepath.Join(source, name), name)
 		}
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/unstitch-dev/unstitch/examples/orders"
+	"github.com/unstitch-dev/unstitch/internal/testing/testwasm"
 )
 
 var (
@@ -72,4 +74,19 @@ func outputPattern(want string) (pattern *regexp.Regexp, shown []string) {
 		}
 	}
 	return regexp.MustCompile(source + regexp.QuoteMeta(want[end:]) + `\z`), shown
+}
+
+// setup FILE runs a page's first sh block, which installs packages. It has the test's own
+// environment, which says where those come from.
+func setup(ts *testscript.TestScript, args []string) {
+	testwasm.NeedPackages(testOf(ts))
+	_, commands, _ := strings.Cut(ts.ReadFile(args[0]), "```sh\n")
+	commands, _, _ = strings.Cut(commands, "```")
+	cmd := exec.CommandContext(testOf(ts).Context(), "sh", "-ec", commands)
+	cmd.Dir = ts.MkAbs(".")
+	cmd.Env = append(cmd.Environ(), "npm_config_audit=false", "npm_config_prefer_offline=true")
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		ts.Fatalf("%s%v\n%s", commands, err, out)
+	}
 }

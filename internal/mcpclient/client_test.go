@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -22,6 +23,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/mcpclient"
+	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/secret"
 )
 
@@ -30,8 +32,14 @@ const (
 	serve = "serve-mcp"
 )
 
-// TestMain lets the test binary be a stdio server.
+// TestMain lets the test binary be a stdio server, or the conformance suite's client.
 func TestMain(m *testing.M) {
+	if slices.Contains(os.Args, conform) {
+		if err := callEveryTool(os.Args[len(os.Args)-1]); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
 	if !slices.Contains(os.Args, serve) {
 		m.Run()
 		return
@@ -126,6 +134,7 @@ func handlerOf(server *mcp.Server, options *mcp.StreamableHTTPOptions) http.Hand
 type deployed struct {
 	t       *testing.T
 	pool    *mcpclient.Pool
+	tools   []record.Tool
 	binding *manifest.ServerBinding
 }
 
@@ -136,7 +145,7 @@ func deploy(t *testing.T, spec manifest.Server) deployed {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return deployed{t, pool, &manifest.ServerBinding{Server: spec, Agent: "agent", Digests: pinned.Digests}}
+	return deployed{t, pool, pinned.Tools, &manifest.ServerBinding{Server: spec, Agent: "agent", Digests: pinned.Digests}}
 }
 
 func (d deployed) call(tool, args string) mcpclient.Result {

@@ -1,5 +1,6 @@
 // Package scaffold writes the project that `unstitch plugin new` starts an author
-// with. Each holds its own copy of the SDK, so it builds anywhere.
+// with. One in Go or Rust holds its own copy of the SDK, so it builds anywhere. One in
+// Python or JavaScript is a script for an interpreter that runs as a WASI command.
 package scaffold
 
 import (
@@ -24,18 +25,20 @@ import (
 //go:embed all:templates
 var templates embed.FS
 
+// Languages are those that have a template.
+var Languages = []string{"go", "rust", "python", "js"}
+
 // sdkFiles says where each language's SDK is in sdk.Source.
 var sdkFiles = map[string]struct{ dir, suffix string }{"go": {".", ".go"}, "rust": {"rust", ""}}
 
 var validName = regexp.MustCompile(`^[a-z][a-z0-9_-]{0,55}$`)
 
-// New writes a plugin project into dir, which must be absent or empty. The
-// language is "go" or "rust". It returns the files' paths relative to dir, sorted;
+// New writes a plugin project into dir, which must be absent or empty. It
+// returns the files' paths relative to dir, sorted;
 // README.md among them has the commands that build the plugin.
 func New(dir, name, lang string) ([]string, error) {
-	source, known := sdkFiles[lang]
-	if !known {
-		return nil, fault.New(fault.InvalidField, "there is no SDK for %q", lang).WithHint("Use --lang go or --lang rust.")
+	if !slices.Contains(Languages, lang) {
+		return nil, fault.New(fault.InvalidField, "there is no SDK for %q", lang).WithHint("Use one of: %s.", strings.Join(Languages, ", "))
 	}
 	if !validName.MatchString(name) {
 		return nil, fault.New(fault.InvalidField, "%q cannot be a plugin's name", name).
@@ -48,12 +51,12 @@ func New(dir, name, lang string) ([]string, error) {
 
 	files := map[string]string{}
 	fill := strings.NewReplacer("{{name}}", name, "{{crate}}", strings.ReplaceAll(name, "-", "_"))
-	err := errors.Join(
-		each(templates, path.Join("templates", lang), ".tmpl", func(file, content string) {
-			files[strings.TrimSuffix(file, ".tmpl")] = fill.Replace(content)
-		}),
-		each(sdk.Source, source.dir, source.suffix, func(file, content string) { files[path.Join("sdk", file)] = content }),
-	)
+	err := each(templates, path.Join("templates", lang), ".tmpl", func(file, content string) {
+		files[strings.Replace(strings.TrimSuffix(file, ".tmpl"), "NAME", name, 1)] = fill.Replace(content)
+	})
+	if source, hasSDK := sdkFiles[lang]; hasSDK && err == nil {
+		err = each(sdk.Source, source.dir, source.suffix, func(file, content string) { files[path.Join("sdk", file)] = content })
+	}
 	if err != nil {
 		return nil, fmt.Errorf("reading the templates: %w", err)
 	}

@@ -56,19 +56,30 @@ func ExtismSamples(t testing.TB) string {
 	return filepath.Join(module.Dir, "wasm")
 }
 
-// Esbuild returns the path of esbuild's WASI build, from npm. Compiling it takes
-// long, so the test is skipped unless UNSTITCH_TEST_ALL=1.
-func Esbuild(t testing.TB) string {
+// NeedPackages skips a test that installs packages, unless UNSTITCH_TEST_ALL=1.
+func NeedPackages(t testing.TB) {
 	t.Helper()
 	if !testAll() {
-		t.Skip("skipped because it needs npm and a long compile; set UNSTITCH_TEST_ALL=1 to run it")
+		t.Skip("skipped because it needs npm, and installs packages; set UNSTITCH_TEST_ALL=1 to run it")
 	}
 	if _, err := exec.LookPath("npm"); err != nil {
 		Unavailable(t, "npm is not on the PATH")
 	}
+}
+
+// NPM installs a package, and returns the node_modules directory. See [NeedPackages].
+func NPM(t testing.TB, pkg string) string {
+	t.Helper()
+	NeedPackages(t)
 	dir := t.TempDir()
-	if _, err := run(dir, nil, "npm", "install", "--prefix", dir, "--prefer-offline", "--ignore-scripts", "--no-audit", "--no-fund", esbuildPackage); err != nil {
+	if _, err := run(dir, nil, "npm", "install", "--prefix", dir, "--prefer-offline", "--ignore-scripts", "--no-audit", "--no-fund", pkg); err != nil {
 		t.Fatal(err)
 	}
-	return filepath.Join(dir, "node_modules", "@esbuild", "wasi-preview1", "esbuild.wasm")
+	return filepath.Join(dir, "node_modules")
+}
+
+// Esbuild returns the path of esbuild's WASI build, from npm.
+func Esbuild(t testing.TB) string {
+	t.Helper()
+	return filepath.Join(NPM(t, esbuildPackage), "@esbuild", "wasi-preview1", "esbuild.wasm")
 }
