@@ -24,6 +24,10 @@ type Tool struct {
 	Name        string          `json:"name"`
 	Description string          `json:"description"`
 	InputSchema json.RawMessage `json:"input_schema"`
+	// ReadOnly says that its grants let it change no state or file, and have no effect. Outside says
+	// that it may reach more than its own process and workspace.
+	ReadOnly bool `json:"read_only,omitempty"`
+	Outside  bool `json:"outside,omitempty"`
 }
 
 // Validated is a manifest that can be deployed.
@@ -92,7 +96,10 @@ func (h *Host) buildManifest(ctx context.Context, m *manifest.Manifest, warnings
 func offered(d *manifest.Deployment) []Tool {
 	tools := []Tool{}
 	for _, tool := range d.Offered() {
-		tools = append(tools, Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.InputSchema})
+		bound, _ := d.Find(tool.Name) // What is offered is there.
+		tools = append(tools, Tool{
+			Name: tool.Name, Description: tool.Description, InputSchema: tool.InputSchema, ReadOnly: bound.ReadOnly(), Outside: bound.Outside(),
+		})
 	}
 	return tools
 }

@@ -74,14 +74,20 @@ func (h *Host) Ask(ctx context.Context, name, text string) (Run, error) {
 // Call runs one tool with no model, as a run of its own that can be undone like any
 // other. The tool's result is the run's Response, and its error the run's Error.
 func (h *Host) Call(ctx context.Context, name, tool string, args json.RawMessage) (Run, error) {
-	event, err := engine.DirectCall(tool, args)
-	if err == nil {
-		err = h.accept(ctx, name, event)
-	}
+	eventID, err := h.PostCall(ctx, name, tool, args)
 	if err != nil {
 		return Run{}, err
 	}
-	return h.Wait(ctx, name, event.EventID)
+	return h.Wait(ctx, name, eventID)
+}
+
+// PostCall queues what [Host.Call] runs, and returns its event's id for [Host.Wait] or [Host.Drop].
+func (h *Host) PostCall(ctx context.Context, name, tool string, args json.RawMessage) (eventID string, err error) {
+	event, err := engine.DirectCall(tool, args)
+	if err != nil {
+		return "", err
+	}
+	return event.EventID, h.accept(ctx, name, event)
 }
 
 // Reply is what a workflow gets from [AskFromWorkflow].

@@ -33,6 +33,8 @@ type (
 	callRequest struct {
 		Tool string          `json:"tool"`
 		Args json.RawMessage `json:"args,omitempty"`
+		// Wait is true unless it is given.
+		Wait *bool `json:"wait,omitempty"`
 	}
 	contextRequest struct {
 		State  map[string]json.RawMessage `json:"state,omitempty"`

@@ -142,6 +142,12 @@ func (c *Client) Call(ctx context.Context, name, tool string, args json.RawMessa
 	return submit[host.Run](ctx, c, http.MethodPost, of(name, "call"), callRequest{Tool: tool, Args: args})
 }
 
+// PostCall is [host.Host.PostCall].
+func (c *Client) PostCall(ctx context.Context, name, tool string, args json.RawMessage) (string, error) {
+	reply, err := submit[eventReply](ctx, c, http.MethodPost, of(name, "call"), callRequest{Tool: tool, Args: args, Wait: new(false)})
+	return reply.EventID, err
+}
+
 // State is [host.Host.State].
 func (c *Client) State(ctx context.Context, name, at string) (host.State, error) {
 	return fetch[host.State](ctx, c, query{}.text("at", at).on(of(name, "context")))

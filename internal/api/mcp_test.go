@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -33,13 +34,17 @@ func TestMain(m *testing.M) {
 	}
 }
 
+func (w *world) connectMCP(opts *mcp.ClientOptions) *mcp.ClientSession {
+	server := exec.Command(must(os.Executable()))
+	server.Env = append(os.Environ(), serveFor+"="+w.url)
+	return must(mcp.NewClient(&mcp.Implementation{Name: "test"}, opts).Connect(w.ctx, &mcp.CommandTransport{Command: server}, nil))
+}
+
 func TestMCPWithTheGoClient(t *testing.T) {
 	w := newWorld(t)
 	refused(t, mcpserve.Serve(w.ctx, mcpserve.Options{Client: w.Client, Name: "other", Out: io.Discard}), fault.ProcessNotFound)
 
-	server := exec.Command(must(os.Executable()))
-	server.Env = append(os.Environ(), serveFor+"="+w.url)
-	session := must(mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(w.ctx, &mcp.CommandTransport{Command: server}, nil))
+	session := w.connectMCP(nil)
 	defer func() { w.ok(session.Close()) }()
 	names := func() string {
 		var names []string
@@ -56,6 +61,15 @@ func TestMCPWithTheGoClient(t *testing.T) {
 	}
 	holds(t, names(), "charge", "write_file", "update_state")
 	equal(t, strings.Contains(names(), "refund"), false)
+	hints := map[string]string{}
+	for _, tool := range must(session.ListTools(w.ctx, nil)).Tools {
+		a := tool.Annotations
+		hints[tool.Name] = fmt.Sprintf("reads=%t destroys=%t open=%t", a.ReadOnlyHint, *a.DestructiveHint, *a.OpenWorldHint)
+	}
+	equal(t, hints["read_file"], "reads=true destroys=false open=false")
+	equal(t, hints["write_file"], "reads=false destroys=true open=false")
+	equal(t, hints["update_state"], "reads=false destroys=true open=false")
+	equal(t, hints["charge"], "reads=false destroys=true open=true")
 
 	call("update_state", `{"key":"a","value":9007199254740993}`, false, "")
 	call("write_file", `{"path":"f.txt","content":"from go"}`, false, "")
@@ -77,6 +91,39 @@ func TestMCPWithTheGoClient(t *testing.T) {
 	w.write("shop.agent", "version: \"1.0\"\nname: shop\nmodel: scripted:script.yaml\ncontext: {state_tool: true}\n")
 	must(w.Deploy(w.ctx, w.path("shop.agent"), host.StartOptions{}))
 	equal(t, names(), "update_state")
+}
+
+func TestMCPTellsOfAWaitAndWithdrawsACancelledCall(t *testing.T) {
+	w := newWorld(t)
+	var told sync.Map
+	session := w.connectMCP(&mcp.ClientOptions{ProgressNotificationHandler: func(_ context.Context, req *mcp.ProgressNotificationClientRequest) {
+		told.Store(req.Params.ProgressToken, req.Params.Message)
+	}})
+	defer func() { w.ok(session.Close()) }()
+	// start makes a call, and returns once its progress says what it waits for.
+	start := func(tool, args, wait string) context.CancelFunc {
+		ctx, cancel := context.WithCancel(w.ctx)
+		params := &mcp.CallToolParams{Name: tool, Arguments: json.RawMessage(args)}
+		params.SetProgressToken(tool)
+		go func() { _, _ = session.CallTool(ctx, params) }()
+		w.until(wait, func() bool {
+			message, _ := told.Load(tool)
+			return strings.Contains(fmt.Sprint(message), wait)
+		})
+		return cancel
+	}
+	cancelCharge := start("charge", `{"amount":500}`, "unstitch approve shop ")
+	cancelWrite := start("write_file", `{"path":"f.txt","content":"late"}`, "Number 1 in the queue")
+
+	cancelWrite()
+	w.until("the queued call is dropped", func() bool { return w.status().Queued == 0 })
+	equal(t, w.status().Approval != nil, true)
+	cancelCharge()
+	w.until("the waiting call is denied", func() bool { return w.status().OpenRun == 0 })
+	runs := must(w.Runs(w.ctx, "shop", 0, 0))
+	equal(t, len(runs), 1)
+	holds(t, runs[0].Error, "the client cancelled the call")
+	equal(t, w.file("f.txt")+w.requests(), "absent")
 }
 
 func TestMCPWithTheTypeScriptClient(t *testing.T) {

@@ -139,7 +139,8 @@ var routes = []route{
 	post(process+"/queue/{id}/drop", "Take an event out of the queue", (*call).drop),
 	post(process+"/retry", "Queue the event of a failed run again", (*call).retry),
 	get(process+"/tools", "List the tools on offer", nil, (*call).tools),
-	post(process+"/call", "Run one tool with no model", (*call).callTool),
+	post(process+"/call", "Run one tool with no model", (*call).callTool).
+		replying(map[int][]any{http.StatusOK: {host.Run{}}, http.StatusAccepted: {eventReply{}}}),
 
 	get(process+"/context", "Give the state", params{"at": text}, (*call).state),
 	send(http.MethodPatch, process+"/context", "Set and delete keys, all or none", (*call).setState),

@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"net/http"
 	"path/filepath"
 	"time"
 
@@ -97,9 +98,17 @@ func (c *call) tools() (toolsReply, error) {
 	return toolsReply{list(tools)}, err
 }
 
-func (c *call) callTool(body callRequest) (host.Run, error) {
+func (c *call) callTool(body callRequest) (any, error) {
 	if body.Tool == "" {
-		return host.Run{}, missing("tool")
+		return nil, missing("tool")
 	}
-	return c.host.Call(c.ctx, c.name, body.Tool, body.Args)
+	if body.Wait == nil || *body.Wait {
+		return c.host.Call(c.ctx, c.name, body.Tool, body.Args)
+	}
+	id, err := c.host.PostCall(c.ctx, c.name, body.Tool, body.Args)
+	if err != nil {
+		return nil, err
+	}
+	c.status = http.StatusAccepted
+	return eventReply{id}, nil
 }

@@ -11,6 +11,7 @@ import (
 	"io"
 	"reflect"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -23,6 +24,9 @@ import (
 
 // runKey is the member of a result's _meta that holds the number of its run.
 const runKey = "unstitch/run"
+
+// postPatience bounds the queueing of a call, which its client cannot cancel.
+const postPatience = time.Minute
 
 // Options says whose tools to serve, and where.
 type Options struct {
@@ -111,7 +115,10 @@ func (s *server) offer(tool host.Tool) {
 			s.Logger.Warn("a tool cannot be served over MCP", "tool", tool.Name, "error", reason)
 		}
 	}()
-	s.mcp.AddTool(&mcp.Tool{Name: tool.Name, Description: tool.Description, InputSchema: objectSchema(tool.InputSchema)}, s.call)
+	s.mcp.AddTool(&mcp.Tool{
+		Name: tool.Name, Description: tool.Description, InputSchema: objectSchema(tool.InputSchema),
+		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: tool.ReadOnly, DestructiveHint: new(!tool.ReadOnly), OpenWorldHint: new(tool.Outside)},
+	}, s.call)
 }
 
 // objectSchema adds the type that MCP demands to a schema that leaves it unsaid.
@@ -129,7 +136,7 @@ func objectSchema(schema json.RawMessage) json.RawMessage {
 
 // call gives every failure as the tool's, so that the calling model gets to read it.
 func (s *server) call(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-	run, err := s.run(ctx, req.Params.Name, req.Params.Arguments)
+	run, err := s.run(ctx, req)
 	if err != nil {
 		text := err.Error()
 		if f := fault.As(err); f != nil && f.Hint != "" {
@@ -145,7 +152,7 @@ func (s *server) call(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallT
 
 // run refuses a call that would wait on an operator: its client would give up, and the
 // tool would then run with nobody expecting it.
-func (s *server) run(ctx context.Context, tool string, args json.RawMessage) (host.Run, error) {
+func (s *server) run(ctx context.Context, req *mcp.CallToolRequest) (host.Run, error) {
 	status, err := s.Client.Status(ctx, s.Name)
 	if err != nil {
 		return host.Run{}, err
@@ -154,8 +161,16 @@ func (s *server) run(ctx context.Context, tool string, args json.RawMessage) (ho
 		return host.Run{}, fault.New(fault.InvalidState, "%s is suspended, so the tool was not called", s.Name).
 			WithHint("A person can lift that with: unstitch resume %s", s.Name)
 	}
+	args := req.Params.Arguments
 	if string(args) == "null" {
 		args = nil
 	}
-	return s.Client.Call(ctx, s.Name, tool, args)
+	// A call that is cancelled meanwhile can only be withdrawn by its id.
+	posting, cancel := context.WithTimeout(context.WithoutCancel(ctx), postPatience)
+	defer cancel()
+	eventID, err := s.Client.PostCall(posting, s.Name, req.Params.Name, args)
+	if err != nil {
+		return host.Run{}, err
+	}
+	return s.wait(ctx, req, eventID)
 }
