@@ -7,7 +7,7 @@
 #   docker compose exec host unstitch rewind pricing run:2
 #   docker compose up --detach --scale worker=4
 #
-# Temporal's web UI is at http://127.0.0.1:8233, and the API at http://127.0.0.1:9784.
+# Temporal's web UI is at http://127.0.0.1:8233, and the API and the console at http://127.0.0.1:9784.
 # Temporal, its UI and the webhook have no login, so all is published on loopback only.
 name: unstitch
 

@@ -59,10 +59,14 @@ func register[In, Out any](r worker.ActivityRegistry, a activities, name string,
 		a.noteNamespace(ctx)
 		out, err := step(ctx, in)
 		a.engine.Redact(&out)
-		if err == nil || errors.Is(err, activity.ErrResultPending) || ctx.Err() != nil {
+		if errors.Is(err, activity.ErrResultPending) || ctx.Err() != nil {
 			return out, err
 		}
-		return out, failure(a.engine, err, attempt(ctx).Number)
+		verdict := failure(a.engine, err, attempt(ctx).Number)
+		if waiting, ok := any(in).(wire.OfProcess); ok {
+			a.engine.NoteAttempt(ctx, waiting.Process(), name, attempt(ctx), lasting(err, verdict))
+		}
+		return out, verdict
 	}, activity.RegisterOptions{Name: name})
 }
 
@@ -111,6 +115,9 @@ func (e finalError) Unwrap() error { return e.error }
 // failure tells Temporal whether to try a step again. What is unavailable or full is
 // waited for. Any other error gets a few attempts, and then ends the step.
 func failure(e *engine.Engine, err error, attempt int) error {
+	if err == nil {
+		return nil
+	}
 	code := fault.Internal
 	if f := fault.As(err); f != nil {
 		code = f.Code
@@ -124,6 +131,17 @@ func failure(e *engine.Engine, err error, attempt int) error {
 		options.NonRetryable = final || code == fault.ProcessNotFound || attempt >= engine.MaxAttempts
 	}
 	return temporal.NewApplicationErrorWithOptions(e.Explain(err), string(code), options)
+}
+
+// lasting returns a step's error if the step will be tried again for it. A service that
+// asks for another attempt gets only a few, and the ledger tells of those.
+func lasting(err, verdict error) error {
+	retried, ok := errors.AsType[*temporal.ApplicationError](verdict)
+	_, asked := errors.AsType[*engine.RetryError](err)
+	if !ok || asked || retried.NonRetryable() {
+		return nil
+	}
+	return err
 }
 
 // final makes an error that a person has to act on end its workflow at once.

@@ -38,6 +38,8 @@ type (
 	Message = journal.Message
 	// Run is one event and what the agent did about it.
 	Run = journal.Run
+	// Tokens counts what a model read and wrote.
+	Tokens = journal.Tokens
 	// Effect is a request that may have changed the world.
 	Effect = journal.Effect
 	// Plan is what an operation would change.

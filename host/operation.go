@@ -6,6 +6,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/unstitch-dev/unstitch/internal/engine/tracing"
+
 	"github.com/google/uuid"
 
 	"github.com/unstitch-dev/unstitch/internal/engine"
@@ -172,7 +174,7 @@ func (h *Host) Apply(ctx context.Context, name string, op Operation) (Result, er
 func (h *Host) operate(ctx context.Context, name string, req wire.Request) (id string, answer wire.Answer, err error) {
 	// The signal is sent again now and then, in case Temporal has lost it.
 	const resend = 15 * time.Second
-	req.Ticket = uuid.NewString()
+	req.Ticket, req.Traceparent = uuid.NewString(), tracing.Parent(ctx)
 	// Temporal stores the signal, so it passes the gate too.
 	h.engine.Redact(&req)
 	if body, err := record.Encode(req); err != nil || len(body) > rewind.MaxRequest {

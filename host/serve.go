@@ -84,6 +84,7 @@ func (h *Host) serve(ctx context.Context, opts Options) error {
 	loops.Go(func() { u.repeat(ctx, "wake stalled processes", sweepEvery, nil, u.sweep) })
 	if h.engine.Shared {
 		loops.Go(func() { u.repeat(ctx, "look for workers that have died", aliveEvery, nil, u.watchWorkers) })
+		loops.Go(func() { u.repeat(ctx, "forget old commits", time.Minute, nil, h.engine.Store.ForgetCommits) })
 	}
 	if !opts.WorkerOnly {
 		loops.Go(func() { u.repeat(ctx, "look after the processes", maintainEvery, nil, u.maintain) })

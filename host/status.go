@@ -58,6 +58,8 @@ type Status struct {
 	// among them in which a call waits for a person.
 	BusyThreads             int64 `json:"busy_threads,omitempty"`
 	ThreadsAwaitingApproval int64 `json:"threads_awaiting_approval,omitempty"`
+	// StuckThreads counts those that have a step which keeps failing.
+	StuckThreads int64 `json:"stuck_threads,omitempty"`
 	// Cursor is set in a list of threads, whose next page is what came before it, and Active is
 	// the time of a thread's newest entry.
 	Cursor int64     `json:"cursor,omitempty,string"`
@@ -114,11 +116,10 @@ func (h *Host) status(tx *journal.Snapshot) Status {
 	if p.Fork != nil {
 		s.ForkOf = p.Fork.Of
 	}
-	if p.Placing != nil && p.Placing.Blocked != "" {
-		s.Problem = "no run starts until committed file changes are in place: " + p.Placing.Blocked
-	}
+	s.Problem = cmp.Or(h.obstacle(p), s.Problem)
 	if p.Thread == "" {
 		s.BusyThreads, s.ThreadsAwaitingApproval = tx.CountThreads(journal.BusyThreads), tx.CountThreads(journal.ThreadsAwaitingApproval)
+		s.StuckThreads = tx.CountThreads(journal.StuckThreads)
 		s.ManifestChanged = d != nil && h.differsOnDisk(p, d.Stored())
 		return s
 	}
@@ -127,6 +128,19 @@ func (h *Host) status(tx *journal.Snapshot) Status {
 		s.State, s.Reason = agent.State, "its agent: "+agent.Reason
 	}
 	return s
+}
+
+// obstacle says what keeps a process from making progress, if that is known.
+func (h *Host) obstacle(p *record.Process) string {
+	switch refused := h.engine.Store.WriteRefused(); {
+	case refused != nil:
+		return "the last write to the journal failed: " + fault.Explain(refused)
+	case p.Placing != nil && p.Placing.Blocked != "":
+		return "no run starts until committed file changes are in place: " + p.Placing.Blocked
+	case p.Stuck != nil:
+		return "a step has kept failing since " + p.Stuck.Since.Format(time.RFC3339) + ", and is still being tried: " + p.Stuck.Cause
+	}
+	return ""
 }
 
 func waitingApproval(tx *journal.Snapshot) *Approval {

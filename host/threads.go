@@ -6,14 +6,16 @@ import (
 	"slices"
 
 	"github.com/unstitch-dev/unstitch/internal/engine"
+	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
 // ThreadQuery picks a page of an agent's threads.
 type ThreadQuery struct {
-	// AwaitingApproval keeps only those in which a call waits for a person.
-	AwaitingApproval bool
+	// AwaitingApproval keeps only those in which a call waits for a person, and Stuck those
+	// in which a step keeps failing.
+	AwaitingApproval, Stuck bool
 	// Before is the Cursor of the last thread of the previous page, or zero.
 	Before int64
 	// Limit is 50 if zero, and at most 500.
@@ -24,8 +26,13 @@ type ThreadQuery struct {
 // has its own conversation, state and queue. Every method takes one by the name "NAME/KEY".
 func (h *Host) Threads(ctx context.Context, name string, q ThreadQuery) ([]Status, error) {
 	which := journal.AllThreads
-	if q.AwaitingApproval {
+	switch {
+	case q.AwaitingApproval && q.Stuck:
+		return nil, fault.New(fault.InvalidField, "no thread is both stuck and awaiting approval").WithHint("Ask for one of the two.")
+	case q.AwaitingApproval:
 		which = journal.ThreadsAwaitingApproval
+	case q.Stuck:
+		which = journal.StuckThreads
 	}
 	return readAgent(ctx, h, name, func(tx *journal.Snapshot) []Status {
 		threads := []Status{}

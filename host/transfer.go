@@ -6,12 +6,13 @@ import (
 	"io"
 	"os"
 
+	"github.com/unstitch-dev/unstitch/internal/engine"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
 // spool passes data through a temporary file, so that no transaction waits on a slow
 // reader or writer.
-func spool(fill func(io.Writer) error, drain func(io.Reader) error) error {
+func spool(fill func(io.Writer) error, drain func(*io.SectionReader) error) error {
 	f, err := os.CreateTemp("", "unstitch-*.jsonl")
 	if err != nil {
 		return err
@@ -21,11 +22,12 @@ func spool(fill func(io.Writer) error, drain func(io.Reader) error) error {
 		defer os.Remove(f.Name())
 	}
 	err = fill(f)
+	var size int64
 	if err == nil {
-		_, err = f.Seek(0, io.SeekStart)
+		size, err = f.Seek(0, io.SeekCurrent)
 	}
 	if err == nil {
-		err = drain(f)
+		err = drain(io.NewSectionReader(f, 0, size))
 	}
 	return errors.Join(err, f.Close())
 }
@@ -35,7 +37,7 @@ func spool(fill func(io.Writer) error, drain func(io.Reader) error) error {
 func (h *Host) Export(ctx context.Context, name string, w io.Writer) error {
 	return spool(func(file io.Writer) error {
 		return h.engine.Store.Read(ctx, name, func(tx *journal.Tx) error { return tx.Export(file) })
-	}, func(file io.Reader) error {
+	}, func(file *io.SectionReader) error {
 		_, err := io.Copy(w, file)
 		return err
 	})
@@ -45,10 +47,12 @@ func (h *Host) Export(ctx context.Context, name string, w io.Writer) error {
 // the exported one. If events wait, the process arrives suspended, since the original
 // may run them too.
 func (h *Host) Import(ctx context.Context, r io.Reader, name string) (Status, error) {
+	job, end := h.engine.StartJob("import", name)
+	defer end()
 	err := spool(func(file io.Writer) error {
 		return journal.CopyExport(file, r)
-	}, func(file io.Reader) (err error) {
-		name, err = h.engine.Import(ctx, file, name, h.checkImported)
+	}, func(file *io.SectionReader) (err error) {
+		name, err = h.engine.Import(ctx, &reportingReader{file: file, job: job}, name, h.checkImported)
 		return err
 	})
 	if err != nil {
@@ -60,14 +64,33 @@ func (h *Host) Import(ctx context.Context, r io.Reader, name string) (Status, er
 	return h.Status(ctx, name)
 }
 
+// reportingReader tells a job how much of a file has been read.
+type reportingReader struct {
+	file *io.SectionReader
+	job  *engine.Job
+	read int64
+}
+
+func (r *reportingReader) Read(p []byte) (int, error) {
+	n, err := r.file.Read(p)
+	r.read += int64(n)
+	r.job.Report(r.read, r.file.Size())
+	return n, err
+}
+
 // Verify checks a process's entries, indexes and blobs against each other, and a SQLite
 // journal's whole file. What is wrong is in the report, not in the error.
 func (h *Host) Verify(ctx context.Context, name string) (Report, error) {
+	job, end := h.engine.StartJob("verify", name)
+	defer end()
 	damage, err := h.engine.Store.CheckIntegrity(ctx)
 	if err != nil {
 		return Report{}, err
 	}
-	report, err := read(ctx, h, name, func(tx *journal.Snapshot) (Report, error) { return tx.Verify(), nil })
+	report, err := read(ctx, h, name, func(tx *journal.Snapshot) (Report, error) {
+		tx.ReportTo(job.Report)
+		return tx.Verify(), nil
+	})
 	if err != nil {
 		return Report{}, err
 	}

@@ -81,6 +81,9 @@ func (u *upkeep) resume(ctx context.Context) error {
 		if _, err := u.ensure(ctx, &p); err != nil {
 			return unreachable(err)
 		}
+		if p.Horizon > 0 {
+			h.engine.ResumePruning(p.Name)
+		}
 	}
 	return err
 }

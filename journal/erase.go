@@ -25,7 +25,7 @@ func (s *Store) Erase(ctx context.Context, name, actor string, check func(*Tx) e
 		delete(tx.joined, name)
 		tx.exec(`DELETE FROM processes WHERE id = ?`, id)
 		tx.exec(`DELETE FROM topics WHERE pid = ?`, id)
-		tx.exec(`INSERT INTO receipts VALUES (0, ?, ?)`, ticketOf(id), discarding)
+		tx.exec(`INSERT INTO receipts (pid, ticket, answer) VALUES (0, ?, ?)`, ticketOf(id), discarding)
 		tx.exec(`INSERT INTO erasures VALUES (?, ?, ?)`, name, time.Now().UnixMicro(), actor)
 		tx.dropNotifications()
 		return nil

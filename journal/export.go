@@ -13,7 +13,8 @@ const (
 	exportFormat  = "unstitch-export"
 	archiveFormat = "unstitch-archive"
 	exportVersion = 2
-	pageSize      = 1000
+	// pageSize bounds the entries that a walk has in memory.
+	pageSize = 200
 )
 
 // line is one line of an export. The first has Format and Version, the last has
@@ -33,6 +34,7 @@ type line struct {
 	Claim      *record.Claim     `json:"claim,omitempty"`
 	Send       *record.Send      `json:"send,omitempty"`
 	Receipt    *record.Receipt   `json:"receipt,omitempty"`
+	Usage      *record.DayUsage  `json:"usage,omitempty"`
 
 	// Lines counts those before this one, so that a cut file is noticed.
 	Lines int64 `json:"lines,omitempty"`
@@ -91,11 +93,17 @@ func (tx *Snapshot) walk(r span.Range, visit func(Entry)) {
 			visit(e)
 			r[0] = e.Seq + 1
 		}
+		if tx.progress != nil {
+			tx.progress(r[0], tx.P.Head)
+		}
 		if len(page) < pageSize {
 			return
 		}
 	}
 }
+
+// ReportTo has a function told how far the reading of all entries has got.
+func (tx *Snapshot) ReportTo(progress func(done, total int64)) { tx.progress = progress }
 
 // Export writes the whole process as JSON Lines.
 func (tx *Snapshot) Export(w io.Writer) error {
@@ -127,6 +135,9 @@ func (tx *Snapshot) Export(w io.Writer) error {
 		for _, version := range tx.Versions() {
 			x.write(line{Deployment: &version})
 		}
+	}
+	for _, day := range tx.UsageSince(0) {
+		x.write(line{Usage: &day})
 	}
 	for _, send := range tx.SendsIn(all) {
 		x.write(line{Send: &send})

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/unstitch-dev/unstitch/internal/fault"
 )
 
 // After a write has failed, a probe must find room for a whole event and not just a row.
@@ -13,8 +15,8 @@ const smallProbe, largeProbe = 16, 64 << 10
 
 // prober lets callers who ask at the same time share one write.
 type prober struct {
-	// writeFailed reports that the database refused the last write.
-	writeFailed atomic.Bool
+	// refusal is why the database refused the last write, or nil.
+	refusal atomic.Pointer[fault.Error]
 
 	mu    sync.Mutex
 	began time.Time
@@ -30,13 +32,13 @@ func (s *Store) CheckWritable(ctx context.Context) error {
 		return p.err
 	}
 	filler := make([]byte, smallProbe)
-	if p.writeFailed.Load() {
+	if p.refusal.Load() != nil {
 		filler = make([]byte, largeProbe)
 	}
 	_, _ = rand.Read(filler) // It never fails.
 	began := time.Now()
 	err := s.transact(ctx, true, func(q *session) error {
-		q.exec(`INSERT INTO receipts VALUES (0, ?, ?) ON CONFLICT (pid, ticket) DO UPDATE SET answer = excluded.answer`, "probe", filler)
+		q.exec(`INSERT INTO receipts (pid, ticket, answer) VALUES (0, ?, ?) ON CONFLICT (pid, ticket) DO UPDATE SET answer = excluded.answer`, "probe", filler)
 		return nil
 	})
 	if ctx.Err() == nil {
@@ -44,6 +46,9 @@ func (s *Store) CheckWritable(ctx context.Context) error {
 	}
 	return err
 }
+
+// WriteRefused returns why the database refused this host's last write, or nil.
+func (s *Store) WriteRefused() *fault.Error { return s.prober.refusal.Load() }
 
 // CheckIntegrity returns the damage that SQLite's own check finds anywhere in the
 // journal's file. PostgreSQL has no such check built in.

@@ -238,6 +238,9 @@ func (im *importer) row(tx *Tx, l line) error {
 		tx.Claim(*l.Claim)
 	case l.Send != nil:
 		tx.PutSend(*l.Send)
+	case l.Usage != nil:
+		// An agent's export counts its threads already.
+		tx.addUsage(tx.id, 0, *l.Usage)
 	case l.Receipt != nil:
 		tx.PutReceipt(l.Receipt.Ticket, l.Receipt.Answer)
 	default:

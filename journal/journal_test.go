@@ -2,6 +2,7 @@ package journal_test
 
 import (
 	"bytes"
+	"context"
 	"database/sql"
 	"encoding/json"
 	"errors"
@@ -244,20 +245,50 @@ func TestBlobsAreStoredOnceAndFreedWhenUnneeded(t *testing.T) {
 		}
 		shared, own, empty := writeFile(p, "shared"), writeFile(p, "own"), writeFile(p, "")
 		writeFile(testjournal.Deploy(t, p.Store, "name: q"), "shared")
-		p.Write(func(tx *journal.Tx) {
+		var last record.Run
+		p.Read(func(tx *journal.Tx) {
 			// The manifest, and the four contents.
 			if blobs := tx.Verify().Blobs; blobs != 5 {
 				t.Errorf("%d blobs", blobs)
 			}
-			last, _ := tx.Run(tx.P.Runs)
-			if freed := tx.Prune(last.FirstSeq, tx.Prunable(last.FirstSeq), ""); freed != 2 {
-				t.Errorf("freed %d", freed)
-			}
+			last, _ = tx.Run(tx.P.Runs)
 		})
+		if freed := p.Prune(last.FirstSeq); freed != 2 {
+			t.Errorf("freed %d", freed)
+		}
 		for hash, kept := range map[string]bool{shared: true, own: false, empty: true} {
 			if _, err := p.Store.Blob(t.Context(), hash); (err == nil) != kept {
 				t.Errorf("%.8s: %v", hash, err)
 			}
+		}
+	})
+}
+
+func TestAPruneIsWholeAfterEachOfItsTransactions(t *testing.T) {
+	each(t, "name: p", func(t *testing.T, p testjournal.Process, _ *dsn.DSN) {
+		for i := range 150 {
+			p.Set("k", fmt.Sprint(i))
+		}
+		var doomed int64
+		p.Write(func(tx *journal.Tx) {
+			set := tx.Prunable(tx.P.Head + 1)
+			doomed = set.Len()
+			tx.Prune(tx.P.Head+1, set, "")
+		})
+		// The first attempt is cut short after one transaction, as by a kill.
+		for _, last := range []bool{false, true} {
+			ctx, kill := context.WithCancel(t.Context())
+			_, err := p.Store.FinishPruning(ctx, "p", func(int64, int64) {
+				if !last {
+					kill()
+				}
+			})
+			kill()
+			p.Read(func(tx *journal.Tx) {
+				if problems := tx.Verify().Problems; len(problems) > 0 || (err == nil) != last || (tx.P.Pruned == doomed) != last || tx.P.Pruned == 0 {
+					t.Errorf("%d of %d are gone: %v, %v", tx.P.Pruned, doomed, problems, err)
+				}
+			})
 		}
 	})
 }

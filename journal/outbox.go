@@ -15,7 +15,7 @@ import (
 var severities = map[string]string{
 	"process.rewound": "warning", "approval.requested": "warning", "budget.exceeded": "warning",
 	"effect.in_doubt": "warning", "effect.marked": "warning",
-	"process.failed": "error", "run.failed": "error", "effect.failed": "error", "effect.compensation_failed": "error",
+	"process.stuck": "error", "process.failed": "error", "run.failed": "error", "effect.failed": "error", "effect.compensation_failed": "error",
 }
 
 // These keep a notification below Temporal's limit on a payload, also if every byte is escaped.

@@ -2,15 +2,10 @@ package journal_test
 
 import (
 	"fmt"
-	"io"
-	"net"
 	"net/url"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -20,7 +15,6 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/testing/testjournal"
-	"github.com/unstitch-dev/unstitch/internal/testing/testwasm"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
@@ -77,59 +71,14 @@ func TestTheURLSetsThePoolsSize(t *testing.T) {
 	}
 }
 
-// silencer is a proxy whose open connections can be made to swallow all that they get.
-type silencer struct {
-	address    string
-	generation atomic.Int64
-}
-
-func newSilencer(t *testing.T, target string) *silencer {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	t.Cleanup(func() { _ = listener.Close() })
-	s := &silencer{address: listener.Addr().String()}
-	go func() {
-		for {
-			client, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			server, err := net.Dial("tcp", target)
-			if err != nil {
-				_ = client.Close()
-				continue
-			}
-			born := s.generation.Load()
-			go s.carry(client, server, born)
-			go s.carry(server, client, born)
-		}
-	}()
-	return s
-}
-
-func (s *silencer) carry(from io.Reader, to io.WriteCloser, born int64) {
-	defer to.Close()
-	buffer := make([]byte, 32<<10)
-	for {
-		n, err := from.Read(buffer)
-		if err != nil {
-			return
-		}
-		if s.generation.Load() == born {
-			_, _ = to.Write(buffer[:n])
-		}
-	}
-}
-
 func TestASilentConnectionIsGivenUpAndLogged(t *testing.T) {
-	address := must(url.Parse(testjournal.Postgres(t)))
-	proxy := newSilencer(t, address.Host)
-	address.Host = proxy.address
-	p := testjournal.Deploy(t, testjournal.Open(t, at(address)), "name: p")
+	proxy := testjournal.NewProxy(t, must(url.Parse(testjournal.Postgres(t))))
+	p := testjournal.Deploy(t, testjournal.Open(t, at(proxy.URL)), "name: p")
 	log := logOf(p.Store)
 
 	p.Store.SetPatience(2 * time.Second)
 	err := p.Store.Write(t.Context(), "p", func(tx *journal.Tx) error {
-		proxy.generation.Add(1)
+		proxy.Silence()
 		tx.Append(0, record.Write{Key: "lost", Deleted: true})
 		return nil
 	})
@@ -146,35 +95,34 @@ func TestASilentConnectionIsGivenUpAndLogged(t *testing.T) {
 	})
 }
 
+func TestACommitWhoseAnswerIsLostIsLookedUp(t *testing.T) {
+	proxy := testjournal.NewProxy(t, must(url.Parse(testjournal.Postgres(t))))
+	p := testjournal.Deploy(t, testjournal.Open(t, at(proxy.URL)), "name: p")
+	for round := range 12 {
+		loss := []testjournal.Loss{testjournal.LostAnswer, testjournal.LostCommit, testjournal.LateCommit}[round%3]
+		proxy.Lose(func() testjournal.Loss { return loss })
+		key := record.Key{Name: fmt.Sprint("k", round)}
+		err := p.Store.Write(t.Context(), "p", func(tx *journal.Tx) error {
+			tx.Append(0, record.Write{Key: key.Name, Deleted: true})
+			return nil
+		})
+		proxy.Lose(func() testjournal.Loss { return testjournal.NoLoss })
+		// A write waits for the lock of a commit that is still on its way.
+		p.Write(func(tx *journal.Tx) {
+			stands := tx.Pointer(key).Seq != 0
+			if stands != (err == nil) || loss == testjournal.LostAnswer && !stands || loss == testjournal.LostCommit && !fault.Is(err, fault.Unavailable) {
+				t.Errorf("loss %d: the write stands: %t, and gave %v", loss, stands, err)
+			}
+		})
+	}
+	p.Must(p.Store.ForgetCommits(t.Context()))
+}
+
 // pgBouncer starts a pooler in front of a database, and returns its address and its log.
 func pgBouncer(t *testing.T, database *url.URL, settings string) (*url.URL, *logBuffer) {
-	program, err := exec.LookPath("pgbouncer")
-	if err != nil {
-		program, err = exec.LookPath("/usr/sbin/pgbouncer")
-	}
-	if err != nil {
-		testwasm.Unavailable(t, "pgbouncer is not installed")
-	}
-	free := must(net.Listen("tcp", "127.0.0.1:0"))
-	pooled := *database
-	pooled.Host = free.Addr().String()
-	_ = free.Close()
-
-	server := fmt.Sprintf("host=%s port=%s user=%s", database.Hostname(), database.Port(), database.User.Username())
-	if password, ok := database.User.Password(); ok {
-		server += " password=" + password
-	}
-	if os.Geteuid() == 0 {
-		settings += "\nuser = nobody"
-	}
-	config := filepath.Join(t.TempDir(), "pgbouncer.ini")
-	text := fmt.Sprintf("[databases]\n* = %s\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = %s\nunix_socket_dir =\nauth_type = any\n%s\n",
-		server, pooled.Port(), settings)
-	if err := os.WriteFile(config, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	command, pooled := testjournal.PgBouncer(t, database, settings)
 	log := &logBuffer{}
-	cmd := exec.Command(program, config)
+	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Stderr = log
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
@@ -184,7 +132,7 @@ func pgBouncer(t *testing.T, database *url.URL, settings string) (*url.URL, *log
 		_ = cmd.Wait()
 	})
 	eventually(t, "pgbouncer", func() bool { return strings.Contains(log.String(), "process up") })
-	return &pooled, log
+	return pooled, log
 }
 
 func TestPgBouncerWithItsDefaults(t *testing.T) {

@@ -17,8 +17,10 @@ var errSilent = errors.New("it did not answer in time")
 
 // postgresTx is a transaction on one connection of the pool.
 type postgresTx struct {
-	db   *postgresDB
-	conn *pgxpool.Conn
+	db *postgresDB
+	// conn is nil once it is released.
+	conn  *pgxpool.Conn
+	write bool
 	// The watchdog runs only while we wait for the server, and cancels ctx.
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
@@ -31,7 +33,7 @@ func (d *postgresDB) begin(ctx context.Context, write bool) (connection, error) 
 	if write {
 		statement = d.beginWrite
 	}
-	t := &postgresTx{db: d}
+	t := &postgresTx{db: d, write: write}
 	t.ctx, t.cancel = context.WithCancelCause(ctx)
 	t.watchdog = time.AfterFunc(d.patience, func() { t.cancel(errSilent) })
 
@@ -96,17 +98,11 @@ func (t *postgresTx) query(query string, args []any, each func(row) error) error
 	return t.answered(err)
 }
 
-func (t *postgresTx) commit() error {
-	t.watchdog.Reset(t.db.patience)
-	tag, err := t.conn.Exec(t.ctx, "COMMIT")
-	if err == nil && tag.String() == "ROLLBACK" {
-		err = pgx.ErrTxCommitRollback
-	}
-	return t.answered(err)
-}
-
 func (t *postgresTx) release() {
 	const outsideTransaction = 'I'
+	if t.conn == nil {
+		return
+	}
 	session := t.conn.Conn().PgConn()
 	if !session.IsClosed() && session.TxStatus() != outsideTransaction {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(t.ctx), pingTimeout)
@@ -115,6 +111,7 @@ func (t *postgresTx) release() {
 		cancel()
 	}
 	t.conn.Release()
+	t.conn = nil
 	if errors.Is(context.Cause(t.ctx), errSilent) {
 		// What silenced one connection has most likely silenced the others.
 		t.db.pool.Reset()

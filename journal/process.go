@@ -130,6 +130,7 @@ const (
 	idle = iota
 	working
 	awaitingApproval
+	stuck
 )
 
 func busyness(p record.Process) int {
@@ -138,6 +139,8 @@ func busyness(p record.Process) int {
 	switch {
 	case p.WaitingApproval() != nil:
 		return awaitingApproval
+	case p.Stuck != nil:
+		return stuck
 	case p.Ready() || p.Open != nil && p.Attached == nil || p.Hold != nil || p.Placing != nil || p.SendsAt() != 0:
 		return working
 	}
@@ -188,7 +191,7 @@ func (s *Store) list(ctx context.Context, query string) (all []record.Process, e
 func (tx *Tx) PutReceipt(ticket string, answer any) {
 	tx.touched = true
 	tx.store.gate(&answer)
-	tx.exec(`INSERT INTO receipts VALUES (?, ?, ?) ON CONFLICT DO NOTHING`, tx.id, ticket, tx.encode(answer))
+	tx.exec(`INSERT INTO receipts VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING`, tx.id, ticket, tx.encode(answer), tx.P.Head)
 }
 
 // Receipt reports whether a request was answered, and decodes the answer into a

@@ -1,8 +1,11 @@
 package journal
 
 import (
+	"context"
 	"io"
 	"slices"
+
+	"github.com/google/uuid"
 
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/span"
@@ -53,10 +56,60 @@ func (tx *Snapshot) Archive(w io.Writer, set span.Set) error {
 	return out.finish()
 }
 
-// Prune removes the entries that Prunable returned for a horizon, and frees the
-// blobs that nothing needs any longer. It returns how many those were.
+// pruningTicket names the receipt that holds what a prune has still to remove.
+const pruningTicket = "pruning"
+
+// Prune moves the horizon, and returns how many blobs that has freed. The entries that
+// Prunable returned for it are out of reach from then on, and go with [Store.FinishPruning].
 func (tx *Tx) Prune(horizon int64, set span.Set, archive string) (freed int64) {
-	candidates := tx.hashes(horizon)
+	candidates := tx.hashes(1)
+	tx.releaseDeployments()
+	tx.releaseInbox()
+	for _, hash := range candidates {
+		freed += tx.freeBlob(hash)
+	}
+	unfinished := tx.stillToRemove()
+	tx.exec(`DELETE FROM receipts WHERE pid = ? AND (seq < ? OR ticket = ?)`, tx.id, horizon, pruningTicket)
+	tx.P.Horizon = horizon
+	tx.P.ViewVersion++
+	tx.Append(0, record.Pruned{Horizon: horizon, Entries: set.Len(), Archive: archive})
+	tx.PutReceipt(pruningTicket, set.Union(unfinished))
+	return freed
+}
+
+func (tx *Snapshot) stillToRemove() (set span.Set) {
+	tx.Receipt(pruningTicket, &set)
+	return set
+}
+
+// FinishPruning removes, in short transactions, the entries that a prune has left out of
+// reach. It returns how many blobs that has freed.
+func (s *Store) FinishPruning(ctx context.Context, name string, progress func(done, total int64)) (freed int64, err error) {
+	const batchEntries = 200
+	var set span.Set
+	var horizon int64
+	err = s.Read(ctx, name, func(tx *Tx) error {
+		set, horizon = tx.stillToRemove(), tx.P.Horizon
+		return nil
+	})
+	for done, total := int64(0), set.Len(); err == nil && len(set) > 0; progress(done, total) {
+		var batch span.Set
+		var blobs int64
+		batch, set = set.Cut(batchEntries)
+		err = s.Write(ctx, name, func(tx *Tx) error {
+			blobs = tx.remove(batch)
+			if len(set) == 0 && tx.P.Horizon == horizon {
+				tx.exec(`DELETE FROM receipts WHERE pid = ? AND ticket = ?`, tx.id, pruningTicket)
+			}
+			return nil
+		})
+		done, freed = done+batch.Len(), freed+blobs
+	}
+	return freed, err
+}
+
+// remove deletes those of some entries that are still there, and frees their blobs.
+func (tx *Tx) remove(set span.Set) (freed int64) {
 	for _, r := range set {
 		for _, e := range tx.Within(span.Set{r}, record.TypeWrite) {
 			write := Data[record.Write](tx, e)
@@ -65,20 +118,14 @@ func (tx *Tx) Prune(horizon int64, set span.Set, archive string) (freed int64) {
 		for _, e := range tx.Within(span.Set{r}, record.TypeFileChange) {
 			tx.exec(`DELETE FROM file_changes WHERE pid = ? AND path = ? AND seq = ?`, tx.id, Data[record.FileChange](tx, e).Path, e.Seq)
 		}
-		for _, table := range []string{"entries", "messages", "blob_refs"} {
-			tx.exec(`DELETE FROM `+table+` WHERE pid = ? AND seq BETWEEN ? AND ?`, tx.id, r[0], r[1])
-		}
+		tx.P.Pruned += tx.exec(`DELETE FROM entries WHERE pid = ? AND seq BETWEEN ? AND ?`, tx.id, r[0], r[1])
+		tx.exec(`DELETE FROM messages WHERE pid = ? AND seq BETWEEN ? AND ?`, tx.id, r[0], r[1])
 		tx.exec(`DELETE FROM reads WHERE pid = ? AND written BETWEEN ? AND ?`, tx.id, r[0], r[1])
 		tx.exec(`DELETE FROM search WHERE rowid BETWEEN ? AND ?`, tx.searchKey(r[0]), tx.searchKey(r[1]))
+		for _, hash := range column[string](tx.session, `DELETE FROM blob_refs WHERE pid = ? AND seq BETWEEN ? AND ? RETURNING hash`, tx.id, r[0], r[1]) {
+			freed += tx.freeBlob(hash)
+		}
 	}
-	tx.releaseDeployments()
-	tx.releaseInbox()
-	for _, hash := range candidates {
-		freed += tx.freeBlob(hash)
-	}
-	tx.P.Horizon, tx.P.Pruned = horizon, tx.P.Pruned+set.Len()
-	tx.P.ViewVersion++
-	tx.Append(0, record.Pruned{Horizon: horizon, Entries: set.Len(), Archive: archive})
 	return freed
 }
 
@@ -118,3 +165,6 @@ func (tx *Tx) releaseInbox() {
 		tx.refer(inboxSeq, queued.Event.Blobs()...)
 	}
 }
+
+// HasOperation reports whether an operation was ever applied. That outlives pruning.
+func (tx *Snapshot) HasOperation(id uuid.UUID) bool { return len(tx.operations(`id = ?`, id)) > 0 }

@@ -134,10 +134,11 @@ func (tx *Snapshot) Describe(r record.Run) Run {
 		case record.TypeToolCall:
 			run.Tools = append(run.Tools, Data[record.ToolCall](tx, e).Tool)
 		case record.TypeReply:
-			run.Status, run.Response = "completed", Data[record.Reply](tx, e).Response
+			reply := Data[record.Reply](tx, e)
+			run.Status, run.Response, run.Tokens = "completed", reply.Response, Tokens(reply.Usage)
 		default:
 			failure := Data[record.Failure](tx, e)
-			run.ErrorType, run.Error = failure.ErrorType, failure.Error
+			run.ErrorType, run.Error, run.Tokens = failure.ErrorType, failure.Error, Tokens(failure.Usage)
 		}
 	}
 	run.Files, run.MoreFiles = tx.changedFiles(r.Number, span.Range{r.FirstSeq, last})

@@ -62,6 +62,8 @@ type session struct {
 	// wanted holds the processes that it has tried to lock.
 	wanted []string
 	events []Event
+	// progress is nil unless someone follows the walks over entries.
+	progress func(done, total int64)
 }
 
 // text is an argument that goes to the database as text. Strings go as bytes.

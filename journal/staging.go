@@ -25,7 +25,7 @@ const (
 // processTables are the tables that have a pid column.
 var processTables = []string{
 	"entries", "views", "operations", "runs", "inbox", "effects", "claims", "sends", "topics", "receipts",
-	"blob_refs", "messages", "writes", "state", "file_changes", "reads", "held", "scans", "deployments",
+	"blob_refs", "messages", "writes", "state", "file_changes", "reads", "held", "scans", "deployments", "usage",
 }
 
 // staging builds a process over many transactions. Its rows have an id that no row of
@@ -53,7 +53,7 @@ func (s *Store) stage(ctx context.Context, p *record.Process) (*staging, error) 
 		staged.id, staged.agentID = tx.id, tx.agentID
 		delete(q.joined, p.Name)
 		q.exec(`DELETE FROM processes WHERE id = ?`, tx.id)
-		q.exec(`INSERT INTO receipts VALUES (0, ?, ?)`, ticketOf(tx.id), timestamp())
+		q.exec(`INSERT INTO receipts (pid, ticket, answer) VALUES (0, ?, ?)`, ticketOf(tx.id), timestamp())
 		return nil
 	})
 }

@@ -133,7 +133,7 @@ func (s *Store) transact(ctx context.Context, write bool, fn func(*session) erro
 		if attempt == attempts || !s.db.collided(err) {
 			err = s.db.explain(err)
 			if write && (err == nil || fault.Is(err, fault.Unavailable)) {
-				s.prober.writeFailed.Store(err != nil)
+				s.prober.refusal.Store(fault.As(err))
 			}
 			return err
 		}

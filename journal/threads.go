@@ -86,9 +86,12 @@ const (
 	AllThreads Which = iota
 	BusyThreads
 	ThreadsAwaitingApproval
+	StuckThreads
 )
 
-var whichThreads = map[Which]string{AllThreads: ``, BusyThreads: ` AND busy > 0`, ThreadsAwaitingApproval: ` AND busy > 0 AND busy = 2`}
+var whichThreads = map[Which]string{
+	AllThreads: ``, BusyThreads: ` AND busy > 0`, ThreadsAwaitingApproval: ` AND busy > 0 AND busy = 2`, StuckThreads: ` AND busy > 0 AND busy = 3`,
+}
 
 // Threads returns the names of the threads that were last active before a time in Unix
 // microseconds, the most recent first.
@@ -98,7 +101,7 @@ func (tx *Snapshot) Threads(which Which, before int64, limit int) []string {
 		tx.id, tx.pageStart(`active`, from, before, limit), before-1)
 }
 
-// CountThreads counts the threads that are busy, or that wait for approval.
+// CountThreads counts some of an agent's threads.
 func (tx *Snapshot) CountThreads(which Which) int64 {
 	return tx.number(`SELECT COUNT(*) FROM processes WHERE agent = ?`+whichThreads[which], tx.id)
 }

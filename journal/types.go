@@ -52,12 +52,21 @@ type Run struct {
 	MoreFiles bool     `json:"more_files,omitempty"`
 	// Undone names the planes on which the run is not live.
 	Undone []string `json:"undone,omitempty"`
+	Tokens
 	// Deployment is the number of the manifest's version that it ran under, if that is known.
 	Deployment int64 `json:"deployment,omitempty"`
 	// Thread is the key of the thread that it belongs to, if it does.
 	Thread string `json:"thread,omitempty"`
 	// Cursor is set in a listing across threads, whose next page is what came before it.
 	Cursor int64 `json:"cursor,omitempty,string"`
+}
+
+// Tokens counts what a model read and wrote, as its provider reported it.
+type Tokens struct {
+	InputTokens  int64 `json:"input_tokens,omitempty"`
+	OutputTokens int64 `json:"output_tokens,omitempty"`
+	// CachedTokens is the part of InputTokens that the provider read from its cache.
+	CachedTokens int64 `json:"cached_tokens,omitempty"`
 }
 
 // Effect is a request that may have changed the world.
@@ -117,9 +126,10 @@ type Event struct {
 	Subject string `json:"subject,omitempty"`
 	// Thread is set if it happened in one of the agent's threads.
 	Thread string `json:"thread,omitempty"`
-	// EventID is set when a run ends, and Response when it completes.
+	// EventID and the tokens are set when a run ends, and Response when it completes.
 	EventID  string `json:"event_id,omitempty"`
 	Response string `json:"response,omitempty"`
+	Tokens
 
 	// The rest are set for process.rewound.
 	TargetEntryID   string `json:"target_entry_id,omitempty"`

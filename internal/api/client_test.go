@@ -57,6 +57,7 @@ func TestEveryRoute(t *testing.T) {
 
 func tourTheView(w *world) {
 	t, ctx := w.t, w.ctx
+	equal(t, must(api.NewClient(w.url, alices).ConsoleLink(ctx)), "http://console/alice")
 	w.ask("set a to 1", "write f.txt quokka")
 	equal(t, must(w.Call(ctx, "shop", "read_file", json.RawMessage(`{"path":"f.txt"}`))).Number, 3)
 	equal(t, must(w.SetState(ctx, "shop", map[string]json.RawMessage{"b": json.RawMessage("2")}, "bob"))[0], "b")
@@ -155,6 +156,8 @@ func tourTheThreads(w *world) {
 	equal(t, strings.Contains(must(w.Deployments(ctx, "desk", 2)).Diff, "-instructions: first\n+instructions: second\n"), true)
 	equal(t, must(w.Rollback(ctx, "desk", 1, "")).Deployment, 3)
 	equal(t, must(w.Apply(ctx, "desk", wire.Request{Operation: wire.Revert, Threads: "all", Deployment: 2})).Plan.Totals.Threads, 3)
+	equal(t, len(must(w.Usage(ctx, "desk", 2))) > 0, true)
+	equal(t, len(must(w.Jobs(ctx))), 0)
 	equal(t, must(w.Delete(ctx, "desk", host.DeleteOptions{})).Threads, 3)
 }
 

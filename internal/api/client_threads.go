@@ -20,6 +20,7 @@ func (q query) across(allThreads bool) query {
 // Threads is [host.Host.Threads].
 func (c *Client) Threads(ctx context.Context, name string, q host.ThreadQuery) ([]host.Status, error) {
 	filter := query{}.number("before", q.Before).limit(q.Limit).text("awaiting_approval", strconv.FormatBool(q.AwaitingApproval))
+	filter = filter.text("stuck", strconv.FormatBool(q.Stuck))
 	reply, err := fetch[threadsReply](ctx, c, filter.on(of(record.AgentOf(name), "threads")))
 	return reply.Threads, err
 }

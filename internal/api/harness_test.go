@@ -124,8 +124,9 @@ func newWorldOn(t *testing.T, journal string) *world {
 	w.host = must(host.Open(ctx, w.options))
 	t.Cleanup(func() { w.ok(w.host.Close()) })
 	server := httptest.NewServer(w.conforming(api.NewHandler(w.host, api.Config{
-		Tokens:  []api.Token{{Value: full}, {Value: reader, Role: api.Reader}, {Name: "shop", Value: "shop-token", Role: api.Sender}, {Name: "bo", Value: "bo-token", Role: api.Approver}, {Name: "alice", Value: alices}, {Name: "nobody"}},
-		Metrics: metrics, Shutdown: func() { close(w.ended) },
+		Tokens:      []api.Token{{Value: full}, {Value: reader, Role: api.Reader}, {Name: "shop", Value: "shop-token", Role: api.Sender}, {Name: "bo", Value: "bo-token", Role: api.Approver}, {Name: "alice", Value: alices}, {Name: "nobody"}},
+		ConsoleLink: func(token api.Token) string { return "http://console/" + token.Name },
+		Metrics:     metrics, Shutdown: func() { close(w.ended) },
 	})))
 	t.Cleanup(server.Close)
 	w.url, w.Client = server.URL, api.NewClient(server.URL, full)

@@ -18,9 +18,9 @@ const namespace = "unstitch"
 
 // Metrics counts what this host has done since it started. It is safe for concurrent use.
 type Metrics struct {
-	registry                                 *prometheus.Registry
-	runs, rewinds, effects, events, requests *prometheus.CounterVec
-	latency                                  *prometheus.HistogramVec
+	registry                                         *prometheus.Registry
+	runs, rewinds, effects, events, requests, tokens *prometheus.CounterVec
+	latency                                          *prometheus.HistogramVec
 }
 
 // NewMetrics returns metrics in a registry of their own.
@@ -36,6 +36,7 @@ func NewMetrics() *Metrics {
 		rewinds:  counter("rewinds_total", "Operations that were applied.", "process", "mode"),
 		effects:  counter("effects_total", "Steps in the lives of effects.", "process", "step"),
 		events:   counter("events_total", "Events of every type.", "process", "type"),
+		tokens:   counter("tokens_total", "Tokens of the runs that ended. Cached ones are part of the input.", "process", "kind"),
 		requests: counter("http_requests_total", "Calls to the API.", "method", "route", "status"),
 		latency: promauto.With(registry).NewHistogramVec(prometheus.HistogramOpts{
 			Namespace: namespace, Name: "http_request_duration_seconds", Help: "How long calls to the API took.",
@@ -44,12 +45,18 @@ func NewMetrics() *Metrics {
 	}
 }
 
+// Registerer takes the metrics of other parts of the program, to be served with these.
+func (m *Metrics) Registerer() prometheus.Registerer { return m.registry }
+
 // Observe counts an event. It fits [host.Options.OnEvent].
 func (m *Metrics) Observe(e host.Event) {
 	m.events.WithLabelValues(e.Process, e.Type).Inc()
 	switch subject, step, _ := strings.Cut(e.Type, "."); {
 	case subject == "run":
 		m.runs.WithLabelValues(e.Process, step).Inc()
+		m.tokens.WithLabelValues(e.Process, "input").Add(float64(max(e.InputTokens, 0)))
+		m.tokens.WithLabelValues(e.Process, "output").Add(float64(max(e.OutputTokens, 0)))
+		m.tokens.WithLabelValues(e.Process, "cached").Add(float64(max(e.CachedTokens, 0)))
 	case subject == "effect":
 		m.effects.WithLabelValues(e.Process, step).Inc()
 	case e.Type == "process.rewound":
@@ -69,20 +76,25 @@ func (m *Metrics) handler(processes []host.Status, journalUp bool) http.Handler 
 	gauge := func(name, help string, labels ...string) *prometheus.GaugeVec {
 		return promauto.With(now).NewGaugeVec(prometheus.GaugeOpts{Namespace: namespace, Name: name, Help: help}, labels)
 	}
-	if up := gauge("journal_up", "Whether the journal answered this scrape.").WithLabelValues(); journalUp {
-		up.Set(1)
-	}
+	gauge("journal_up", "Whether the journal answered this scrape.").WithLabelValues().Set(oneIf(journalUp))
 	state := gauge("process_state", "1 for the lifecycle state that a process is in.", "process", "state")
 	queued := gauge("queue_depth", "Events that wait for their run.", "process")
 	open := gauge("open_effects", "Effects that are pending, in doubt, marked or failed to compensate, up to 100.", "process")
 	approvals := gauge("waiting_approvals", "Tool calls that wait for a person.", "process")
+	problems := gauge("problems", "An agent and those of its threads that are stuck, or need an operator in another way.", "process")
 	for _, p := range processes {
 		state.WithLabelValues(p.Name, p.State).Set(1)
 		queued.WithLabelValues(p.Name).Set(float64(p.Queued))
 		open.WithLabelValues(p.Name).Set(float64(p.OpenEffects))
-		if waiting := approvals.WithLabelValues(p.Name); p.Approval != nil {
-			waiting.Set(1)
-		}
+		approvals.WithLabelValues(p.Name).Set(oneIf(p.Approval != nil) + float64(p.ThreadsAwaitingApproval))
+		problems.WithLabelValues(p.Name).Set(oneIf(p.Problem != "") + float64(p.StuckThreads))
 	}
 	return promhttp.HandlerFor(prometheus.Gatherers{m.registry, now}, promhttp.HandlerOpts{})
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
 }

@@ -32,6 +32,7 @@ type object = map[string]any
 
 // describer turns the route table into OpenAPI.
 type describer struct {
+	types   map[string]reflect.Type
 	t       *testing.T
 	schemas object
 	// comments holds the doc comments of fields by package, and then by "Type.Field".
@@ -145,9 +146,12 @@ func (d describer) schema(t reflect.Type) object {
 		return d.members(t)
 	}
 	name := string(unicode.ToUpper(rune(t.Name()[0]))) + t.Name()[1:]
-	if d.schemas[name] == nil {
-		d.schemas[name] = "being described"
+	switch first := d.types[name]; {
+	case first == nil:
+		d.types[name] = t
 		d.schemas[name] = d.members(t)
+	case !first.ConvertibleTo(t):
+		d.t.Errorf("%v and %v differ, and would both be described as %s", first, t, name)
 	}
 	return object{"$ref": "#/components/schemas/" + name}
 }
@@ -236,7 +240,7 @@ func rows(t *testing.T, members object) string {
 }
 
 func TestOpenAPIFollowsTheRouteTable(t *testing.T) {
-	d, paths := describer{t, object{}, map[string]map[string]string{}}, object{}
+	d, paths := describer{map[string]reflect.Type{}, t, object{}, map[string]map[string]string{}}, object{}
 	ids := map[string]bool{}
 	for _, rt := range routes {
 		for _, rt.path = range rt.paths() {

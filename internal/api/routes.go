@@ -114,6 +114,7 @@ var routes = []route{
 	get(prefix+"/ready", "Report whether an event could be stored and run, and why not", nil, (*call).ready),
 	stream(prefix+"/metrics", "Give Prometheus metrics", "text/plain", (*call).metrics),
 	stream(prefix+"/openapi.json", "Give this description", "application/json", (*call).openAPI),
+	post(prefix+"/console/links", "Give a link that signs one browser in to the console, with this token's rights", (*call).consoleLink).withDryRun(),
 	post(prefix+"/shutdown", "End the host, and leave its processes durable", (*call).shutdown).
 		replying(map[int][]any{http.StatusAccepted: {statusReply{}}}),
 
@@ -124,7 +125,7 @@ var routes = []route{
 		method: http.MethodDelete, path: process, summary: "Erase a thread, or an agent with its threads",
 		query: params{"force": boolean, "actor": text}, replies: map[int][]any{http.StatusOK: {host.Deleted{}}}, serve: (*call).erase,
 	},
-	get(process+"/threads", "List the threads, the most recent first", params{"limit": number, "before": number, "awaiting_approval": boolean}, (*call).threads).forAgents(),
+	get(process+"/threads", "List the threads, the most recent first", params{"limit": number, "before": number, "awaiting_approval": boolean, "stuck": boolean}, (*call).threads).forAgents(),
 	get(process+"/deployments", "List the versions of the manifest", params{"diff": number}, (*call).deployments),
 	post(process+"/rollback", "Return to an earlier deployment", (*call).rollback).forAgents(),
 	post(process+"/start", "Start a stopped process again, or make a thread", (*call).start),
@@ -151,6 +152,7 @@ var routes = []route{
 	get(process+"/runs", "List the newest runs", params{"limit": number, "before": number, "threads": text}, (*call).runs),
 	get(process+"/runs/{n}", "Give a run with its steps, changes, effects and tokens", params{"diff": boolean, "path": texts, "after": number}, (*call).runDetail),
 	get(process+"/search", "Find messages and tool results", params{"text": text, "include_undone": boolean, "limit": number, "threads": text, "before": number}, (*call).search),
+	get(process+"/usage", "Count runs, rewinds and tokens by day", params{"days": number}, (*call).usage),
 	get(process+"/blame", "Give the last live write of a key or a path", params{"subject": text}, (*call).blame),
 
 	get(process+"/rewind/plan", "Plan a rewind", params{"target_entry_id": text, "mode": text, "diff": boolean}, (*call).plan),
@@ -172,6 +174,7 @@ var routes = []route{
 	post(process+"/approvals/{id}/approve", "Let the call that waits go ahead", decide((*host.Host).Approve, "approved")).alsoFor(Approver),
 	post(process+"/approvals/{id}/deny", "Refuse the call that waits", decide((*host.Host).Deny, "denied")).alsoFor(Approver),
 
+	get(prefix+"/jobs", "List the long jobs that this host is doing", nil, (*call).jobs),
 	post(process+"/fork", "Start a new process from a copy of the view", (*call).fork),
 	post(process+"/prune", "Archive old history, and let go of it", (*call).prune).withDryRun(),
 	get(process+"/verify", "Check a process's history", nil, (*call).verify),

@@ -16,7 +16,8 @@ func (c *call) allThreads() (bool, error) {
 }
 
 func (c *call) threads() (threadsReply, error) {
-	threads, err := c.host.Threads(c.ctx, c.name, host.ThreadQuery{AwaitingApproval: c.flag("awaiting_approval"), Before: c.number("before"), Limit: c.limit()})
+	q := host.ThreadQuery{AwaitingApproval: c.flag("awaiting_approval"), Stuck: c.flag("stuck"), Before: c.number("before"), Limit: c.limit()}
+	threads, err := c.host.Threads(c.ctx, c.name, q)
 	return threadsReply{list(threads)}, err
 }
 

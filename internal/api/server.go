@@ -4,13 +4,14 @@ package api
 
 import (
 	"context"
-	"crypto/sha256"
-	"crypto/subtle"
 	"errors"
 	"net/http"
 	"path"
 	"strings"
 	"time"
+
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/propagation"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -54,6 +55,8 @@ type Config struct {
 	// Shutdown ends the host. It is called in a goroutine of its own, once the reply
 	// has been written.
 	Shutdown func()
+	// ConsoleLink returns an address that signs a browser in to the console, if there is one.
+	ConsoleLink func(Token) string
 	// Closing ends the streams that follow a process, which a server could not wait out.
 	Closing <-chan struct{}
 	// BodyPatience is how long a request's body may stall. The default is 30 seconds.
@@ -122,7 +125,8 @@ func (c *call) noRoute() (any, error) {
 
 func (s *server) handle(rt route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		c := &call{server: s, w: w, r: r, ctx: r.Context(), name: r.PathValue("name"), status: http.StatusOK, began: time.Now()}
+		ctx := otel.GetTextMapPropagator().Extract(r.Context(), propagation.HeaderCarrier(r.Header))
+		c := &call{server: s, w: w, r: r, ctx: ctx, name: r.PathValue("name"), status: http.StatusOK, began: time.Now()}
 		if key := r.PathValue("key"); key != "" {
 			c.name += "/" + key
 		}
@@ -166,19 +170,10 @@ func (c *call) run(rt route) (any, error) {
 	return rt.serve(c)
 }
 
-// authenticate compares digests, and all of them, so that the time it takes tells
-// nothing of a token or its length.
 func (c *call) authenticate() (known bool) {
 	scheme, value, _ := strings.Cut(c.r.Header.Get("Authorization"), " ")
-	if value = strings.TrimSpace(value); !strings.EqualFold(scheme, "Bearer") || value == "" {
-		return false
-	}
-	given := sha256.Sum256([]byte(value))
-	for _, token := range c.Tokens {
-		want := sha256.Sum256([]byte(token.Value))
-		if subtle.ConstantTimeCompare(given[:], want[:]) == 1 && !known {
-			c.token, known = token, true
-		}
+	if strings.EqualFold(scheme, "Bearer") {
+		c.token, known = FindToken(c.Tokens, strings.TrimSpace(value))
 	}
 	return known
 }
@@ -226,7 +221,7 @@ func (c *call) explain(err error) *fault.Error {
 
 func (c *call) fail(err error) {
 	f := c.explain(err)
-	c.status = statusOf(f.Code)
+	c.status = StatusOf(f.Code)
 	if c.status == http.StatusServiceUnavailable {
 		c.w.Header().Set("Retry-After", "5")
 	}

@@ -127,7 +127,7 @@ func TestTokens(t *testing.T) {
 	w.expect(reader, "POST", "~/undo", `{"dry_run":true}`, 200)
 	w.expect(reader, "POST", "~/prune", `{"dry_run":true,"keep_runs":1}`, 200)
 	for _, operation := range described(t) {
-		if method, path, _ := strings.Cut(operation, " "); method != "GET" {
+		if method, path, _ := strings.Cut(operation, " "); method != "GET" && !strings.HasSuffix(path, "/console/links") {
 			w.expect(reader, method, strings.NewReplacer("{name}", "shop", "{id}", "x").Replace(path), "{}", 403, "WRITE_DENIED")
 		}
 	}
@@ -181,7 +181,7 @@ func TestRoles(t *testing.T) {
 	approve := "~/approvals/" + w.status().Approval.ID + "/approve"
 	for token, may := range map[string]*regexp.Regexp{
 		"shop-token": regexp.MustCompile(`/(health|messages|events/\{id\})$|GET /ready`),
-		"bo-token":   regexp.MustCompile(`^GET |/(approve|deny|release|cancel)$`),
+		"bo-token":   regexp.MustCompile(`^GET |/(approve|deny|release|cancel|console/links)$`),
 	} {
 		for _, operation := range slices.DeleteFunc(described(t), may.MatchString) {
 			method, path, _ := strings.Cut(operation, " ")

@@ -9,7 +9,8 @@ import (
 // methodNotAllowed is the one code that only HTTP has.
 const methodNotAllowed fault.Code = "METHOD_NOT_ALLOWED"
 
-func statusOf(code fault.Code) int {
+// StatusOf returns the HTTP status of an error's code.
+func StatusOf(code fault.Code) int {
 	switch code {
 	case fault.InvalidJSON:
 		return http.StatusBadRequest

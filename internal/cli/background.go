@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"time"
 
 	"github.com/unstitch-dev/unstitch/host"
@@ -28,13 +30,14 @@ func (a *app) detach(ctx context.Context, flags, args []string, opts host.StartO
 	if err != nil {
 		return err
 	}
+	// The host rotates its log. This handle is for what Go prints if it crashes.
 	log, err := os.OpenFile(a.logFile(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
 	a.onClose(log.Close)
 
-	child := exec.Command(program, "start", "--json", "--data="+dir, "--actor="+opts.Actor, fmt.Sprintf("--fresh=%t", opts.Fresh))
+	child := exec.Command(program, "start", "--json", "--data="+dir, "--log-file="+cmp.Or(os.Getenv("UNSTITCH_LOG_FILE"), filepath.Join(dir, logName)), "--actor="+opts.Actor, fmt.Sprintf("--fresh=%t", opts.Fresh))
 	child.Args = append(append(append(child.Args, flags...), "--"), args...)
 	// Secrets go by the environment, since other users can see a command line.
 	child.Env = append(os.Environ(), "UNSTITCH_JOURNAL="+a.journal, "UNSTITCH_URL=")

@@ -131,7 +131,7 @@ the session that ran last.`,
 	group("Other agents", a.attachCommand(), a.detachCommand(), a.recordCommand(), a.hookCommand())
 	group("Run", a.startCommand(), a.statusCommand(), a.sendCommand(), a.chatCommand(), a.suspendCommand(), a.resumeCommand(),
 		a.stopCommand(), a.shutdownCommand(), a.workerCommand())
-	group("Look", a.logsCommand(), a.runsCommand(), a.diffCommand(), a.threadsCommand(), a.stateCommand(), a.searchCommand(), a.blameCommand())
+	group("Look", a.consoleCommand(), a.logsCommand(), a.runsCommand(), a.diffCommand(), a.threadsCommand(), a.stateCommand(), a.searchCommand(), a.blameCommand(), a.usageCommand())
 	group("Take back", a.rewindCommand(), a.revertCommand(), a.undoCommand(), a.redoCommand())
 	group("Events and effects", a.queueCommand(), a.retryCommand(), a.effectsCommand(), a.compensateCommand(),
 		a.resolveCommand(), a.releaseCommand(), a.cancelCommand(), a.allowCommand(), a.approveCommand(), a.denyCommand())

@@ -211,4 +211,6 @@ func (a *app) attach(ctx context.Context, nameOrFile string) (*api.Client, strin
 	return api.NewClient(d.Info.APIURL, d.Info.Token), deployed[0].Name, err
 }
 
-func (a *app) logFile() string { return filepath.Join(a.data, "host.log") }
+const logName = "host.log"
+
+func (a *app) logFile() string { return filepath.Join(a.data, logName) }

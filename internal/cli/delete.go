@@ -30,7 +30,9 @@ func (a *app) deleteCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			stop := a.showProgress(ctx, live, "delete", name)
 			deleted, err := live.Delete(ctx, name, opts)
+			stop()
 			if err != nil {
 				return err
 			}

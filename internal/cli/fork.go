@@ -36,7 +36,9 @@ its effects are refused, unless they are asked for.`,
 			if err != nil {
 				return err
 			}
+			stop := a.showProgress(ctx, live, "fork", opts.Name)
 			s, err := live.Fork(ctx, args[0], opts)
+			stop()
 			if err != nil {
 				return err
 			}

@@ -10,11 +10,15 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
+	"gopkg.in/natefinch/lumberjack.v2"
 
 	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/daemon"
 	"github.com/unstitch-dev/unstitch/internal/dsn"
 )
+
+// A log file is rotated at logMebibytes, and oldLogs are kept beside it.
+const logMebibytes, oldLogs = 10, 4
 
 // hosting holds the settings that start and worker share.
 type hosting struct {
@@ -25,14 +29,16 @@ type hosting struct {
 	variables map[string]string
 
 	apiPort, temporalPort, uiPort string
-	logFormat, logLevel           string
+	logFormat, logLevel, logFile  string
 	patience, slots, toolMemory   string
 	allowCommands                 string
+	consoleURL                    string
 }
 
 func newHosting(cmd *cobra.Command) *hosting {
 	h := &hosting{cmd: cmd, variables: map[string]string{}}
 	h.flag(&h.config.APIHost, "api-host", "UNSTITCH_API_HOST", "127.0.0.1", "the `address` that the API listens on")
+	h.flag(&h.consoleURL, "console-url", "UNSTITCH_CONSOLE_URL", "", "the `URL` at which browsers reach the API's port, if it has a host name")
 	h.flag(&h.config.Temporal, "temporal", "TEMPORAL_ADDRESS", "", "the `address` of a Temporal cluster")
 	h.flag(&h.config.Namespace, "namespace", "TEMPORAL_NAMESPACE", "default", "Temporal's namespace")
 	h.flag(&h.config.TaskQueue, "task-queue", "UNSTITCH_TASK_QUEUE", "unstitch", "Temporal's task queue")
@@ -42,6 +48,7 @@ func newHosting(cmd *cobra.Command) *hosting {
 	h.flag(&h.allowCommands, "allow-commands", "UNSTITCH_ALLOW_COMMANDS", "false", "if `true`, a manifest that is sent to the API may have a stdio server or a shell")
 	cmd.Flags().Lookup("allow-commands").NoOptDefVal = "true"
 	h.flag(&h.logFormat, "log-format", "UNSTITCH_LOG_FORMAT", "text", "text or json")
+	h.flag(&h.logFile, "log-file", "UNSTITCH_LOG_FILE", "", "log to this `file`, which is rotated, and not to standard error")
 	h.flag(&h.logLevel, "log-level", "UNSTITCH_LOG_LEVEL", "info", "trace, debug, info, warn or error")
 	return h
 }
@@ -88,6 +95,12 @@ func (h *hosting) resolve(a *app, role daemon.Role) (c daemon.Config, err error)
 			return c, h.invalid(port.name, "a port from 0 to 65535")
 		}
 	}
+	if h.consoleURL != "" {
+		c.ConsoleOrigin = parseOrigin(h.consoleURL)
+		if c.ConsoleOrigin == nil {
+			return c, h.invalid("console-url", "a URL with no path, such as https://agents.example.com")
+		}
+	}
 	var patience duration
 	if patience.Set(h.patience) != nil {
 		return c, h.invalid("startup-wait", "a duration")
@@ -100,7 +113,17 @@ func (h *hosting) resolve(a *app, role daemon.Role) (c daemon.Config, err error)
 	if h.logFormat != "text" && h.logFormat != "json" {
 		return c, h.invalid("log-format", "text or json")
 	}
-	c.Logger = hclog.New(&hclog.LoggerOptions{Level: level, JSONFormat: h.logFormat == "json"})
+	logging := &hclog.LoggerOptions{Level: level, JSONFormat: h.logFormat == "json"}
+	if h.logFile != "" {
+		file := &lumberjack.Logger{Filename: h.logFile, MaxSize: logMebibytes, MaxBackups: oldLogs}
+		// The logger would keep quiet about a file that it cannot open.
+		if _, err := file.Write(nil); err != nil {
+			return c, usagef("cannot use --log-file: %v", err)
+		}
+		a.onClose(file.Close)
+		logging.Output = file
+	}
+	c.Logger = hclog.New(logging)
 	const most = 1_000_000
 	c.WorkerSlots, err = strconv.Atoi(h.slots)
 	if err != nil || c.WorkerSlots < 1 || c.WorkerSlots > most {

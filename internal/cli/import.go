@@ -35,7 +35,9 @@ input. If events wait, the process arrives suspended.`,
 			if l.info == nil && a.journal == "memory" {
 				return a.errNoHost(", so a journal in memory would end with this command")
 			}
+			stop := a.showProgress(cmd.Context(), l, "import", name)
 			s, err := l.Import(cmd.Context(), source, name)
+			stop()
 			if err != nil {
 				return err
 			}

@@ -28,7 +28,9 @@ every bound that is given. The view and the effects do not change.`,
 			if err != nil {
 				return err
 			}
+			stop := a.showProgress(cmd.Context(), l, "prune", args[0])
 			p, err := l.Prune(cmd.Context(), args[0], host.PruneOptions{OlderThan: time.Duration(age), KeepRuns: int(keep), DryRun: dryRun})
+			stop()
 			if err != nil {
 				return err
 			}

@@ -101,7 +101,7 @@ func (a *app) printHost(info *hostfile.Info) {
 		a.out.Linef("The host is running at %s.", info.APIURL)
 	default:
 		a.out.Linef("The host is running (pid %d).", info.PID)
-		a.fields([][]string{{"API", info.APIURL}, {"Temporal", info.TemporalAddress}, {"Temporal UI", info.UIURL}})
+		a.fields([][]string{{"API", info.APIURL}, {"Console", info.ConsoleURL}, {"Temporal", info.TemporalAddress}, {"Temporal UI", info.UIURL}})
 	}
 }
 
@@ -148,6 +148,9 @@ func (a *app) printNeeds(s host.Status) {
 	}
 	if n := s.ThreadsAwaitingApproval; n > 0 {
 		a.out.Linef("%s has a call waiting for approval in %s. See: %s", s.Name, render.Count(n, "thread"), a.suggest("threads %s --awaiting-approval", s.Name))
+	}
+	if n := s.StuckThreads; n > 0 {
+		a.out.Linef("%s is stuck in %s. See: %s", s.Name, render.Count(n, "thread"), a.suggest("threads %s --stuck", s.Name))
 	}
 	if wait := s.Waiting; wait != nil {
 		a.out.Linef("%s", render.Outage(s.Name, wait.Cause, wait.GivesUp))

@@ -33,6 +33,8 @@ func (a *app) threadsCommand() *cobra.Command {
 	flags.VarP(&limit, "limit", "n", "how many threads to show, up to 500")
 	flags.Int64Var(&q.Before, "before", 0, "the `cursor` at which the previous page ended")
 	flags.BoolVar(&q.AwaitingApproval, "awaiting-approval", false, "only threads in which a call waits for a person")
+	flags.BoolVar(&q.Stuck, "stuck", false, "only threads in which a step keeps failing")
+	cmd.MarkFlagsMutuallyExclusive("awaiting-approval", "stuck")
 	return cmd
 }
 

@@ -42,7 +42,9 @@ func (a *app) verifyCommand() *cobra.Command {
 func (a *app) verify(ctx context.Context, l *link, names []string) error {
 	reports, problems := []host.Report{}, 0
 	for _, name := range names {
+		stop := a.showProgress(ctx, l, "verify", name)
 		report, err := l.Verify(ctx, name)
+		stop()
 		if err != nil {
 			return err
 		}

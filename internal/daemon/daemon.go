@@ -9,6 +9,7 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"slices"
 	"strconv"
@@ -17,10 +18,12 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-hclog"
+	"go.opentelemetry.io/otel"
 	"go.temporal.io/sdk/client"
 
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/api"
+	"github.com/unstitch-dev/unstitch/internal/api/console"
 	"github.com/unstitch-dev/unstitch/internal/daemon/datadir"
 	"github.com/unstitch-dev/unstitch/internal/daemon/hostfile"
 	"github.com/unstitch-dev/unstitch/internal/dsn"
@@ -60,6 +63,8 @@ type Config struct {
 	// Token has every right, and is random if empty. Tokens holds any others.
 	Token  string
 	Tokens []api.Token
+	// ConsoleOrigin is where browsers reach the API's port. The default is where it listens.
+	ConsoleOrigin *url.URL
 
 	// Temporal is the address of a cluster. If it is empty, a server is embedded on
 	// the two ports.
@@ -88,6 +93,7 @@ type Daemon struct {
 	metrics  *api.Metrics
 	claim    *hostfile.Claim
 	listener net.Listener
+	console  *console.Console
 	// ended is cancelled when the daemon should close, with the failure if it had one.
 	ended context.Context
 	end   context.CancelCauseFunc
@@ -135,9 +141,14 @@ func (d *Daemon) start(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	if err := d.startTracing(ctx); err != nil {
+		return err
+	}
 	if err := d.connect(ctx); err != nil {
 		return err
 	}
+	// The embedded server has set a handler of its own.
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(d.warnOfTelemetry))
 	return d.patiently(ctx, func() (err error) {
 		d.Host, err = host.Open(ctx, host.Options{
 			Client: d.Temporal, TaskQueue: c.TaskQueue, DataDir: c.DataDir, Journal: c.Journal,
@@ -170,6 +181,8 @@ func (d *Daemon) listen() (err error) {
 		bound.IP = net.ParseIP(loopback)
 	}
 	d.Info.APIURL = "http://" + bound.String()
+	d.config.ConsoleOrigin = cmp.Or(d.config.ConsoleOrigin, &url.URL{Scheme: "http", Host: bound.String()})
+	d.Info.ConsoleURL = console.URL(d.config.ConsoleOrigin)
 	return nil
 }
 
@@ -240,11 +253,15 @@ func (d *Daemon) Serve() error {
 	}
 	c := d.config
 	closing := make(chan struct{})
+	tokens := append([]api.Token{{Value: d.Info.Token}}, c.Tokens...)
+	d.console = console.New(d.Host, console.Config{
+		Tokens: tokens, Origin: c.ConsoleOrigin, TemporalUI: d.Info.UIURL, Namespace: d.Info.Namespace, Closing: closing, Logger: c.Logger,
+	})
 	server := &http.Server{
-		Handler: api.NewHandler(d.Host, api.Config{
-			Tokens:   append([]api.Token{{Value: d.Info.Token}}, c.Tokens...),
+		Handler: d.console.Beside(api.NewHandler(d.Host, api.Config{
+			Tokens: tokens, ConsoleLink: d.console.Link,
 			Shutdown: func() { d.end(nil) }, Closing: closing, Metrics: d.metrics, Logger: c.Logger,
-		}),
+		})),
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
 		ErrorLog:          c.Logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
@@ -269,6 +286,10 @@ func (d *Daemon) Serve() error {
 	d.closers = append(d.closers, d.claim.Withdraw)
 	return d.claim.Publish(d.Info)
 }
+
+// ConsoleLink returns an address that signs one browser in with every right. It is for after
+// [Daemon.Serve].
+func (d *Daemon) ConsoleLink() string { return d.console.Link(api.Token{Value: d.Info.Token}) }
 
 // Wait returns when ctx ends, when the API is asked to shut down, or when it fails.
 func (d *Daemon) Wait(ctx context.Context) error {

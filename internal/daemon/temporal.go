@@ -6,7 +6,9 @@ import (
 	"crypto/x509"
 	"errors"
 	"os"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/hashicorp/go-hclog"
 	"go.temporal.io/api/serviceerror"
@@ -20,6 +22,11 @@ import (
 func (d *Daemon) connect(ctx context.Context) error {
 	c := d.config
 	options := client.Options{HostPort: c.Temporal, Namespace: d.Info.Namespace, Logger: sdkLogger{c.Logger.Named("temporal")}}
+	metrics, err := d.sdkMetrics()
+	if err != nil {
+		return err
+	}
+	options.MetricsHandler = metrics
 	if c.Temporal != "" {
 		if err := secure(&options); err != nil {
 			return err
@@ -60,6 +67,22 @@ type sdkLogger struct{ hclog.Logger }
 
 func (l sdkLogger) Debug(message string, fields ...any) { l.Trace(message, fields...) }
 func (l sdkLogger) Info(message string, fields ...any)  { l.Logger.Debug(message, fields...) }
+
+// Warn leaves out a heartbeat that arrived after its activity had ended.
+func (l sdkLogger) Warn(message string, fields ...any) {
+	if strings.HasPrefix(message, "RecordActivityHeartbeat") && slices.ContainsFunc(fields, isLateHeartbeat) {
+		l.Info(message, fields...)
+		return
+	}
+	l.Logger.Warn(message, fields...)
+}
+
+func isLateHeartbeat(field any) bool {
+	err, _ := field.(error)
+	_, ended := errors.AsType[*serviceerror.NotFound](err)
+	_, cut := errors.AsType[*serviceerror.Canceled](err)
+	return ended || cut || errors.Is(err, context.Canceled)
+}
 
 // secure applies Temporal's standard variables for an API key and TLS. Any of them
 // turns TLS on, unless TEMPORAL_TLS says otherwise.

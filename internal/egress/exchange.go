@@ -10,6 +10,9 @@ import (
 	"net/http/httptrace"
 	"net/url"
 	"sync/atomic"
+
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/propagation"
 )
 
 var errRepeat = errors.New("the connection failed after the request was written")
@@ -38,6 +41,7 @@ func (c *Client) exchange(ctx context.Context, h hop, idempotencyKey string) (Re
 		return Response{}, nil, c.failed(h, false, 0, err)
 	}
 	req.Header = header
+	otel.GetTextMapPropagator().Inject(ctx, propagation.HeaderCarrier(header))
 	transport := c.reads
 	if h.effect {
 		transport = c.effects

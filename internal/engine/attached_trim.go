@@ -91,5 +91,8 @@ func (e *Engine) dropRuns(ctx context.Context, name string, bound func(*journal.
 		}
 		return nil
 	})
+	if err == nil {
+		_, err = e.Store.FinishPruning(ctx, name, func(int64, int64) {})
+	}
 	return dropped, err
 }

@@ -78,6 +78,14 @@ func (e *RetryError) Error() string { return e.Message }
 
 // Compensate reverses one effect, records how that went, and names the next.
 func (e *Engine) Compensate(ctx context.Context, by Attempt, in wire.CompensateInput) (out wire.Compensated, err error) {
+	ctx, endSpan := e.traceStep(ctx, "compensate_effect", in.RewindInput)
+	defer func() {
+		var failed *wire.Refusal
+		if out.Error != "" {
+			failed = &wire.Refusal{Code: record.CompensationFailed, Message: out.Error}
+		}
+		endSpan(failed, err)
+	}()
 	req, err := parse(in.RewindInput)
 	if err != nil {
 		return out, err

@@ -91,8 +91,10 @@ type Engine struct {
 	forking keylock.Set
 	// staleQueues holds the processes whose page is about to be refreshed.
 	staleQueues sync.Map
-	sources     sources
-	scripts     *lru.Cache[string, []byte]
+	// jobs has each *Job as a key.
+	jobs    sync.Map
+	sources sources
+	scripts *lru.Cache[string, []byte]
 }
 
 // New returns an engine, and makes it the gate of its store.

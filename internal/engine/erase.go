@@ -26,7 +26,10 @@ type Erased struct {
 // Erase removes a thread, or an agent with its threads, from the journal and the disk.
 // Unless forced, it refuses while any of their effects needs an operator or is held.
 func (e *Engine) Erase(ctx context.Context, name, actor string, force bool) (erased Erased, err error) {
+	job, end := e.StartJob("delete", name)
+	defer end()
 	name = record.StoredName(name)
+	var total int64
 	mayErase := func(tx *journal.Tx) error {
 		if tx.P.Hold != nil {
 			return fault.New(fault.RewindBusy, "%s is being rewound", tx.P.Name).WithHint("Try again when that has ended.")
@@ -42,6 +45,7 @@ func (e *Engine) Erase(ctx context.Context, name, actor string, force bool) (era
 		if err := mayErase(tx); err != nil {
 			return err
 		}
+		total = tx.CountThreads(journal.AllThreads) + 1
 		process.Stop(tx, "erased by "+actor, true)
 		return nil
 	})
@@ -54,6 +58,7 @@ func (e *Engine) Erase(ctx context.Context, name, actor string, force bool) (era
 		})
 		more = len(threads) > 0
 		for _, thread := range threads {
+			job.Report(erased.Threads, total)
 			erased.Threads++
 			if err = e.eraseOne(ctx, thread, actor, mayErase, &erased); err != nil {
 				break

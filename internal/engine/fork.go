@@ -48,6 +48,8 @@ func (e *Engine) Fork(ctx context.Context, fork Fork, claim func(d *manifest.Dep
 		return err
 	}
 	defer unlock()
+	job, end := e.StartJob("fork", fork.Name)
+	defer end()
 	from, err := Read(ctx, e, fork.Origin.Of, func(tx *journal.Snapshot) (source, error) { return sourceOf(tx, fork) })
 	if err != nil {
 		return err
@@ -56,7 +58,7 @@ func (e *Engine) Fork(ctx context.Context, fork Fork, claim func(d *manifest.Dep
 	d.Manifest.Name = fork.Name
 	dir, err := e.forkWorkspace(ctx, fork, from, d)
 	if err == nil {
-		err = claim(d, func() error { return e.createFork(ctx, fork, from.seq, d) })
+		err = claim(d, func() error { return e.createFork(ctx, fork, from.seq, d, job) })
 	}
 	if err == nil || dir == "" {
 		return err
@@ -85,20 +87,17 @@ func sourceOf(tx *journal.Snapshot, fork Fork) (s source, err error) {
 	return s, err
 }
 
-func (e *Engine) createFork(ctx context.Context, fork Fork, seq int64, d *manifest.Deployment) error {
-	return e.write(ctx, fork.Origin.Of, func(tx *journal.Tx) error {
-		if seq < tx.P.Horizon {
-			return fault.New(fault.EntryPruned, "the target was pruned while the fork was made")
-		}
+func (e *Engine) createFork(ctx context.Context, fork Fork, seq int64, d *manifest.Deployment, job *Job) error {
+	plan := journal.ForkPlan{Name: fork.Name, Origin: fork.Origin, Before: seq, Progress: job.Report}
+	return e.Store.Fork(ctx, plan, func(child *journal.Tx) error {
+		original, _ := child.Snapshot.Join(fork.Origin.Of)
+		var unseen []string
 		if !fork.Origin.NoEffects {
-			fork.Origin.Unseen, _ = rewind.Unseen(tx.Snapshot, span.Of(1, tx.P.Head).Minus(tx.Live(record.Conversation, seq)))
+			unseen, _ = rewind.Unseen(original, span.Of(1, original.P.Head).Minus(original.Live(record.Conversation, seq)))
 		}
-		child, err := tx.Fork(fork.Name, seq, fork.Origin)
-		if err == nil {
-			child.Deploy(d, fork.Contents, "forked")
-			process.Start(child, "forked from "+fork.Origin.Of)
-		}
-		return err
+		child.Deploy(d, fork.Contents, "forked")
+		process.StartFork(child, unseen)
+		return nil
 	})
 }
 

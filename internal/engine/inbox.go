@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/unstitch-dev/unstitch/internal/engine/tracing"
+
 	"github.com/google/uuid"
 
 	"github.com/unstitch-dev/unstitch/internal/engine/process"
@@ -36,6 +38,7 @@ func DirectCall(tool string, args json.RawMessage) (record.Trigger, error) {
 // Accept makes an event durable, and tells the process's workflow. A thread that is named as
 // NAME/KEY is made if there is none.
 func (e *Engine) Accept(ctx context.Context, name string, event record.Trigger) error {
+	event.Traceparent = tracing.Parent(ctx)
 	_, err := e.accept(ctx, name, func(tx *journal.Tx) (bool, error) { return process.Accept(tx, event) })
 	return err
 }

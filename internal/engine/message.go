@@ -10,6 +10,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/unstitch-dev/unstitch/internal/engine/tracing"
+
 	"github.com/google/uuid"
 
 	"github.com/unstitch-dev/unstitch/internal/engine/process"
@@ -45,6 +47,7 @@ func (e *Engine) Post(ctx context.Context, name string, m Message) (eventID stri
 	if err != nil {
 		return "", err
 	}
+	event.Traceparent = tracing.Parent(ctx)
 	_, err = e.accept(ctx, name, func(tx *journal.Tx) (bool, error) {
 		if !tx.Knows(event.EventID) {
 			for _, image := range m.Images {

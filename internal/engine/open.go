@@ -5,6 +5,8 @@ import (
 	"context"
 	"strings"
 
+	"github.com/unstitch-dev/unstitch/internal/engine/tracing"
+
 	"github.com/unstitch-dev/unstitch/internal/engine/process"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
@@ -41,7 +43,9 @@ func (r *run) open(ctx context.Context) error {
 	if fault.Transient(unreadable) && r.by.Number < workspaceAttempts {
 		return unreadable
 	}
-	return r.Store.Write(ctx, r.name, func(tx *journal.Tx) error {
+	var span tracing.Run
+	err = r.Store.Write(ctx, r.name, func(tx *journal.Tx) error {
+		span = tracing.Run{}
 		if !r.due(tx.P) || tx.P.Placing != nil {
 			return nil
 		}
@@ -53,11 +57,20 @@ func (r *run) open(ctx context.Context) error {
 			start.Instructions = tx.PutBlob([]byte(instructions))
 		}
 		err := process.OpenRun(tx, start)
-		if err != nil || unreadable == nil || tx.P.Open == nil {
+		if err != nil || tx.P.Open == nil {
 			return err
 		}
-		return process.FailRun(tx, record.Failure{ErrorType: record.FailureInternal, Error: fault.Explain(unreadable)})
+		if unreadable != nil {
+			return process.FailRun(tx, record.Failure{ErrorType: record.FailureInternal, Error: fault.Explain(unreadable)})
+		}
+		var traceparent string
+		span, traceparent = tracing.StartRun(ctx, tx.P)
+		return process.TraceRun(tx, traceparent)
 	})
+	if err == nil && span.Recorded() {
+		r.endWithRun(span)
+	}
+	return err
 }
 
 func (r *run) due(p *record.Process) bool {

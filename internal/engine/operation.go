@@ -72,7 +72,7 @@ func Applied(tx *journal.Snapshot, operationID string, req wire.Request) (bool, 
 		operationID = acrossReceipt(operationID)
 	}
 	if !tx.Receipt(operationID, &result) {
-		return false, nil
+		return false, refuseIfPruned(tx, operationID)
 	}
 	// Operations of schema 1 kept only their kind.
 	meaning := rewind.Meaning(req)
@@ -82,6 +82,16 @@ func Applied(tx *journal.Snapshot, operationID string, req wire.Request) (bool, 
 			WithHint("Nothing is changed. Give each request an id of its own.")
 	}
 	return true, nil
+}
+
+// refuseIfPruned keeps an operation whose receipt has been pruned from being applied again.
+func refuseIfPruned(tx *journal.Snapshot, operationID string) error {
+	id, ok := journal.ParseID(operationID)
+	if !ok || tx.P.Horizon == 0 || !tx.HasOperation(id) {
+		return nil
+	}
+	return fault.New(fault.EntryPruned, "the request was applied before, as %s, whose result has been pruned since", operationID).
+		WithHint("Nothing is changed. Give each request an id of its own.")
 }
 
 func meaningReceipt(operationID string) string { return operationID + "/request" }
@@ -159,8 +169,10 @@ func (e *Engine) takeHold(ctx context.Context, in wire.HoldInput) (p *record.Pro
 
 // Apply commits an operation, and puts its files in place. If the plan has come to
 // involve a process that is not held, it only says so.
-func (e *Engine) Apply(ctx context.Context, by Attempt, in wire.ApplyInput) (wire.Applied, error) {
-	out, err := e.commitOnce(ctx, by, in)
+func (e *Engine) Apply(ctx context.Context, by Attempt, in wire.ApplyInput) (out wire.Applied, err error) {
+	ctx, endSpan := e.traceStep(ctx, in.Operation, in.RewindInput)
+	defer func() { endSpan(out.Refused, err) }()
+	out, err = e.commitOnce(ctx, by, in)
 	if err != nil {
 		out.Refused, err = e.planRefusal(ctx, by, in.Name, err)
 	}

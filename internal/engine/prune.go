@@ -58,6 +58,13 @@ func (e *Engine) Prune(ctx context.Context, name string, opts PruneOptions) (Pru
 	case e.DataDir == "" && !opts.DryRun:
 		return Pruned{}, ErrNoArchive()
 	}
+	job, end := e.StartJob("prune", name)
+	defer end()
+	if !opts.DryRun {
+		if _, err := e.Store.FinishPruning(ctx, name, job.Report); err != nil {
+			return Pruned{}, err
+		}
+	}
 	c, err := Read(ctx, e, name, func(tx *journal.Snapshot) (cut, error) {
 		c := cut{process: tx.P}
 		c.horizon, c.Runs = horizon(tx, opts)
@@ -82,7 +89,23 @@ func (e *Engine) Prune(ctx context.Context, name string, opts PruneOptions) (Pru
 		c.Blobs = tx.Prune(c.horizon, c.entries, c.Archive)
 		return nil
 	})
+	if err != nil {
+		return c.Pruned, err
+	}
+	// The horizon has moved, so the rest is worth doing although the caller has gone.
+	freed, err := e.Store.FinishPruning(e.lifetime, name, job.Report)
+	c.Blobs += freed
 	return c.Pruned, err
+}
+
+// ResumePruning removes, in the background, what a prune that was killed has left.
+func (e *Engine) ResumePruning(name string) {
+	e.Go(func(ctx context.Context) {
+		_, err := e.Store.FinishPruning(ctx, name, func(int64, int64) {})
+		if err != nil && ctx.Err() == nil {
+			e.Log.Warn("cannot finish a prune, which the next one will", "process", name, "error", err)
+		}
+	})
 }
 
 // horizon returns the first entry that stays a target, which is never inside a run,

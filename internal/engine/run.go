@@ -6,6 +6,8 @@ import (
 	"sort"
 	"time"
 
+	"github.com/unstitch-dev/unstitch/internal/engine/tracing"
+
 	"github.com/unstitch-dev/unstitch/internal/engine/process"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
@@ -38,6 +40,8 @@ type run struct {
 type step struct {
 	call *toolcall.Call
 	turn *turn
+	// traceparent is that of the run's span.
+	traceparent string
 }
 
 // Advance is the run loop. It opens the run if that is due, and then takes steps until the
@@ -72,14 +76,14 @@ func (r *run) takeSteps(ctx context.Context) error {
 	deadline := time.Now().Add(maxWork)
 	for steps, calls := 0, 0; calls < maxCalls && time.Now().Before(deadline); steps++ {
 		next, err := Read(ctx, r.Engine, r.name, r.nextStep)
-		goOn := false
+		traced, goOn := tracing.Under(whileOpen, next.traceparent), false
 		switch {
 		case err != nil:
 		case next.call != nil:
 			calls++
-			goOn, err = r.makeCall(whileOpen, next.call, steps == 0 && r.by.retried())
+			goOn, err = r.makeCall(traced, next.call, steps == 0 && r.by.retried())
 		case next.turn != nil:
-			goOn, err = next.turn.take(whileOpen, deadline)
+			goOn, err = next.turn.take(traced, deadline)
 		}
 		if whileOpen.Err() != nil {
 			// The run has ended, unless it is the worker that is stopping.
@@ -97,6 +101,7 @@ func (r *run) nextStep(tx *journal.Snapshot) (next step, err error) {
 		return next, nil
 	}
 	open := tx.P.Open
+	next.traceparent = open.Traceparent
 	d, err := tx.Deployment(open.Deployment)
 	if err != nil {
 		return next, err
@@ -148,7 +153,7 @@ func (r *run) makeCall(ctx context.Context, call *toolcall.Call, again bool) (go
 			return false, err
 		}
 	}
-	waits, err := call.Run(ctx)
+	waits, err := r.runTraced(ctx, call)
 	if last && err != nil && ctx.Err() == nil {
 		err = call.Fail(ctx, err)
 	}

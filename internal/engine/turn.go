@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/unstitch-dev/unstitch/internal/engine/tracing"
+
 	"github.com/unstitch-dev/unstitch/internal/engine/process"
 	"github.com/unstitch-dev/unstitch/internal/engine/prompt"
 	"github.com/unstitch-dev/unstitch/internal/fault"
@@ -29,6 +31,8 @@ type turn struct {
 	// before is the run as it stood when the request was built.
 	before record.OpenRun
 	prompt prompt.Prompt
+	// tokensToday is the agent's, if the manifest bounds them.
+	tokensToday int64
 	// direct is set when the run is a tool call with no model.
 	direct *record.Direct
 }
@@ -38,6 +42,9 @@ func (r *run) loadTurn(tx *journal.Snapshot, d *manifest.Deployment) (t *turn, e
 	event, _ := tx.Event(record.Run{FirstSeq: t.before.FirstSeq})
 	if event.TriggerType == record.TriggerTool {
 		return t, json.Unmarshal(event.Payload, &t.direct)
+	}
+	if d.Manifest.Budget.MaxTokensPerDay > 0 {
+		t.tokensToday = tx.AgentTokensSince(record.Day(time.Now()))
 	}
 	t.prompt, err = prompt.Build(tx, d)
 	return t, err
@@ -51,6 +58,9 @@ func (t *turn) take(ctx context.Context, deadline time.Time) (goOn bool, err err
 	}
 	if spent := turnsSpent(&t.before, t.deployment.Manifest.Budget); spent != nil {
 		return false, t.fail(ctx, *spent)
+	}
+	if most := int64(t.deployment.Manifest.Budget.MaxTokensPerDay); most > 0 && t.tokensToday >= most {
+		return t.commit(ctx, func(tx *journal.Tx) error { return process.OutOfTokens(tx, t.tokensToday, most) })
 	}
 	if outage := t.before.Outage; outage != nil {
 		if outage.NextAttempt.After(deadline) {
@@ -94,7 +104,7 @@ func (t *turn) commit(ctx context.Context, play func(*journal.Tx) error) (open b
 	return open, err
 }
 
-func (t *turn) ask(ctx context.Context) (model.Reply, error) {
+func (t *turn) ask(ctx context.Context) (reply model.Reply, err error) {
 	m, err := t.model(ctx, t.deployment)
 	if err != nil {
 		return model.Reply{}, err
@@ -106,6 +116,14 @@ func (t *turn) ask(ctx context.Context) (model.Reply, error) {
 	if t.Rig != nil {
 		t.Rig.Prompted(t.name, req)
 	}
+	ctx, span := tracing.StartChat(ctx, t.name, t.deployment.Manifest.Model)
+	defer func() {
+		var failure string
+		if err != nil {
+			failure = t.Explain(err)
+		}
+		span.End(req, reply, failure, t.Secrets.Redact)
+	}()
 	if t.prompt.Summary != nil {
 		return m.Complete(ctx, req)
 	}
@@ -114,7 +132,7 @@ func (t *turn) ask(ctx context.Context) (model.Reply, error) {
 		t.Store.SendDelta(t.name, journal.Delta{Run: t.number, EventID: t.before.EventID, Attempt: attempt, Text: text})
 	})
 	req.OnDelta = stream.Write
-	reply, err := m.Complete(ctx, req)
+	reply, err = m.Complete(ctx, req)
 	if err == nil {
 		stream.Close()
 	}

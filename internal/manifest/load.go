@@ -233,11 +233,12 @@ func (m *Manifest) readWorkspace(n node) *Workspace {
 }
 
 func readBudget(n node) Budget {
-	f := n.Fields("max_llm_turns_per_run", "max_tool_calls_per_run", "max_irreversible_per_run", "max_runs_per_day")
+	f := n.Fields("max_llm_turns_per_run", "max_tool_calls_per_run", "max_irreversible_per_run", "max_runs_per_day", "max_tokens_per_day")
 	b := Budget{
 		MaxLLMTurnsPerRun:  f.Get("max_llm_turns_per_run").Int(defaultTurns, 0, maxCount),
 		MaxToolCallsPerRun: f.Get("max_tool_calls_per_run").Int(defaultToolCalls, 0, maxCount),
 		MaxRunsPerDay:      f.Get("max_runs_per_day").Int(0, 0, maxCount),
+		MaxTokensPerDay:    f.Get("max_tokens_per_day").Int(0, 0, math.MaxInt),
 	}
 	if limit := f.Get("max_irreversible_per_run"); limit.IsSet() {
 		b.MaxIrreversiblePerRun = new(limit.Int(0, 0, maxCount))

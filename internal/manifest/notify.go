@@ -8,6 +8,7 @@ import (
 // notifyEvents lists what a Notify may ask for: every event, then the families.
 var notifyEvents = []string{
 	"process.started", "process.stopped", "process.suspended", "process.resumed", "process.failed", "process.rewound",
+	"process.stuck", "process.unstuck",
 	"run.completed", "run.failed",
 	"approval.requested", "approval.decided",
 	"budget.exceeded",

@@ -222,6 +222,7 @@ type Budget struct {
 	MaxToolCallsPerRun    int  `json:"max_tool_calls_per_run"`
 	MaxIrreversiblePerRun *int `json:"max_irreversible_per_run,omitempty"`
 	MaxRunsPerDay         int  `json:"max_runs_per_day,omitempty"`
+	MaxTokensPerDay       int  `json:"max_tokens_per_day,omitempty"`
 }
 
 // Notify is a webhook that hears of the process's events.

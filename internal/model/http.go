@@ -13,6 +13,9 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/propagation"
 )
 
 const (
@@ -118,6 +121,7 @@ func (c httpClient) prepare(req *http.Request) (*http.Request, error) {
 	patchMembers(members, c.extra)
 	body := validUnicode(conversationLast(members))
 	req = req.Clone(req.Context())
+	otel.GetTextMapPropagator().Inject(req.Context(), propagation.HeaderCarrier(req.Header))
 	maps.Copy(req.Header, c.headers)
 	req.Body = io.NopCloser(strings.NewReader(body))
 	req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(body)), nil }

@@ -100,6 +100,8 @@ type Trigger struct {
 	// does not see it.
 	Metadata json.RawMessage `json:"metadata,omitempty" outside:"yes"`
 	Images   []Image         `json:"images,omitempty"`
+	// Traceparent names the sender's span, if tracing is on.
+	Traceparent string `json:"traceparent,omitempty"`
 }
 
 // Image is a picture that is stored as a blob.

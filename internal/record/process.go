@@ -53,6 +53,7 @@ type Process struct {
 
 	Open    *OpenRun   `json:"open,omitempty"`
 	Placing *Placement `json:"placing,omitempty"`
+	Stuck   *Stuck     `json:"stuck,omitempty"`
 	// Owner is the run id of the workflow that may drive the process.
 	Owner string `json:"owner,omitempty"`
 
@@ -135,6 +136,8 @@ type OpenRun struct {
 	Started    time.Time `json:"started"`
 	Deployment string    `json:"deployment"`
 	Hops       int       `json:"hops,omitempty"`
+	// Traceparent names the span under which its steps are traced, if they are.
+	Traceparent string `json:"traceparent,omitempty"`
 	// Turns counts the model's answers, and Calls the tools that they asked for.
 	Turns    int       `json:"turns,omitempty"`
 	Calls    int       `json:"calls,omitempty"`
@@ -160,6 +163,13 @@ type Outage struct {
 	Since       time.Time `json:"since"`
 	NextAttempt time.Time `json:"next_attempt"`
 	GivesUp     time.Time `json:"gives_up"`
+}
+
+// Stuck is a step that keeps failing, and is still being tried.
+type Stuck struct {
+	Step  string    `json:"step"`
+	Cause string    `json:"cause" outside:"yes"`
+	Since time.Time `json:"since"`
 }
 
 // The decisions on a call.
@@ -259,19 +269,6 @@ type Tool struct {
 	// Export is the function to call. It is empty for a WASI command.
 	Export string `json:"export,omitempty"`
 	Hidden bool   `json:"hidden,omitempty"`
-}
-
-// Usage counts tokens.
-type Usage struct {
-	InputTokens  int64 `json:"input_tokens"`
-	OutputTokens int64 `json:"output_tokens"`
-	// CachedTokens is the part of InputTokens that the provider read from its cache.
-	CachedTokens int64 `json:"cached_tokens,omitempty"`
-}
-
-// Plus returns the sum of two counts.
-func (u Usage) Plus(other Usage) Usage {
-	return Usage{u.InputTokens + other.InputTokens, u.OutputTokens + other.OutputTokens, u.CachedTokens + other.CachedTokens}
 }
 
 // WaitingApproval returns the call that waits for a person, or nil.

@@ -203,11 +203,11 @@ func (g *game) redo() {
 
 func (g *game) prune() {
 	if e, _ := g.somewhere(); e.Run != 0 {
-		g.Write(func(tx *journal.Tx) {
+		g.Read(func(tx *journal.Tx) {
 			run, _ := tx.Run(e.Run)
 			g.horizon = run.FirstSeq
-			tx.Prune(g.horizon, tx.Prunable(g.horizon), "")
 		})
+		g.Prune(g.horizon)
 		g.sync(nil)
 	}
 }

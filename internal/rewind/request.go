@@ -81,8 +81,8 @@ func Check(req wire.Request) error {
 		return invalid("conflicts cannot be %.40q", req.Conflicts).WithHint("Use refuse, keep or overwrite.")
 	case req.WaitTimeout != nil && (*req.WaitTimeout < 0 || *req.WaitTimeout > MaxWait.Seconds()):
 		return invalid("wait_timeout is out of range").WithHint("Give 0 to %.0f seconds.", MaxWait.Seconds())
-	case len(req.Actor) > MaxName || len(req.RequestID) > MaxName || len(req.Ticket) > MaxName:
-		return invalid("actor and request_id hold at most %d bytes", MaxName)
+	case len(req.Actor) > MaxName || len(req.RequestID) > MaxName || len(req.Ticket) > MaxName || len(req.Traceparent) > MaxName:
+		return invalid("actor, request_id and traceparent hold at most %d bytes", MaxName)
 	case len(req.Note) > MaxNote:
 		return fault.New(fault.TooLarge, "the note is over %d KiB", MaxNote>>10)
 	case !req.Rerun && (len(req.Except) > 0 || req.RepeatEffects):

@@ -76,3 +76,8 @@ func Again(event record.Trigger, run int64, suffix string) record.Trigger {
 	event.EventID, event.Again = event.EventID+"~"+suffix, run
 	return event
 }
+
+// Retried returns the event that a retry of a failed run queues.
+func Retried(event record.Trigger, run int64) record.Trigger {
+	return Again(event, run, fmt.Sprintf("retry-%d", run))
+}

@@ -57,6 +57,17 @@ func (s Set) Minus(other Set) Set {
 	return out
 }
 
+// Cut returns the n least numbers, and the rest.
+func (s Set) Cut(n int64) (least, rest Set) {
+	for i, r := range s {
+		if last := r[0] + n - 1; last < r[1] {
+			return slices.Concat(s[:i], Of(r[0], last)), slices.Concat(Of(last+1, r[1]), s[i+1:])
+		}
+		n -= r[1] - r[0] + 1
+	}
+	return s, nil
+}
+
 // Intersect returns the numbers in both sets.
 func (s Set) Intersect(other Set) Set { return s.Minus(s.Minus(other)) }
 

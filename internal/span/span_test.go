@@ -34,3 +34,13 @@ func TestSetsAgreeWithBitmaps(t *testing.T) {
 		}
 	}
 }
+
+func TestCut(t *testing.T) {
+	s := Set{{1, 3}, {7, 7}, {10, 12}}
+	for n := range int64(9) {
+		least, rest := s.Cut(n)
+		if least.Len() != min(n, s.Len()) || !slices.Equal(least.Union(rest), s) || len(least) > 0 && len(rest) > 0 && least[len(least)-1][1] >= rest[0][0] {
+			t.Errorf("%d: %v and %v", n, least, rest)
+		}
+	}
+}

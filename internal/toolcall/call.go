@@ -54,6 +54,18 @@ func Load(env *Env, tx *journal.Snapshot, d *manifest.Deployment, index int) (*C
 	return c, nil
 }
 
+// Asked returns the call as it was journaled.
+func (c *Call) Asked() record.ToolCall { return c.asked }
+
+// Result returns the call's journaled result, or nil.
+func (c *Call) Result(tx *journal.Snapshot) *record.ToolResult {
+	e, ended := tx.Find(tx.P.ResultID(c.run, c.index))
+	if !ended {
+		return nil
+	}
+	return new(journal.Data[record.ToolResult](tx, e))
+}
+
 // Receivers returns the processes to which the call committed a message, as they were then.
 func (c *Call) Receivers() []*record.Process { return c.receivers }
 

@@ -13,6 +13,9 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/propagation"
+
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/manifest/template"
@@ -69,7 +72,8 @@ func (w *Webhooks) serve(rw http.ResponseWriter, r *http.Request, address string
 	}
 	var id string
 	if err == nil {
-		id, err = w.deliver(r.Context(), h.process, event)
+		ctx := otel.GetTextMapPropagator().Extract(r.Context(), propagation.HeaderCarrier(r.Header))
+		id, err = w.deliver(ctx, h.process, event)
 	}
 	if err != nil {
 		w.refuse(rw, h, err)

@@ -44,6 +44,8 @@ type Request struct {
 	// Effects and Tool belong to compensate. An id among the effects may be an operation's.
 	Effects []string `json:"effects,omitempty"`
 	Tool    string   `json:"tool,omitempty"`
+	// Traceparent names the span under which the operation is traced.
+	Traceparent string `json:"traceparent,omitempty"`
 	// Ticket is set by a host that waits for the answer.
 	Ticket string `json:"ticket,omitempty"`
 }

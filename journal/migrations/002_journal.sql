@@ -19,7 +19,7 @@ CREATE TABLE scans (pid INTEGER NOT NULL, dir BLOB NOT NULL, listing BLOB NOT NU
 ALTER TABLE claims ADD COLUMN amounts BLOB;
 
 -- agent is the id of a thread's agent, and 0 for an agent. active is the time of a thread's
--- newest entry. busy is now 2 while a call waits for approval.
+-- newest entry. busy is now 2 while a call waits for approval, and 3 while a step keeps failing.
 ALTER TABLE processes ADD COLUMN agent INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE processes ADD COLUMN active INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX processes_by_agent ON processes (agent, active);
@@ -47,3 +47,15 @@ CREATE TABLE deployments (pid INTEGER NOT NULL, number INTEGER NOT NULL, doc BLO
 -- All that remains of an erased process.
 CREATE TABLE erasures (name BLOB NOT NULL, at INTEGER NOT NULL, actor BLOB NOT NULL);
 CREATE INDEX erasures_by_name ON erasures (name);
+
+-- What a process used on each day. An agent's rows count its threads too, and are spread over
+-- several shards so that those need not wait for each other.
+CREATE TABLE usage (
+  pid INTEGER NOT NULL, day INTEGER NOT NULL, shard INTEGER NOT NULL,
+  runs INTEGER NOT NULL, rewinds INTEGER NOT NULL, input INTEGER NOT NULL, output INTEGER NOT NULL, cached INTEGER NOT NULL,
+  PRIMARY KEY (pid, day, shard)
+) WITHOUT ROWID;
+
+-- seq is the process's newest entry when the receipt was written, with which it is pruned.
+ALTER TABLE receipts ADD COLUMN seq INTEGER NOT NULL DEFAULT 0;
+UPDATE receipts SET seq = COALESCE((SELECT MAX(e.seq) FROM entries e WHERE e.pid = receipts.pid), 0);

@@ -88,10 +88,12 @@ func (d *Demo) unpack(files fs.FS, shop net.Addr) error {
 // Linger keeps the host up until ctx ends or it is shut down.
 func (d *Demo) Linger(ctx context.Context) error {
 	info := d.daemon.Info
-	d.page.Linef("\nThe demo stays up until you press Ctrl-C. See the runs and the rewinds in Temporal:")
+	d.page.Linef("\nThe demo stays up until you press Ctrl-C. This link signs you in to its console, once:")
+	d.page.Indented().Linef("%s", d.daemon.ConsoleLink())
+	d.page.Linef("See the same runs and rewinds in Temporal:")
 	d.page.Indented().Linef("%s", render.WorkflowURL(info.UIURL, info.Namespace, "agent-pricing"))
 	d.page.Linef("Or go on in another terminal:")
-	d.page.Indented().Linef("export UNSTITCH_DATA=%s\nunstitch logs pricing\nunstitch redo pricing\nunstitch effects orders", d.dir)
+	d.page.Indented().Linef("export UNSTITCH_DATA=%s\nunstitch console\nunstitch logs pricing\nunstitch redo pricing\nunstitch effects orders", d.dir)
 	return d.daemon.Wait(ctx)
 }
 

@@ -29,6 +29,7 @@ const (
 type Info struct {
 	PID             int    `json:"pid"`
 	APIURL          string `json:"api_url"`
+	ConsoleURL      string `json:"console_url"`
 	Token           string `json:"token,omitempty"`
 	TemporalAddress string `json:"temporal_address"`
 	Namespace       string `json:"namespace"`

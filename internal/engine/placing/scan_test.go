@@ -185,10 +185,10 @@ func TestContentsLastWhileTheIndexNeedsThem(t *testing.T) {
 			t.Errorf("old: %t, shared: %t, replaced: %t", p.has("old"), p.has("shared"), p.has("replaced"))
 		}
 		var export strings.Builder
-		p.Write(func(tx *journal.Tx) {
-			tx.Prune(tx.P.Head+1, tx.Prunable(tx.P.Head+1), "")
-			p.Must(tx.Export(&export))
-		})
+		var head int64
+		p.Read(func(tx *journal.Tx) { head = tx.P.Head })
+		p.Prune(head + 1)
+		p.Read(func(tx *journal.Tx) { p.Must(tx.Export(&export)) })
 		if p.has("old") || strings.Contains(export.String(), tree.Hash([]byte("shared"))) {
 			t.Error("pruning kept a version that nothing needs, or the export has the workspace")
 		}

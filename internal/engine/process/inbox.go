@@ -2,7 +2,6 @@ package process
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -77,7 +76,7 @@ func Retry(tx *journal.Tx, target, actor string) (string, error) {
 		return "", fault.New(fault.InvalidState, "%s is not a run that failed", target).
 			WithHint("To run a turn again, take it back first: unstitch revert %s %s --rerun", name, target)
 	}
-	event = rewind.Again(event, run.Number, fmt.Sprintf("retry-%d", run.Number))
+	event = rewind.Retried(event, run.Number)
 	if tx.Knows(event.EventID) {
 		return event.EventID, nil
 	}
@@ -115,7 +114,7 @@ func Publish(tx *journal.Tx, sent record.Sent) ([]*record.Process, error) {
 		send := record.Send{Seq: seq, To: name, EventID: tx.P.Derive("send/%d", seq).String()}
 		event := record.Trigger{
 			TriggerID: listeners[name], TriggerType: "message", EventID: send.EventID, Payload: payload,
-			From: tx.P.Name, FromRun: open.Number, Hops: open.Hops + 1,
+			From: tx.P.Name, FromRun: open.Number, Hops: open.Hops + 1, Traceparent: open.Traceparent,
 		}
 		if _, err := Accept(receiver, event); err != nil {
 			return nil, err

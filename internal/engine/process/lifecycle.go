@@ -93,6 +93,13 @@ func Start(tx *journal.Tx, reason string) {
 	followFlags(tx, reason)
 }
 
+// StartFork starts a new fork. Unseen names the original's effects that stand, from turns
+// that the fork does not have.
+func StartFork(tx *journal.Tx, unseen []string) {
+	tx.P.Fork.Unseen = unseen
+	Start(tx, "forked from "+tx.P.Fork.Of)
+}
+
 // Suspend keeps runs from starting. Interrupting also ends the run in flight.
 func Suspend(tx *journal.Tx, reason string, interrupt bool) error {
 	if err := mustBeStarted(tx, "suspend"); err != nil {
@@ -163,14 +170,17 @@ func Pin(tx *journal.Tx, pinned bool) { tx.P.Pinned = pinned }
 
 // Adopt makes a workflow run the one that drives the process. A run that is open goes on
 // under it, with the same ids for its calls and effects.
-func Adopt(tx *journal.Tx, owner string) { tx.P.Owner = owner }
+func Adopt(tx *journal.Tx, owner string) {
+	tx.P.Owner = owner
+	getUnstuck(tx)
+}
 
 // Arrive makes an imported process this journal's own. If events or held calls wait it is
 // suspended, since the original may act on them too.
 func Arrive(tx *journal.Tx) {
 	p := tx.P
 	// With the old UUID, a copy's idempotency keys would be the original's.
-	p.UUID, p.Owner, p.Hold = uuid.New(), "", nil
+	p.UUID, p.Owner, p.Hold, p.Stuck = uuid.New(), "", nil, nil
 	if p.Open != nil {
 		failRun(tx, record.Failure{ErrorType: record.FailureOrphaned, Error: "the run was in flight when the process was exported"})
 	}

@@ -106,6 +106,7 @@ func ReleaseHold(tx *journal.Tx, operationID, ticket string) {
 	}
 	applied := tx.P.Hold.Applied
 	tx.P.Hold = nil
+	getUnstuck(tx)
 	followFlags(tx, "rewind")
 	if applied == 0 {
 		return
@@ -125,6 +126,7 @@ func announce(tx *journal.Tx, seq int64) {
 	e, _ := tx.Entry(seq)
 	entry := journal.Data[record.Rewind](tx, e)
 	checkpoint(tx, 0)
+	tx.AddUsage(record.DayUsage{Day: record.Day(e.Timestamp), Rewinds: 1})
 	tx.Emit(journal.Event{
 		Type: "process.rewound", Subject: e.ID, Actor: entry.Actor, Message: entry.Operation + " (" + entry.Mode + ")",
 		TargetEntryID: entry.TargetEntryID, Mode: entry.Mode, EntriesAffected: entry.EntriesAffected,

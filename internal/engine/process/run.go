@@ -47,13 +47,13 @@ func OpenRun(tx *journal.Tx, start record.Start) error {
 	now := time.Now().UTC()
 	p.Open = &record.OpenRun{
 		Number: run.Number, EventID: event.EventID, FirstSeq: run.FirstSeq, Started: now, Deployment: p.Deployment, Hops: event.Hops,
+		Traceparent: event.Traceparent,
 	}
 	countToday(tx, d.Manifest.Budget.MaxRunsPerDay, record.Day(now))
 	return tx.Err()
 }
 
-// countToday counts the open run against the day's budget. A run past it fails, but does
-// not count towards a suspension, which would outlast the day.
+// countToday counts the open run against the day's budget. A run past it fails.
 func countToday(tx *journal.Tx, most int, today int64) {
 	p := tx.P
 	if p.Day != today {
@@ -75,17 +75,40 @@ func countToday(tx *journal.Tx, most int, today int64) {
 		tx.Claim(claim)
 		return
 	}
-	journalFailure(tx, record.Failure{
-		ErrorType: record.FailureBudget, Error: fmt.Sprintf("there have been %d runs today, which is the limit (max_runs_per_day)", most),
-	})
+	failForToday(tx, fmt.Sprintf("there have been %d runs today, which is the limit (max_runs_per_day)", most))
+}
+
+// failForToday ends the open run for a daily budget. That does not count towards a
+// suspension, which would outlast the day.
+func failForToday(tx *journal.Tx, why string) {
+	journalFailure(tx, record.Failure{ErrorType: record.FailureBudget, Error: why})
 	closeRun(tx, runEnded)
 }
 
-// CountUsage adds the tokens of one answer of the model to the open run's.
-func CountUsage(tx *journal.Tx, usage record.Usage) error {
+// OutOfTokens ends the open run, since the day's tokens are spent.
+func OutOfTokens(tx *journal.Tx, used, most int64) error {
+	_, err := openRun(tx)
+	if err == nil {
+		failForToday(tx, fmt.Sprintf("%d tokens have been used today, and the limit is %d (max_tokens_per_day)", used, most))
+	}
+	return err
+}
+
+// TraceRun makes a span the parent of the open run's steps.
+func TraceRun(tx *journal.Tx, traceparent string) error {
 	open, err := openRun(tx)
 	if err == nil {
+		open.Traceparent = traceparent
+	}
+	return err
+}
+
+// CountUsage adds the tokens of one answer of the model to the open run's, and to the day's.
+func CountUsage(tx *journal.Tx, usage record.Usage) error {
+	open, err := openRun(tx)
+	if err == nil && usage != (record.Usage{}) {
 		open.Usage = open.Usage.Plus(usage)
+		tx.AddUsage(record.DayUsage{Day: record.Day(time.Now()), Usage: usage})
 	}
 	return err
 }
@@ -150,7 +173,7 @@ func CompleteRun(tx *journal.Tx, reply record.Reply) error {
 	reply.DurationMS = max(time.Since(open.Started).Milliseconds(), 0)
 	tx.Append(open.Number, reply)
 	tx.P.Failures = 0
-	tx.Emit(journal.Event{Type: "run.completed", Run: open.Number, EventID: open.EventID, Response: reply.Response})
+	announceEnd(tx, journal.Event{Type: "run.completed", Response: reply.Response})
 	closeRun(tx, runEnded)
 	return nil
 }
@@ -199,10 +222,16 @@ func journalFailure(tx *journal.Tx, failure record.Failure) {
 	}
 	failure.EventID, failure.Usage = open.EventID, open.Usage
 	tx.Append(open.Number, failure)
-	tx.Emit(journal.Event{Type: "run.failed", Run: open.Number, EventID: open.EventID, Message: failure.Error})
+	announceEnd(tx, journal.Event{Type: "run.failed", Message: failure.Error})
 	if failure.ErrorType == record.FailureBudget {
 		tx.Emit(journal.Event{Type: "budget.exceeded", Run: open.Number, Message: failure.Error})
 	}
+}
+
+func announceEnd(tx *journal.Tx, e journal.Event) {
+	open := tx.P.Open
+	e.Run, e.EventID, e.Tokens = open.Number, open.EventID, journal.Tokens(open.Usage)
+	tx.Emit(e)
 }
 
 func closeRun(tx *journal.Tx, reason string) {
@@ -215,6 +244,8 @@ func closeRun(tx *journal.Tx, reason string) {
 	}
 	p.Usage = p.Usage.Plus(open.Usage)
 	p.Open = nil
+	tx.AddUsage(record.DayUsage{Day: record.Day(open.Started), Runs: 1})
+	getUnstuck(tx)
 	followFlags(tx, reason)
 }
 

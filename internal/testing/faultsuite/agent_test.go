@@ -27,14 +27,17 @@ const script = `rules:
 `
 
 // deploy starts an agent that has state, a workspace, and an HTTP grant.
-func (s *stack) deploy(name, grant string) {
+func (s *stack) deploy(name, grant string) { s.deployWith(name, name, grant, "") }
+
+// deployWith also takes the workspace's place in work, and the rules of the plugin's tools.
+func (s *stack) deployWith(name, workspace, grant, tools string) {
 	s.write("model.yaml", script)
 	_, err := s.Deploy(s.ctx, s.write(name+".agent", fmt.Sprintf(`name: %s
 model: scripted:model.yaml
-workspace: ./work/%[1]s
+workspace: "./work/%s"
 context: {state_tool: true}
-plugins: [{wasm: %s, state: write, files: write, limits: {timeout: 2m}, http: [%s]}]
-`, name, testwasm.Conformance(s.t), grant)), host.StartOptions{})
+plugins: [{wasm: %s, state: write, files: write, limits: {timeout: 2m}, http: [%s], tools: {%s}}]
+`, name, workspace, testwasm.Conformance(s.t), grant, tools)), host.StartOptions{})
 	s.ok(err)
 }
 

@@ -8,10 +8,10 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"path"
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -22,14 +22,12 @@ import (
 
 var (
 	faults = flag.Int("faults", 4, "how many faults each stack gets")
+	pause  = flag.Duration("pause", 0, "the longest that a process's operator waits between requests")
 	seed   = flag.Uint64("seed", 1, "the seed of the faults and of the agents' work")
 )
 
-const (
-	agents = 20
-	// freezeFor is past the time-outs of a heartbeat and of a workflow task.
-	freezeFor = 7 * time.Second
-)
+// Half of the processes are threads of one agent, and some hold their requests first.
+const processes = 20
 
 // operator keeps one agent busy, and remembers what the host acknowledged.
 type operator struct {
@@ -50,9 +48,17 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 			s := newStack(t, cluster)
 			v := s.newService()
 			var operators []*operator
-			for i := range agents {
+			s.deployWith("shared", "shared/{{thread}}", v.url, "")
+			for i := range processes {
 				o := &operator{stack: s, name: fmt.Sprint("agent", i), service: v, random: rand.New(rand.NewPCG(*seed, uint64(i)))}
-				s.deploy(o.name, v.url)
+				switch i % 4 {
+				case 0:
+					s.deploy(o.name, v.url)
+				case 1:
+					s.deployWith(o.name, o.name, v.url, "http: {hold: 1s}")
+				default:
+					o.name = "shared/" + o.name
+				}
 				operators = append(operators, o)
 			}
 			working, rest := context.WithCancel(s.ctx)
@@ -80,59 +86,17 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 				o.check(totals)
 			}
 			for what, keys := range v.keys {
-				if totals["requests"]++; len(keys) > 1 {
+				totals["requests"]++
+				if len(keys) > 1 {
 					t.Errorf("the service saw %s %d times", what, len(keys))
 				}
 			}
 			t.Logf("faults: %v; work: %v", dealt, totals)
-			if totals["runs"] < agents || totals["requests"] == 0 {
+			if totals["runs"] < processes || totals["requests"] == 0 {
 				t.Error("too little was done for the checks to mean anything")
 			}
 		})
 	}
-}
-
-// dealFaults lets some work get done between faults, so that each one hits some.
-func (s *stack) dealFaults() map[string]int {
-	random, dealt := rand.New(rand.NewPCG(*seed, agents)), map[string]int{}
-	var victims []*program
-	for range *faults {
-		from := s.progress()
-		s.eventually("progress", func() bool { return s.progress() >= from+10 })
-		time.Sleep(time.Duration(random.IntN(500)) * time.Millisecond)
-		// Every program gets its turn, and so does a freeze, which nil stands for.
-		if len(victims) == 0 {
-			victims = append(slices.Clone(s.programs), nil)
-			random.Shuffle(len(victims), func(i, j int) { victims[i], victims[j] = victims[j], victims[i] })
-		}
-		victim := victims[0]
-		if victims = victims[1:]; victim != nil {
-			dealt["kill "+strings.TrimRight(victim.name, "01")]++
-			victim.kill()
-			continue
-		}
-		if victim = s.host; len(s.workers) > 0 {
-			victim = s.workers[random.IntN(len(s.workers))]
-		}
-		dealt["freeze "+strings.TrimRight(victim.name, "01")]++
-		victim.signal(syscall.SIGSTOP)
-		time.Sleep(freezeFor)
-		victim.signal(syscall.SIGCONT)
-	}
-	return dealt
-}
-
-func (s *stack) progress() (runs int64) {
-	s.eventually("a listing", func() bool {
-		s.ready()
-		all, err := s.Processes(s.ctx)
-		for _, p := range all {
-			runs += p.Runs
-		}
-		time.Sleep(100 * time.Millisecond)
-		return err == nil
-	})
-	return runs
 }
 
 // insist asks until the host answers, as a client with an idempotent request does.
@@ -147,7 +111,9 @@ func (o *operator) insist(ask func() error) error {
 
 func (o *operator) work(ctx context.Context) {
 	for n := 0; ctx.Err() == nil; n++ {
-		id := fmt.Sprintf("%s-%d", o.name, n)
+		// The pause leaves the programs that restart some of the machine.
+		time.Sleep(time.Duration(o.random.Int64N(int64(*pause) + 1)))
+		id := fmt.Sprintf("%s-%d", path.Base(o.name), n)
 		if len(o.events) > 1 && o.random.IntN(4) == 0 {
 			o.operate(id)
 			continue
@@ -162,7 +128,8 @@ func (o *operator) work(ctx context.Context) {
 			o.t.Error(err)
 			return
 		}
-		if o.events = append(o.events, id); o.random.IntN(3) > 0 {
+		o.events = append(o.events, id)
+		if o.random.IntN(3) > 0 {
 			_ = o.insist(func() error { _, err := o.Wait(o.ctx, o.name, id); return err })
 		}
 	}
@@ -186,19 +153,17 @@ func (o *operator) operate(id string) {
 func (o *operator) check(totals map[string]int) {
 	o.eventually(o.name+" idle and running", func() bool {
 		s, err := o.Status(o.ctx, o.name)
-		return err == nil && s.State == "running" && s.Queued == 0 && s.OpenRun == 0
+		return err == nil && s.State == "running" && s.Queued == 0 && s.OpenRun == 0 && s.Held == 0 && s.Problem == ""
 	})
-	var runs []host.Run
-	for before := int64(0); before != 1; before = runs[0].Number {
-		page, err := o.Runs(o.ctx, o.name, before, 500)
-		o.ok(err)
-		runs = append(page, runs...)
-	}
+	runs := oldestFirst(o, func(r host.Run) int64 { return r.Number }, func(before int64) ([]host.Run, error) {
+		return o.Runs(o.ctx, o.name, before, 500)
+	})
 	// Each run wrote a key and a file named after its event. So a rewind is whole if
 	// the live runs, the keys and the files are the same.
 	var ran, live []string
 	for _, run := range runs {
-		if ran = append(ran, run.EventID); len(run.Undone) == 0 {
+		ran = append(ran, run.EventID)
+		if len(run.Undone) == 0 {
 			live = append(live, run.EventID)
 		}
 		o.equal([]any{run.EventID, run.Status, run.Error}, []any{run.EventID, "completed", ""})
@@ -210,8 +175,9 @@ func (o *operator) check(totals map[string]int) {
 	o.equal(slices.Sorted(maps.Keys(state.Values)), live)
 	o.equal(o.files(o.name), live)
 
-	entries, err := o.Journal(o.ctx, o.name, host.JournalQuery{Type: "rewind", Limit: 500})
-	o.ok(err)
+	entries := oldestFirst(o, func(e host.Entry) int64 { return e.Seq }, func(before int64) ([]host.Entry, error) {
+		return o.Journal(o.ctx, o.name, host.JournalQuery{Type: "rewind", Before: before, Limit: 500})
+	})
 	var applied []string
 	for _, e := range entries {
 		applied = append(applied, e.ID)
@@ -225,12 +191,17 @@ func (o *operator) check(totals map[string]int) {
 
 // checkEffects holds the ledger against what the service saw.
 func (o *operator) checkEffects(totals map[string]int) {
-	effects, err := o.Effects(o.ctx, o.name, host.EffectQuery{})
-	o.ok(err)
+	effects := oldestFirst(o, func(e host.Effect) int64 { return e.Seq }, func(before int64) ([]host.Effect, error) {
+		return o.Effects(o.ctx, o.name, host.EffectQuery{Before: before})
+	})
 	o.equal(len(effects), len(o.events))
 	for i, e := range effects {
 		sent, reversed := o.service.saw("/do"+o.events[i]), o.service.saw("/undo"+o.events[i])
-		if totals["effects "+e.Outcome]++; e.Outcome != "in_doubt" || len(sent) > 0 {
+		totals["effects "+e.Outcome]++
+		switch {
+		case e.Outcome == "cancelled":
+			o.equal(len(sent), 0)
+		case e.Outcome != "in_doubt" || len(sent) > 0:
 			o.equal(sent, []string{e.ID})
 		}
 		if e.Status != "compensation_failed" {
@@ -239,5 +210,17 @@ func (o *operator) checkEffects(totals map[string]int) {
 		if strings.HasPrefix(e.Status, "compensat") {
 			totals[e.Status]++
 		}
+	}
+}
+
+// oldestFirst returns all pages of a listing.
+func oldestFirst[T any](o *operator, key func(T) int64, fetch func(before int64) ([]T, error)) (all []T) {
+	for before := int64(0); ; before = key(all[0]) {
+		page, err := fetch(before)
+		o.ok(err)
+		if len(page) == 0 {
+			return all
+		}
+		all = append(page, all...)
 	}
 }

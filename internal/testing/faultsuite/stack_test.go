@@ -6,10 +6,12 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/url"
 	"os"
 	"os/exec"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -18,6 +20,7 @@ import (
 	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/api"
+	"github.com/unstitch-dev/unstitch/internal/testing/testjournal"
 	"github.com/unstitch-dev/unstitch/internal/testing/testwasm"
 )
 
@@ -47,6 +50,7 @@ type program struct {
 	t    *testing.T
 	name string
 	args []string
+	env  []string
 	dir  string
 	user *syscall.Credential
 
@@ -67,7 +71,7 @@ func (p *program) start() {
 	defer func() { _ = log.Close() }()
 	cmd := exec.Command(p.args[0], p.args[1:]...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = p.dir, log, log
-	cmd.Env = append(os.Environ(), "UNSTITCH_TOKEN="+token)
+	cmd.Env = slices.Concat(os.Environ(), p.env, []string{"UNSTITCH_TOKEN=" + token})
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Credential: p.user}
 	if err := cmd.Start(); err != nil {
 		p.t.Fatal(err)
@@ -107,7 +111,8 @@ func (p *program) signal(signal syscall.Signal) {
 // kill is kill -9. PostgreSQL's children have sessions of their own, and leave when
 // they find their parent gone.
 func (p *program) kill() {
-	if p.signal(syscall.SIGKILL); p.cmd != nil {
+	p.signal(syscall.SIGKILL)
+	if p.cmd != nil {
 		<-p.ended
 	}
 }
@@ -117,10 +122,13 @@ type stack struct {
 	*api.Client
 	t        *testing.T
 	ctx      context.Context
-	dir      string
+	dir, url string
 	host     *program
 	workers  []*program
 	programs []*program
+	// database is the URL of a cluster's journal, which its programs reach through proxy.
+	database *url.URL
+	proxy    *testjournal.Proxy
 }
 
 func freePort(t *testing.T) string {
@@ -161,7 +169,7 @@ func newStackOf(t *testing.T, unstitch string, cluster bool) *stack {
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute+time.Duration(*faults)*time.Minute)
 	port := freePort(t)
-	s := &stack{Client: client(port), t: t, ctx: ctx, dir: dir}
+	s := &stack{Client: client(port), t: t, ctx: ctx, dir: dir, url: "http://127.0.0.1:" + port}
 	t.Cleanup(func() {
 		cancel()
 		s.tearDown()
@@ -169,8 +177,10 @@ func newStackOf(t *testing.T, unstitch string, cluster bool) *stack {
 	settings := []string{"--temporal-port=0", "--ui-port=0"}
 	if cluster {
 		settings = s.startCluster()
-		for i := range 2 {
-			s.workers = append(s.workers, s.run(fmt.Sprint("worker", i), nil, append([]string{unstitch, "worker"}, settings...)...))
+		pooler, pooled := testjournal.PgBouncer(t, s.proxy.URL, "pool_mode = transaction\nserver_login_retry = 1")
+		s.run("pgbouncer", nil, pooler...)
+		for i, journal := range []*url.URL{s.proxy.URL, pooled} {
+			s.workers = append(s.workers, s.run(fmt.Sprint("worker", i), nil, unstitch, "worker", settings[0], "--journal="+journal.String()))
 		}
 	}
 	s.host = s.run("host", nil, append([]string{unstitch, "start", "--data=data", "--api-port=" + port}, settings...)...)
@@ -229,7 +239,9 @@ func (s *stack) startCluster() []string {
 	s.run("postgres", owner, filepath.Join(bin, "postgres"), "-D", data, "-p", pgPort, "-h", "127.0.0.1", "-k", data)
 	s.run("temporal", nil, temporal, "server", "start-dev", "--headless", "--ip=127.0.0.1", "--port="+temporalPort, "--log-level=error",
 		"--db-filename=temporal.db", "--sqlite-pragma=journal_mode=wal", "--dynamic-config-value=history.transferProcessorMaxPollRPS=1000")
-	return []string{"--temporal=127.0.0.1:" + temporalPort, "--journal=postgres://unstitch@127.0.0.1:" + pgPort + "/postgres"}
+	s.database = &url.URL{Scheme: "postgres", User: url.User("unstitch"), Host: "127.0.0.1:" + pgPort, Path: "/postgres"}
+	s.proxy = testjournal.NewProxy(s.t, s.database)
+	return []string{"--temporal=127.0.0.1:" + temporalPort, "--journal=" + s.proxy.URL.String()}
 }
 
 func (s *stack) ok(err error) {

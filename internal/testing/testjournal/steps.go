@@ -69,3 +69,11 @@ func (p Process) AppendFiles(tx *journal.Tx, run int64, like record.FileChange, 
 	p.Must(process.CommitFiles(tx, run, like, process.StagedFiles{Changes: changes, Contents: contents}))
 	process.FilesPlaced(tx, "")
 }
+
+// Prune lets go of what lies before a horizon, and returns how many blobs that has freed.
+func (p Process) Prune(horizon int64) (freed int64) {
+	p.Write(func(tx *journal.Tx) { freed = tx.Prune(horizon, tx.Prunable(horizon), "") })
+	more, err := p.Store.FinishPruning(p.T.Context(), p.Name, func(int64, int64) {})
+	p.Must(err)
+	return freed + more
+}

@@ -1,0 +1,57 @@
+package api
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"net/http"
+
+	"github.com/unstitch-dev/unstitch/internal/fault"
+)
+
+// FindToken returns the token with a value. It compares digests, and all of them, so that
+// the time it takes tells nothing of a token or its length.
+func FindToken(tokens []Token, value string) (found Token, known bool) {
+	given := sha256.Sum256([]byte(value))
+	for _, token := range tokens {
+		want := sha256.Sum256([]byte(token.Value))
+		if subtle.ConstantTimeCompare(given[:], want[:]) == 1 && !known && value != "" {
+			found, known = token, true
+		}
+	}
+	return found, known
+}
+
+// Permit returns the error that the API would give a token for its role, or nil. The path is
+// that of a route under a process, such as "/effects/{id}/resolve". A POST is taken to be no
+// dry run.
+func Permit(token Token, method, path string) error {
+	for _, rt := range routes {
+		if rt.method != method || rt.path != process+path {
+			continue
+		}
+		looks := method == http.MethodGet && token.Role != Sender
+		if looks || token.Role == rt.role {
+			return nil
+		}
+		return (&call{token: token}).mayChange()
+	}
+	return fault.New(fault.Internal, "there is no route %s %s", method, path)
+}
+
+type linkReply struct {
+	URL string `json:"url"`
+}
+
+func (c *call) consoleLink(struct{}) (linkReply, error) {
+	if c.ConsoleLink == nil {
+		return linkReply{}, fault.New(fault.InvalidState, "this host serves no console").WithHint("Start one that does with: unstitch start")
+	}
+	return linkReply{c.ConsoleLink(c.token)}, nil
+}
+
+// ConsoleLink returns an address that signs one browser in to the host's console.
+func (c *Client) ConsoleLink(ctx context.Context) (string, error) {
+	reply, err := submit[linkReply](ctx, c, http.MethodPost, "/console/links", struct{}{})
+	return reply.URL, err
+}

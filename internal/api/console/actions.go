@@ -1,0 +1,150 @@
+package console
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/api"
+)
+
+// apiRoutes gives, for each thing that a button can do, the route of the API that does the
+// same. That route decides which tokens may.
+var apiRoutes = map[string]string{
+	"send":       "/messages",
+	"retry":      "/retry",
+	"approve":    "/approvals/{id}/approve",
+	"deny":       "/approvals/{id}/deny",
+	"release":    "/effects/{id}/release",
+	"cancel":     "/effects/{id}/cancel",
+	"compensate": "/effects/{id}/compensate",
+	"resolve":    "/effects/{id}/resolve",
+	"suspend":    "/suspend",
+	"resume":     "/resume",
+	"start":      "/start",
+	"rewind":     "/rewind",
+	"revert":     "/revert",
+}
+
+func (v *visit) permit(action string) error {
+	route, ok := apiRoutes[action]
+	if !ok {
+		return v.notFound()
+	}
+	return api.Permit(v.session.token, http.MethodPost, route)
+}
+
+func (v *visit) actor() string { return cmp.Or(v.session.token.Name, "console") }
+
+// act does what a button asks for, and goes back to the button's page, which says what
+// came of it.
+func (v *visit) act() error {
+	action := v.r.PathValue("action")
+	if err := v.permit(action); err != nil {
+		return err
+	}
+	if action == "send" {
+		return v.send()
+	}
+	outcome, err := v.perform(action)
+	if err == nil {
+		v.record()
+	} else {
+		outcome = v.refusal(err)
+	}
+	v.session.notice.Store(outcome)
+	return v.redirect(v.r.Form.Get("back"))
+}
+
+// send leaves an error on a page of its own, so that going back finds the text still typed.
+func (v *visit) send() error {
+	if _, err := v.host.Send(v.ctx, v.name, v.text("text"), v.r.Form.Get("nonce")); err != nil {
+		return err
+	}
+	return v.redirect(Path(v.name))
+}
+
+func (v *visit) perform(action string) (*notice, error) {
+	h, id := v.host, v.r.Form.Get("id")
+	by := host.Settlement{Actor: v.actor(), Note: v.text("note")}
+	control := host.ControlOptions{Actor: v.actor()}
+	done := &notice{Tone: "good"}
+	var err error
+	switch action {
+	case "approve":
+		done.Text = "Approved. The call goes ahead."
+		err = h.Approve(v.ctx, v.name, id, by)
+	case "deny":
+		done.Text = "Denied. The model is told so."
+		err = h.Deny(v.ctx, v.name, id, by)
+	case "retry":
+		done.Text = "The event is queued again."
+		_, err = h.Retry(v.ctx, v.name, id, v.actor())
+	case "release":
+		return settled(h.Release(v.ctx, v.name, []string{id}, by))
+	case "cancel":
+		return settled(h.Cancel(v.ctx, v.name, []string{id}, by))
+	case "compensate":
+		return settled(h.Compensate(v.ctx, v.name, []string{id}, by))
+	case "resolve":
+		return settled(h.Resolve(v.ctx, v.name, []string{id}, by))
+	case "suspend":
+		return moved(h.Suspend(v.ctx, v.name, control))
+	case "resume":
+		return moved(h.Resume(v.ctx, v.name, control))
+	case "start":
+		return moved(h.Start(v.ctx, v.name, host.StartOptions{Actor: v.actor()}))
+	default:
+		err = v.notFound()
+	}
+	return done, err
+}
+
+func moved(s host.Status, err error) (*notice, error) {
+	return &notice{Tone: "good", Text: fmt.Sprintf("%s is %s.", s.Name, s.State)}, err
+}
+
+func settled(effects []host.Effect, err error) (*notice, error) {
+	n := &notice{Tone: "good", Text: "The ledger now says:"}
+	n.addEffects(effects)
+	return n, err
+}
+
+// addEffects says how effects stand, and warns if one still needs a person.
+func (n *notice) addEffects(effects []host.Effect) {
+	for _, e := range effects {
+		detail := fmt.Sprintf("%s of run %d: %s", e.Tool, e.Run, words(e.Status))
+		why := cmp.Or(e.Error, e.Note)
+		if tone(e.Status) == "bad" && why != "" {
+			detail += " (" + why + ")"
+		}
+		n.Details = append(n.Details, detail)
+		if tone(e.Status) == "bad" || tone(e.Status) == "warn" {
+			n.Tone = "warn"
+		}
+	}
+}
+
+func (v *visit) refusal(err error) *notice {
+	f := v.explain(err)
+	n := &notice{Tone: "bad", Text: sentence(f.Message)}
+	if f.Hint != "" {
+		n.Details = []string{f.Hint}
+	}
+	return n
+}
+
+// record journals a request that changed its process, as the API does. The change stands
+// either way, so a failure here is not the request's.
+func (v *visit) record() {
+	const patience = 10 * time.Second
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(v.ctx), patience)
+	defer cancel()
+	request := host.Request{Method: v.r.Method, Route: v.r.URL.Path, Status: http.StatusSeeOther, Actor: v.actor()}
+	if err := v.host.RecordRequest(ctx, v.name, request); err != nil {
+		v.config.Logger.Error("cannot journal a request", "process", v.name, "error", err)
+	}
+}

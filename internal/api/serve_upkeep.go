@@ -1,0 +1,18 @@
+package api
+
+import "github.com/unstitch-dev/unstitch/host"
+
+type usageReply struct {
+	Days []host.DayUsage `json:"days"`
+}
+
+func (c *call) usage() (usageReply, error) {
+	days, err := c.host.Usage(c.ctx, c.name, int(c.number("days")))
+	return usageReply{Days: days}, err
+}
+
+type jobsReply struct {
+	Jobs []host.Job `json:"jobs"`
+}
+
+func (c *call) jobs() (jobsReply, error) { return jobsReply{Jobs: c.host.Jobs()}, nil }

@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/cli/render"
+)
+
+func (a *app) usageCommand() *cobra.Command {
+	days := count(30)
+	var runs count
+	cmd := &cobra.Command{
+		Use:   "usage NAME",
+		Short: "Count tokens by day, or by run",
+		Long: `Count tokens by day in UTC, as the model's provider reported them. An agent's days
+include its threads'. Cached tokens are part of the input.`,
+		Example: `  unstitch usage support --days 7
+  unstitch usage support/c_42 --runs 20`,
+		Args: takes(1, 1),
+		RunE: a.linked(func(ctx context.Context, l *link, args []string) error {
+			if runs > 0 {
+				return a.usageByRun(ctx, l, args[0], runs)
+			}
+			return a.usageByDay(ctx, l, args[0], days)
+		}),
+	}
+	cmd.Flags().Var(&days, "days", "how many days to show")
+	cmd.Flags().Var(&runs, "runs", "show this many of the newest runs instead")
+	cmd.MarkFlagsMutuallyExclusive("days", "runs")
+	return cmd
+}
+
+func (a *app) usageByDay(ctx context.Context, l *link, name string, days count) error {
+	all, err := l.Usage(ctx, name, int(days))
+	if err != nil {
+		return err
+	}
+	return a.print(map[string][]host.DayUsage{"days": all}, func() {
+		var rows [][]string
+		var tokens int64
+		for _, d := range all {
+			rows = append(rows, append([]string{d.Day, fmt.Sprint(d.Runs), fmt.Sprint(d.Rewinds)}, tokenCells(d.Tokens)...))
+			tokens += d.InputTokens + d.OutputTokens
+		}
+		a.out.Table([]string{"DAY", "RUNS", "REWINDS", "INPUT", "CACHED", "OUTPUT"}, rows)
+		a.out.Linef("%s used %s in %s.", render.Whole(name), render.Count(tokens, "token"), render.Count(int(days), "day"))
+	})
+}
+
+func (a *app) usageByRun(ctx context.Context, l *link, name string, n count) error {
+	runs, err := newest(n, func(r host.Run) int64 { return r.Number }, func(before int64, limit int) ([]host.Run, error) {
+		return l.Runs(ctx, name, before, limit)
+	})
+	if err != nil {
+		return err
+	}
+	return a.print(map[string][]host.Run{"runs": runs}, func() {
+		if len(runs) == 0 {
+			a.out.Linef("%s has no runs.", render.Whole(name))
+		}
+		var rows [][]string
+		for _, r := range runs {
+			rows = append(rows, append([]string{render.Run(r.Number), render.Time(r.Timestamp)}, tokenCells(r.Tokens)...))
+		}
+		a.out.Table([]string{"RUN", "TIME", "INPUT", "CACHED", "OUTPUT"}, rows)
+	})
+}
+
+func tokenCells(t host.Tokens) []string {
+	return []string{fmt.Sprint(t.InputTokens), fmt.Sprint(t.CachedTokens), fmt.Sprint(t.OutputTokens)}
+}

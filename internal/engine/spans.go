@@ -1,0 +1,59 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/unstitch-dev/unstitch/internal/engine/tracing"
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/toolcall"
+	"github.com/unstitch-dev/unstitch/internal/wire"
+	"github.com/unstitch-dev/unstitch/journal"
+)
+
+// endWithRun ends a run's span when the run ends, which it may do on another host.
+func (r *run) endWithRun(span tracing.Run) {
+	r.Go(func(ctx context.Context) {
+		var ended journal.Run
+		// If this host stops first, the span says that it does not know the outcome.
+		_ = r.Store.Await(ctx, r.name, func(tx *journal.Tx) (bool, error) {
+			run, ok := tx.Run(r.number)
+			if ok && run.LastSeq != 0 {
+				ended = tx.Describe(run)
+			}
+			return !tx.IsOpen(r.number), nil
+		})
+		span.End(ended)
+	})
+}
+
+// runTraced is [toolcall.Call.Run] within a span, which gets the result as it was journaled.
+func (r *run) runTraced(ctx context.Context, call *toolcall.Call) (waits bool, err error) {
+	ctx, span := tracing.StartTool(ctx, r.name, call.Asked())
+	waits, err = call.Run(ctx)
+	var result *record.ToolResult
+	if span.Recorded() {
+		// A span that cannot be told the result says that it has none.
+		result, _ = Read(ctx, r.Engine, r.name, func(tx *journal.Snapshot) (*record.ToolResult, error) { return call.Result(tx), nil })
+	}
+	span.End(result)
+	return waits, err
+}
+
+// traceStep starts the span of an operation's step, under the span of whoever asked for it.
+func (e *Engine) traceStep(ctx context.Context, step string, in wire.RewindInput) (context.Context, func(*wire.Refusal, error)) {
+	req, _ := parse(in) // The step itself reports a request that is invalid.
+	ctx, span := tracing.StartOperation(tracing.Under(ctx, req.Traceparent), in.Name, step, in.ID)
+	return ctx, func(refused *wire.Refusal, err error) {
+		switch f := fault.As(err); {
+		case refused != nil:
+			span.End(refused.Code, e.Secrets.Redact(refused.Message))
+		case f != nil:
+			span.End(string(f.Code), e.Explain(err))
+		case err != nil:
+			span.End(string(fault.Internal), e.Explain(err))
+		default:
+			span.End("", "")
+		}
+	}
+}
