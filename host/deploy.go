@@ -120,11 +120,11 @@ func (h *Host) Deploy(ctx context.Context, path string, opts StartOptions) (out 
 	if err := h.online(); err != nil {
 		return out, err
 	}
-	b, err := h.build(ctx, path)
+	m, warnings, err := manifest.Load(path)
 	if err != nil {
 		return out, err
 	}
-	return h.deploy(ctx, b, opts)
+	return h.deployManifest(ctx, m, warnings, opts)
 }
 
 // DeployText is [Host.Deploy] for a manifest's text. Its paths are relative to dir, on this
@@ -142,6 +142,12 @@ func (h *Host) DeployText(ctx context.Context, text, dir string, opts StartOptio
 	}
 	// No file holds it.
 	m.Path = ""
+	return h.deployManifest(ctx, m, warnings, opts)
+}
+
+func (h *Host) deployManifest(ctx context.Context, m *manifest.Manifest, warnings []string, opts StartOptions) (Deployed, error) {
+	// A server's code may have been edited since it was started.
+	h.engine.EndServers(m.Name)
 	b, err := h.buildManifest(ctx, m, warnings)
 	if err != nil {
 		return Deployed{}, err

@@ -11,7 +11,7 @@ import (
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
-// serverHints passes on which tools a server calls read-only. Only the manifest makes them so.
+// serverHints passes on what servers say of their tools, as suggestions. Only the manifest counts.
 func serverHints(d *manifest.Deployment) []string {
 	var hints []string
 	for i, spec := range d.Manifest.Servers {
@@ -21,6 +21,14 @@ func serverHints(d *manifest.Deployment) []string {
 		if len(unlisted) > 0 {
 			hints = append(hints, fmt.Sprintf("the server %s says that some tools only read. Their calls count as effects unless you add them to its read_only: [%s]",
 				spec.Name, strings.Join(unlisted, ", ")))
+		}
+		unguarded := slices.DeleteFunc(slices.Clone(d.Servers[i].SaidDestructive), func(name string) bool {
+			rules := spec.Tools[name]
+			return rules.Approval != nil || rules.Hold > 0 || rules.Compensate != nil || rules.Hidden != nil && *rules.Hidden
+		})
+		if len(unguarded) > 0 {
+			hints = append(hints, fmt.Sprintf("the server %s says that some tools may delete or overwrite, and they have no approval, hold or compensate: %s",
+				spec.Name, strings.Join(unguarded, ", ")))
 		}
 	}
 	return hints

@@ -190,16 +190,33 @@ func (a *app) check(ctx context.Context, args []string, log hclog.Logger) (subje
 		if subjects = append(subjects, subject{path: path}); a.url != "" {
 			continue
 		}
-		valid, err := checker.Validate(ctx, arg)
+		name, err := a.checkManifest(ctx, checker, arg)
 		if err != nil {
 			return nil, err
 		}
-		if other, taken := files[valid.Name]; taken {
-			return nil, fault.New(fault.InvalidManifest, "%s and %s both have the name %s", other, arg, valid.Name).WithHint("Rename one of them.")
+		if other, taken := files[name]; taken {
+			return nil, fault.New(fault.InvalidManifest, "%s and %s both have the name %s", other, arg, name).WithHint("Rename one of them.")
 		}
-		files[valid.Name] = arg
+		files[name] = arg
 	}
 	return subjects, nil
+}
+
+// checkManifest returns a manifest's name. It leaves one with servers to a host that is running,
+// which has their secrets, and may have the one copy of them that can run.
+func (a *app) checkManifest(ctx context.Context, checker *host.Host, path string) (string, error) {
+	m, _, err := manifest.Load(path)
+	if err != nil {
+		return "", err
+	}
+	if len(m.Servers) > 0 {
+		l, err := a.running(ctx)
+		if l != nil || err != nil {
+			return m.Name, err
+		}
+	}
+	_, err = checker.Validate(ctx, path)
+	return m.Name, err
 }
 
 func (a *app) checkName(ctx context.Context, name string) error {

@@ -68,6 +68,7 @@ func (e *Engine) Erase(ctx context.Context, name, actor string, force bool) (era
 	if err == nil {
 		err = e.eraseOne(ctx, name, actor, mayErase, &erased)
 	}
+	e.EndServers(name)
 	e.sources.stamps.Delete(name)
 	e.sources.watched.Delete(name)
 	return erased, err

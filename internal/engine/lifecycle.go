@@ -21,6 +21,9 @@ func (e *Engine) Control(ctx context.Context, name, action string, by Operator, 
 	if err != nil {
 		return err
 	}
+	if action == wire.Stop {
+		e.EndServers(name)
+	}
 	return e.tellThreads(ctx, name, interrupt)
 }
 

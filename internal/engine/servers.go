@@ -25,6 +25,9 @@ func (e *Engine) Build(ctx context.Context, m *manifest.Manifest) (*manifest.Dep
 	return e.buildWith(ctx, m, servers, errs...)
 }
 
+// EndServers ends this host's copies of an agent's servers, once their calls have ended.
+func (e *Engine) EndServers(agent string) { e.tools.Servers.Disconnect(agent) }
+
 // errorOf names the part of a manifest that an error is about.
 func errorOf(part string, err error) error {
 	if f := fault.As(err); f != nil {

@@ -47,6 +47,8 @@ type PinnedServer struct {
 	Digests map[string]string `json:"digests"`
 	// SaidReadOnly names the tools that only read, if the server is to be believed.
 	SaidReadOnly []string `json:"said_read_only,omitempty"`
+	// SaidDestructive names those that it says may delete or overwrite.
+	SaidDestructive []string `json:"said_destructive,omitempty"`
 }
 
 // ServerBinding is the server behind a tool.

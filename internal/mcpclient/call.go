@@ -39,7 +39,7 @@ type Result struct {
 }
 
 // ErrChanged reports a tool that is no longer what was deployed.
-var ErrChanged = errors.New("it has changed or removed the tool since it was deployed. An operator has to review it with `unstitch validate`, and deploy again")
+var ErrChanged = errors.New("it has changed or removed the tool since it was deployed. An operator who accepts that has to deploy the manifest again")
 
 // Ready is a tool whose server is up, and still defines it as it was pinned.
 type Ready struct {
@@ -52,7 +52,7 @@ type Ready struct {
 // Prepare starts a server if it does not run, and checks its definition of a tool, which is
 // named as the server names it. It sends no call. The caller closes what it returns.
 func (p *Pool) Prepare(ctx context.Context, server *manifest.ServerBinding, tool string) (*Ready, error) {
-	c, listed, err := p.connect(ctx, server.Agent, server.Server, true)
+	c, listed, err := p.connect(ctx, server)
 	if err != nil {
 		return nil, errors.New(p.secrets.Redact(err.Error()))
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -231,6 +232,17 @@ func TestAServerHasItsOwnEnvironmentAndEndsWithThePool(t *testing.T) {
 	d.pool.Close()
 	if _, err := os.Stat(filepath.Join("/proc", pid)); err == nil {
 		t.Errorf("the process %s still runs", pid)
+	}
+}
+
+func TestAnotherHostsDeploymentStartsAServerAgain(t *testing.T) {
+	d := deploy(t, overStdio(t))
+	first := string(d.do("pid").Output)
+	d.binding.Digests = maps.Clone(d.binding.Digests)
+	expect(t, d.do("pid"), mcpclient.Succeeded, first)
+	d.binding.Digests["added"] = "digest"
+	if next := d.do("pid"); next.Outcome != mcpclient.Succeeded || string(next.Output) == first {
+		t.Errorf("the old copy was kept: %+v", next)
 	}
 }
 

@@ -49,6 +49,8 @@ func addressOf(spec manifest.Server, secrets *secret.Store) (address, error) {
 type connection struct {
 	key     serverKey
 	address address
+	// digests are those of the deployment that it was opened for.
+	digests map[string]string
 	// lifetime ends when the connection breaks, or is no longer wanted.
 	lifetime context.Context
 	end      context.CancelFunc
@@ -58,6 +60,8 @@ type connection struct {
 	session *mcp.ClientSession
 	process *process
 	err     error
+	// closed is closed once the session and the process are gone.
+	closed chan struct{}
 
 	// The pool's lock guards these.
 	users int

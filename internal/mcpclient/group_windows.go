@@ -13,3 +13,5 @@ func ownGroup() *syscall.SysProcAttr {
 func killGroup(leader *os.Process) {
 	_ = leader.Kill() // It may be gone already.
 }
+
+func watchGroup(*os.Process) (await func()) { return func() {} }

@@ -23,16 +23,17 @@ const (
 type definition struct {
 	name, description string
 	inputSchema       json.RawMessage
-	saidReadOnly      bool
+	// These are the server's own hints.
+	saidReadOnly, saidDestructive bool
 	// digest covers what the model is shown, and the shape of the result.
 	digest string
 }
 
 // connect returns a connection that has just listed its tools, so it is known to work. The
 // caller releases it.
-func (p *Pool) connect(ctx context.Context, agent string, spec manifest.Server, keep bool) (*connection, []definition, error) {
+func (p *Pool) connect(ctx context.Context, server *manifest.ServerBinding) (*connection, []definition, error) {
 	for attempt := 1; ; attempt++ {
-		c, err := p.acquire(agent, spec, keep)
+		c, err := p.acquire(server)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -41,7 +42,7 @@ func (p *Pool) connect(ctx context.Context, agent string, spec manifest.Server, 
 			p.release(c, false)
 			return nil, nil, err
 		}
-		tools, err := c.list(ctx, spec.Timeout)
+		tools, err := c.list(ctx, server.Timeout)
 		if err == nil {
 			return c, tools, nil
 		}
@@ -88,8 +89,10 @@ func define(tool *mcp.Tool) definition {
 	if tool.InputSchema == nil {
 		schema = json.RawMessage(`{"type":"object"}`)
 	}
-	return definition{
-		name: tool.Name, description: tool.Description, inputSchema: schema, digest: tree.Hash(pinned),
-		saidReadOnly: tool.Annotations != nil && tool.Annotations.ReadOnlyHint,
+	d := definition{name: tool.Name, description: tool.Description, inputSchema: schema, digest: tree.Hash(pinned)}
+	if hints := tool.Annotations; hints != nil {
+		d.saidReadOnly = hints.ReadOnlyHint
+		d.saidDestructive = !hints.ReadOnlyHint && hints.DestructiveHint != nil && *hints.DestructiveHint
 	}
+	return d
 }

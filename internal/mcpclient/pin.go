@@ -22,7 +22,7 @@ var notInName = regexp.MustCompile(`[^a-zA-Z0-9_-]+`)
 
 // Pin asks a server for its tools, and returns them with the manifest's adjustments.
 func (p *Pool) Pin(ctx context.Context, agent string, spec manifest.Server) (manifest.PinnedServer, error) {
-	c, listed, err := p.connect(ctx, agent, spec, false)
+	c, listed, err := p.connect(ctx, &manifest.ServerBinding{Server: spec, Agent: agent})
 	if ctx.Err() != nil && err != nil {
 		return manifest.PinnedServer{}, ctx.Err()
 	}
@@ -66,6 +66,9 @@ func pin(spec manifest.Server, listed []definition) (manifest.PinnedServer, erro
 			pinned.Tools = append(pinned.Tools, tool)
 			if d.saidReadOnly {
 				pinned.SaidReadOnly = append(pinned.SaidReadOnly, name)
+			}
+			if d.saidDestructive {
+				pinned.SaidDestructive = append(pinned.SaidDestructive, name)
 			}
 		}
 	}

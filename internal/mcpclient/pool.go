@@ -7,6 +7,7 @@ package mcpclient
 
 import (
 	"context"
+	"maps"
 	"net/http"
 	"reflect"
 	"sync"
@@ -37,6 +38,8 @@ type Pool struct {
 
 	mu      sync.Mutex
 	current map[serverKey]*connection
+	// unclosed also has the connections that get no further calls.
+	unclosed map[*connection]bool
 }
 
 type serverKey struct{ agent, server string }
@@ -52,7 +55,7 @@ func NewPool(transport http.RoundTripper, secrets *secret.Store) *Pool {
 		fresh.DisableKeepAlives = true
 		transport = fresh
 	}
-	p := &Pool{transport: transport, secrets: secrets, current: map[serverKey]*connection{}}
+	p := &Pool{transport: transport, secrets: secrets, current: map[serverKey]*connection{}, unclosed: map[*connection]bool{}}
 	p.lifetime, p.end = context.WithCancel(context.Background())
 	return p
 }
@@ -65,10 +68,31 @@ func (p *Pool) Close() {
 	p.open.Wait()
 }
 
+// Disconnect ends an agent's connections once their calls have. A later call opens new ones.
+func (p *Pool) Disconnect(agent string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for key, c := range p.current {
+		if key.agent == agent {
+			p.retire(c)
+		}
+	}
+}
+
+// retire gives a connection no further calls. The caller holds the lock.
+func (p *Pool) retire(c *connection) {
+	if p.current[c.key] == c {
+		delete(p.current, c.key)
+	}
+	if c.users == 0 {
+		c.end()
+	}
+}
+
 // acquire returns a server's connection, which may still be starting. A new one is kept for
-// later calls if keep is set. The caller releases it.
-func (p *Pool) acquire(agent string, spec manifest.Server, keep bool) (*connection, error) {
-	where, err := addressOf(spec, p.secrets)
+// later calls if the server's tools are pinned. The caller releases it.
+func (p *Pool) acquire(server *manifest.ServerBinding) (*connection, error) {
+	where, err := addressOf(server.Server, p.secrets)
 	if err != nil {
 		return nil, err
 	}
@@ -77,22 +101,46 @@ func (p *Pool) acquire(agent string, spec manifest.Server, keep bool) (*connecti
 	if p.lifetime.Err() != nil {
 		return nil, fault.New(fault.Unavailable, "the host is closing")
 	}
-	key := serverKey{agent, spec.Name}
+	key, pinned := serverKey{server.Agent, server.Name}, server.Digests != nil
 	old := p.current[key]
-	if old != nil && old.lifetime.Err() == nil && reflect.DeepEqual(old.address, where) {
+	usable := old != nil && old.lifetime.Err() == nil && reflect.DeepEqual(old.address, where)
+	// Other digests mean that another host has deployed a newer server than the one that runs here.
+	if usable && (!pinned || maps.Equal(old.digests, server.Digests)) {
 		old.users++
 		return old, nil
 	}
-	c := &connection{key: key, address: where, users: 1, ready: make(chan struct{})}
+	if old != nil && pinned {
+		p.retire(old)
+	}
+	c := &connection{key: key, address: where, digests: server.Digests, users: 1, ready: make(chan struct{}), closed: make(chan struct{})}
 	c.lifetime, c.end = context.WithCancel(p.lifetime)
-	p.open.Go(func() { c.run(p.transport, max(minStartTime, spec.Timeout)) })
-	if keep {
+	if pinned {
 		p.current[key] = c
-		if old != nil && old.users == 0 {
-			old.end()
+	}
+	p.start(c, max(minStartTime, server.Timeout))
+	return c, nil
+}
+
+// start opens a connection once the server's earlier copies that are ending have exited: they
+// may hold a lock or a port. The caller holds the pool's lock.
+func (p *Pool) start(c *connection, startTime time.Duration) {
+	var ending []*connection
+	for other := range p.unclosed {
+		if other.key == c.key && other.address.command != "" && other.lifetime.Err() != nil {
+			ending = append(ending, other)
 		}
 	}
-	return c, nil
+	p.unclosed[c] = true
+	p.open.Go(func() {
+		for _, other := range ending {
+			<-other.closed
+		}
+		c.run(p.transport, startTime)
+		close(c.closed)
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.unclosed, c)
+	})
 }
 
 // release gives a connection back. One that is suspect gets no further calls, and ends when
@@ -101,13 +149,10 @@ func (p *Pool) release(c *connection, suspect bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	c.users--
-	if suspect && p.current[c.key] == c {
-		delete(p.current, c.key)
-	}
 	switch {
+	case suspect, p.current[c.key] != c:
+		p.retire(c)
 	case c.users > 0:
-	case p.current[c.key] != c:
-		c.end()
 	case c.idle == nil:
 		c.idle = time.AfterFunc(maxIdle, func() { p.endIdle(c) })
 	default:
@@ -118,8 +163,7 @@ func (p *Pool) release(c *connection, suspect bool) {
 func (p *Pool) endIdle(c *connection) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if c.users == 0 && p.current[c.key] == c {
-		delete(p.current, c.key)
-		c.end()
+	if c.users == 0 {
+		p.retire(c)
 	}
 }

@@ -83,12 +83,15 @@ func (p *process) supervise(started chan<- error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	err := p.cmd.Start()
-	started <- err
 	if err != nil {
+		started <- err
 		return
 	}
+	awaitWatcher := watchGroup(p.cmd.Process)
+	started <- nil
 	_ = p.cmd.Wait() // ProcessState says how it ended.
 	killGroup(p.cmd.Process)
+	awaitWatcher()
 	close(p.exited)
 }
 
