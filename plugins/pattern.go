@@ -1,10 +1,13 @@
 package plugins
 
 import (
+	"cmp"
+	"encoding/json"
 	"fmt"
 	"regexp"
 	"sync"
 	"time"
+	"unicode"
 
 	"github.com/dlclark/regexp2"
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -50,7 +53,7 @@ func (c *compiledSchema) compilePattern(text string) (jsonschema.Regexp, error) 
 	if err == nil {
 		return linear, nil
 	}
-	pattern, err := regexp2.Compile(text, regexp2.ECMAScript|regexp2.Unicode)
+	pattern, err := regexp2.Compile(respell(text), regexp2.ECMAScript|regexp2.Unicode)
 	if err != nil {
 		return nil, err
 	}
@@ -60,6 +63,32 @@ func (c *compiledSchema) compilePattern(text string) (jsonschema.Regexp, error) 
 		c.backtracks = true
 	}
 	return backtracking{pattern, c}, nil
+}
+
+// patternToken matches a surrogate pair, a Unicode property, any other escape, or a bracket.
+var patternToken = regexp.MustCompile(`(?is)\\u(d[89ab][0-9a-f]{2})\\u(d[c-f][0-9a-f]{2})|\\p\{(?:(?:script|sc|general_category|gc)=)?(\w+)\}|\\.|[\[\]]`)
+
+// respell rewrites the parts of ECMAScript that regexp2 spells otherwise.
+func respell(pattern string) string {
+	inClass := false
+	return patternToken.ReplaceAllStringFunc(pattern, func(token string) string {
+		parts := patternToken.FindStringSubmatch(token)
+		high, low, property := parts[1], parts[2], parts[3]
+		switch {
+		case high != "":
+			var character string
+			_ = json.Unmarshal([]byte(`"\u`+high+`\u`+low+`"`), &character) // Both are four hex digits.
+			return character
+		case property != "":
+			return token[:len(`\p`)] + "{" + cmp.Or(unicode.CategoryAliases[property], property) + "}"
+		case token == "[" && inClass:
+			// It would begin a subtraction.
+			return `\[`
+		case token == "[" || token == "]":
+			inClass = token == "["
+		}
+		return token
+	})
 }
 
 type backtracking struct {

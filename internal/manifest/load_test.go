@@ -173,6 +173,8 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		"workspace: w\nplugins: [{wasm: a.wasm, command: true, mounts: {/a: .}}]": "holds the workspace",
 		"servers: {a: {url: 'http://a/', env: {A: b}}}":                           "does not apply to a server of the type http",
 		"servers: {a: {command: a, tools: {t: {before: {tool: u}}}}}":             "may change things",
+		"servers: {a: {command: a, read_only: [t], tools: {t: {hold: 1m}}}}":      "result would be lost",
+		"servers: {a: {command: [a, b]}}":                                         "one program",
 
 		tool("{request: {url: 'https://{{args.host}}/'}}"):                 "not an http or https URL",
 		tool("{request: {url: 'http://a/', json: {}, form: {a: b}}}"):      "both json and form",

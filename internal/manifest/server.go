@@ -144,6 +144,9 @@ func (m *Manifest) readServer(name string, n node) Server {
 }
 
 func (m *Manifest) readCommand(s *Server, f strictyaml.Fields) {
+	if f.Get("command").IsList() {
+		f.Get("command").Fail("must be one program, not a list").Hint("Put the rest in args, as in {command: python3, args: [server.py]}.")
+	}
 	s.Command = f.Need("command", "npx").Text()
 	s.Dir = m.resolve(f.Get("cwd"), cmp.Or(f.Get("cwd").Text(), "."))
 	if strings.ContainsAny(s.Command, "/"+string(filepath.Separator)) {
@@ -175,6 +178,9 @@ func (s *Server) readTool(name string, n node) Tool {
 	}
 	if t.Compensate != nil && slices.Contains(s.ReadOnly, name) {
 		n.Fail("has a compensation, but is listed as read_only, so it would never be compensated").Hint("Remove it from read_only.")
+	}
+	if t.Hold > 0 && slices.Contains(s.ReadOnly, name) {
+		n.Fail("has a hold, but is listed as read_only, so its result would be lost").Hint("Remove one of the two.")
 	}
 	return t
 }

@@ -262,11 +262,11 @@ func TestACallIsSentOnce(t *testing.T) {
 			w.Header().Set("Content-Type", "text/event-stream")
 			fmt.Fprint(w, ": nothing follows\n\n")
 		}, mcpclient.Unknown},
-		"502": {status(502), mcpclient.Unknown},
-		"302": {status(302), mcpclient.Unknown},
-		"307": {status(307), mcpclient.Refused},
-		"401": {status(401), mcpclient.Refused},
-		"404": {status(404), mcpclient.Refused},
+		"502":                           {status(502), mcpclient.Unknown},
+		"302":                           {status(302), mcpclient.Unknown},
+		"307, a redirect to /elsewhere": {status(307), mcpclient.Refused},
+		"401":                           {status(401), mcpclient.Refused},
+		"404":                           {status(404), mcpclient.Refused},
 	} {
 		var calls atomic.Int32
 		sound := handlerOf(newServer(), nil)
@@ -333,9 +333,12 @@ func TestPinSaysHowToMendAManifest(t *testing.T) {
 		`Did you mean "files.read"?`: func(s *manifest.Server) {
 			s.Tools = map[string]manifest.Tool{"a": renamed["files_read"], "b": {Export: "file.read"}}
 		},
-		"would be called act":  func(s *manifest.Server) { s.Tools = map[string]manifest.Tool{"act": renamed["files_read"]} },
-		"${UNSET} is not set":  func(s *manifest.Server) { s.URL += "/${UNSET}" },
-		"it cannot be started": func(s *manifest.Server) { s.Command = filepath.Join(t.TempDir(), "absent") },
+		`"absent", "acts". Its tools are: act, files_read`: func(s *manifest.Server) { s.Tools, s.ReadOnly = renamed, []string{"acts", "absent"} },
+		"put the rest in args":                             func(s *manifest.Server) { s.Command = "absent --flag" },
+		"its cwd cannot be used":                           func(s *manifest.Server) { s.Command, s.Dir = "absent", filepath.Join(t.TempDir(), "absent") },
+		"would be called act":                              func(s *manifest.Server) { s.Tools = map[string]manifest.Tool{"act": renamed["files_read"]} },
+		"${UNSET} is not set":                              func(s *manifest.Server) { s.URL += "/${UNSET}" },
+		"it cannot be started":                             func(s *manifest.Server) { s.Command = filepath.Join(t.TempDir(), "absent") },
 	} {
 		spec := sound
 		adjust(&spec)

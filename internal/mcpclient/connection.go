@@ -140,6 +140,8 @@ func (c *connection) explain(ctx context.Context, got observed, err error) error
 		return fmt.Errorf("it answered with the error %d: %.2000s", got.refusal.Code, got.refusal.Message)
 	case got.broken != nil:
 		return got.broken
+	case got.status/100 == 3 && got.location != "":
+		return fmt.Errorf("it answered %d, a redirect to %s", got.status, got.location)
 	case got.status >= http.StatusMultipleChoices:
 		return fmt.Errorf("it answered %d %s", got.status, http.StatusText(got.status))
 	case ctx.Err() != nil:

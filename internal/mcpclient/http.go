@@ -63,7 +63,7 @@ func (t *tracingTransport) RoundTrip(req *http.Request) (*http.Response, error) 
 		return nil, err
 	}
 	if first {
-		seen.note(func(o *observed) { o.status = resp.StatusCode })
+		seen.note(func(o *observed) { o.status, o.location = resp.StatusCode, resp.Header.Get("Location") })
 	}
 	isStream := strings.HasPrefix(strings.ToLower(resp.Header.Get("Content-Type")), "text/event-stream")
 	resp.Body = &tracedBody{ReadCloser: resp.Body, trace: seen, isStream: isStream}

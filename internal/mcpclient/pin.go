@@ -7,6 +7,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
@@ -30,11 +31,7 @@ func (p *Pool) Pin(ctx context.Context, agent string, spec manifest.Server) (man
 		return manifest.PinnedServer{}, err
 	}
 	if err != nil {
-		hint := "Check its url and headers. It must speak Streamable HTTP, at that very address: redirects are not followed."
-		if spec.Type == manifest.ServerStdio {
-			hint = "Check its command, args and env. It gets no variable of the host's but PATH."
-		}
-		return manifest.PinnedServer{}, invalid("cannot list its tools: %s", p.secrets.Redact(err.Error())).WithHint("%s", hint)
+		return manifest.PinnedServer{}, invalid("cannot list its tools: %s", p.secrets.Redact(err.Error())).WithHint("%s", whatToCheck(spec))
 	}
 	p.release(c, false)
 	for i := range listed {
@@ -42,6 +39,16 @@ func (p *Pool) Pin(ctx context.Context, agent string, spec manifest.Server) (man
 		listed[i].inputSchema = p.secrets.RedactJSON(listed[i].inputSchema)
 	}
 	return pin(spec, listed)
+}
+
+func whatToCheck(spec manifest.Server) string {
+	switch {
+	case spec.Command == "":
+		return "Check its url and headers. It must speak Streamable HTTP, at that very address: redirects are not followed."
+	case strings.Contains(spec.Command, " ") && len(spec.Args) == 0:
+		return "No shell reads its command. Name only the program there, and put the rest in args."
+	}
+	return "Check its command, args and env. It gets no variable of the host's but PATH."
 }
 
 func invalid(format string, args ...any) *fault.Error {
@@ -110,31 +117,44 @@ func checkNames(spec manifest.Server, pinned manifest.PinnedServer) error {
 			WithHint("Rename them under the server: tools: {%s}", strings.Join(renames, ", "))
 	}
 
+	var exports []string
 	wanted := slices.Clone(spec.ReadOnly)
-	for _, name := range slices.Sorted(maps.Keys(spec.Tools)) {
-		rules := spec.Tools[name]
-		if _, listed := pinned.Digests[rules.Export]; rules.Export != "" && !listed {
-			return noSuchTool(rules.Export, slices.Sorted(maps.Keys(pinned.Digests)))
-		}
+	for name, rules := range spec.Tools {
 		wanted = append(wanted, name)
+		if rules.Export != "" {
+			exports = append(exports, rules.Export)
+		}
 		for _, other := range []*manifest.OtherCall{rules.Before, rules.Compensate} {
 			if other != nil {
 				wanted = append(wanted, other.Tool)
 			}
 		}
 	}
-	for _, name := range wanted {
-		if !slices.Contains(names, name) {
-			return noSuchTool(name, names)
-		}
+	err := checkKnown(exports, slices.Sorted(maps.Keys(pinned.Digests)))
+	if err != nil {
+		return err
 	}
-	return nil
+	return checkKnown(wanted, names)
 }
 
-func noSuchTool(name string, known []string) error {
-	err := invalid("the manifest names the tool %.80q, which it does not have", name)
-	if nearest, likely := strictyaml.Nearest(name, known); likely {
-		return err.WithHint("Did you mean %q?", nearest)
+// checkKnown reports all the names that are not among a server's.
+func checkKnown(names, known []string) error {
+	var unknown, guesses []string
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		if slices.Contains(known, name) {
+			continue
+		}
+		unknown = append(unknown, fmt.Sprintf("%.80q", name))
+		if nearest, likely := strictyaml.Nearest(name, known); likely {
+			guesses = append(guesses, strconv.Quote(nearest))
+		}
 	}
-	return err.WithHint("It has: %.2000s.", strings.Join(known, ", "))
+	if len(unknown) == 0 {
+		return nil
+	}
+	err := invalid("it does not have what the manifest names: %.2000s", strings.Join(unknown, ", "))
+	if len(guesses) == len(unknown) {
+		return err.WithHint("Did you mean %.2000s?", strings.Join(guesses, ", "))
+	}
+	return err.WithHint("Its tools are: %.2000s.", strings.Join(known, ", "))
 }

@@ -2,6 +2,7 @@ package mcpclient
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,6 +49,11 @@ type process struct {
 }
 
 func startProcess(a address) (*process, error) {
+	// Starting would report a missing directory as a missing program.
+	_, err := os.Stat(cmp.Or(a.dir, "."))
+	if err != nil {
+		return nil, fmt.Errorf("its cwd cannot be used: %w", err)
+	}
 	p := &process{cmd: exec.Command(a.command, a.args...), exited: make(chan struct{})}
 	p.cmd.Dir, p.cmd.Stderr, p.cmd.WaitDelay = a.dir, &p.stderr, exitTime/4
 	p.cmd.SysProcAttr = ownGroup()

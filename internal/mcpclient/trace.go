@@ -15,9 +15,11 @@ type observed struct {
 	// left reports that the request may have reached the server.
 	left bool
 	// status is the HTTP status of the answer to the request, if there was one.
-	status  int
-	result  json.RawMessage
-	refusal *jsonrpc.Error
+	status int
+	// location is where a redirect pointed.
+	location string
+	result   json.RawMessage
+	refusal  *jsonrpc.Error
 	// broken is why the transport gave up on the request.
 	broken error
 }

@@ -42,11 +42,11 @@ func (r Response) Text() string {
 }
 
 // JSON returns {status, headers, body}. The body is parsed when it is JSON, and
-// is otherwise a string.
+// is otherwise a string. An MCP server's result has no status.
 func (r Response) JSON() json.RawMessage {
 	text := r.Text()
 	doc := struct {
-		Status  int               `json:"status"`
+		Status  int               `json:"status,omitempty"`
 		Headers map[string]string `json:"headers"`
 		Body    any               `json:"body"`
 	}{r.Status, map[string]string{}, text}

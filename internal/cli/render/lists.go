@@ -77,7 +77,7 @@ func (p Page) Effects(effects []journal.Effect, full bool) {
 		}
 		var response struct{ Status, Body json.RawMessage }
 		if json.Unmarshal(e.Response, &response) == nil {
-			rows = append(rows, []string{"response", cut(Value(response.Status) + " " + Value(response.Body))})
+			rows = append(rows, []string{"response", cut(strings.TrimSpace(string(response.Status) + " " + Value(response.Body)))})
 		}
 		if !e.Due.IsZero() {
 			rows = append(rows, []string{"due", Time(e.Due)})
