@@ -129,6 +129,20 @@ func TestAServersToolsArePinned(t *testing.T) {
 	w.contains(fault.Explain(err), "the server a and the server b both have a tool drop. Under b, rename all its tools with `prefix: b_`")
 }
 
+func TestAServersUnusableSchemaHasACure(t *testing.T) {
+	t.Parallel()
+	c := newCRM(t)
+	for _, name := range []string{"react", "tag"} {
+		c.AddTool(&mcp.Tool{Name: name, InputSchema: json.RawMessage(`{"type":"object","properties":{"v":{"pattern":"\\p{Emoji}"}}}`)}, nil)
+	}
+	w := newWorld(t)
+	source := "name: p\n" + c.manifest()
+	_, err := w.Validate(w.ctx, w.write("p.agent", source))
+	w.contains(fault.Explain(err), "tools: {react: {input_schema: …}}")
+	w.contains(fault.Explain(err), "tools: {tag: {input_schema: …}}")
+	must(w.Validate(w.ctx, w.write("p.agent", source+"\n      react: {hidden: true}\n      tag: {input_schema: {type: object}}")))(w)
+}
+
 func TestOnlyAManifestOnDiskMayRunCommands(t *testing.T) {
 	t.Parallel()
 	c := newCRM(t)

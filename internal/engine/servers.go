@@ -44,15 +44,16 @@ func (e *Engine) pinServer(ctx context.Context, agent string, spec manifest.Serv
 	if err != nil {
 		return pinned, err
 	}
+	var errs []error
 	for _, tool := range pinned.Tools {
 		err := e.Sandbox.CheckArgs(tool, []byte(`{}`))
 		// Any other error is about the arguments.
 		if fault.Is(err, fault.InvalidPlugin) && !tool.Hidden {
-			return pinned, fault.New(fault.InvalidManifest, "%v", err).
-				WithHint("Under the server, give it another with `tools: {%s: {input_schema: …}}`, or set `hidden: true` there.", tool.Name)
+			errs = append(errs, fault.New(fault.InvalidManifest, "%v", err).
+				WithHint("Under the server, give it another with `tools: {%s: {input_schema: …}}`, or set `hidden: true` there.", tool.Name))
 		}
 	}
-	return pinned, nil
+	return pinned, fault.Join(errs...)
 }
 
 // serverClashes returns an error for each server with a tool whose name an earlier tool has.

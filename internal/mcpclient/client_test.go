@@ -322,6 +322,22 @@ func TestAServerWithNoHandshake(t *testing.T) {
 	expect(t, d.do("echo"), mcpclient.Succeeded, "9007199254740993")
 }
 
+func TestToolsOnManyPages(t *testing.T) {
+	server := mcp.NewServer(&mcp.Implementation{Name: "test"}, &mcp.ServerOptions{PageSize: 50})
+	for i := range 256 {
+		addTool(server, fmt.Sprint("tool", i), "", nil)
+	}
+	spec := overHTTP(t, handlerOf(server, nil))
+	if got := len(deploy(t, spec).tools); got != 256 {
+		t.Errorf("got %d tools", got)
+	}
+	addTool(server, "more", "", nil)
+	_, err := newPool(t).Pin(t.Context(), "agent", spec)
+	if !strings.Contains(fmt.Sprint(err), "more tools than the limit of 256") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestPinSaysHowToMendAManifest(t *testing.T) {
 	server := newServer()
 	addTool(server, "files.read", "Reads.", nil)
