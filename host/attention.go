@@ -2,8 +2,6 @@ package host
 
 import (
 	"context"
-	"slices"
-	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/engine"
 	"github.com/unstitch-dev/unstitch/internal/record"
@@ -12,101 +10,80 @@ import (
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
-const (
-	// maxConcerns is how many things each list of a [Concern] holds.
-	maxConcerns = 10
-	// A failed run is a concern for failureAge, while it is among its process's newest
-	// maxFailures.
-	failureAge  = 7 * 24 * time.Hour
-	maxFailures = 100
-)
-
-// Concern is a process that needs an operator. Each list holds up to 10.
+// Concern is one thing that needs an operator.
 type Concern struct {
-	// Status has the call that waits for approval, and the full counts of effects.
+	// Status is its process's or thread's, and has the approval, or why that is stuck.
 	Status Status `json:"status"`
-	// Stuck reports that the process makes no progress, and that no operator asked for that.
-	Stuck bool `json:"stuck"`
-	// Held holds the calls that are made next.
-	Held []Effect `json:"held"`
-	// Open holds the newest effects that are in doubt, marked, or failed to compensate.
-	Open []Effect `json:"open"`
-	// Failed holds the newest runs that failed within a week, and were neither interrupted,
-	// retried nor undone.
-	Failed []Run `json:"failed"`
+	// Effect is set for a held call or an effect to settle, and Run for a failure.
+	Effect *Effect `json:"effect,omitempty"`
+	Run    *Run    `json:"run,omitempty"`
+	// Cursor is its place in the list, which shifts as earlier ones are dealt with.
+	Cursor int64 `json:"cursor"`
 }
 
-// Concerns returns the processes that need an operator, by name. After is an exclusive
-// bound on the name. A limit of zero means 50.
-func (h *Host) Concerns(ctx context.Context, after string, limit int) ([]Concern, error) {
-	all, err := h.engine.Store.Processes(ctx)
-	if err != nil {
-		return nil, err
-	}
-	concerns := []Concern{}
-	for _, p := range all {
-		if p.Name <= after || len(concerns) == page(limit) {
-			continue
+// Concerns returns one kind of thing that needs an operator, in all agents and threads:
+//
+//   - "approvals": calls that wait for a person.
+//   - "held": held calls, the soonest first.
+//   - "effects": effects that are in doubt, marked, or failed to compensate, newest first.
+//   - "stuck": processes that make no progress, where no operator asked for that.
+//   - "failed": runs that failed within a week, and were neither interrupted, retried nor
+//     undone, newest first.
+//
+// After is the Cursor of the last of the previous page, or zero. A limit of zero means 50.
+func (h *Host) Concerns(ctx context.Context, kind string, after int64, limit int) ([]Concern, error) {
+	concerns, cursor := []Concern{}, max(after, 0)
+	err := h.engine.Store.EachConcern(ctx, kind, cursor, func(tx *journal.Snapshot, seq int64) bool {
+		cursor++
+		c := Concern{Cursor: cursor}
+		switch kind {
+		case record.ConcernHeld, record.ConcernEffects:
+			c.Effect = awaitingOperator(tx, seq, kind == record.ConcernHeld)
+		case record.ConcernFailed:
+			c.Run = standingFailure(tx, seq)
 		}
-		c, err := h.concern(ctx, p.Name)
-		if err != nil {
-			return nil, err
+		if seq != 0 && c.Effect == nil && c.Run == nil {
+			return true
 		}
-		if c.Stuck || c.Status.Approval != nil || len(c.Held)+len(c.Open)+len(c.Failed) > 0 {
+		c.Status = h.status(tx)
+		if kind != record.ConcernStuck || c.Status.Problem != "" || troubled(tx) {
 			concerns = append(concerns, c)
 		}
-	}
-	return concerns, nil
-}
-
-func (h *Host) concern(ctx context.Context, name string) (Concern, error) {
-	status, err := h.Status(ctx, name)
-	if err != nil {
-		return Concern{}, err
-	}
-	return read(ctx, h, name, func(tx *journal.Snapshot) (Concern, error) {
-		c := Concern{Status: status, Held: []Effect{}, Open: []Effect{}, Failed: failedRuns(tx)}
-		gaveUp := tx.P.Paused && !tx.P.Stop && reachedMaxFailures(tx)
-		c.Stuck = tx.P.Broken || gaveUp || status.Problem != "" || status.Waiting != nil
-		for _, e := range tx.Held(maxConcerns) {
-			if e.Exchange.Outcome == record.Held {
-				c.Held = append(c.Held, engine.ShowEffect(tx, e))
-			}
-		}
-		for _, e := range tx.OpenEffects(maxConcerns) {
-			inFlight := e.Exchange.Outcome == record.Pending && tx.IsOpen(e.Run)
-			if !inFlight {
-				c.Open = append(c.Open, engine.ShowEffect(tx, e))
-			}
-		}
-		return c, nil
+		return len(concerns) < page(limit)
 	})
+	return concerns, err
 }
 
-func reachedMaxFailures(tx *journal.Snapshot) bool {
+func troubled(tx *journal.Snapshot) bool {
 	d, err := tx.Deployment(tx.P.Deployment)
-	if err != nil {
-		return false
-	}
-	most := d.Manifest.MaxConsecutiveFailures
-	return most > 0 && tx.P.Failures >= most
+	return err != nil || tx.P.Troubled(d.Manifest.MaxConsecutiveFailures)
 }
 
-func failedRuns(tx *journal.Snapshot) []Run {
-	var numbers []int64
-	failures := tx.Mark(tx.Newest(span.Range{tx.P.Horizon, tx.P.Head}, record.TypeFailure, maxFailures))
-	for _, e := range slices.Backward(failures) {
-		if len(numbers) == maxConcerns || time.Since(e.Timestamp) > failureAge {
-			break
-		}
-		if e.Undone || journal.Data[record.Failure](tx, e).ErrorType == record.FailureInterrupted {
-			continue
-		}
-		run, _ := tx.Run(e.Run)
-		event, kept := tx.Event(run)
-		if kept && !tx.Knows(rewind.Retried(event, run.Number).EventID) {
-			numbers = append(numbers, run.Number)
+// awaitingOperator returns the effect at seq, or nil if its request is on its way.
+func awaitingOperator(tx *journal.Snapshot, seq int64, held bool) *Effect {
+	for _, e := range tx.EffectsIn(span.Of(seq, seq), 1, nil) {
+		inFlight := e.Exchange.Outcome == record.Pending && (tx.IsOpen(e.Run) || e.Due() != 0)
+		if !inFlight && held == (e.Exchange.Outcome == record.Held) {
+			return new(engine.ShowEffect(tx, e))
 		}
 	}
-	return describeRuns(tx, numbers)
+	return nil
+}
+
+// standingFailure returns the run that failed at seq, or nil if nothing is left to do about it.
+func standingFailure(tx *journal.Snapshot, seq int64) *Run {
+	e, ok := tx.Entry(seq)
+	if !ok || seq < tx.P.Horizon || tx.Dead()[record.Conversation].Has(seq) {
+		return nil
+	}
+	run, _ := tx.Run(e.Run)
+	event, kept := tx.Event(run)
+	if !kept || tx.Knows(rewind.Retried(event, run.Number).EventID) {
+		return nil
+	}
+	described := tx.Describe(run)
+	if !record.FailureConcerns(described.ErrorType) {
+		return nil
+	}
+	return &described
 }

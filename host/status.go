@@ -50,6 +50,8 @@ type Status struct {
 	Webhooks  []string `json:"webhooks,omitempty"`
 	Workspace string   `json:"workspace,omitempty"`
 	ForkOf    string   `json:"fork_of,omitempty"`
+	// Attached says that another program takes the turns, so the process takes no messages.
+	Attached bool `json:"attached,omitempty"`
 	// Deployment is the number of the manifest's present version. ManifestChanged says that the
 	// file on this host's disk would deploy another.
 	Deployment      int64 `json:"deployment"`
@@ -116,6 +118,7 @@ func (h *Host) status(tx *journal.Snapshot) Status {
 	if p.Fork != nil {
 		s.ForkOf = p.Fork.Of
 	}
+	s.Attached = agent.Attached != nil
 	s.Problem = cmp.Or(h.obstacle(p), s.Problem)
 	if p.Thread == "" {
 		s.BusyThreads, s.ThreadsAwaitingApproval = tx.CountThreads(journal.BusyThreads), tx.CountThreads(journal.ThreadsAwaitingApproval)

@@ -8,6 +8,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/engine"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/wire"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
@@ -51,6 +52,20 @@ func (h *Host) Threads(ctx context.Context, name string, q ThreadQuery) ([]Statu
 // the oldest run of the previous page, or zero.
 func (h *Host) RunsOfAllThreads(ctx context.Context, name string, before int64, limit int) ([]Run, error) {
 	return readAgent(ctx, h, name, func(tx *journal.Snapshot) []Run { return tx.RunsAcross(cmp.Or(before, journal.End), page(limit)) })
+}
+
+// ThreadsChanged counts the threads that an operation has changed so far, with the agent itself
+// among them. ID is the operation's, or the RequestID of a revert, and the former is returned.
+func (h *Host) ThreadsChanged(ctx context.Context, name, id string) (operation string, changed int64, err error) {
+	changed, err = readAgent(ctx, h, name, func(tx *journal.Snapshot) int64 {
+		parsed, ok := journal.ParseID(id)
+		if !ok || journal.RewindID(parsed) != id {
+			parsed, _ = journal.ParseID(wire.OperationID(tx.P.UUID, wire.Revert, id))
+		}
+		operation = journal.RewindID(parsed)
+		return tx.CountChangedBy(parsed)
+	})
+	return operation, changed, err
 }
 
 func (h *Host) effectsOfAllThreads(ctx context.Context, name string, q EffectQuery) ([]Effect, error) {

@@ -31,11 +31,13 @@ func TestAStepThatKeepsFailingSaysWhy(t *testing.T) {
 	w.contains(string(moves[len(moves)-1].Data), "stuck: ")
 	w.equal(a.status().StuckThreads, 1)
 	w.equal(len(must(w.Threads(w.ctx, "p", host.ThreadQuery{Stuck: true}))(w)), 1)
+	w.contains(fmt.Sprint(must(w.Concerns(w.ctx, "stuck", 0, 0))(w)), thread.status().Problem)
 	w.eventually("a notification", func() bool { return len(hook.saw("/hook")) > 0 })
 
 	w.ok(os.Rename(filepath.Join(w.dir, "moved"), filepath.Join(w.dir, "work")))
 	w.equal(thread.wait(id).Status, "completed")
 	w.heard("process.unstuck")
+	w.equal(len(must(w.Concerns(w.ctx, "stuck", 0, 0))(w)), 0)
 	w.equal([]any{thread.status().Problem, a.status().StuckThreads, w.file("work/b.txt"), len(hook.saw("/hook"))}, []any{"", 0, "b", 1})
 }
 

@@ -42,6 +42,13 @@ func (tx *Tx) insert(seq int64, id uuid.UUID, at, run int64, payload record.Payl
 	switch p := payload.(type) {
 	case record.Trigger:
 		tx.refer(seq, p.Blobs()...)
+		if p.Again != 0 {
+			tx.exec(`DELETE FROM failures WHERE pid = ? AND run = ?`, tx.id, p.Again)
+		}
+	case record.Failure:
+		if record.FailureConcerns(p.ErrorType) {
+			tx.exec(`INSERT INTO failures VALUES (?, ?, ?, ?, 0)`, tx.id, seq, run, at)
+		}
 	case record.Inherited:
 		if p.Event != nil {
 			tx.refer(seq, p.Event.Blobs()...)
@@ -77,6 +84,8 @@ func (tx *Snapshot) payload(e Entry) record.Payload {
 		return Data[record.Start](tx, e)
 	case record.TypeReply:
 		return Data[record.Reply](tx, e)
+	case record.TypeFailure:
+		return Data[record.Failure](tx, e)
 	case record.TypeInherited:
 		return Data[record.Inherited](tx, e)
 	case record.TypeRewind:

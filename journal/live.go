@@ -76,6 +76,8 @@ func (tx *Tx) Apply(op record.Operation, entry record.Rewind, pointers []record.
 	for _, e := range tx.EffectsIn(op.Undid[record.Effects].Union(op.Revived[record.Effects]), 0, nil) {
 		tx.PutEffect(e)
 	}
+	tx.markFailures(op.Undid[record.Conversation], true)
+	tx.markFailures(op.Revived[record.Conversation], false)
 	for _, pointer := range pointers {
 		tx.point(pointer)
 	}

@@ -68,6 +68,11 @@ func (tx *Snapshot) MembersChangedBy(operation uuid.UUID) []Member {
 	return tx.members(`id IN (SELECT pid FROM operations WHERE id = ?) AND ? IN (id, agent)`, operation, tx.id)
 }
 
+// CountChangedBy counts the members that have an operation.
+func (tx *Snapshot) CountChangedBy(operation uuid.UUID) int64 {
+	return tx.number(`SELECT COUNT(*) FROM operations o JOIN processes p ON p.id = o.pid WHERE o.id = ? AND ? IN (p.id, p.agent)`, operation, tx.id)
+}
+
 // OperationsLike returns up to two of the members' operations whose ids start with some hex
 // digits.
 func (tx *Snapshot) OperationsLike(digits string) (ids []uuid.UUID) {

@@ -121,7 +121,9 @@ func (tx *Tx) save() {
 	if p.Thread != "" {
 		active = p.Clock
 	}
-	tx.exec(`UPDATE processes SET busy = ?, active = ?, doc = ? WHERE id = ?`, busyness(*p), active, tx.encode(p), tx.id)
+	// The manifest is not at hand, so this takes the fewest failures that one could allow.
+	troubled := p.Troubled(1)
+	tx.exec(`UPDATE processes SET busy = ?, troubled = ?, active = ?, doc = ? WHERE id = ?`, busyness(*p), troubled, active, tx.encode(p), tx.id)
 	tx.saved = true
 }
 

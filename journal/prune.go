@@ -120,6 +120,7 @@ func (tx *Tx) remove(set span.Set) (freed int64) {
 		}
 		tx.P.Pruned += tx.exec(`DELETE FROM entries WHERE pid = ? AND seq BETWEEN ? AND ?`, tx.id, r[0], r[1])
 		tx.exec(`DELETE FROM messages WHERE pid = ? AND seq BETWEEN ? AND ?`, tx.id, r[0], r[1])
+		tx.exec(`DELETE FROM failures WHERE pid = ? AND seq BETWEEN ? AND ?`, tx.id, r[0], r[1])
 		tx.exec(`DELETE FROM reads WHERE pid = ? AND written BETWEEN ? AND ?`, tx.id, r[0], r[1])
 		tx.exec(`DELETE FROM search WHERE rowid BETWEEN ? AND ?`, tx.searchKey(r[0]), tx.searchKey(r[1]))
 		for _, hash := range column[string](tx.session, `DELETE FROM blob_refs WHERE pid = ? AND seq BETWEEN ? AND ? RETURNING hash`, tx.id, r[0], r[1]) {

@@ -25,7 +25,7 @@ const (
 // processTables are the tables that have a pid column.
 var processTables = []string{
 	"entries", "views", "operations", "runs", "inbox", "effects", "claims", "sends", "topics", "receipts",
-	"blob_refs", "messages", "writes", "state", "file_changes", "reads", "held", "scans", "deployments", "usage",
+	"blob_refs", "messages", "writes", "state", "file_changes", "reads", "failures", "held", "scans", "deployments", "usage",
 }
 
 // staging builds a process over many transactions. Its rows have an id that no row of

@@ -13,6 +13,8 @@ import (
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
+
+	"github.com/unstitch-dev/unstitch/host"
 )
 
 var screenshots = flag.String("screenshots", "", "a directory in which to save pictures of the console's screens")
@@ -164,6 +166,36 @@ func TestBrowserReviewsAndAppliesAPlan(t *testing.T) {
 	b.click(".who button")
 	b.sees("h1", "Sign in")
 	b.inspect("sign-in")
+}
+
+func TestBrowserRevertsAcrossThreads(t *testing.T) {
+	w := newDesk(t)
+	b := w.browser()
+	w.badDeployment()
+	b.open("/console/agents")
+	b.click("#agent-list a")
+	b.sees("#thread-list", "c-2291")
+	b.inspect("overview")
+	b.click(`.tabs [href$="deployments"]`)
+	b.sees("#deployment-2 .add", "Do whatever")
+	b.inspect("deployments")
+	b.click("#deployment-2 [data-row]")
+	b.sees(".changes > :first-child", "Cannot be undone")
+	b.click("#compensate")
+	b.sees("#reversible", "Will be compensated")
+	b.inspect("across")
+
+	// A plan that has gone stale comes back in place of the progress.
+	must(w.host.Apply(w.ctx, "support/c-1077", host.Undo(1)))
+	b.click("#apply")
+	b.sees("#notice", "The plan has changed")
+	b.await(`document.querySelector("#compensate").checked`)
+	b.sees("#apply", "Revert in 2 threads")
+	b.click("#apply")
+	b.sees("#standing", "2 of 2 threads changed")
+	b.sees("#standing", "done")
+	b.inspect("progress")
+	equal(t, w.requests(), "/credits /emails /voids")
 }
 
 func TestBrowserFollowsAProcess(t *testing.T) {

@@ -29,6 +29,11 @@ const support = "/console/p/support"
 // newDesk returns a world whose server has a console, and whose process is "support".
 func newDesk(t *testing.T) *world {
 	t.Helper()
+	return newDeskOn(t, "memory")
+}
+
+func newDeskOn(t *testing.T, journal string) *world {
+	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	t.Cleanup(cancel)
 	w := &world{t: t, ctx: ctx, dir: t.TempDir()}
@@ -44,7 +49,7 @@ func newDesk(t *testing.T) *world {
 
 	id := uuid.NewString()
 	w.host = must(host.Open(ctx, host.Options{
-		Client: testtemporal.Client(t), TaskQueue: id, WorkflowIDPrefix: id, Journal: "memory", DataDir: w.path("data"),
+		Client: testtemporal.Client(t), TaskQueue: id, WorkflowIDPrefix: id, Journal: journal, DataDir: w.path("data"),
 	}))
 	t.Cleanup(func() { w.ok(w.host.Close()) })
 	tokens := []api.Token{
@@ -225,11 +230,13 @@ func TestConsoleActsWithTheTokensRole(t *testing.T) {
 	// The retry fails too, and takes the first failure's place.
 	alice.post(retry, nil, http.StatusOK, "queued again")
 	w.until("the retry to fail", func() bool {
-		concerns := must(w.host.Concerns(w.ctx, "", 0))
-		return len(concerns) == 1 && len(concerns[0].Failed) == 1 && concerns[0].Failed[0].Number == 4
+		concerns := must(w.host.Concerns(w.ctx, "failed", 0, 0))
+		return len(concerns) == 1 && concerns[0].Run.Number == 4
 	})
 	must(w.host.Apply(w.ctx, "support", host.Revert("run:4")))
 	alice.get("/console/", http.StatusOK, "Nothing needs you")
+	must(w.host.Apply(w.ctx, "support", host.Redo()))
+	alice.get("/console/", http.StatusOK, "support · run 4")
 }
 
 func TestConsoleShowsAProcessThatGaveUp(t *testing.T) {
@@ -307,7 +314,8 @@ func TestConsoleReadsHistory(t *testing.T) {
 	}
 	for path, want := range map[string]string{
 		"?before=x": "whole number", "/effects?status=x": "no status", "/plan?op=undo": "op must be", "/plan?op=revert": "no target",
-		"/plan?op=revert&target=run:1&mode=x": "no mode", "/search?text=" + strings.Repeat("x", 2000): "1,024 bytes",
+		"/plan?op=revert&target=run:1&mode=x": "no mode", "/overview?only=x": "only must be",
+		"/plan?op=revert&deployment=1&until=x": "RFC 3339", "/plan?op=rewind&deployment=1": "takes no filter", "/search?text=" + strings.Repeat("x", 2000): "1,024 bytes",
 	} {
 		v.get(support+path, http.StatusUnprocessableEntity, want)
 	}

@@ -53,6 +53,15 @@ func (p *Process) HeldBack() bool {
 	return p.Agent != nil && (p.Agent.Paused || p.Agent.Stop || p.Agent.Broken)
 }
 
+// Troubled reports that the process makes no progress, and that no operator asked for that.
+// It suspends itself after maxFailures in a row, unless that is zero.
+func (p *Process) Troubled(maxFailures int) bool {
+	waitsForProvider := p.Open != nil && p.Open.Outage != nil
+	blocked := p.Placing != nil && p.Placing.Blocked != ""
+	gaveUp := p.Paused && !p.Stop && maxFailures > 0 && p.Failures >= maxFailures
+	return p.Broken || p.Stuck != nil || waitsForProvider || blocked || gaveUp
+}
+
 // Stopping reports that the process, or its agent, has been told to stop.
 func (p *Process) Stopping() bool { return p.Stop || p.Agent != nil && p.Agent.Stop }
 

@@ -25,6 +25,18 @@ ALTER TABLE processes ADD COLUMN active INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX processes_by_agent ON processes (agent, active);
 CREATE INDEX processes_busy ON processes (agent, active) WHERE busy > 0;
 
+-- troubled is 1 while the process may be making no progress, without an operator having asked for that.
+ALTER TABLE processes ADD COLUMN troubled INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX processes_troubled ON processes (id) WHERE troubled > 0;
+
+-- The error entries of runs that have not been run again. It follows from the entries and views.
+CREATE TABLE failures (
+    pid INTEGER NOT NULL, seq INTEGER NOT NULL, run INTEGER NOT NULL, at INTEGER NOT NULL, undone INTEGER NOT NULL,
+    PRIMARY KEY (pid, seq)
+) WITHOUT ROWID;
+INSERT INTO failures SELECT pid, seq, run, at, 0 FROM entries WHERE type = 12;
+CREATE INDEX failures_live ON failures (at) WHERE undone = 0;
+
 -- Runs and effects are listed across an agent and its threads. Here agent is the process's
 -- own id if it is no thread. Claims are kept under that id too.
 ALTER TABLE runs ADD COLUMN agent INTEGER NOT NULL DEFAULT 0;

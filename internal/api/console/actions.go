@@ -25,6 +25,7 @@ var apiRoutes = map[string]string{
 	"suspend":    "/suspend",
 	"resume":     "/resume",
 	"start":      "/start",
+	"rollback":   "/rollback",
 	"rewind":     "/rewind",
 	"revert":     "/revert",
 }
@@ -97,10 +98,24 @@ func (v *visit) perform(action string) (*notice, error) {
 		return moved(h.Resume(v.ctx, v.name, control))
 	case "start":
 		return moved(h.Start(v.ctx, v.name, host.StartOptions{Actor: v.actor()}))
+	case "rollback":
+		return v.rollback()
 	default:
 		err = v.notFound()
 	}
 	return done, err
+}
+
+func (v *visit) rollback() (*notice, error) {
+	to, err := v.number("id")
+	if err != nil {
+		return nil, err
+	}
+	status, err := v.host.Rollback(v.ctx, v.name, to, v.actor())
+	return &notice{
+		Tone: "good", Text: fmt.Sprintf("Deployment %d is in force again, as deployment %d.", to, status.Deployment),
+		Details: []string{"It holds from each thread's next run on. What earlier runs did stands until you revert them."},
+	}, err
 }
 
 func moved(s host.Status, err error) (*notice, error) {

@@ -14,6 +14,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -54,6 +55,7 @@ type Console struct {
 	crossSite *http.CrossOriginProtection
 	links     *tickets[api.Token]
 	sessions  *tickets[*session]
+	reverts   *tickets[*revert]
 }
 
 // New returns the console of a host.
@@ -62,6 +64,7 @@ func New(h *host.Host, config Config) *Console {
 	c := &Console{
 		host: h, config: config, mux: http.NewServeMux(), crossSite: http.NewCrossOriginProtection(),
 		links: newTickets[api.Token](maxLinks, linkLife), sessions: newTickets[*session](maxSessions, sessionLife),
+		reverts: newTickets[*revert](maxReverts, sessionLife),
 	}
 	c.route("GET static/{file}", (*visit).static)
 	c.route("GET enter", (*visit).enter)
@@ -71,6 +74,8 @@ func New(h *host.Host, config Config) *Console {
 	c.route("GET {$}", signedIn((*visit).concerns))
 	c.route("GET agents", signedIn((*visit).agents))
 	c.route("GET p/{name}", signedIn((*visit).timeline))
+	c.route("GET p/{name}/overview", signedIn((*visit).overview))
+	c.route("GET p/{name}/deployments", signedIn((*visit).deployments))
 	c.route("GET p/{name}/live", signedIn((*visit).live))
 	c.route("GET p/{name}/runs/{run}", signedIn((*visit).run))
 	c.route("GET p/{name}/state", signedIn((*visit).state))
@@ -79,6 +84,7 @@ func New(h *host.Host, config Config) *Console {
 	c.route("GET p/{name}/effects", signedIn((*visit).effects))
 	c.route("GET p/{name}/plan", signedIn((*visit).plan))
 	c.route("POST p/{name}/plan", signedIn((*visit).apply))
+	c.route("GET p/{name}/reverts/{code}", signedIn((*visit).progress))
 	c.route("POST p/{name}/do/{action}", signedIn((*visit).act))
 	c.mux.Handle(Root, c.handle(signedIn((*visit).notFound)))
 	return c
@@ -105,6 +111,19 @@ func (c *Console) Beside(api http.Handler) http.Handler {
 
 // URL returns the address of the first page.
 func URL(origin *url.URL) string { return origin.Scheme + "://" + origin.Host + Root }
+
+// untilClosing returns a context that also ends when the server begins to close.
+func (c *Console) untilClosing(parent context.Context, life time.Duration) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithTimeout(parent, life)
+	go func() {
+		select {
+		case <-c.config.Closing:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, cancel
+}
 
 // visit is one request being served.
 type visit struct {

@@ -1,9 +1,12 @@
 package console
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
 // pageSize is how many rows a list shows. Each asks for one more, to learn whether it goes on.
@@ -16,41 +19,77 @@ type paged[T any] struct {
 	Next any
 }
 
+// pageOf keeps items with the same cursor together, since the next part begins after it.
 func pageOf[T any](items []T, size int, cursor func(T) any) paged[T] {
 	if len(items) <= size {
 		return paged[T]{Items: items}
 	}
-	return paged[T]{Items: items[:size], Next: cursor(items[size-1])}
+	next := cursor(items[size-1])
+	for size < len(items) && cursor(items[size]) == next {
+		size++
+	}
+	return paged[T]{Items: items[:size], Next: next}
 }
 
-// concernsPage holds the concerns of some processes, by what the operator must do.
-type concernsPage struct {
+// previewSize is how many concerns of each kind the first page shows.
+const previewSize = 5
+
+// concernList is one kind of concern.
+type concernList struct {
+	Kind, Title, About string
 	paged[host.Concern]
-	Approvals, Held, Open, Stuck, Failed []host.Concern
 }
 
+var concernLists = []concernList{
+	{Kind: record.ConcernApprovals, Title: "Waiting for approval"},
+	{Kind: record.ConcernHeld, Title: "Held calls", About: "Each is made when its time is up, unless you cancel it."},
+	{Kind: record.ConcernStuck, Title: "Stuck"},
+	{Kind: record.ConcernEffects, Title: "Effects to settle", About: "Their runs were undone, or their outcome is unknown."},
+	{Kind: record.ConcernFailed, Title: "Failed runs", About: "From the last seven days, until they are retried or reverted."},
+}
+
+type concernsPage struct {
+	// Lists leaves out those that are empty. Next is set when one kind is shown, and goes on.
+	Lists []concernList
+	Next  any
+}
+
+// concerns shows the start of every kind, or a page of one.
 func (v *visit) concerns() error {
-	concerns, err := v.host.Concerns(v.ctx, v.r.Form.Get("after"), pageSize+1)
+	after, err := v.number("after")
 	if err != nil {
 		return err
 	}
-	body := concernsPage{paged: pageOf(concerns, pageSize, func(c host.Concern) any { return c.Status.Name })}
-	for _, c := range body.Items {
-		addIf := func(list *[]host.Concern, concerned bool) {
-			if concerned {
-				*list = append(*list, c)
-			}
+	kind, lists, size := v.r.Form.Get("kind"), concernLists, previewSize
+	if kind != "" {
+		at := slices.IndexFunc(lists, func(list concernList) bool { return list.Kind == kind })
+		if at < 0 {
+			return fault.New(fault.InvalidField, "there is no kind %.40q", kind).WithHint("Check the page's address.")
 		}
-		addIf(&body.Approvals, c.Status.Approval != nil)
-		addIf(&body.Held, len(c.Held) > 0)
-		addIf(&body.Open, len(c.Open) > 0)
-		addIf(&body.Stuck, c.Stuck)
-		addIf(&body.Failed, len(c.Failed) > 0)
+		lists, size = lists[at:at+1], pageSize
 	}
-	slices.SortFunc(body.Approvals, func(a, b host.Concern) int { return a.Status.Approval.Deadline.Compare(b.Status.Approval.Deadline) })
-	slices.SortFunc(body.Held, func(a, b host.Concern) int { return a.Held[0].Due.Compare(b.Held[0].Due) })
+	var body concernsPage
+	for _, list := range lists {
+		found, err := v.host.Concerns(v.ctx, list.Kind, after, size+1)
+		if err != nil {
+			return err
+		}
+		list.paged = pageOf(found, size, func(c host.Concern) any { return c.Cursor })
+		if len(found) > 0 {
+			body.Lists = append(body.Lists, list)
+		}
+		if kind != "" {
+			body.Next = list.Next
+		}
+	}
 	v.show(page{Template: "concerns", Title: "Needs me", Body: body})
 	return nil
+}
+
+// agentRow is an agent, with what it and its threads have used lately.
+type agentRow struct {
+	host.Status
+	Used host.DayUsage
 }
 
 func (v *visit) agents() error {
@@ -59,19 +98,31 @@ func (v *visit) agents() error {
 		return err
 	}
 	all = slices.DeleteFunc(all, func(s host.Status) bool { return s.Name <= v.r.Form.Get("after") })
-	v.show(page{Template: "agents", Title: "Agents", Body: pageOf(all, pageSize, func(s host.Status) any { return s.Name })})
+	shown := pageOf(all, pageSize, func(s host.Status) any { return s.Name })
+	body := paged[agentRow]{Next: shown.Next}
+	for _, status := range shown.Items {
+		days, err := v.host.Usage(v.ctx, status.Name, chartDays)
+		if err != nil {
+			return err
+		}
+		body.Items = append(body.Items, agentRow{status, sum(days)})
+	}
+	v.show(page{Template: "agents", Title: "Agents", Body: body})
 	return nil
 }
 
+// effects shows a thread's ledger, or that of an agent and all its threads.
 func (v *visit) effects() error {
 	before, err := v.number("before")
 	if err != nil {
 		return err
 	}
-	effects, err := v.host.Effects(v.ctx, v.name, host.EffectQuery{Status: v.r.Form.Get("status"), Before: before, Limit: pageSize + 1})
+	q := host.EffectQuery{Status: v.r.Form.Get("status"), AllThreads: !record.IsThread(v.name), Before: before, Limit: pageSize + 1}
+	effects, err := v.host.Effects(v.ctx, v.name, q)
 	if err != nil {
 		return err
 	}
 	slices.Reverse(effects)
-	return v.showProcess(page{Template: "effects", Title: "Effects", Body: pageOf(effects, pageSize, func(e host.Effect) any { return e.Seq })})
+	body := pageOf(effects, pageSize, func(e host.Effect) any { return cmp.Or(e.Cursor, e.Seq) })
+	return v.showProcess(page{Template: "effects", Title: "Effects", Body: body})
 }

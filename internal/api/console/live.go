@@ -1,7 +1,6 @@
 package console
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -23,15 +22,8 @@ func (v *visit) live() error {
 	if _, err := v.host.Status(v.ctx, v.name); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(v.ctx, streamLife)
+	ctx, cancel := v.untilClosing(v.ctx, streamLife)
 	defer cancel()
-	go func() {
-		select {
-		case <-v.config.Closing:
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
 	v.w.Header().Set("Content-Type", "text/event-stream")
 	// Without this, nginx holds events back.
 	v.w.Header().Set("X-Accel-Buffering", "no")

@@ -15,6 +15,7 @@ import (
 	"sync"
 
 	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
 // refreshHeader marks a request that the script makes to update a page which is open.
@@ -141,8 +142,9 @@ type scoped struct {
 // On gives a shared template a value of a process.
 func (p page) On(name string, value any) scoped { return scoped{p, name, value} }
 
-// Path returns the address of a process's timeline.
-func Path(name string) string { return Root + "p/" + url.PathEscape(name) }
+// Path returns the address of a process's timeline. A thread goes by its digest, so its key can
+// hold anything, and stays out of browsers' histories and proxies' logs.
+func Path(name string) string { return Root + "p/" + url.PathEscape(record.StoredName(name)) }
 
 // link returns the address of a process's page, with pairs of parameter and value.
 func link(name, page string, pairs ...any) string {

@@ -1,7 +1,6 @@
 package console
 
 import (
-	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
@@ -13,51 +12,6 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/journal"
 )
-
-// maxTargets is how many targets and ticked dependents the plan's address may name.
-const maxTargets = 500
-
-// choices is what the operator has asked for, as the plan's form holds it.
-type choices struct {
-	// Op is "rewind" or "revert".
-	Op      string
-	Targets []string
-	// Also holds the dependents that are ticked, as targets.
-	Also                                  []string
-	Mode, Conflicts, Note                 string
-	Compensate, Cascade, Rerun, Interrupt bool
-}
-
-func (v *visit) choices() (choices, error) {
-	form := v.r.Form
-	c := choices{
-		Op: form.Get("op"), Targets: form["target"], Also: form["also"],
-		Mode: cmp.Or(form.Get("mode"), host.Both), Conflicts: form.Get("conflicts"), Note: v.text("note"),
-		Compensate: v.ticked("compensate"), Cascade: v.ticked("cascade"), Rerun: v.ticked("rerun"), Interrupt: v.ticked("interrupt"),
-	}
-	const hint = "Open a plan from a run on the timeline."
-	switch named := len(c.Targets) + len(c.Also); {
-	case c.Op != "rewind" && c.Op != "revert":
-		return c, fault.New(fault.InvalidField, "op must be rewind or revert, not %.40q", c.Op).WithHint(hint)
-	case len(c.Targets) == 0:
-		return c, fault.New(fault.MissingField, "the plan has no target").WithHint(hint)
-	case c.Op == "rewind" && named > 1:
-		return c, fault.New(fault.InvalidField, "a rewind has one target").WithHint("Revert takes several.")
-	case named > maxTargets:
-		return c, fault.New(fault.TooLarge, "the plan names over %d targets", maxTargets).WithHint("Name a range, such as run:7..12.")
-	}
-	return c, nil
-}
-
-func (c choices) operation() host.Operation {
-	op := host.Revert(slices.Concat(c.Targets, c.Also)...)
-	if c.Op == "rewind" {
-		op = host.Rewind(c.Targets[0])
-	}
-	op.Mode, op.Conflicts, op.Note = c.Mode, c.Conflicts, c.Note
-	op.Compensate, op.Cascade, op.Rerun, op.Interrupt = c.Compensate, c.Cascade, c.Rerun, c.Interrupt
-	return op
-}
 
 // planPage is a plan, arranged for review.
 type planPage struct {
@@ -73,6 +27,8 @@ type planPage struct {
 	// Unlisted counts the effects that the plan's lists were too short for.
 	Unlisted int
 	Reach    reach
+	// TargetThreads counts the threads that were changed by the operation which is taken back.
+	TargetThreads int64
 }
 
 type planPart struct {
@@ -94,13 +50,20 @@ func (v *visit) plan() error {
 }
 
 func (v *visit) showPlan(c choices, status int, about *notice) error {
+	if c.AllThreads {
+		return v.showPlanAcross(c, status, about)
+	}
+	process, err := v.host.Status(v.ctx, v.name)
+	if err != nil {
+		return err
+	}
 	op := c.operation()
 	op.Diff = true
 	review, err := v.host.Review(v.ctx, v.name, op)
 	if err != nil {
 		return err
 	}
-	body := planPage{Choices: c, Review: review, Parts: []planPart{{v.name, review.Plan}}}
+	body := planPage{Choices: c, Review: review, Parts: []planPart{{process.Name, review.Plan}}}
 	if review.Refusal != nil {
 		body.Refused = v.explain(review.Refusal)
 	}
@@ -119,7 +82,13 @@ func (v *visit) showPlan(c choices, status int, about *notice) error {
 		}
 	}
 	body.Reach = reachOf(c, unticked, review)
-	return v.showProcess(page{Template: "plan", Title: "Review the " + c.Op, Status: status, Notice: about, Body: body})
+	if c.Op == "revert" && review.Plan.TargetEntryType == record.TypeRewind.String() {
+		if _, body.TargetThreads, err = v.host.ThreadsChanged(v.ctx, record.AgentOf(v.name), review.Plan.TargetEntryID); err != nil {
+			return err
+		}
+	}
+	v.show(page{Template: "plan", Title: "Review the " + c.Op, Status: status, Notice: about, Process: &process, Body: body})
+	return nil
 }
 
 func (p *planPage) sortEffects() {
@@ -147,6 +116,9 @@ func reversible(e host.Effect) bool {
 // Subject names the targets in words.
 func (p planPage) Subject() string {
 	targets := p.Choices.Targets
+	if len(targets) == 0 {
+		return p.Choices.Picked()
+	}
 	runs, isRun := strings.CutPrefix(targets[0], "run:")
 	switch {
 	case len(targets) > 1:
@@ -162,14 +134,17 @@ func (p planPage) Subject() string {
 type mode struct{ Value, Label string }
 
 // Modes lists those that can be chosen.
-func (planPage) Modes() []mode {
-	return []mode{
+func (p planPage) Modes() []mode {
+	modes := []mode{
 		{host.Both, "Everything"},
 		{host.ConversationOnly, "Only the messages"},
 		{host.CodeOnly, "All but the messages"},
 		{host.FilesOnly, "Only the files"},
-		{host.Summarize, "Nothing, but add a summary"},
 	}
+	if p.Choices.AllThreads {
+		return modes
+	}
+	return append(modes, mode{host.Summarize, "Nothing, but add a summary"})
 }
 
 // Idle reports that the plan shows no change at all.
@@ -180,6 +155,9 @@ func (p planPage) Idle() bool {
 
 // Conflicts counts the files that cannot be merged.
 func (p planPage) Conflicts() (n int) {
+	if p.Choices.AllThreads {
+		return p.Plan.Totals.Conflicts
+	}
 	for _, part := range p.Parts {
 		n += part.Plan.Totals.Conflicts
 	}
@@ -208,18 +186,26 @@ func (v *visit) apply() error {
 	if op.PlanID == "" {
 		return fault.New(fault.MissingField, "plan_id is missing").WithHint("Review the plan, and apply it from its page.")
 	}
+	if c.AllThreads {
+		return v.applyAcross(c, op)
+	}
 	result, err := v.host.Apply(v.ctx, v.name, op)
+	if err != nil {
+		return v.showUnapplied(c, err)
+	}
+	v.record()
+	v.session.notice.Store(applied(result))
+	return v.redirect(Path(v.name))
+}
+
+// showUnapplied shows a plan as it is now, and says why it was not applied.
+func (v *visit) showUnapplied(c choices, err error) error {
 	if fault.Is(err, fault.PlanStale) {
 		return v.showPlan(c, http.StatusConflict, &notice{
 			Tone: "warn", Text: "The plan has changed since you read it, so nothing was applied.", Details: []string{"This is the plan as it is now."},
 		})
 	}
-	if err != nil {
-		return v.showPlan(c, api.StatusOf(v.explain(err).Code), v.refusal(err))
-	}
-	v.record()
-	v.session.notice.Store(applied(result))
-	return v.redirect(Path(v.name))
+	return v.showPlan(c, api.StatusOf(v.explain(err).Code), v.refusal(err))
 }
 
 func applied(result host.Result) *notice {

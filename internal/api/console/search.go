@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"regexp"
@@ -8,18 +9,19 @@ import (
 	"strings"
 
 	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
-// maxMatches is how many of the newest matches are shown.
+// maxMatches is how many matches a page shows.
 const maxMatches = 100
 
 type searchPage struct {
-	Matches []match
-	// Cut reports that there are older matches.
-	Cut bool
-	// Runs counts the live runs that match, and Revert is the address of the plan for them.
-	Runs   int
+	paged[match]
+	// Revert is the address of a plan. With Across it is for all that matches in any thread,
+	// and otherwise for the Runs that are shown and live.
 	Revert string
+	Runs   int
+	Across bool
 }
 
 // match is a hit, with the text around the first word that was searched for.
@@ -34,23 +36,35 @@ func (v *visit) search() error {
 	if strings.TrimSpace(text) == "" {
 		return v.showProcess(p)
 	}
-	found, err := v.host.Search(v.ctx, v.name, host.SearchQuery{Text: text, IncludeUndone: v.ticked("undone"), Limit: maxMatches + 1})
+	before, err := v.number("before")
+	if err != nil {
+		return err
+	}
+	q := host.SearchQuery{Text: text, IncludeUndone: v.ticked("undone"), AllThreads: !record.IsThread(v.name), Before: before, Limit: maxMatches + 1}
+	found, err := v.host.Search(v.ctx, v.name, q)
 	if err != nil {
 		return v.showRefused(p, err)
 	}
 	slices.Reverse(found)
-	body := searchPage{Cut: len(found) > maxMatches}
+	shown := pageOf(found, maxMatches, func(m host.Match) any { return cmp.Or(m.Cursor, m.Seq) })
+	body := searchPage{Across: q.AllThreads && (shown.Next != nil || before != 0)}
+	body.Next = shown.Next
 	var targets []string
 	words := anyWordOf(text)
-	for _, m := range found[:min(len(found), maxMatches)] {
-		body.Matches = append(body.Matches, excerpt(m, words))
+	for _, m := range shown.Items {
+		body.Items = append(body.Items, excerpt(m, words))
+		body.Across = body.Across || m.Thread != ""
 		target := fmt.Sprintf("run:%d", m.Run)
 		if m.Run != 0 && !m.Undone && !slices.Contains(targets, target) {
 			targets = append(targets, target)
 		}
 	}
-	body.Runs = len(targets)
-	body.Revert = link(v.name, "plan") + "?" + url.Values{"op": {"revert"}, "target": targets}.Encode()
+	// Runs that are named can have later ones ticked beside them.
+	query := url.Values{"op": {"revert"}, "target": targets}
+	if body.Across {
+		query = url.Values{"op": {"revert"}, "threads": {"all"}, "matching": {text}}
+	}
+	body.Runs, body.Revert = len(targets), link(v.name, "plan")+"?"+query.Encode()
 	p.Body = body
 	return v.showProcess(p)
 }

@@ -22,6 +22,9 @@ const maxShown = 64 << 10
 // functions are those that templates may call.
 var functions = template.FuncMap{
 	"link":       link,
+	"agent":      record.AgentOf,
+	"within":     within,
+	"compact":    compact,
 	"count":      count,
 	"number":     number,
 	"words":      words,
@@ -91,6 +94,24 @@ func number(n any) string {
 		digits = digits[:i] + "," + digits[i:]
 	}
 	return digits
+}
+
+// compact writes a number in at most five characters, such as 12.5k.
+func compact(n int64) string {
+	value, units := float64(n), []string{"", "k", "M", "G", "T"}
+	for value >= 999.5 && len(units) > 1 {
+		value, units = value/1000, units[1:]
+	}
+	return strconv.FormatFloat(value, 'g', 3, 64) + units[0]
+}
+
+// within names the process that something in a list across threads belongs to, given the
+// list's process and the item's thread.
+func within(name, thread string) string {
+	if thread == "" {
+		return name
+	}
+	return record.AgentOf(name) + "/" + thread
 }
 
 func count(n any, noun string) string {

@@ -86,7 +86,8 @@ async function refresh() {
 
 async function refreshOnce() {
   const { response, page } = await fetchPage(location.href);
-  if (response.status === 401) return location.reload();
+  // A conflict is a plan that went stale while its progress was awaited.
+  if (response.status === 401 || response.status === 409) return location.reload();
   if (response.status >= 500) throw new Error(response.statusText);
   for (const region of all("[data-live]")) {
     const fresh = page.getElementById(region.id);
@@ -99,7 +100,10 @@ async function refreshOnce() {
 // A button must not move under a pointer that is about to press it, so a list that others change
 // stands still while the pointer is on one of its forms.
 function poll() {
+  const region = one("[data-poll]");
+  if (!region) return;
   if (!one("[data-poll] form:hover")) refresh();
+  setTimeout(poll, region.dataset.poll || 3000);
 }
 
 // The model's text
@@ -137,7 +141,7 @@ let replanning;
 // replan shows the plan for the choices as they are now. Until it has, nothing can be applied.
 async function replan(form) {
   const query = new URLSearchParams(new FormData(form));
-  for (const name of ["plan_id", "nonce", "note"]) query.delete(name);
+  for (const name of ["plan_id", "planned", "nonce", "note"]) query.delete(name);
   const address = `${form.action}?${query}`;
   replanning?.abort();
   replanning = new AbortController();
@@ -194,7 +198,7 @@ for (const child of all("[data-live] > *")) rendered.set(child, child.outerHTML)
 showTimes();
 follow();
 setInterval(showTimes, 1000);
-if (one("[data-poll]")) setInterval(poll, 3000);
+setTimeout(poll, one("[data-poll]")?.dataset.poll || 3000);
 
 // The page that follows a message is the same one, so the next message can be typed at once.
 if (sessionStorage.getItem("composing")) one("[data-composer] textarea")?.focus();
