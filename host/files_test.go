@@ -32,6 +32,9 @@ func (w *world) tree(dir string) string {
 	w.ok(filepath.WalkDir(root, func(path string, d fs.DirEntry, err error) error {
 		if err == nil && path != root {
 			content, _ := os.ReadFile(path)
+			if target, err := os.Readlink(path); err == nil {
+				content = []byte(target)
+			}
 			fmt.Fprintf(&out, "%s %v %q\n", path[len(root):], must(d.Info())(w).Mode(), content)
 		}
 		return err

@@ -37,6 +37,8 @@ type Status struct {
 	Approval *Approval `json:"approval,omitempty"`
 	// Waiting is set while the run in flight waits for its model's provider.
 	Waiting *Outage `json:"waiting,omitempty"`
+	// SavedFiles is how far a long scan of the workspace has got, while a command waits for it.
+	SavedFiles int `json:"saved_files,omitempty"`
 	// OpenEffects counts, up to 100, those that are pending, in doubt, marked, or
 	// failed to compensate.
 	OpenEffects int `json:"open_effects"`
@@ -111,6 +113,7 @@ func (h *Host) status(tx *journal.Snapshot) Status {
 	}
 	if p.Open != nil {
 		s.OpenRun, s.Waiting = p.Open.Number, (*Outage)(p.Open.Outage)
+		s.SavedFiles = p.Open.Saved
 	}
 	if m.Workspace != nil {
 		s.Workspace = m.Workspace.Path

@@ -133,6 +133,7 @@ const (
 	working
 	awaitingApproval
 	stuck
+	runningCommand
 )
 
 func busyness(p record.Process) int {
@@ -143,6 +144,8 @@ func busyness(p record.Process) int {
 		return awaitingApproval
 	case p.Stuck != nil:
 		return stuck
+	case p.Command() != nil:
+		return runningCommand
 	case p.Ready() || p.Open != nil && p.Attached == nil || p.Hold != nil || p.Placing != nil || p.SendsAt() != 0:
 		return working
 	}

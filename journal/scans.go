@@ -2,7 +2,10 @@ package journal
 
 import (
 	"cmp"
+	"context"
 	"slices"
+
+	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
 const (
@@ -96,4 +99,11 @@ func (tx *Tx) ReleaseScanned(hashes []string) {
 // freeBlob removes content unless something refers to it, and returns how many blobs went.
 func (tx *Tx) freeBlob(hash string) int64 {
 	return tx.exec(`DELETE FROM blobs WHERE hash = ? AND NOT EXISTS (SELECT 1 FROM blob_refs WHERE hash = ?)`, hash, hash)
+}
+
+// RunningCommands returns the processes that have a native command in flight.
+func (s *Store) RunningCommands(ctx context.Context) ([]record.Process, error) {
+	// One that is stuck may have a command too.
+	all, err := s.list(ctx, `SELECT doc FROM processes WHERE busy > 0 AND busy IN (3, 4)`)
+	return slices.DeleteFunc(all, func(p record.Process) bool { return p.Command() == nil }), err
 }

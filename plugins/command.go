@@ -60,13 +60,13 @@ func fillArg(arg string, scope template.Scope) ([]string, error) {
 // its standard output, with its standard error, since those may be all that it has to say.
 func (in *instance) commandOutput(status int32) []byte {
 	if status == 0 {
-		return in.stdout.start
+		return in.stdout.all
 	}
-	output := in.stdout.start
+	output := in.stdout.all
 	if len(output) > 0 && !bytes.HasSuffix(output, []byte("\n")) {
 		output = append(output, '\n')
 	}
-	if stderr := in.stderr.excerpt(); stderr != "" {
+	if stderr := in.stderr.Excerpt(); stderr != "" {
 		output = fmt.Appendf(output, "[stderr]\n%s\n", stderr)
 	}
 	return fmt.Appendf(output, "[exit status %d]", status)

@@ -156,14 +156,14 @@ func (in *instance) interruption() error {
 
 // lastWords is what a failed plugin printed, without the stack dump of a Go panic.
 func (in *instance) lastWords() string {
-	text, _, _ := strings.Cut(in.stderr.excerpt(), "\ngoroutine ")
+	text, _, _ := strings.Cut(in.stderr.Excerpt(), "\ngoroutine ")
 	text, _, _ = strings.Cut(text, "\nruntime stack:")
 	return strings.TrimSpace(text)
 }
 
 // bothStreams is what a failed command printed. One stream alone needs no label.
 func (in *instance) bothStreams() string {
-	stdout, stderr := in.stdout.excerpt(), in.stderr.excerpt()
+	stdout, stderr := in.stdout.Excerpt(), in.stderr.Excerpt()
 	if stdout == "" || stderr == "" {
 		return stdout + stderr
 	}
@@ -171,11 +171,11 @@ func (in *instance) bothStreams() string {
 }
 
 func (in *instance) logStreams() {
-	if len(in.stdout.start) > 0 && !in.call.Plugin.Command {
-		in.log(hclog.Debug, in.stdout.start)
+	if len(in.stdout.all) > 0 && !in.call.Plugin.Command {
+		in.log(hclog.Debug, in.stdout.all)
 	}
-	if len(in.stderr.start) > 0 {
-		in.log(hclog.Debug, in.stderr.start)
+	if len(in.stderr.Start()) > 0 {
+		in.log(hclog.Debug, in.stderr.Start())
 	}
 }
 

@@ -99,6 +99,8 @@ func (v *replyView) showStatus(s host.Status) error {
 		v.tell(s.Approval.ID, func() { a.printApproval(a.notes, v.name, s.Approval) })
 	case s.Waiting != nil:
 		v.tell(s.Waiting.Since.String(), func() { a.notes.Linef("%s", render.Outage(v.name, s.Waiting.Cause, s.Waiting.GivesUp)) })
+	case s.SavedFiles > 0:
+		v.tell(render.Saving(s.SavedFiles), func() { a.notes.Linef("%s", render.Saving(s.SavedFiles)) })
 	case s.Problem != "":
 		v.tell(s.Problem, func() { a.notes.Linef("%s has a problem: %s", v.name, render.Whole(s.Problem)) })
 	case s.State == record.Suspended && s.Reason != "rewind" && s.OpenRun == 0 && s.Queued > 0:

@@ -152,6 +152,9 @@ func (a *app) printNeeds(s host.Status) {
 	if n := s.StuckThreads; n > 0 {
 		a.out.Linef("%s is stuck in %s. See: %s", s.Name, render.Count(n, "thread"), a.suggest("threads %s --stuck", s.Name))
 	}
+	if s.SavedFiles > 0 {
+		a.out.Linef("%s", render.Saving(s.SavedFiles))
+	}
 	if wait := s.Waiting; wait != nil {
 		a.out.Linef("%s", render.Outage(s.Name, wait.Cause, wait.GivesUp))
 		a.out.Indented().Linef("The next attempt is at %s. End the run with: %s", render.Time(wait.NextAttempt), a.suggest("suspend %s --interrupt", s.Name))

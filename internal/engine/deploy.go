@@ -14,6 +14,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/model"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/toolcall/shell"
 	"github.com/unstitch-dev/unstitch/internal/tree"
 	"github.com/unstitch-dev/unstitch/journal"
 	"github.com/unstitch-dev/unstitch/plugins/builtin"
@@ -35,6 +36,12 @@ func (e *Engine) buildWith(ctx context.Context, m *manifest.Manifest, servers []
 	d := &manifest.Deployment{Manifest: *m, Servers: servers}
 	var contents [][]byte
 	owners := map[string]string{}
+	if m.Shell != nil {
+		owners[manifest.ShellTool] = "shell"
+		if err := shell.Check(ctx, m.Shell, e.DataDir); err != nil {
+			return nil, nil, err
+		}
+	}
 	for _, spec := range m.Plugins {
 		plugin, own, err := e.buildPlugin(ctx, spec)
 		errs = append(errs, errorOf("plugin "+spec.Name, err))

@@ -11,6 +11,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/engine/process"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/toolcall/shell"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
@@ -83,11 +84,15 @@ const (
 // eraseOne removes the files first: only the journal knows where they are, so after a
 // failure there the erasure can be asked for again.
 func (e *Engine) eraseOne(ctx context.Context, name, actor string, check func(*journal.Tx) error, erased *Erased) error {
+	if err := e.stopCommand(ctx, name, actor); err != nil {
+		return err
+	}
 	var paths []string
 	err := e.Store.Read(ctx, name, func(tx *journal.Tx) (err error) {
 		erased.Runs, erased.Entries = erased.Runs+tx.P.Runs, erased.Entries+tx.P.Head-tx.P.Pruned
 		if e.DataDir != "" {
 			paths, err = archivesOf(e.DataDir, tx.P)
+			paths = append(paths, shell.Home(e.DataDir, tx.P.UUID.String()))
 		}
 		d, unreadable := tx.Deployment(tx.P.Deployment)
 		if unreadable != nil || d.Manifest.Workspace == nil {
@@ -105,12 +110,28 @@ func (e *Engine) eraseOne(ctx context.Context, name, actor string, check func(*j
 		return err
 	})
 	for _, path := range paths {
-		err = errors.Join(err, os.RemoveAll(path))
+		err = errors.Join(err, shell.Remove(path))
 	}
 	if err != nil {
 		return err
 	}
 	return e.Store.Erase(ctx, name, actor, check)
+}
+
+// stopCommand ends a process's command, which could otherwise write its files again.
+func (e *Engine) stopCommand(ctx context.Context, name, actor string) error {
+	running, err := Read(ctx, e, name, func(tx *journal.Snapshot) (bool, error) { return tx.P.Command() != nil, nil })
+	if err != nil || !running {
+		return err
+	}
+	err = e.write(ctx, name, func(tx *journal.Tx) error {
+		process.Stop(tx, "erased by "+actor, true)
+		return nil
+	})
+	if err == nil {
+		_, err = e.awaitInterrupt(ctx, name)
+	}
+	return err
 }
 
 func archivesOf(dataDir string, p *record.Process) (paths []string, err error) {

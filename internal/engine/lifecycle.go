@@ -120,3 +120,15 @@ func (e *Engine) RecordRequest(ctx context.Context, name string, request record.
 		return nil
 	})
 }
+
+// awaitInterrupt gives an interrupted command the time to be killed and scanned, and reports
+// whether its run has ended.
+func (e *Engine) awaitInterrupt(ctx context.Context, name string) (ended bool, err error) {
+	waiting, cancel := context.WithTimeout(ctx, rewind.DefaultWait)
+	defer cancel()
+	err = e.Store.Await(waiting, name, func(tx *journal.Tx) (bool, error) { return tx.P.Command() == nil, nil })
+	if waiting.Err() != nil {
+		return false, ctx.Err()
+	}
+	return err == nil, err
+}

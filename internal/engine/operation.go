@@ -141,6 +141,9 @@ func (e *Engine) Suspend(ctx context.Context, in wire.HoldInput) (held bool, err
 			return false, err
 		}
 		mine := process.Holds(p, h.Rewind, h.Ticket)
+		if mine && h.Interrupt && p.Open != nil {
+			return e.awaitInterrupt(ctx, in.Name)
+		}
 		if mine && p.Open == nil || waiting.Err() != nil {
 			return mine && p.Open == nil, ctx.Err()
 		}

@@ -98,7 +98,8 @@ func (p *Prepared) refuseOverlap() {
 }
 
 func (e *Engine) resolve(ctx context.Context, req wire.Request, part *rewind.Part, share *Share) error {
-	if share.Process.Attached == nil && !slices.ContainsFunc(share.Deployment.Manifest.Plugins, func(p manifest.Plugin) bool { return p.Files == manifest.Write }) {
+	m := &share.Deployment.Manifest
+	if share.Process.Attached == nil && m.Shell == nil && !slices.ContainsFunc(m.Plugins, func(p manifest.Plugin) bool { return p.Files == manifest.Write }) {
 		return fault.New(fault.WriteDenied, "%s would be restored, and %s may no longer write files", printable.Path(part.Histories[0].Path), part.Name).
 			WithHint("Grant `files: write` again, or use the mode conversation_only.")
 	}

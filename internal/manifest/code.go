@@ -11,6 +11,9 @@ import (
 // RunsCommands reports whether the manifest has the host start programs, and names the first
 // part of it that does.
 func (m *Manifest) RunsCommands() (what string, runs bool) {
+	if m.Shell != nil {
+		return "the shell", true
+	}
 	for _, s := range m.Servers {
 		if s.Command != "" {
 			return "the server " + s.Name, true

@@ -55,6 +55,8 @@ type Binding struct {
 	Rules  Tool
 	// Server is nil unless the tool is an MCP server's.
 	Server *ServerBinding
+	// Shell is nil unless the tool runs native commands.
+	Shell *Shell
 }
 
 // Find returns the tool with a name. Names are unique in a deployment.
@@ -67,12 +69,18 @@ func (d *Deployment) Find(name string) (Binding, bool) {
 			}
 		}
 	}
+	if shell := d.Manifest.Shell; shell != nil && name == ShellTool {
+		return shell.binding(), true
+	}
 	return d.findOnServer(name)
 }
 
 // Offered returns the tools that are not hidden.
 func (d *Deployment) Offered() []record.Tool {
 	var tools []record.Tool
+	if shell := d.Manifest.Shell; shell != nil {
+		tools = append(tools, shell.tool())
+	}
 	for _, p := range d.Plugins {
 		for _, tool := range p.Tools {
 			if !tool.Hidden {

@@ -37,6 +37,11 @@ func (d *Deployment) Relocate(dataDir string) {
 	if m.Workspace != nil {
 		m.Workspace.Path = rebase(m.Workspace.Path, from, to)
 	}
+	if m.Shell != nil {
+		for i, path := range m.Shell.Read {
+			m.Shell.Read[i] = rebase(path, from, to)
+		}
+	}
 	for i := range m.Plugins {
 		m.Plugins[i].Wasm = rebase(m.Plugins[i].Wasm, from, to)
 		for at, dir := range m.Plugins[i].Mounts {

@@ -52,6 +52,11 @@ func (m *Manifest) eachExpanded(visit func(value string, credential bool)) {
 	for name, value := range m.ModelOptions.Headers {
 		visit(value, credentialName.MatchString(name))
 	}
+	if m.Shell != nil {
+		for name, value := range m.Shell.Env {
+			visit(value, credentialName.MatchString(name))
+		}
+	}
 	for _, t := range m.Triggers {
 		visit(t.HMACSecret, true)
 	}

@@ -24,6 +24,7 @@ type Manifest struct {
 	Workspace    *Workspace                 `json:"workspace,omitempty"`
 	Plugins      []Plugin                   `json:"plugins,omitempty"`
 	Servers      []Server                   `json:"servers,omitempty"`
+	Shell        *Shell                     `json:"shell,omitempty"`
 	Budget       Budget                     `json:"budget"`
 	Notify       []Notify                   `json:"notify,omitempty"`
 	// MaxConsecutiveFailures is how many runs in a row may fail before the

@@ -144,6 +144,9 @@ type OpenRun struct {
 	Effects  int       `json:"effects,omitempty"`
 	Usage    Usage     `json:"usage,omitzero"`
 	Approval *Approval `json:"approval,omitempty"`
+	Command  *Command  `json:"command,omitempty"`
+	// Saved counts the files that a long scan has saved so far, while it lasts.
+	Saved int `json:"saved,omitempty"`
 	// Claimed is the call in flight, if it counts against a limit and has no effect yet.
 	Claimed uuid.UUID `json:"claimed,omitzero"`
 	// Retries counts the failed attempts at the present step.

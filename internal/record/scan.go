@@ -9,6 +9,10 @@ type Scan struct {
 	Edited []string `json:"edited,omitempty" outside:"yes"`
 	// Unsaved holds the first of the paths that the run changed and that were not saved.
 	Unsaved []tree.Unsaved `json:"unsaved,omitempty"`
+	// Command marks the scan with which a native command starts. Ignored then holds the first
+	// of the directories in which its changes go unseen.
+	Command bool     `json:"command,omitempty"`
+	Ignored []string `json:"ignored,omitempty" outside:"yes"`
 	// More counts the paths that are left out of the list.
 	More int `json:"more,omitempty"`
 	// Gap says why the changes may not be exactly the run's. Missed says that this holds for
@@ -19,3 +23,21 @@ type Scan struct {
 
 // Type implements Payload.
 func (Scan) Type() Type { return TypeScan }
+
+// Command is a native command that the open run has started, and whose call has not ended.
+type Command struct {
+	Workspace string `json:"workspace"`
+	// Scanned says that its changes are journaled.
+	Scanned bool `json:"scanned,omitempty"`
+	// Interrupted says that the run ends with this call, for Reason.
+	Interrupted bool   `json:"interrupted,omitempty"`
+	Reason      string `json:"reason,omitempty" outside:"yes"`
+}
+
+// Command returns the native command in flight, or nil.
+func (p *Process) Command() *Command {
+	if p.Open == nil {
+		return nil
+	}
+	return p.Open.Command
+}

@@ -61,6 +61,7 @@ func (p *planner) describe() *Part {
 	p.warn(plan)
 	p.warnOfUnsaved(plan)
 	p.describeUnseen(plan)
+	p.warnOfCommands(part)
 
 	part.entry.Operation, part.entry.Mode, part.entry.Actor = plan.Operation, plan.Mode, p.req.Actor
 	part.entry.TargetEntryID, part.entry.EntriesAffected = plan.TargetEntryID, plan.EntriesAffected

@@ -73,14 +73,22 @@ func (c *Call) Receivers() []*record.Process { return c.receivers }
 // reports a call that waits for approval. Whatever the tool does wrong is its result, so
 // after an error the call can be tried again.
 func (c *Call) Run(ctx context.Context) (waits bool, err error) {
-	refused := c.check()
-	if refused == nil {
+	var refused error
+	started := c.owner.Command() != nil
+	if !started {
+		refused = c.check()
+	}
+	if !started && refused == nil {
 		waits, refused, err = c.guard(ctx)
 	}
 	switch {
 	case err != nil || waits:
+	case started:
+		err = c.recoverCommand(ctx)
 	case refused != nil:
 		err = c.Fail(ctx, refused)
+	case c.binding.Shell != nil:
+		err = c.runCommand(ctx)
 	case c.binding.Rules.Hold > 0:
 		err = c.hold(ctx)
 	default:

@@ -6,6 +6,9 @@ import (
 	"encoding/hex"
 	"io/fs"
 	"iter"
+	"path"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/tree"
@@ -157,4 +160,19 @@ func (x Index) Unused(hashes []string) []string {
 		unused = append(unused, hash)
 	}
 	return unused
+}
+
+// IgnoredDirs returns, sorted, the directories that a scan does not look into because a rule
+// ignores them.
+func (x Index) IgnoredDirs() []string {
+	var names []string
+	for dir, listing := range x {
+		for raw := range storedEntries(listing) {
+			if omission(raw[atOmitted]) == omitIgnored && fs.FileMode(binary.LittleEndian.Uint32(raw[atMode:])).IsDir() {
+				names = append(names, strings.ToValidUTF8(path.Join(dir, string(raw[atName:])), "\uFFFD")+"/")
+			}
+		}
+	}
+	slices.Sort(names)
+	return names
 }

@@ -19,7 +19,8 @@ CREATE TABLE scans (pid INTEGER NOT NULL, dir BLOB NOT NULL, listing BLOB NOT NU
 ALTER TABLE claims ADD COLUMN amounts BLOB;
 
 -- agent is the id of a thread's agent, and 0 for an agent. active is the time of a thread's
--- newest entry. busy is now 2 while a call waits for approval, and 3 while a step keeps failing.
+-- newest entry. busy is now 2 while a call waits for approval, 3 while a step keeps failing, and
+-- otherwise 4 while a command runs.
 ALTER TABLE processes ADD COLUMN agent INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE processes ADD COLUMN active INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX processes_by_agent ON processes (agent, active);

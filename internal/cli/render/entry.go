@@ -89,6 +89,9 @@ func scanGist(s record.Scan) string {
 	if s.Gap != "" {
 		return s.Gap
 	}
+	if s.Command {
+		return "the workspace is saved, and a command starts"
+	}
 	what, names := "changed by someone else: ", s.Edited
 	for _, unsaved := range s.Unsaved {
 		what, names = "changed but not saved: ", append(names, fmt.Sprintf("%s (%s)", unsaved.Path, unsaved.Why))

@@ -128,6 +128,11 @@ func Outage(name, cause string, givesUp time.Time) string {
 	return fmt.Sprintf("%s waits for its model's provider, and keeps trying until %s: %s", name, Time(givesUp), Brief(cause))
 }
 
+// Saving says how far a long scan has got.
+func Saving(files int) string {
+	return fmt.Sprintf("Saving the workspace, so that commands can be undone: %d files so far.", files)
+}
+
 // Run returns a run as a target, or nothing for none.
 func Run(number int64) string {
 	if number == 0 {

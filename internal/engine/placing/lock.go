@@ -3,6 +3,7 @@ package placing
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/unstitch-dev/unstitch/internal/workspace"
@@ -30,7 +31,7 @@ func (pl *Placer) Lock(ctx context.Context, workspaces ...*workspace.Workspace) 
 			}
 			unlocks = append(unlocks, release)
 		}
-		if err := pl.finishStaged(ctx, w); err != nil {
+		if err := errors.Join(pl.scanOrphans(ctx, w), pl.finishStaged(ctx, w)); err != nil {
 			unlock()
 			return nil, err
 		}

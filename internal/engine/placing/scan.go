@@ -67,6 +67,9 @@ func (pl *Placer) Record(ctx context.Context, req ScanRequest) (*workspace.Diffe
 // Scan is a difference that is still to be committed.
 type Scan struct {
 	*workspace.Difference
+	// Ignored names the directories that it did not look into.
+	Ignored []string
+
 	req   ScanRequest
 	store *journal.Store
 	site  tree.Site
@@ -108,6 +111,7 @@ func (pl *Placer) Scan(ctx context.Context, w *workspace.Workspace, req ScanRequ
 		return nil, err
 	}
 	s.Apply(index)
+	s.Ignored = index.IgnoredDirs()
 	for dir := range foreign {
 		s.Listings[dir] = index[dir]
 	}

@@ -136,7 +136,8 @@ func EndCall(tx *journal.Tx, index int, result record.ToolResult) error {
 		return err
 	}
 	tx.AppendAs(tx.P.ResultID(open.Number, index), open.Number, result)
-	open.Approval, open.Retries, open.Claimed = nil, 0, uuid.Nil
+	open.Approval, open.Retries, open.Claimed, open.Saved = nil, 0, uuid.Nil, 0
+	endCommand(tx)
 	return nil
 }
 
@@ -188,9 +189,12 @@ func FailRun(tx *journal.Tx, failure record.Failure) error {
 	return err
 }
 
-// Interrupt ends the run in flight, if there is one. Its later steps are refused.
+// Interrupt ends the run in flight, if there is one. Its later steps are refused. A native
+// command cannot be refused, so its run ends once it is killed and its changes are journaled.
 func Interrupt(tx *journal.Tx, reason string) {
-	if tx.P.Open != nil {
+	if command := tx.P.Command(); command != nil {
+		command.Interrupted, command.Reason = true, reason
+	} else if tx.P.Open != nil {
 		failRun(tx, record.Failure{ErrorType: record.FailureInterrupted, Error: "the run was interrupted: " + reason})
 	}
 }
@@ -217,6 +221,7 @@ func countsTowardsSuspension(failure record.Failure) bool {
 func journalFailure(tx *journal.Tx, failure record.Failure) {
 	open := tx.P.Open
 	doubtPending(tx)
+	CommandUnscanned(tx, "the run ended before its command did")
 	if open.Claimed != uuid.Nil {
 		tx.Unclaim(open.Claimed)
 	}
