@@ -151,6 +151,7 @@ func TestOnlyAManifestOnDiskMayRunCommands(t *testing.T) {
 	_, err := w.DeployText(w.ctx, stdio, w.dir, host.StartOptions{})
 	w.fails("FORBIDDEN")(nil, err)
 	w.contains(fault.Explain(err), "--allow-commands")
+	w.fails("FORBIDDEN")(w.DeployText(w.ctx, "name: p\nworkspace: ./work\nshell: {}", w.dir, host.StartOptions{}))
 	_, err = allowing.DeployText(w.ctx, stdio, w.dir, host.StartOptions{})
 	w.contains(fmt.Sprint(err), "it cannot be started")
 	_, err = w.Deploy(w.ctx, w.write("p.agent", stdio), host.StartOptions{})

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -120,21 +119,6 @@ func TestThreadsTakeTurnsInAWorkspaceAndKeepTheirHomes(t *testing.T) {
 	}
 	must(a.Delete(a.ctx, "a/x", host.DeleteOptions{}))(a.world)
 	a.equal(len(must(os.ReadDir(filepath.Join(a.dir, "data/shell")))(a.world)), 2)
-}
-
-func TestGoTestRunsInTheShell(t *testing.T) {
-	long(t)
-	if os.Getenv("UNSTITCH_TEST_ALL") != "1" {
-		t.Skip("skipped because it compiles Go's library with an empty cache; set UNSTITCH_TEST_ALL=1 to run it")
-	}
-	root, err := exec.CommandContext(t.Context(), "go", "env", "GOROOT").Output()
-	if err != nil {
-		t.Fatal(err)
-	}
-	a := newShell(t, fmt.Sprintf("read: [%q]", strings.TrimSpace(string(root))))
-	a.write("work/go.mod", "module m\n")
-	a.write("work/m_test.go", "package m\n\nimport \"testing\"\n\nfunc TestM(t *testing.T) { t.TempDir() }\n")
-	a.contains(a.sh("go test -vet=off"), "exit status 0\nstdout:\nPASS")
 }
 
 func TestARewindGivesTheTreeThatCommandsFound(t *testing.T) {

@@ -25,6 +25,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/daemon/hostfile"
 	"github.com/unstitch-dev/unstitch/internal/testing/testjournal"
+	"github.com/unstitch-dev/unstitch/internal/testing/testshell"
 	"github.com/unstitch-dev/unstitch/internal/testing/testwasm"
 )
 
@@ -40,6 +41,7 @@ var commands = map[string]func(*testscript.TestScript, bool, []string){
 	"guest":     plain(guest),
 	"hostinfo":  plain(hostinfo),
 	"loseblobs": plain(loseblobs),
+	"needshell": plain(func(ts *testscript.TestScript, args []string) { testshell.Need(testOf(ts), args...) }),
 	"occupy":    plain(occupy),
 	"postgres":  plain(postgres),
 	"session":   plain(session),
@@ -150,7 +152,7 @@ func example(ts *testscript.TestScript, args []string) {
 	for _, entry := range entries {
 		// The rest is what someone left by following the README in the checkout.
 		switch name := entry.Name(); {
-		case name == "project":
+		case strings.HasPrefix(name, "project"):
 			ts.Check(os.CopyFS(ts.MkAbs(name), os.DirFS(filepath.Join(source, name))))
 		case slices.Contains([]string{".agent", ".yaml", ".py"}, filepath.Ext(name)), name == "package.json":
 			install(ts, filepath.Join(source, name), name)

@@ -63,6 +63,9 @@ func serverClashes(d *manifest.Deployment) (errs []error) {
 		for _, tool := range pinned.Tools {
 			first, _ := d.Find(tool.Name)
 			other := "the plugin " + first.Plugin.Name
+			if first.Shell != nil {
+				other = "the shell"
+			}
 			if first.Server != nil {
 				other = "the server " + first.Server.Name
 			}
