@@ -31,7 +31,7 @@ var (
 func (tx *Tx) PutBlob(content []byte) string {
 	hash := tree.Hash(content)
 	if !tx.HasBlob(hash) {
-		tx.exec(`INSERT INTO blobs VALUES (?, ?) ON CONFLICT DO NOTHING`, hash, compressor().EncodeAll(content, nil))
+		tx.exec(`INSERT INTO blobs (hash, data) VALUES (?, ?) ON CONFLICT DO NOTHING`, hash, compressor().EncodeAll(content, nil))
 	}
 	return hash
 }
@@ -48,16 +48,60 @@ func (s *Store) Blob(ctx context.Context, hash string) (content []byte, err erro
 // Blob is [Store.Blob] within the transaction.
 func (tx *Snapshot) Blob(hash string) ([]byte, error) { return tx.blob(hash) }
 
+// storedBlob is a blob's row. Base is empty unless it is a delta.
+type storedBlob struct {
+	data []byte
+	base string
+}
+
+func (q *session) storedBlob(hash string) (storedBlob, bool) {
+	return first(collect(q, func(scan scanner) storedBlob {
+		var data, base []byte
+		scan(&data, &base)
+		return storedBlob{data, string(base)}
+	}, `SELECT data, base FROM blobs WHERE hash = ?`, hash))
+}
+
 func (q *session) blob(hash string) ([]byte, error) {
-	data, ok := first(column[[]byte](q, `SELECT data FROM blobs WHERE hash = ?`, hash))
+	stored, ok := q.storedBlob(hash)
 	if !ok {
 		return nil, corrupt("the saved content %.12s is missing from the journal", hash)
 	}
-	content, err := decompressor().DecodeAll(data, []byte{})
+	if stored.base == "" {
+		return unpackBlob(hash, stored.data, nil)
+	}
+	base, _ := q.storedBlob(stored.base)
+	dictionary, err := unpackBlob(stored.base, base.data, nil)
+	if err != nil {
+		return nil, corrupt("the saved content %.12s is corrupt, since its base %.12s is", hash, stored.base)
+	}
+	return unpackBlob(hash, stored.data, dictionary)
+}
+
+// unpackBlob decompresses content, and checks it against its hash. Base is nil unless it is a delta.
+func unpackBlob(hash string, data, base []byte) (content []byte, err error) {
+	if base == nil {
+		content, err = decompressor().DecodeAll(data, []byte{})
+	} else {
+		content, err = unpackDelta(data, base)
+	}
 	if err != nil || tree.Hash(content) != hash {
 		return nil, corrupt("the saved content %.12s is corrupt", hash)
 	}
 	return content, nil
+}
+
+// freeBlob removes content unless something refers to it or it is a delta's base, and returns
+// how many blobs went. A base goes with its last delta.
+func (tx *Tx) freeBlob(hash string) (freed int64) {
+	for _, base := range column[[]byte](tx.session, `DELETE FROM blobs WHERE hash = ? AND NOT EXISTS (SELECT 1 FROM blob_refs WHERE hash = ?)
+		AND NOT EXISTS (SELECT 1 FROM blobs WHERE base = ?) RETURNING base`, hash, hash, hash) {
+		freed++
+		if len(base) > 0 {
+			freed += tx.freeBlob(string(base))
+		}
+	}
+	return freed
 }
 
 func (tx *Tx) refer(seq int64, hashes ...string) {

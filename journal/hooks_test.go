@@ -40,3 +40,12 @@ func (s *Store) ProcessTables() (listed, inSchema []string) {
 	})
 	return slices.Sorted(slices.Values(processTables)), inSchema
 }
+
+// BlobBytes returns the size of all stored contents.
+func (s *Store) BlobBytes() (total int64) {
+	_ = s.transact(context.Background(), false, func(q *session) error {
+		total = q.number(`SELECT SUM(LENGTH(data)) FROM blobs`)
+		return nil
+	})
+	return total
+}

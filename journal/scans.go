@@ -62,11 +62,17 @@ func (tx *Tx) SetScanListing(dir string, listing []byte) {
 type PackedBlob struct {
 	hash string
 	data []byte
+	// previous is set for content that may become a delta. Data is then not compressed yet.
+	previous string
 }
 
-// PackBlob compresses content, whose hash the caller has worked out.
-func PackBlob(hash string, content []byte) PackedBlob {
-	return PackedBlob{hash, compressor().EncodeAll(content, nil)}
+// PackBlob compresses content, whose hash the caller has worked out. Previous is as for
+// [Tx.PutVersion].
+func PackBlob(hash string, content []byte, previous string) PackedBlob {
+	if mayBeDelta(content, previous) {
+		return PackedBlob{hash, content, previous}
+	}
+	return PackedBlob{hash: hash, data: compressor().EncodeAll(content, nil)}
 }
 
 // Size returns how many bytes the blob takes.
@@ -77,7 +83,11 @@ func (tx *Tx) KeepScanned(blobs []PackedBlob) {
 	// In this order the inserts touch few pages, and two transactions do not deadlock.
 	slices.SortFunc(blobs, func(a, b PackedBlob) int { return cmp.Compare(a.hash, b.hash) })
 	for _, b := range blobs {
-		tx.exec(`INSERT INTO blobs VALUES (?, ?) ON CONFLICT DO NOTHING`, b.hash, b.data)
+		if b.previous != "" {
+			tx.PutVersion(b.data, b.previous)
+		} else {
+			tx.exec(`INSERT INTO blobs (hash, data) VALUES (?, ?) ON CONFLICT DO NOTHING`, b.hash, b.data)
+		}
 		tx.refer(scanSeq, b.hash)
 	}
 }
@@ -94,11 +104,6 @@ func (tx *Tx) ReleaseScanned(hashes []string) {
 		tx.exec(`DELETE FROM blob_refs WHERE pid = ? AND seq = ? AND hash = ?`, tx.id, int64(scanSeq), hash)
 		tx.freeBlob(hash)
 	}
-}
-
-// freeBlob removes content unless something refers to it, and returns how many blobs went.
-func (tx *Tx) freeBlob(hash string) int64 {
-	return tx.exec(`DELETE FROM blobs WHERE hash = ? AND NOT EXISTS (SELECT 1 FROM blob_refs WHERE hash = ?)`, hash, hash)
 }
 
 // RunningCommands returns the processes that have a native command in flight.

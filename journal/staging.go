@@ -166,6 +166,7 @@ func (tx *Tx) removeSomeBlobs() bool {
 	hashes := column[string](tx.session, `SELECT hash FROM blob_refs WHERE pid = ? LIMIT 16`, tx.id)
 	for _, hash := range hashes {
 		tx.exec(`DELETE FROM blob_refs WHERE hash = ? AND pid = ?`, hash, tx.id)
+		tx.detachShared(hash)
 		tx.freeBlob(hash)
 	}
 	return len(hashes) > 0

@@ -24,7 +24,8 @@ const MaxScanned = 1_000_000
 type ScanOptions struct {
 	// Save is given each content that the index did not have at its path. It is called from
 	// several goroutines, and an error ends the scan.
-	Save func(hash string, content []byte) error
+	// Previous is the hash of what the index had there, if anything.
+	Save func(hash string, content []byte, previous string) error
 	// KeepTracking goes on saving what was saved before and is ignored now. So a command
 	// cannot hide its changes by editing .gitignore.
 	KeepTracking bool

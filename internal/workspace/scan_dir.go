@@ -169,7 +169,7 @@ func (d *scannedDir) read(f walked, old, now *indexed) (*indexed, error) {
 	if old.saved() && old.sum == now.sum {
 		return now, nil
 	}
-	return now, d.Save(hex.EncodeToString(now.sum[:]), content)
+	return now, d.Save(hex.EncodeToString(now.sum[:]), content, old.version().Hash)
 }
 
 // content returns a file's bytes, or a symlink's target.

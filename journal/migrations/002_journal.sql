@@ -15,6 +15,10 @@ CREATE INDEX held_by_due ON held (pid, due, seq);
 -- describes the index. Its contents are in blob_refs, at the greatest seq.
 CREATE TABLE scans (pid INTEGER NOT NULL, dir BLOB NOT NULL, listing BLOB NOT NULL, PRIMARY KEY (pid, dir));
 
+-- base is the blob that was the dictionary when this one was compressed, if any.
+ALTER TABLE blobs ADD COLUMN base BLOB REFERENCES blobs (hash);
+CREATE INDEX blobs_by_base ON blobs (base) WHERE base IS NOT NULL;
+
 -- amounts is a JSON object, for a tool with max_total_per_day.
 ALTER TABLE claims ADD COLUMN amounts BLOB;
 

@@ -105,7 +105,9 @@ func (pl *Placer) Scan(ctx context.Context, w *workspace.Workspace, req ScanRequ
 	if s.state.Workspace != w.Path() {
 		foreign, index = index, workspace.Index{}
 	}
-	save := func(hash string, content []byte) error { return s.save(ctx, journal.PackBlob(hash, content)) }
+	save := func(hash string, content []byte, previous string) error {
+		return s.save(ctx, journal.PackBlob(hash, content, previous))
+	}
 	s.Difference, err = w.Scan(ctx, index, workspace.ScanOptions{Save: save, KeepTracking: req.Run != 0 || req.InCall})
 	if err != nil {
 		return nil, err

@@ -38,10 +38,11 @@ func CommitFiles(tx *journal.Tx, run int64, like record.FileChange, files Staged
 	placing := files.Placement
 	placing.First = tx.P.Head + 1
 	for _, change := range files.Changes {
-		for _, hash := range []string{change.Before.Hash, change.After.Hash} {
-			if content, ok := files.Contents[hash]; ok {
-				tx.PutBlob(content)
-			}
+		if content, ok := files.Contents[change.Before.Hash]; ok {
+			tx.PutBlob(content)
+		}
+		if content, ok := files.Contents[change.After.Hash]; ok {
+			tx.PutVersion(content, change.Before.Hash)
 		}
 		like.Change = change
 		tx.Append(run, like)
