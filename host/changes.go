@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -25,8 +26,8 @@ type RunQuery struct {
 	Diff bool
 	// Paths picks the changes to these files, and under these directories.
 	Paths []string
-	// After is an exclusive bound on the seq of the steps and changes, or zero.
-	After int64
+	// After and Before are exclusive bounds on the seq of the steps and changes, or zero.
+	After, Before int64
 }
 
 // RunDetail is a run with all that it did.
@@ -69,6 +70,8 @@ func (h *Host) Run(ctx context.Context, name string, number int64, q RunQuery) (
 		run, _ := tx.Run(number)
 		d := RunDetail{Run: tx.Describe(run), Changes: []Change{}, Effects: []Effect{}}
 		steps := tx.Mark(tx.Steps(run, q.After, maxRunSteps+1))
+		before := cmp.Or(q.Before, journal.End)
+		steps = slices.DeleteFunc(steps, func(e Entry) bool { return e.Seq >= before })
 		d.Steps, d.MoreSteps = append([]Entry{}, steps[:min(len(steps), maxRunSteps)]...), len(steps) > maxRunSteps
 		extent := tx.Extent(run)
 		for _, e := range tx.EffectsIn(extent, maxRunSteps, nil) {
@@ -81,7 +84,7 @@ func (h *Host) Run(ctx context.Context, name string, number int64, q RunQuery) (
 		for _, e := range tx.Within(extent, record.TypeFailure) {
 			d.Tokens = journal.Data[record.Failure](tx, e).Usage
 		}
-		h.addChanges(tx, &d, extent.Minus(span.Of(1, min(q.After, tx.P.Head))), q)
+		h.addChanges(tx, &d, extent.Minus(span.Of(1, min(q.After, tx.P.Head))).Minus(span.Of(before, tx.P.Head)), q)
 		return d, nil
 	})
 }

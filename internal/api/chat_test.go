@@ -95,6 +95,17 @@ func TestChatRewindsToAChosenPrompt(t *testing.T) {
 	equal(t, w.prompts()+w.state(), `{}`)
 }
 
+func TestChatShowsDiffsAndRevertsARun(t *testing.T) {
+	w := newWorld(t)
+	holds(t, w.pipe("/diff", "/revert"), "no run to show", "no run to revert")
+	holds(t, w.pipe("write f.txt one", "write f.txt two\x1b[2J", "write g.txt three", "hello"), "+++ b/f.txt\n@@", "-one\n", "+two<U+001B>[2J\n")
+	holds(t, w.pipe("/diff", "/diff 1", "/diff run:2 g.txt", "/diff 4", "/diff 0", "/diff 9"),
+		"Run 3 (completed): write g.txt three\ndiff --git a/g.txt", "+one\n", "no file at g.txt", "It changed no file.", `"0" is not a run`, "run:9")
+	holds(t, w.pipe("/revert", "/revert f.txt", "/revert 2", "n"), "3  completed: write g.txt three (g.txt)", "a run's number first", "+one\n", "Revert run 2?", "Nothing was changed.")
+	holds(t, w.pipe("/revert 3 g.txt", "y", "/revert 2", "y"), "-three\n", "Took back 1 turn")
+	equal(t, w.file("f.txt")+w.file("g.txt")+w.prompts(), "oneabsentwrite f.txt one|write g.txt three|hello")
+}
+
 func TestChatAnswersApprovals(t *testing.T) {
 	w := newWorld(t)
 	holds(t, w.pipe("charge 500", "yes but less", "no, too much"), `charge waits for your approval: {"amount":500}`, "Answer y or n first", "too much")

@@ -11,7 +11,7 @@ import (
 
 // Run is [host.Host.Run].
 func (c *Client) Run(ctx context.Context, name string, number int64, q host.RunQuery) (host.RunDetail, error) {
-	wanted := query{"path": q.Paths}.text("diff", strconv.FormatBool(q.Diff)).number("after", q.After)
+	wanted := query{"path": q.Paths}.text("diff", strconv.FormatBool(q.Diff)).number("after", q.After).number("before", q.Before)
 	return fetch[host.RunDetail](ctx, c, wanted.on(of(name, "runs", strconv.FormatInt(number, 10))))
 }
 

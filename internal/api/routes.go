@@ -150,7 +150,7 @@ var routes = []route{
 	get(process+"/stream", "Follow the entries, and the model's text, as server-sent events", params{"after": number, "status": boolean}, (*call).follow).
 		replying(map[int][]any{http.StatusOK: {eventStream}}),
 	get(process+"/runs", "List the newest runs", params{"limit": number, "before": number, "threads": text}, (*call).runs),
-	get(process+"/runs/{n}", "Give a run with its steps, changes, effects and tokens", params{"diff": boolean, "path": texts, "after": number}, (*call).runDetail),
+	get(process+"/runs/{n}", "Give a run with its steps, changes, effects and tokens", params{"diff": boolean, "path": texts, "after": number, "before": number}, (*call).runDetail),
 	get(process+"/search", "Find messages and tool results", params{"text": text, "include_undone": boolean, "limit": number, "threads": text, "before": number}, (*call).search),
 	get(process+"/usage", "Count runs, rewinds and tokens by day", params{"days": number}, (*call).usage),
 	get(process+"/blame", "Give the last live write of a key or a path", params{"subject": text}, (*call).blame),

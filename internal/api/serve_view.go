@@ -59,7 +59,7 @@ func (c *call) runDetail() (host.RunDetail, error) {
 	if err != nil {
 		return host.RunDetail{}, fault.New(fault.InvalidField, "%.40q is not the number of a run", n)
 	}
-	return c.host.Run(c.ctx, c.name, number, host.RunQuery{Diff: c.flag("diff"), Paths: c.query["path"], After: c.number("after")})
+	return c.host.Run(c.ctx, c.name, number, host.RunQuery{Diff: c.flag("diff"), Paths: c.query["path"], After: c.number("after"), Before: c.number("before")})
 }
 
 func (c *call) search() (matchesReply, error) {

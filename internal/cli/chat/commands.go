@@ -1,7 +1,9 @@
 package chat
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,27 +13,41 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
-const help = `/undo [N]    take back the last turn, or the last N, and get the prompt back
-/redo        bring back what the last undo or rewind took
-/retry       take back the last turn, and send its prompt again
-/rewind      pick an earlier prompt to go back to
-/interrupt   end the run in flight
-/resume      let a suspended process run
-/quit        leave; the process goes on
-To send text that starts with a slash, type two.`
+// command is what the help and the completion know of one.
+type command struct{ name, arguments, does string }
 
-var commandNames = []string{"/undo", "/redo", "/retry", "/rewind", "/interrupt", "/resume", "/quit", "/exit", "/help"}
+var commands = []command{
+	{"/undo", "[N]", "take back the last turn, or N, and get the prompt back"},
+	{"/redo", "", "bring back what the last undo, rewind or revert took"},
+	{"/retry", "", "take back the last turn, and send its prompt again"},
+	{"/rewind", "", "pick an earlier prompt to go back to"},
+	{"/revert", "RUN [PATH]", "take out one run, or one file of it, and keep the rest"},
+	{"/diff", "[RUN] [PATH]", "show what a run changed in the files"},
+	{"/interrupt", "", "end the run in flight"},
+	{"/resume", "", "let a suspended process run"},
+	{"/help", "", "list the commands"},
+	{"/quit", "", "leave; the process goes on"},
+	{"/exit", "", "the same as /quit"},
+}
+
+func (c command) usage() string { return strings.TrimSpace(c.name + " " + c.arguments) }
+
+func help(context.Context) (outcome, error) {
+	var rows strings.Builder
+	for _, c := range commands {
+		fmt.Fprintf(&rows, "%-20s%s\n", c.usage(), c.does)
+	}
+	return noted("%sTo send text that starts with a slash, type two.", &rows), nil
+}
 
 // isCommand reports whether a text's first word is a command.
 func isCommand(text string) bool {
 	name, _, _ := strings.Cut(text, " ")
-	return slices.Contains(commandNames, name)
+	return slices.ContainsFunc(commands, func(c command) bool { return c.name == name })
 }
 
 // beginsCommand reports whether a text is a command, or the start of one.
-func beginsCommand(text string) bool {
-	return isCommand(text) || text != "" && slices.ContainsFunc(commandNames, func(name string) bool { return strings.HasPrefix(name, text) })
-}
+func beginsCommand(text string) bool { return len(candidates(text)) > 0 }
 
 // submit returns the action for what a person typed. Approval is the call that was
 // on show when they did, so that an answer cannot reach a later one.
@@ -58,28 +74,30 @@ func escaped(text string) string {
 }
 
 func (s *session) command(ctx context.Context, text string) (outcome, error) {
-	words := strings.Fields(text)
-	name, args := words[0], words[1:]
-	if name == "/undo" {
-		count := 1
-		if len(args) > 0 {
-			var err error
-			if count, err = strconv.Atoi(strings.Join(args, " ")); err != nil || count < 1 {
-				return outcome{}, fault.New(fault.InvalidField, "cannot undo %.40q turns", strings.Join(args, " ")).WithHint("Give a whole number, from 1.")
-			}
+	name := strings.Fields(text)[0]
+	argument := strings.TrimSpace(text[len(name):])
+	switch name {
+	case "/undo":
+		count, err := strconv.Atoi(cmp.Or(argument, "1"))
+		if err != nil || count < 1 {
+			return outcome{}, fault.New(fault.InvalidField, "cannot undo %.40q turns", argument).WithHint("Give a whole number, from 1.")
 		}
 		return s.undo(ctx, count)
+	case "/diff":
+		return s.diff(ctx, argument)
+	case "/revert":
+		return s.revert(ctx, argument)
 	}
 	quit := func(context.Context) (outcome, error) { return outcome{quit: true}, nil }
 	act, known := map[string]action{
 		"/redo": s.redo, "/retry": s.retry, "/rewind": s.pick, "/interrupt": s.interrupt, "/resume": s.resume, "/quit": quit, "/exit": quit,
-		"/help": func(context.Context) (outcome, error) { return noted("%s", help), nil },
+		"/help": help,
 	}[name]
 	switch {
 	case !known:
 		return outcome{draft: text}, fault.New(fault.NotFound, "there is no command %.40s", name).
 			WithHint("/help lists them. To send text that starts with a slash, type two.")
-	case len(args) > 0:
+	case argument != "":
 		return outcome{}, fault.New(fault.InvalidField, "%s takes no argument", name)
 	}
 	return act(ctx)

@@ -93,6 +93,9 @@ func changes(p host.Plan) []string {
 		}
 		return fmt.Sprintf("effect %.8s %s (%s): %s", e.ID, e.Tool, printable.Line(e.Description, quoted), status)
 	})...)
+	rows = append(rows, some(p.Dependents, p.Totals.Dependents, func(d journal.Dependent) string {
+		return fmt.Sprintf("run %d stays, though it read %s", d.Run, printable.Line(strings.Join(d.Reads, ", "), quoted))
+	})...)
 	for _, text := range p.Warnings {
 		rows = append(rows, printable.Line(text, 0))
 	}

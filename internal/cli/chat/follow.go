@@ -38,6 +38,7 @@ func (s *session) follow(ctx context.Context, u *update) error {
 		}
 		s.seen = last
 	}
+	s.showEdits(ctx, u)
 	if s.status = status; status.OpenRun == 0 && status.Queued == 0 {
 		// A message can also leave the queue without a run.
 		clear(s.sent)
@@ -54,7 +55,13 @@ func data[T record.Payload](e host.Entry) (payload T) {
 
 func (s *session) take(ctx context.Context, e host.Entry, u *update) error {
 	add := func(l line) { u.lines = append(u.lines, l) }
-	switch entryType, _ := record.ParseType(e.Type); entryType {
+	entryType, _ := record.ParseType(e.Type)
+	if entryType != record.TypeFileChange && entryType != record.TypeScan || e.Run != s.edits.run {
+		s.showEdits(ctx, u)
+	}
+	switch entryType {
+	case record.TypeFileChange, record.TypeScan:
+		s.noteEdit(e)
 	case record.TypeTrigger:
 		event := data[record.Trigger](e)
 		l := eventLine(event.TriggerType, event.Text())
@@ -150,7 +157,9 @@ func (s *session) history(ctx context.Context, through int64) ([]line, error) {
 
 func eventLine(trigger, text string) line {
 	if trigger == record.TriggerManual || trigger == "" {
-		return say(prompt, "%s", text)
+		l := say(prompt, "%s", text)
+		l.typed = true
+		return l
 	}
 	return say(prompt, "[%s] %s", trigger, printable.Line(text, brief))
 }

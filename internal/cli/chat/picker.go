@@ -37,7 +37,7 @@ func (p *picker) missing(s *session) job {
 		return nil
 	}
 	return func(ctx context.Context) tea.Msg {
-		offer, err := s.proposeRewind(ctx, p.turns[at.turn], modes[at.mode].name)
+		offer, err := s.proposeRewind(ctx, p.turns[at.turn], modes[at.mode].name, true)
 		return planned{p, at, offer, err}
 	}
 }
@@ -78,14 +78,17 @@ func (p *picker) view(width, height int) string {
 		list = append(list, style.MaxWidth(left).Render(row+printable.Line(p.turns[i].Input, max(left-lipgloss.Width(row), 1))))
 	}
 
-	plan := say(note, "planning…")
+	plan := []line{say(note, "planning…")}
 	if known, ok := p.plans[p.at]; known.err != nil {
-		plan = failed(known.err)
+		plan = []line{failed(known.err)}
 	} else if ok {
-		plan = say(reply, "%s", describe(known.offer.plan))
+		plan = append([]line{say(verbatim, "%s", describe(known.offer.plan))}, planDiff(known.offer.plan)...)
 	}
 	mode := fmt.Sprintf("‹ %s ›  %d/%d", modes[p.at.mode].label, p.at.mode+1, len(modes))
-	rows := append([]string{bold.Render(mode), ""}, plan.rows(right)...)
+	rows := []string{bold.Render(mode), ""}
+	for _, l := range plan {
+		rows = append(rows, l.rows(right)...)
+	}
 	if len(rows) > room {
 		rows = append(rows[:room-1], faint.Render(fmt.Sprintf("and %d more rows", len(rows)-room+1)))
 	}

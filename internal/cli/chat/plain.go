@@ -158,7 +158,7 @@ func (p *plain) show(u update) {
 	}
 	if u.takenBack {
 		p.print(say(note, "The prompt, which was not sent again:"))
-		p.print(say(reply, "%s", u.draft))
+		p.print(say(verbatim, "%s", u.draft))
 	}
 	if u.question != nil {
 		p.question = u.question
@@ -188,7 +188,7 @@ func (p *plain) listTurns(turns []host.Run) action {
 	return func(ctx context.Context) (outcome, error) {
 		q := &question{title: "Go back to just before which prompt?"}
 		for i, turn := range turns[:min(len(turns), most)] {
-			both, err := p.proposeRewind(ctx, turn, host.Both)
+			both, err := p.proposeRewind(ctx, turn, host.Both, false)
 			if err != nil {
 				return outcome{}, err
 			}
@@ -203,12 +203,12 @@ func (p *plain) listModes(turn host.Run) action {
 	return func(ctx context.Context) (outcome, error) {
 		out := outcome{question: &question{title: "Take back what?"}}
 		for _, mode := range modes {
-			offer, err := p.proposeRewind(ctx, turn, mode.name)
+			offer, err := p.proposeRewind(ctx, turn, mode.name, mode.name == host.Both)
 			if err != nil {
 				return outcome{}, err
 			}
 			if mode.name == host.Both {
-				out.lines = []line{say(note, "Taking back everything would change:\n%s", describe(offer.plan))}
+				out.lines = append(planDiff(offer.plan), say(note, "Taking back everything would change:\n%s", describe(offer.plan)))
 			}
 			label := fmt.Sprintf("%s (%s)", mode.label, counts(offer.plan))
 			out.question.choices = append(out.question.choices, choice{mode.key, label, p.rewind(turn, offer)})

@@ -48,8 +48,8 @@ func (s *session) pick(ctx context.Context) (outcome, error) {
 	return outcome{turns: turns}, nil
 }
 
-func (s *session) proposeRewind(ctx context.Context, turn host.Run, mode string) (proposal, error) {
-	return s.propose(ctx, wire.Request{Operation: wire.Rewind, TargetEntryID: turn.EntryID, Mode: mode})
+func (s *session) proposeRewind(ctx context.Context, turn host.Run, mode string, diff bool) (proposal, error) {
+	return s.propose(ctx, wire.Request{Operation: wire.Rewind, TargetEntryID: turn.EntryID, Mode: mode, Diff: diff})
 }
 
 // rewind returns the action that applies a plan that was shown. If the turn leaves

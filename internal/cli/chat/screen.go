@@ -34,6 +34,7 @@ type screen struct {
 	rows          []string
 	view          viewport.Model
 	composer      composer
+	recall        recall
 	question      *question
 	picker        *picker
 	width, height int
@@ -63,6 +64,11 @@ func newScreen(ctx context.Context, opts Options) (*screen, error) {
 		return nil, err
 	}
 	m := &screen{ctx: ctx, session: s, view: viewport.New(), composer: newComposer()}
+	for _, l := range u.history {
+		if l.typed {
+			m.recall.add(escaped(l.text))
+		}
+	}
 	m.resize(80, 24)
 	m.absorb(u)
 	return m, nil
@@ -194,14 +200,29 @@ func (m *screen) press(key tea.KeyPressMsg) tea.Cmd {
 		m.escape(twice || name == "alt+esc")
 	case name == "ctrl+c" && !m.composer.empty():
 		m.composer.clear()
+		m.recall.back = 0
 	case name == "ctrl+c", name == "ctrl+d" && m.composer.empty():
 		return tea.Quit
 	case name == "enter":
-		m.run(m.session.submit(m.composer.enter(), m.last.status.Approval))
+		m.enter()
+	case name == "tab":
+		m.composer.complete()
+	case name == "up" && m.composer.onFirstRow():
+		m.recall.step(1, &m.composer)
+	case name == "down" && m.composer.onLastRow():
+		m.recall.step(-1, &m.composer)
 	default:
 		return m.composer.update(key)
 	}
 	return nil
+}
+
+func (m *screen) enter() {
+	text, approval := m.composer.enter(), m.last.status.Approval
+	if approval == nil {
+		m.recall.add(text)
+	}
+	m.run(m.session.submit(text, approval))
 }
 
 func (m *screen) escape(twice bool) {

@@ -26,7 +26,10 @@ const (
 	// own is what this session sent, and prompt is any other event.
 	own kind = iota
 	prompt
+	// reply is the model's Markdown, and verbatim is text with no mark or colour.
 	reply
+	verbatim
+	diff
 	tool
 	note
 	warning
@@ -37,11 +40,13 @@ const (
 type line struct {
 	kind kind
 	text string
+	// typed reports that a person wrote it.
+	typed bool
 }
 
 // say is the only way that a line is made, so no control sequence reaches either face.
 func say(k kind, format string, args ...any) line {
-	return line{k, printable.Text(fmt.Sprintf(format, args...))}
+	return line{kind: k, text: printable.Text(fmt.Sprintf(format, args...))}
 }
 
 // outcome is what a command asks a face to do.
@@ -94,6 +99,10 @@ type session struct {
 	// sent holds the events of this session's that have not ended, and applied the
 	// rewinds of its own that it has yet to read.
 	sent, applied map[string]bool
+	// edits holds the file changes that were read and not yet shown.
+	edits edits
+	// saving reports that a long scan was under way at the last look.
+	saving bool
 	// asked is the newest approval that was shown.
 	asked string
 	// failedAttempt is the one whose text was on show when the provider failed.
@@ -158,12 +167,16 @@ func (s *session) do(ctx context.Context, act action) update {
 	s.away = u.lost != nil
 	if a := s.status.Approval; a != nil && a.ID != s.asked {
 		s.asked = a.ID
-		u.lines = append(u.lines, say(warning, "%s waits for your approval: %s\nAnswer y to approve, or n to deny. Words after the n go to the model.", a.Tool, a.Args))
+		u.lines = append(u.lines, askApproval(a)...)
 	}
 	if wait := s.status.Waiting; wait != nil && !wait.Since.Equal(s.outage) {
 		s.outage, s.failedAttempt = wait.Since, writing.attempt
 		u.lines = append(u.lines, say(warning, "%s\n/interrupt ends the wait.", render.Outage(s.name, wait.Cause, wait.GivesUp)))
 	}
+	if s.status.SavedFiles > 0 && !s.saving {
+		u.lines = append(u.lines, say(note, "%s", render.Saving(s.status.SavedFiles)))
+	}
+	s.saving = s.status.SavedFiles > 0
 	current := writing.after >= s.spoken && writing.attempt != s.failedAttempt
 	if u.lost == nil && current && s.status.OpenRun != 0 {
 		u.writing = printable.Growing(writing.text)

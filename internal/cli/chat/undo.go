@@ -25,6 +25,8 @@ type applied struct {
 // sequel says what follows an operation.
 type sequel func(context.Context, applied) (outcome, error)
 
+func nothingMore(context.Context, applied) (outcome, error) { return outcome{}, nil }
+
 func (s *session) idle(ctx context.Context) error {
 	status, err := s.client.Status(ctx, s.name)
 	if err == nil && inFlight(status) {
@@ -36,6 +38,8 @@ func (s *session) idle(ctx context.Context) error {
 func (s *session) propose(ctx context.Context, req wire.Request) (proposal, error) {
 	req.Actor = actor
 	plan, err := s.client.Plan(ctx, s.name, req)
+	// The diffs are for the person, and neither a variant nor the operation needs them.
+	req.Diff = false
 	return proposal{req, plan}, err
 }
 
@@ -92,7 +96,7 @@ func (s *session) confirm(ctx context.Context, p proposal, verb string, then seq
 		{"k", "all of it, but keep the files in conflict", conflicts, func(r *wire.Request) { r.Conflicts = "keep" }},
 		{"o", "all of it, and overwrite the files in conflict", conflicts, func(r *wire.Request) { r.Conflicts = "overwrite" }},
 		{"r", "all of it, and reverse the effects", reversible && !conflicts, func(r *wire.Request) { r.Compensate = true }},
-		{"c", "conversation only", p.req.Operation != wire.Redo && p.plan.Mode == host.Both, func(r *wire.Request) { r.Mode = host.ConversationOnly }},
+		{"c", "conversation only", p.req.Operation != wire.Redo && p.plan.Mode == host.Both && p.req.Paths == nil, func(r *wire.Request) { r.Mode = host.ConversationOnly }},
 	} {
 		if !v.offered {
 			continue
@@ -105,7 +109,7 @@ func (s *session) confirm(ctx context.Context, p proposal, verb string, then seq
 		}
 		q.choices = append(q.choices, choice{v.key, v.label, s.apply(other, then)})
 	}
-	return outcome{lines: []line{say(warning, "This would change:\n%s", describe(p.plan))}, question: q}, nil
+	return outcome{lines: append(planDiff(p.plan), say(warning, "This would change:\n%s", describe(p.plan))), question: q}, nil
 }
 
 // takeBack undoes turns, and asks first if that reaches beyond the journal.
@@ -113,7 +117,7 @@ func (s *session) takeBack(ctx context.Context, count int, verb string, then seq
 	if err := s.idle(ctx); err != nil {
 		return outcome{}, err
 	}
-	p, err := s.propose(ctx, wire.Request{Operation: wire.Undo, Count: &count})
+	p, err := s.propose(ctx, wire.Request{Operation: wire.Undo, Count: &count, Diff: true})
 	if err != nil {
 		return outcome{}, err
 	}
@@ -158,13 +162,12 @@ func (s *session) redo(ctx context.Context) (outcome, error) {
 	if err := s.idle(ctx); err != nil {
 		return outcome{}, err
 	}
-	p, err := s.propose(ctx, wire.Request{Operation: wire.Redo})
+	p, err := s.propose(ctx, wire.Request{Operation: wire.Redo, Diff: true})
 	if err != nil {
 		return outcome{}, err
 	}
-	nothing := func(context.Context, applied) (outcome, error) { return outcome{}, nil }
 	if p.plan.Totals.Conflicts > 0 || slices.ContainsFunc(p.plan.Effects, marked) {
-		return s.confirm(ctx, p, "Redo", nothing)
+		return s.confirm(ctx, p, "Redo", nothingMore)
 	}
-	return s.apply(p, nothing)(ctx)
+	return s.apply(p, nothingMore)(ctx)
 }

@@ -2,12 +2,15 @@ package chat
 
 import (
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
 	tea "charm.land/bubbletea/v2"
 	"charm.land/lipgloss/v2"
+	"github.com/charmbracelet/x/ansi"
 
+	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 )
 
@@ -28,6 +31,16 @@ var (
 
 // rows wraps a line to a width, under its mark.
 func (l line) rows(width int) []string {
+	if l.kind == diff {
+		var coloured strings.Builder
+		render.New(&coloured).Coloured().Diff(strings.ReplaceAll(l.text, "\t", "    "))
+		return foldRows(coloured.String(), width)
+	}
+	if l.kind == reply {
+		if rows, ok := markdown(l.text, width); ok {
+			return rows
+		}
+	}
 	mark := marks[l.kind]
 	rows := strings.Split(lipgloss.Wrap(strings.ReplaceAll(l.text, "\t", "    "), max(width-len(mark), 1), ""), "\n")
 	for i, row := range rows {
@@ -36,6 +49,18 @@ func (l line) rows(width int) []string {
 	}
 	return rows
 }
+
+// foldRows splits styled text into rows, and breaks those that are too wide with no space lost.
+func foldRows(styled string, width int) []string {
+	var folded strings.Builder
+	w := lipgloss.NewWrapWriter(&folded)
+	// Writing to a Builder does not fail.
+	_, _ = io.WriteString(w, ansi.Hardwrap(strings.TrimSuffix(styled, "\n"), width, true))
+	_ = w.Close()
+	return strings.Split(folded.String(), "\n")
+}
+
+func blank(row string) bool { return strings.TrimSpace(ansi.Strip(row)) == "" }
 
 func (m *screen) add(lines []line) {
 	if len(m.transcript) > 2*kept {
@@ -98,6 +123,8 @@ func (m *screen) header() string {
 		parts[1] = "waits for approval"
 	case s.Waiting != nil && m.last.writing == "":
 		parts[1] = "waits for the model's provider"
+	case s.SavedFiles > 0:
+		parts[1] = "saving the workspace: " + count(s.SavedFiles, "file")
 	case s.OpenRun != 0:
 		parts[1] = fmt.Sprintf("working on run %d…", s.OpenRun)
 	case m.commands > 0:
@@ -125,6 +152,8 @@ func (m *screen) hints() string {
 		text = "↑↓ prompt · ←→ what to take back · Enter applies · Esc cancels"
 	case m.question != nil:
 		text = "Press a key to choose · Esc cancels"
+	case beginsCommand(m.composer.area.Value()):
+		text = suggestion(candidates(m.composer.area.Value()))
 	case m.last.status.Approval != nil:
 		text = "y, Enter approves · n, Enter denies · Esc interrupts"
 	case inFlight(m.last.status):
