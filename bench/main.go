@@ -32,6 +32,7 @@ var rows = []row{
 	{"call-rust", (*bench).rustCall},
 	{"call-go", (*bench).goCall},
 	{"files", (*bench).files},
+	{"scans", (*bench).scans},
 	{"idle", (*bench).idle},
 	{"throughput", (*bench).throughput},
 }
@@ -46,6 +47,7 @@ const durability = `How durable each is
              invokes the thread again. Its tool is a Python function, with no sandbox.
   Promptise  Entries are appended to a file without a sync; only its separate checkpoint
              file is synced. Its offline engine works out the state, and resumes no agent.
+  Git        Its objects and index are not synced, which is its default. A scan's are.
   Extism     Variables are in memory, for both hosts. Its calls have no time limit here.
 `
 
