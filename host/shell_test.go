@@ -127,6 +127,9 @@ func TestARewindGivesTheTreeThatCommandsFound(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 6))
 			a := newShell(t, "")
+			// Symlinks lead here, and no scan or restore may follow one.
+			outside := filepath.Dir(a.write("outside/a", "not the agent's"))
+			untouched := a.tree("outside")
 			a.ok(os.Chmod(a.write("work/d/a", "there\r\nbefore\x00"), 0o755))
 			pick := func(from ...string) string { return from[random.IntN(len(from))] }
 			path := func() string { return pick("a", "b", "d", "e", "d/a", "d/b", "e/a", "d/e", "d/e/a", "'a b\n'") }
@@ -135,8 +138,8 @@ func TestARewindGivesTheTreeThatCommandsFound(t *testing.T) {
 				trees = append(trees, a.tree("work"))
 				var script string
 				for range 7 {
-					script += strings.NewReplacer("P", path(), "Q", path(), "N", fmt.Sprint(random.IntN(9))).Replace(pick(
-						"echo N >P", "echo N >>P", `printf '\0N' >P`, ": >P", "mkdir -p P", "mkdir -p P", "rm -rf P", "mv P Q", "cp -a P Q", "ln -s Q P", "ln -sfn /usr P",
+					script += strings.NewReplacer("P", path(), "Q", path(), "O", outside, "N", fmt.Sprint(random.IntN(9))).Replace(pick(
+						"echo N >P", "echo N >>P", `printf '\0N' >P`, ": >P", "mkdir -p P", "mkdir -p P", "rm -rf P", "mv P Q", "cp -a P Q", "ln -s Q P", "ln -sfn O P",
 						"chmod 700 P", "chmod 755 P", "sed -i s/N/x/ P", "touch -r P /tmp/t && echo N >P && touch -r /tmp/t P",
 					)) + "\n"
 				}
@@ -149,6 +152,7 @@ func TestARewindGivesTheTreeThatCommandsFound(t *testing.T) {
 				// What an operation wrote is never put down to the next command.
 				a.equal(a.say(commandCall("true")).Files, "[]")
 			}
+			a.equal(a.tree("outside"), untouched)
 		})
 	}
 }

@@ -64,7 +64,7 @@ const (
 func (f *fold) arrive(v tree.Version) {
 	f.have = v
 	if !f.kept && same(v, f.origin) {
-		f.want, f.conflict = v, ""
+		f.want, f.conflict = f.origin, ""
 	}
 }
 

@@ -114,6 +114,7 @@ func (w *Workspace) judge(h tree.History, blobs Blobs) (*verdict, error) {
 	first := h.Steps[0].Before
 	v := &verdict{fold: fold{name: h.Path, blobs: blobs, made: Contents{}}}
 	onlyDirs := !slices.ContainsFunc(h.Steps, func(s tree.Step) bool { return s.Before.IsFile() || s.After.IsFile() })
+	last, kept := h.Steps[len(h.Steps)-1].After, slices.ContainsFunc(h.Steps, func(s tree.Step) bool { return s.Keep })
 	disk, content, err := w.look(h.Path)
 	if isObstacle(err) {
 		if !onlyDirs {
@@ -130,8 +131,8 @@ func (w *Workspace) judge(h tree.History, blobs Blobs) (*verdict, error) {
 	}
 	// A file is in a directory's way only if the directory is to come back.
 	if onlyDirs && (!disk.IsFile() || !first.Dir) {
-		if !disk.IsFile() && !slices.ContainsFunc(h.Steps, func(s tree.Step) bool { return s.Keep }) {
-			v.want = wantedDir(first, h.Steps[len(h.Steps)-1].After, disk)
+		if !disk.IsFile() && !kept {
+			v.want = wantedDir(first, last, disk)
 		}
 		return v, nil
 	}
@@ -143,6 +144,10 @@ func (w *Workspace) judge(h tree.History, blobs Blobs) (*verdict, error) {
 	}
 	if v.want.Dir && disk.Dir {
 		v.want = disk
+		// A directory that was a file in between gets its mode back too.
+		if first.Dir && !kept {
+			v.want = wantedDir(first, last, disk)
+		}
 	}
 	maps.DeleteFunc(v.made, func(hash string, _ []byte) bool { return hash != disk.Hash && hash != v.want.Hash })
 	return v, nil

@@ -190,3 +190,17 @@ func TestAnUnknownConflictsOption(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestADirectoryThatWasAFileInBetweenGetsItsModeBack(t *testing.T) {
+	f := setUp(t, files{"file": "x", "dir/": ""})
+	private, usual, file := tree.Version{Dir: true, Mode: 0o700}, tree.Version{Dir: true, Mode: dirMode}, f.version("x")
+	for name, steps := range map[string][]tree.Step{
+		"dir":  {{Before: private, After: file}, {Before: file, After: usual}},
+		"file": {{Before: private, After: usual}, {Before: usual, After: file}},
+	} {
+		r, err := f.w.Resolve([]tree.History{{Path: name, Steps: steps}}, Options{}, f.blobs)
+		if f.must(err); len(r.Changes) != 1 || r.Changes[0].After != private {
+			t.Errorf("%s: got %+v", name, r.Changes)
+		}
+	}
+}

@@ -88,7 +88,7 @@ func TestOnlyTheWorkspaceAndHomeAreOpen(t *testing.T) {
 	p.expect(true, "echo x >new && mkdir d && mv new d/", "echo kept >~/cache", "grep -q kept ~/cache", "touch /tmp/t", "test ! -e /tmp/t",
 		"test -s .git/HEAD", "test -s ../lib/x", "touch conf/db/other", "env", "cat .env node_modules/deep/k.PEM conf/db/key")
 	p.expect(false, "cat ../beside", "cat secrets/a", "cat .unstitch/journal.db", "echo >../lib/x", "echo >.env", "rm .env", "touch secrets/b",
-		"echo >.git/HEAD", "mv .git g", "touch .unstitch/x", "echo >other.agent", "echo >tool.wasm", "mv conf c", "mv conf/db conf/d", "touch /new")
+		"echo >.git/HEAD", "mv .git g", "touch .unstitch/x", "echo >other.agent", "echo >tool.wasm", "mv conf c", "mv conf/db conf/d", "test -w /")
 	if content, err := os.ReadFile(filepath.Join(p.work, "d/new")); string(content) != "x\n" {
 		t.Errorf("got %q, %v", content, err)
 	}
