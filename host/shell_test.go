@@ -60,6 +60,20 @@ func TestAFailedCommandsWritesAreJournaled(t *testing.T) {
 	}
 }
 
+func TestASecretInAFileShowsInNoDiff(t *testing.T) {
+	a := newShell(t, "env: {KEY: '${PAY_KEY}'}")
+	a.sh(`echo "key=$KEY" >f`)
+	patch := must(a.Run(a.ctx, "a", 1, host.RunQuery{Diff: true}))(a.world).Changes[0].Diff
+	a.contains(patch, "+key=[REDACTED]\n")
+	_, steps, err := a.Steps(a.ctx, "a", 1, 0, 0)
+	a.ok(err)
+	var shown string
+	for _, step := range steps {
+		shown += step.Diff
+	}
+	a.equal(shown, patch)
+}
+
 func TestACommandThatIsCutShortIsJournaledAndNotRunAgain(t *testing.T) {
 	long(t)
 	a := newShell(t, "")

@@ -6,14 +6,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/aymanbagabas/go-udiff"
-
 	"github.com/unstitch-dev/unstitch/internal/engine"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/rewind"
 	"github.com/unstitch-dev/unstitch/internal/span"
-	"github.com/unstitch-dev/unstitch/internal/tree"
-	"github.com/unstitch-dev/unstitch/internal/workspace/merge"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
@@ -27,7 +23,7 @@ type Step struct {
 	Target *Entry `json:"target,omitempty"`
 	// Effect is an effect as it stands now.
 	Effect *Effect `json:"effect,omitempty"`
-	// Diff is a file_change as a unified diff, or a line that says why there is none.
+	// Diff is a file_change as a patch in git's format, or a line that says why there is none.
 	Diff string `json:"diff,omitempty"`
 }
 
@@ -35,7 +31,7 @@ type Step struct {
 // an exclusive bound on seq, or zero. A limit of zero means 50.
 func (h *Host) Timeline(ctx context.Context, name string, before int64, limit int) ([]Step, error) {
 	return read(ctx, h, name, func(tx *journal.Snapshot) ([]Step, error) {
-		return asSteps(tx, tx.Milestones(cmp.Or(before, journal.End), page(limit))), nil
+		return h.asSteps(tx, tx.Milestones(cmp.Or(before, journal.End), page(limit))), nil
 	})
 }
 
@@ -48,14 +44,14 @@ func (h *Host) Steps(ctx context.Context, name string, number, after int64, limi
 		}
 		stored, _ := tx.Run(number)
 		run = tx.Describe(stored)
-		return asSteps(tx, tx.Steps(stored, after, page(limit))), nil
+		return h.asSteps(tx, tx.Steps(stored, after, page(limit))), nil
 	})
 	return run, steps, err
 }
 
-func asSteps(tx *journal.Snapshot, entries []Entry) []Step {
+func (h *Host) asSteps(tx *journal.Snapshot, entries []Entry) []Step {
 	steps := make([]Step, len(entries))
-	differ := differ{tx: tx, left: maxDiffed}
+	differ := h.engine.Differ(tx)
 	for i, e := range tx.Mark(entries) {
 		step := &steps[i]
 		step.Entry = e
@@ -75,7 +71,11 @@ func asSteps(tx *journal.Snapshot, entries []Entry) []Step {
 				step.Effect = new(engine.ShowEffect(tx, effect))
 			}
 		case record.TypeFileChange:
-			step.Diff = differ.diff(journal.Data[record.FileChange](tx, e).Change)
+			patch, omitted := differ.Patch(journal.Data[record.FileChange](tx, e).Change)
+			step.Diff = patch
+			if omitted != "" {
+				step.Diff = "Not shown, because " + omitted + "\n"
+			}
 		default:
 		}
 	}
@@ -95,43 +95,6 @@ func takenBack(tx *journal.Snapshot, e Entry) bool {
 		}
 	}
 	return true
-}
-
-// maxDiffed is how many bytes of files are compared for one list of steps.
-const maxDiffed = 4 << 20
-
-type differ struct {
-	tx   *journal.Snapshot
-	left int
-}
-
-func (d *differ) diff(change tree.Change) string {
-	const tooMuch = "Not compared, since the files of these steps hold more than 4 MiB\n"
-	if change.Before.Hash == change.After.Hash {
-		return ""
-	}
-	if d.left < 0 {
-		return tooMuch
-	}
-	var sides [2][]byte
-	for i, version := range []tree.Version{change.Before, change.After} {
-		if !version.IsFile() {
-			continue
-		}
-		content, err := d.tx.Blob(version.Hash)
-		if err != nil {
-			return "Not compared: " + err.Error() + "\n"
-		}
-		sides[i] = content
-		d.left -= len(content)
-	}
-	switch {
-	case !merge.IsText(sides[0]) || !merge.IsText(sides[1]):
-		return "Binary files differ\n"
-	case d.left < 0:
-		return tooMuch
-	}
-	return udiff.Unified("a/"+change.Path, "b/"+change.Path, string(sides[0]), string(sides[1]))
 }
 
 // maxReviewed is how many runs each list of a [Review] holds.

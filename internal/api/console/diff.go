@@ -41,6 +41,10 @@ func parseDiff(name, unified string) fileDiff {
 		case strings.HasPrefix(text, "@@ "):
 			inHunk = true
 			old, next = hunkStart(text)
+		case strings.HasPrefix(text, "diff --git "):
+			// A file that became a symlink has two of these.
+			inHunk = false
+			continue
 		case !inHunk && (strings.HasPrefix(text, "--- ") || strings.HasPrefix(text, "+++ ")):
 			continue
 		case !inHunk:

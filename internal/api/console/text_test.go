@@ -81,7 +81,7 @@ func TestAnArgumentThatIsGivenTwiceIsShownTwice(t *testing.T) {
 }
 
 func TestDiff(t *testing.T) {
-	d := parseDiff("a.sql", "old mode 0644\n--- a/a.sql\n+++ b/a.sql\n@@ -7,2 +9,2 @@\n same\n--- a comment\n+++ b\n\\ No newline at end of file\n")
+	d := parseDiff("a.sql", "diff --git a/a.sql b/a.sql\nold mode 0644\n--- a/a.sql\n+++ b/a.sql\n@@ -7,2 +9,2 @@\n same\n--- a comment\n+++ b\n\\ No newline at end of file\n")
 	var got []string
 	for _, line := range d.Lines {
 		got = append(got, fmt.Sprint(line.Kind, " ", line.Old, line.New, " ", shown(line.HTML)))
