@@ -72,10 +72,14 @@ func (p *Proxy) serve(client net.Conn, target string) {
 		return
 	}
 	born, answered := p.generation.Load(), make(chan struct{})
+	var deaf atomic.Bool
 	go func() {
 		defer close(answered)
 		defer client.Close()
 		p.carry(server, born, func(message []byte) bool {
+			if deaf.Load() {
+				return false
+			}
 			_, err := client.Write(message)
 			return err == nil
 		})
@@ -99,10 +103,12 @@ func (p *Proxy) serve(client net.Conn, target string) {
 		if loss == LateCommit {
 			p.late <- func() { finish(message) }
 		}
-		_ = client.Close()
 		if loss == LostAnswer {
+			// The client is cut off only once the commit stands, or it could ask first and win.
+			deaf.Store(true)
 			finish(message)
 		}
+		_ = client.Close()
 		return false
 	})
 	if loss != LateCommit {
