@@ -12,6 +12,7 @@ import (
 	extism "github.com/extism/go-sdk"
 
 	"github.com/unstitch-dev/unstitch/bench/internal/report"
+	"github.com/unstitch-dev/unstitch/bench/internal/tools"
 	"github.com/unstitch-dev/unstitch/internal/guest"
 	"github.com/unstitch-dev/unstitch/internal/tree"
 	"github.com/unstitch-dev/unstitch/plugins"
@@ -22,11 +23,11 @@ const guestTool, guestInput = "count", `{"key":"n"}`
 
 func (b *bench) rustCall() error {
 	const target = "wasm32-unknown-unknown"
-	dir, err := cacheDir("cargo")
+	dir, err := tools.CacheDir("cargo")
 	if err != nil {
 		return err
 	}
-	if err := b.command(nil, "cargo", "build", "--quiet", "--release", "--manifest-path", "guests/rust/Cargo.toml", "--target", target, "--target-dir", dir); err != nil {
+	if err := tools.Run(b.ctx, nil, "cargo", "build", "--quiet", "--release", "--manifest-path", "guests/rust/Cargo.toml", "--target", target, "--target-dir", dir); err != nil {
 		return fmt.Errorf("it needs Rust with the target %s: %w", target, err)
 	}
 	return b.isolatedCall("Rust", filepath.Join(dir, target, "release", "count.wasm"), 10, b.size(200, 30))
@@ -34,7 +35,7 @@ func (b *bench) rustCall() error {
 
 func (b *bench) goCall() error {
 	file := filepath.Join(b.scratch, "count.wasm")
-	if err := b.command([]string{"GOOS=wasip1", "GOARCH=wasm"}, "go", "build", "-buildmode=c-shared", "-ldflags=-s -w", "-o", file, "./guests/go"); err != nil {
+	if err := tools.Run(b.ctx, []string{"GOOS=wasip1", "GOARCH=wasm"}, "go", "build", "-buildmode=c-shared", "-ldflags=-s -w", "-o", file, "./guests/go"); err != nil {
 		return err
 	}
 	return b.isolatedCall("Go", file, 1.3, b.size(30, 10))

@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
-	"strings"
 
 	"github.com/unstitch-dev/unstitch/bench/internal/report"
 )
@@ -46,17 +45,7 @@ func (b *bench) idleChild() error {
 	if _, err := b.newCrowd(b.idleAgents()); err != nil {
 		return err
 	}
-	status, err := os.ReadFile("/proc/self/status")
-	if err != nil {
-		return fmt.Errorf("it needs Linux: %w", err)
-	}
-	for _, field := range []string{"VmRSS:", "VmHWM:"} {
-		_, rest, _ := strings.Cut(string(status), field)
-		var kibibytes int64
-		if _, err := fmt.Sscan(rest, &kibibytes); err != nil {
-			return fmt.Errorf("%s %w", field, err)
-		}
-		fmt.Println(kibibytes << 10)
-	}
-	return nil
+	resident, peak, err := memory(os.Getpid())
+	fmt.Println(resident, peak)
+	return err
 }

@@ -41,7 +41,7 @@ func (b *bench) langGraph() (err error) {
 	if err != nil {
 		return err
 	}
-	if err := b.raceTurns("A turn at the start", report.Target{}, a, forms, 2); err != nil {
+	if err := b.raceTurns("A turn at the start", report.Target{Bound: 0.625, AtLeast: true}, a, forms, 2); err != nil {
 		return err
 	}
 
@@ -57,13 +57,11 @@ func (b *bench) langGraph() (err error) {
 		return err
 	}
 	title := fmt.Sprintf("A turn at %s turns", count(turns))
-	if err := b.raceTurns(title, report.Target{Bound: 5, AtLeast: true}, a, forms, b.size(10, 3)); err != nil {
+	if err := b.raceTurns(title, report.Target{Bound: 6, AtLeast: true}, a, forms, b.size(10, 3)); err != nil {
 		return err
 	}
 	after, err := databaseBytes(forms[0].file)
-	weight := &b.results[len(b.results)-2]
-	weight.Notes = append(weight.Notes, fmt.Sprintf("LangGraph's default form is left out: by then it adds %s a turn.",
-		report.Bytes.Format((after-before)/float64(forms[0].turns-turns))))
+	b.note("By then LangGraph's default form adds %s a turn, so its bytes are left out.", report.Bytes.Format((after-before)/float64(forms[0].turns-turns)))
 	return err
 }
 
@@ -106,7 +104,7 @@ func grow(turns int, a *agent, forms []*form) error {
 	})
 }
 
-// weigh compares what the journal has grown by. Ours names it and Temporal's database.
+// weigh compares what the stores have grown by. Ours names the journal and Temporal's database.
 func (b *bench) weigh(turns int, ours []string, empty []float64, forms []*form) error {
 	files := slices.Clone(ours)
 	for _, f := range forms {
@@ -122,12 +120,13 @@ func (b *bench) weigh(turns int, ours []string, empty []float64, forms []*form) 
 	}
 	best, others := report.Least(theirs)
 	b.results = append(b.results, report.Result{
-		Title: fmt.Sprintf("Journal bytes at %s turns: times smaller than LangGraph's best form", count(turns)),
-		Unit:  report.Bytes, Target: report.Target{Bound: 7, AtLeast: true},
-		Over: best, Under: figure("what the turns added to Unstitch's journal, with its search index", now[0]-empty[0]),
+		Title: fmt.Sprintf("Both stores' bytes at %s turns: times smaller than LangGraph's best form", count(turns)),
+		Unit:  report.Bytes, Target: report.Target{Bound: 2.5, AtLeast: true},
+		Over: best, Under: figure("what the turns added to both of Unstitch's stores", now[0]-empty[0]+now[1]-empty[1]),
 		Others: append(others,
+			figure("what they added to the journal, with its search index", now[0]-empty[0]),
 			figure("Unstitch's journal before the first turn, with its plugin", empty[0]),
-			figure("what the turns added to Temporal's database", now[1]-empty[1])),
+			figure("what they added to Temporal's database", now[1]-empty[1])),
 	})
 	return nil
 }

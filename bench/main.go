@@ -35,6 +35,13 @@ var rows = []row{
 	{"scans", (*bench).scans},
 	{"idle", (*bench).idle},
 	{"throughput", (*bench).throughput},
+	{"waiting", (*bench).waiting},
+	{"threads-idle", on(false, (*bench).idleThreads)},
+	{"threads-active", on(false, (*bench).activeThreads)},
+	{"threads-revert", on(false, (*bench).incident)},
+	{"threads-idle-pg", on(true, (*bench).idleThreads)},
+	{"threads-active-pg", on(true, (*bench).activeThreads)},
+	{"threads-revert-pg", on(true, (*bench).incident)},
 }
 
 const durability = `How durable each is
@@ -53,8 +60,8 @@ const durability = `How durable each is
 
 // options holds the flags.
 type options struct {
-	quick                      bool
-	rows, dir, chart, profiles string
+	quick                                bool
+	rows, dir, chart, profiles, postgres string
 }
 
 func main() {
@@ -64,6 +71,7 @@ func main() {
 	flag.StringVar(&opts.dir, "dir", "", "the `directory` whose disk is measured (default: the temporary one)")
 	flag.StringVar(&opts.chart, "chart", "chart.svg", "the `file` for the chart")
 	flag.StringVar(&opts.profiles, "cpuprofile", "", "a `directory` for CPU profiles of the measured rounds, one for each result")
+	flag.StringVar(&opts.postgres, "postgres", "", "the `URL` of a PostgreSQL user who may create databases, for the rows that end in -pg")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)

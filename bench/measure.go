@@ -107,6 +107,12 @@ func (b *bench) compare(result report.Result, rounds int, over, under side) erro
 	return err
 }
 
+// note adds a line to the last result.
+func (b *bench) note(format string, args ...any) {
+	last := &b.results[len(b.results)-1]
+	last.Notes = append(last.Notes, fmt.Sprintf(format, args...))
+}
+
 func (b *bench) profile() (stop func(), err error) {
 	if b.profiles == "" {
 		return func() {}, nil

@@ -1,12 +1,13 @@
 package main
 
 import (
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+
+	"github.com/unstitch-dev/unstitch/bench/internal/tools"
 )
 
 const requirements = "peers/requirements.txt"
@@ -19,7 +20,7 @@ type peer struct {
 }
 
 func (b *bench) startPeer(program string, args ...string) (*peer, error) {
-	python, err := b.python()
+	python, err := tools.Python(b.ctx, requirements)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +40,13 @@ func (b *bench) startPeer(program string, args ...string) (*peer, error) {
 	}
 	b.onClose(cmd.Wait)
 	b.onClose(in.Close)
-	return &peer{requests: json.NewEncoder(in), answers: json.NewDecoder(out)}, nil
+	p := &peer{requests: json.NewEncoder(in), answers: json.NewDecoder(out)}
+	var all []any
+	for n := range replies {
+		all = append(all, reply(n))
+	}
+	_, err = p.call("learn", all...)
+	return p, err
 }
 
 // call returns the seconds that an operation took, by the peer's own clock.
@@ -69,43 +76,4 @@ func (p *peer) seed(turns int) error {
 	}
 	_, err := p.call("seed", messages...)
 	return err
-}
-
-// python returns an interpreter that has the peers, and installs them the first time.
-func (b *bench) python() (string, error) {
-	pins, err := os.ReadFile(requirements)
-	if err != nil {
-		return "", err
-	}
-	dir, err := cacheDir(fmt.Sprintf("python-%.6x", sha256.Sum256(pins)))
-	if err != nil {
-		return "", err
-	}
-	python, done := filepath.Join(dir, "bin", "python"), filepath.Join(dir, "installed")
-	if _, err := os.Stat(done); err == nil {
-		return python, nil
-	}
-	fmt.Fprintln(os.Stderr, "installing the peers in", dir)
-	if err := b.command(nil, "python3", "-m", "venv", "--clear", dir); err != nil {
-		return "", err
-	}
-	if err := b.command(nil, python, "-m", "pip", "install", "--quiet", "--requirement", requirements); err != nil {
-		return "", err
-	}
-	return python, os.WriteFile(done, nil, 0o644)
-}
-
-func cacheDir(name string) (string, error) {
-	dir, err := os.UserCacheDir()
-	return filepath.Join(dir, "unstitch-bench", name), err
-}
-
-// command runs a program, and shows its output only in an error.
-func (b *bench) command(env []string, program string, args ...string) error {
-	cmd := exec.CommandContext(b.ctx, program, args...)
-	cmd.Env = append(os.Environ(), env...)
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w\n%s", cmd, err, out)
-	}
-	return nil
 }

@@ -18,18 +18,27 @@ func (a *agent) apply(op host.Operation) (result host.Result, seconds float64, e
 	return result, seconds, err
 }
 
-func (b *bench) rewind() error {
+func (b *bench) rewind() (err error) {
 	sizes := []int{b.size(1_000_000, 20_000), 1000}
 	var sides []side
+	var a *agent
 	for _, entries := range sizes {
-		a, err := b.newAgent(entries/turnEntries, "")
-		if err != nil {
+		if a, err = b.newAgent(entries/turnEntries, ""); err != nil {
 			return err
 		}
 		sides = append(sides, side{fmt.Sprintf("a rewind, from %s entries on", count(entries)), 3, a.rewindLastRun})
 	}
 	title := fmt.Sprintf("A live rewind of the last run at %s entries, against one at %s", count(sizes[0]), count(sizes[1]))
-	return b.compare(report.Result{Title: title, Target: report.Target{Bound: 1.5}}, 11, sides[0], sides[1])
+	if err := b.compare(report.Result{Title: title, Target: report.Target{Bound: 1.5}}, 11, sides[0], sides[1]); err != nil {
+		return err
+	}
+	turn, err := b.temporalBytesOf(a.turn)
+	if err != nil {
+		return err
+	}
+	both, err := b.temporalBytesOf(a.rewindLastRun)
+	b.note("A turn adds %s to Temporal's database, and a rewind %s.", report.Bytes.Format(turn), report.Bytes.Format(both-turn))
+	return err
 }
 
 func (a *agent) rewindLastRun() (float64, error) {
@@ -62,7 +71,7 @@ func (b *bench) promptise() error {
 	ours := side{"Unstitch, live", 3, func() (float64, error) { return a.rewindTo(middle) }}
 	return b.compare(report.Result{
 		Title:  fmt.Sprintf("Plan and apply to the middle of %s entries: times faster than Promptise", count(entries)),
-		Target: report.Target{Bound: 100, AtLeast: true},
+		Target: report.Target{Bound: 120, AtLeast: true},
 	}, 3, theirs, ours)
 }
 
@@ -125,7 +134,7 @@ func fill(workspace string, files int) error {
 func (a *agent) undoFiles() (float64, error) {
 	a.turns++
 	text, _, _ := message(a.turns)
-	if _, err := a.ask("write " + text); err != nil {
+	if err := a.ask("write "+text, "Written."); err != nil {
 		return 0, err
 	}
 	result, seconds, err := a.apply(host.Undo(1))

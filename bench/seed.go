@@ -23,7 +23,8 @@ func (a *agent) seed(turns int) error {
 	if err := a.Close(); err != nil {
 		return err
 	}
-	if err := a.writeTurns(turns - 1); err != nil {
+	a.turns = turns - 1
+	if err := a.writeBatches("sqlite", a.data(), a.name, a.turns, writeTurn); err != nil {
 		return err
 	}
 	if err := a.open(filepath.Base(a.home) + "-seeded"); err != nil {
@@ -35,25 +36,24 @@ func (a *agent) seed(turns int) error {
 	return a.checkSeed()
 }
 
-func (a *agent) writeTurns(turns int) error {
-	const perCommit = 2000
-	where, err := dsn.Parse("sqlite", a.data())
+// writeBatches calls write for each number from 1 to total, in large transactions on one process.
+func (b *bench) writeBatches(address, data, name string, total int, write func(tx *journal.Tx, n int) error) error {
+	const perCommit = 1000
+	where, err := dsn.Parse(address, data)
 	if err != nil {
 		return err
 	}
-	store, err := journal.Open(a.ctx, &where)
+	store, err := journal.Open(b.ctx, &where)
 	if err != nil {
 		return err
 	}
-	for a.turns < turns && err == nil {
-		last := min(a.turns+perCommit, turns)
-		err = store.Write(a.ctx, a.name, func(tx *journal.Tx) (err error) {
-			for n := a.turns + 1; n <= last && err == nil; n++ {
-				err = writeTurn(tx, n)
+	for done := 0; done < total && err == nil; done += perCommit {
+		err = store.Write(b.ctx, name, func(tx *journal.Tx) (err error) {
+			for n := done + 1; n <= min(done+perCommit, total) && err == nil; n++ {
+				err = write(tx, n)
 			}
 			return err
 		})
-		a.turns = last
 	}
 	return errors.Join(err, store.Close())
 }
@@ -80,7 +80,7 @@ func writeTurn(tx *journal.Tx, n int) error {
 	if err := process.EndCall(tx, 0, record.ToolResult{Tool: tool, Result: fmt.Appendf(nil, `{"updated":%q}`, key)}); err != nil {
 		return err
 	}
-	return process.CompleteRun(tx, record.Reply{Response: text + text})
+	return process.CompleteRun(tx, record.Reply{Response: reply(n)})
 }
 
 // checkSeed holds the last seeded turn against the real one after it.

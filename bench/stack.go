@@ -4,17 +4,15 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"sync"
 
 	"go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/log"
 	_ "modernc.org/sqlite" // For databaseBytes.
 
+	"github.com/unstitch-dev/unstitch/bench/internal/tools"
 	"github.com/unstitch-dev/unstitch/host"
-	"github.com/unstitch-dev/unstitch/host/embedded"
 )
 
 // temporal returns a client of the row's embedded server, which is on disk.
@@ -22,16 +20,11 @@ func (b *bench) temporal() (client.Client, error) {
 	if b.client != nil {
 		return b.client, nil
 	}
-	server, err := embedded.Start(b.ctx, embedded.Options{Dir: b.scratch, NoUI: true})
+	c, stop, err := tools.Temporal(b.ctx, b.scratch)
 	if err != nil {
 		return nil, err
 	}
-	b.onClose(server.Close)
-	c, err := client.DialContext(b.ctx, client.Options{HostPort: server.Address(), Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))})
-	if err != nil {
-		return nil, err
-	}
-	b.onClose(func() error { c.Close(); return nil })
+	b.onClose(stop)
 	b.client = c
 	return c, nil
 }
@@ -50,7 +43,7 @@ func (b *bench) newSite() (*site, error) {
 		return nil, err
 	}
 	s := &site{bench: b, home: home}
-	return s, errors.Join(os.WriteFile(filepath.Join(home, "model.yaml"), []byte(script), 0o644), s.open(filepath.Base(home)))
+	return s, errors.Join(os.WriteFile(filepath.Join(home, "model.yaml"), []byte(script()), 0o644), s.open(filepath.Base(home)))
 }
 
 func (s *site) data() string { return filepath.Join(s.home, "data") }
@@ -116,22 +109,20 @@ func (b *bench) newCrowd(n int) ([]*agent, error) {
 	})
 }
 
-func (a *agent) ask(text string) (host.Run, error) {
+func (a *agent) ask(text, reply string) error {
 	run, err := a.Ask(a.ctx, a.name, text)
-	if err == nil && (run.Response != text+text || len(run.Tools) == 0) {
-		err = fmt.Errorf("run %d is %s, with the tools %q and the reply %q: %s", run.Number, run.Status, run.Tools, run.Response, run.Error)
+	if err != nil {
+		return err
 	}
-	return run, err
+	return checkTurn(run, reply)
 }
 
 // turn takes the next turn, and returns the seconds from sending to the reply.
 func (a *agent) turn() (float64, error) {
 	a.turns++
 	text, _, _ := message(a.turns)
-	return timed(func() error {
-		_, err := a.ask(text)
-		return err
-	})
+	want := reply(a.turns)
+	return timed(func() error { return a.ask(text, want) })
 }
 
 func together(n int, work func(i int) error) error {
@@ -154,4 +145,19 @@ func databaseBytes(path string) (size float64, err error) {
 	defer db.Close()
 	err = db.QueryRow(`SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size`).Scan(&size)
 	return size, err
+}
+
+// temporalBytesOf returns what each of some samples adds to Temporal's database.
+func (b *bench) temporalBytesOf(sample func() (float64, error)) (float64, error) {
+	const samples = 100
+	path := filepath.Join(b.scratch, "temporal.db")
+	before, err := databaseBytes(path)
+	for i := 0; i < samples && err == nil; i++ {
+		_, err = sample()
+	}
+	if err != nil {
+		return 0, err
+	}
+	after, err := databaseBytes(path)
+	return (after - before) / samples, err
 }

@@ -48,7 +48,7 @@ func (b *bench) bare() error {
 	}
 	theirs := side{"the bare workflow, from its start to its result", ours.batch, func() (float64, error) { return timed(execute) }}
 	title := "A turn, against a bare Temporal workflow of three empty activities"
-	return b.compare(report.Result{Title: title, Target: report.Target{Bound: 1.5}}, 15, ours, theirs)
+	return b.compare(report.Result{Title: title, Target: report.Target{Bound: 0.55}}, 15, ours, theirs)
 }
 
 func (b *bench) throughput() error {
@@ -80,7 +80,7 @@ func (b *bench) throughput() error {
 	})
 	return b.compare(report.Result{
 		Title: fmt.Sprintf("Throughput with %d busy agents, against the bare workflow", n),
-		Unit:  report.PerSecond, Target: report.Target{Bound: 0.6, AtLeast: true},
+		Unit:  report.PerSecond, Target: report.Target{Bound: 3, AtLeast: true},
 	}, 5, ours, rate("bare workflows", func(int) error { return execute() }))
 }
 

@@ -5,9 +5,12 @@ import sys
 import time
 from collections.abc import Callable
 
+REPLIES: list[str] = []
+
 
 def serve(**operations: Callable[..., object]) -> None:
     """Answer each request with the seconds that it took, so the pipe is not timed."""
+    operations["learn"] = lambda *replies: REPLIES.extend(replies)
     for line in sys.stdin:
         request = json.loads(line)
         operation = operations[request["op"]]
@@ -18,5 +21,5 @@ def serve(**operations: Callable[..., object]) -> None:
 
 def script(message: str) -> tuple[str, str, str]:
     """Return the key and value that the model writes for a message, and its reply."""
-    key, value, _ = message.split(" ", 2)
-    return key, value, message + message
+    key, value, reply, _ = message.split(" ", 3)
+    return key, value, REPLIES[int(reply.removeprefix("r"))]

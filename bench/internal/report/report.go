@@ -18,6 +18,8 @@ const (
 	Seconds Unit = iota
 	Bytes
 	PerSecond
+	Cores
+	Count
 )
 
 // Series is one side's figure in each round.
@@ -122,6 +124,10 @@ func (u Unit) Format(v float64) string {
 	switch u {
 	case PerSecond:
 		return digits(v) + "/s"
+	case Cores:
+		return digits(v*100) + "% of a core"
+	case Count:
+		return fmt.Sprint(v)
 	case Seconds:
 		names, v = []string{"µs", "ms", "s"}, v*1e6
 	}

@@ -1,0 +1,52 @@
+// Package tools installs and runs what the benchmarks need besides Go.
+package tools
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+)
+
+// Python returns an interpreter that has the packages of a requirements file, and
+// installs them the first time.
+func Python(ctx context.Context, requirements string) (string, error) {
+	pins, err := os.ReadFile(requirements)
+	if err != nil {
+		return "", fmt.Errorf("the benchmarks run in their own directory, as with `go -C bench run`: %w", err)
+	}
+	dir, err := CacheDir(fmt.Sprintf("python-%.6x", sha256.Sum256(pins)))
+	if err != nil {
+		return "", err
+	}
+	python, done := filepath.Join(dir, "bin", "python"), filepath.Join(dir, "installed")
+	if _, err := os.Stat(done); err == nil {
+		return python, nil
+	}
+	fmt.Fprintln(os.Stderr, "installing", requirements, "in", dir)
+	if err := Run(ctx, nil, "python3", "-m", "venv", "--clear", dir); err != nil {
+		return "", err
+	}
+	if err := Run(ctx, nil, python, "-m", "pip", "install", "--quiet", "--requirement", requirements); err != nil {
+		return "", err
+	}
+	return python, os.WriteFile(done, nil, 0o644)
+}
+
+// CacheDir names a directory that outlasts a run.
+func CacheDir(name string) (string, error) {
+	dir, err := os.UserCacheDir()
+	return filepath.Join(dir, "unstitch-bench", name), err
+}
+
+// Run runs a program with more variables, and shows its output only in an error.
+func Run(ctx context.Context, env []string, program string, args ...string) error {
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Env = append(os.Environ(), env...)
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", cmd, err, out)
+	}
+	return nil
+}
