@@ -65,13 +65,13 @@ func run(ctx context.Context, every int) (err error) {
 	defer server.Close()
 	s.modelURL = server.URL
 
-	client, stopTemporal, err := tools.Temporal(ctx, dir)
+	client, stopTemporal, err := tools.Temporal(ctx, "")
 	if err != nil {
 		return err
 	}
 	defer closing(stopTemporal)
 	noSecrets := func(string) (string, bool) { return "", false }
-	if s.host, err = host.Open(ctx, host.Options{Client: client, DataDir: dir, Secrets: noSecrets}); err != nil {
+	if s.host, err = host.Open(ctx, host.Options{Client: client, Secrets: noSecrets}); err != nil {
 		return err
 	}
 	defer closing(s.host.Close)

@@ -11,7 +11,7 @@ import (
 	"github.com/unstitch-dev/unstitch/host/embedded"
 )
 
-// Temporal starts the embedded server, with its database in dir, and returns a client of it.
+// Temporal starts the embedded server, with its database in dir or else in memory, and returns a client of it.
 func Temporal(ctx context.Context, dir string) (c client.Client, stop func() error, err error) {
 	server, err := embedded.Start(ctx, embedded.Options{Dir: dir, NoUI: true})
 	if err != nil {
