@@ -164,7 +164,8 @@ func TestAWebhookAndAWorkspaceForEachThread(t *testing.T) {
 plugins: [{wasm: "builtin:files", files: write}]
 triggers: [{type: webhook, webhook_port: 0, thread: "c-{{payload.customer.id}}"}]`)
 	post := func(body string) int {
-		resp := must(http.Post(a.status().Webhooks[0], "application/json", strings.NewReader(body)))(w)
+		resp, err := http.Post(a.status().Webhooks[0], "application/json", strings.NewReader(body))
+		w.ok(err)
 		w.ok(resp.Body.Close())
 		return resp.StatusCode
 	}

@@ -76,7 +76,7 @@ func TestTokensAreCountedByRunAndDayAndBoundedAcrossThreads(t *testing.T) {
 	first := agent{w, "p/one"}.say("set a to 1")
 	second := a.say("hello")
 	a.apply(host.Undo(1))
-	w.equal(w.heard("run.completed").Tokens.InputTokens > 0, true)
+	w.equal(w.heard("run.completed").InputTokens > 0, true)
 	days := must(w.Usage(w.ctx, "p", 2))(w)
 	var sum host.DayUsage
 	for _, d := range days {

@@ -33,11 +33,12 @@ func (a *app) searchCommand() *cobra.Command {
 					}
 					a.out.Entry(m.Entry, text)
 				}
-				if len(matches) == 0 {
+				switch {
+				case len(matches) == 0:
 					a.out.Linef("Nothing matches.")
-				} else if len(matches) == q.Limit && q.AllThreads {
+				case len(matches) == q.Limit && q.AllThreads:
 					a.notes.Linef("For more, add: --before %d", matches[0].Cursor)
-				} else if len(matches) == q.Limit {
+				case len(matches) == q.Limit:
 					a.notes.Linef("These are the newest %d. There may be older ones.", q.Limit)
 				}
 			})

@@ -69,7 +69,7 @@ func TestPromptisesKeysAreNamed(t *testing.T) {
 }
 
 func TestAllErrorsAreReportedOnce(t *testing.T) {
-	_, _, err := Parse([]byte(`nmae: a
+	_, _, err := Parse([]byte(`namme: a
 budget: {max_runs_per_day: many}
 model: gpt
 triggers:

@@ -32,7 +32,8 @@ func Standing(tx *journal.Snapshot, run record.Run) string {
 func (s survey) standing(origin *journal.Snapshot, number int64) (what string) {
 	run, _ := origin.Run(number)
 	s.walk(origin, origin.Extent(run), func(tx *journal.Snapshot, entries span.Set) bool {
-		for _, e := range tx.EffectsIn(entries, 1, func(e *record.Effect) bool { return s.stands(tx, e) }) {
+		if stand := tx.EffectsIn(entries, 1, func(e *record.Effect) bool { return s.stands(tx, e) }); len(stand) > 0 {
+			e := stand[0]
 			what = fmt.Sprintf("its effect %.8s (%s)", e.ID.String(), e.Tool)
 			if tx != origin {
 				what = fmt.Sprintf("the effect %.8s (%s) that its message led to in %s", e.ID.String(), e.Tool, tx.P.Name)

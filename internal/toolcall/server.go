@@ -82,7 +82,7 @@ func judgeServer(result mcpclient.Result, success map[string]json.RawMessage) an
 	for _, path := range slices.Sorted(maps.Keys(success)) {
 		got, _ := template.Lookup(result.Output, path)
 		if !template.Equal(got, success[path]) {
-			return answer{verdict: rejected, response: response, why: fmt.Sprintf("%s should be %s in the result: %.2000s", path, success[path], []byte(result.Output))}
+			return answer{verdict: rejected, response: response, why: fmt.Sprintf("%s should be %s in the result: %.2000s", path, success[path], result.Output)}
 		}
 	}
 	return answer{verdict: accepted, response: response}

@@ -29,15 +29,16 @@ const script = `rules:
 // deploy starts an agent that has state, a workspace, and an HTTP grant.
 func (s *stack) deploy(name, grant string) { s.deployWith(name, name, grant, "") }
 
-// deployWith also takes the workspace's place in work, and the rules of the plugin's tools.
-func (s *stack) deployWith(name, workspace, grant, tools string) {
+// deployWith also takes the workspace's place in work, the rules of the plugin's tools, and more lines.
+func (s *stack) deployWith(name, workspace, grant, tools string, more ...string) {
 	s.write("model.yaml", script)
 	_, err := s.Deploy(s.ctx, s.write(name+".agent", fmt.Sprintf(`name: %s
 model: scripted:model.yaml
 workspace: "./work/%s"
 context: {state_tool: true}
 plugins: [{wasm: %s, state: write, files: write, limits: {timeout: 2m}, http: [%s], tools: {%s}}]
-`, name, workspace, testwasm.Conformance(s.t), grant, tools)), host.StartOptions{})
+%s
+`, name, workspace, testwasm.Conformance(s.t), grant, tools, strings.Join(more, "\n"))), host.StartOptions{})
 	s.ok(err)
 }
 

@@ -8,7 +8,9 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -17,6 +19,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/testing/testshell"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 )
 
@@ -26,7 +29,8 @@ var (
 	seed   = flag.Uint64("seed", 1, "the seed of the faults and of the agents' work")
 )
 
-// Half of the processes are threads of one agent, and some hold their requests first.
+// Half of the processes are threads of one agent. Some hold their requests first, and some run
+// commands, where bubblewrap works.
 const processes = 20
 
 // operator keeps one agent busy, and remembers what the host acknowledged.
@@ -35,6 +39,7 @@ type operator struct {
 	name    string
 	service *service
 	random  *rand.Rand
+	shell   bool
 
 	events  []string
 	rewinds []string
@@ -53,7 +58,11 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 				o := &operator{stack: s, name: fmt.Sprint("agent", i), service: v, random: rand.New(rand.NewPCG(*seed, uint64(i)))}
 				switch i % 4 {
 				case 0:
-					s.deploy(o.name, v.url)
+					if o.shell = i%8 == 0 && testshell.Works(); o.shell {
+						s.deployWith(o.name, o.name, v.url, "", "shell: {}")
+					} else {
+						s.deploy(o.name, v.url)
+					}
 				case 1:
 					s.deployWith(o.name, o.name, v.url, "http: {hold: 1s}")
 				default:
@@ -119,11 +128,15 @@ func (o *operator) work(ctx context.Context) {
 			continue
 		}
 		post := `{"method":"POST","url":"%s/%s","body":%q`
-		text := calls(
+		steps := []string{
 			call("update_state", `{"key":%q,"value":1}`, id),
 			call("files", `{"ops":[{"op":"write","path":%q,"content":"x"}]}`, id),
 			call("http", post+`,"compensate":{"tool":"undo_http","args":`+post+`}}}`, o.service.url, "do", id, o.service.url, "undo", id),
-		)
+		}
+		if o.shell {
+			steps = append(steps, call("run_command", `{"command":%q}`, "echo start >>"+id+"; sleep 0.5; echo end >>"+id))
+		}
+		text := calls(steps...)
 		if err := o.insist(func() error { _, err := o.Send(o.ctx, o.name, text, id); return err }); err != nil {
 			o.t.Error(err)
 			return
@@ -174,6 +187,9 @@ func (o *operator) check(totals map[string]int) {
 	o.ok(err)
 	o.equal(slices.Sorted(maps.Keys(state.Values)), live)
 	o.equal(o.files(o.name), live)
+	if o.shell {
+		o.checkCommands(live, totals)
+	}
 
 	entries := oldestFirst(o, func(e host.Entry) int64 { return e.Seq }, func(before int64) ([]host.Entry, error) {
 		return o.Journal(o.ctx, o.name, host.JournalQuery{Type: "rewind", Before: before, Limit: 500})
@@ -187,6 +203,20 @@ func (o *operator) check(totals map[string]int) {
 	o.verify(o.name)
 	totals["runs"] += len(runs)
 	totals["rewinds"] += len(applied)
+}
+
+// checkCommands reads what each live run's command added to its file. A kill may cut a command
+// short, and none starts twice.
+func (o *operator) checkCommands(live []string, totals map[string]int) {
+	fates := map[string]string{"x": "commands lost", "xstart\n": "commands cut short", "xstart\nend\n": "commands whole"}
+	for _, id := range live {
+		content, err := os.ReadFile(filepath.Join(o.dir, "work", o.name, id))
+		o.ok(err)
+		if fates[string(content)] == "" {
+			o.t.Errorf("the file of %s holds %q", id, content)
+		}
+		totals[fates[string(content)]]++
+	}
 }
 
 // checkEffects holds the ledger against what the service saw.

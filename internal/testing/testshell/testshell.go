@@ -17,6 +17,9 @@ var check = sync.OnceValue(func() error {
 	return shell.Check(context.Background(), confined, "")
 })
 
+// Works reports whether bubblewrap does.
+func Works() bool { return check() == nil }
+
 // Need skips the test unless bubblewrap works, and each of the probes succeeds in it. With
 // UNSTITCH_TEST_ALL=1 it fails the test instead.
 func Need(t testing.TB, probes ...string) {
