@@ -7,6 +7,9 @@ var fileReaders = []string{"read_file", "list_files", "search_files"}
 
 // ReadOnly reports whether a call is known to change no state or file, and to have no effect.
 func (b Binding) ReadOnly() bool {
+	if b.Server != nil {
+		return slices.Contains(b.Server.ReadOnly, b.Tool.Name)
+	}
 	p := b.Plugin
 	if p.Wasm == builtinFiles && slices.Contains(fileReaders, b.Tool.Export) {
 		return true

@@ -27,4 +27,9 @@ func TestWhatAToolCanReach(t *testing.T) {
 			t.Errorf("%s: read-only is %t, and outside %t", name, b.ReadOnly(), b.Outside())
 		}
 	}
+	server := &ServerBinding{Server: Server{ReadOnly: []string{"get"}}}
+	get, set := Binding{Server: server, Tool: record.Tool{Name: "get"}}, Binding{Server: server, Tool: record.Tool{Name: "set"}}
+	if !get.ReadOnly() || set.ReadOnly() || !get.Outside() {
+		t.Error("a server's tools do not follow read_only")
+	}
 }

@@ -67,7 +67,12 @@ func Serve(ctx context.Context, opts Options) error {
 		return err
 	}
 	s.mcp.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+		serving := ctx
 		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+			// A server that is told to end would wait for its calls, and so for their approval.
+			ctx, cancel := context.WithCancel(ctx)
+			defer cancel()
+			defer context.AfterFunc(serving, cancel)()
 			if method == "tools/list" || method == "tools/call" {
 				// With the host away the old list serves, and a call says what is wrong.
 				if err := s.refresh(ctx); err != nil {
