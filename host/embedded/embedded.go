@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os/user"
 	"slices"
 	"sync"
 	"time"
@@ -67,6 +68,11 @@ func Start(ctx context.Context, opts Options) (*Server, error) {
 }
 
 func (s *Server) start(ctx context.Context, opts Options) error {
+	// The server asks too, and its own error buries the cause under pages of wiring.
+	if _, err := user.Current(); err != nil {
+		return fault.New(fault.Unavailable, "the Temporal server does not start for a user that has no name: %v", err).
+			WithHint("In a container, run as a user that /etc/passwd lists.")
+	}
 	store, err := openStore(ctx, opts.Dir, s.namespace)
 	if err != nil {
 		return err
