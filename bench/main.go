@@ -33,6 +33,7 @@ var rows = []row{
 	{"call-go", (*bench).goCall},
 	{"files", (*bench).files},
 	{"scans", (*bench).scans},
+	{"hook", (*bench).hook},
 	{"idle", (*bench).idle},
 	{"throughput", (*bench).throughput},
 	{"waiting", (*bench).waiting},
