@@ -196,6 +196,14 @@ func TestWhoseChangeItIs(t *testing.T) {
 			s.post(bash("a"))
 			s.send("SessionEnd", nil)
 		}, runs: "failed[a]", warnings: []string{unseen, "The start of a Bash call was not seen"}},
+		"a call's end comes after the session's": {play: func(s, _ session) {
+			call := bash("sleep")
+			s.prompt("go")
+			s.pre(call)
+			s.write("a")
+			s.send("SessionEnd", nil)
+			s.post(call)
+		}, runs: "failed[a]", warnings: []string{unseen, "The end of a Bash call was not seen"}},
 		"a command in the background": {play: func(s, _ session) {
 			s.prompt("go")
 			s.call(tool("Bash", object{"command": "watch", "run_in_background": true}))

@@ -2,7 +2,6 @@ package attach
 
 import (
 	"context"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/internal/engine"
 	"github.com/unstitch-dev/unstitch/internal/rewind"
+	"github.com/unstitch-dev/unstitch/internal/workspace"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
@@ -99,12 +99,15 @@ func Has(id string) Rank {
 	}
 }
 
-// Path returns a path, given from the working directory, as the project's journal names it. One
-// that nothing stands at from here, or that lies outside, is taken as from the project's root.
+// Path returns a path as the project's journal names it. A relative one starts at the working
+// directory, as git's do, or at the project's root if that directory lies outside.
 func (p *Place) Path(given string) string {
 	abs, err := filepath.Abs(given)
-	if _, missing := os.Lstat(abs); err != nil || missing != nil && !filepath.IsAbs(given) {
-		return filepath.ToSlash(filepath.Clean(given))
+	if err != nil || given == "" || !filepath.IsAbs(given) && !p.holds(".") {
+		return given
+	}
+	if workspace.RealPath(abs) == p.Root {
+		return "."
 	}
 	// The last name may be a symlink, which is a file of its own.
 	return path.Join(inProject(p.Root, filepath.Dir(abs)), filepath.Base(abs))

@@ -31,6 +31,7 @@ shows the newest whose changes still stand.`,
 					return usagef("%.60q is not a run, such as run:3", args[1])
 				}
 			}
+			q.Paths = a.pathsIn(args[0], q.Paths)
 			run, err := l.Changes(ctx, args[0], number, q)
 			if err != nil {
 				return err

@@ -61,6 +61,7 @@ func (a *app) newOperation(cmd *cobra.Command) *operation {
 // run shows the plan, asks, and applies.
 func (o *operation) run(ctx context.Context, l *link, name string) error {
 	o.req.WaitTimeout = new(time.Duration(o.wait).Seconds())
+	o.req.Paths = o.pathsIn(name, o.req.Paths)
 	if err := rewind.Check(o.req); err != nil {
 		return usageError{err}
 	}

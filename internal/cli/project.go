@@ -53,6 +53,18 @@ func (a *app) inProject() bool {
 	return a.place != nil && a.data == a.place.Data && a.url == "" && a.journal == "sqlite"
 }
 
+// pathsIn returns the paths that the user has given, as a process's workspace names them.
+func (a *app) pathsIn(name string, given []string) []string {
+	if !a.inProject() || !attach.IsAgent(record.AgentOf(name)) {
+		return given
+	}
+	var paths []string
+	for _, path := range given {
+		paths = append(paths, a.place.Path(path))
+	}
+	return paths
+}
+
 // openProject opens a project until the command ends.
 func (a *app) openProject(ctx context.Context, place *attach.Place) (*attach.Project, error) {
 	if a.project != nil {

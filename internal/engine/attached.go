@@ -172,6 +172,10 @@ func (c ReportedCall) working(open *record.OpenRun) (record.Working, bool) {
 func (r Report) endCall(tx *journal.Tx, found *finding) error {
 	c := r.Call
 	call, begun := c.working(tx.P.Open)
+	// An interrupted call may report its end after its turn's. That alone is no new turn.
+	if tx.P.Open == nil && tx.P.Runs > 0 && found.isEmpty() {
+		return found.journal(tx, nil)
+	}
 	if !begun {
 		if err := r.beginCall(tx); err != nil {
 			return err

@@ -79,6 +79,8 @@ type finding struct {
 	agents []string
 }
 
+func (f *finding) isEmpty() bool { return f == nil || len(f.Changes)+len(f.Unsaved) == 0 }
+
 // scanAttached scans the workspace of an attached agent, and runs commit in a transaction of
 // that agent before anyone else can scan. Ending says that a call has just ended.
 func (e *Engine) scanAttached(ctx context.Context, agent string, ending bool, progress func(int), commit func(*journal.Tx, *finding) error) error {
