@@ -131,6 +131,8 @@ func runInSandbox(t *testing.T, modules string) {
 	for _, system := range []string{"/usr", "/bin", "/lib", "/lib64", "/etc/alternatives"} {
 		args = append(args, "--ro-bind-try", system, system)
 	}
+	// A Node.js that is not the system's may have its libraries beside it.
+	args = append(args, "--ro-bind-try", filepath.Dir(node)+"/../lib", "/test/lib")
 	for inside, outside := range map[string]string{
 		"/test/suite": self, "/test/bin/node": node, "/test/node_modules": modules, "/test/testdata": "testdata", "/etc/passwd": users,
 	} {

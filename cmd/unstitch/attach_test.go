@@ -2,6 +2,9 @@ package main
 
 import (
 	"encoding/json"
+	"io"
+	"net/http"
+	"net/http/cookiejar"
 	"os"
 	"strings"
 
@@ -9,8 +12,31 @@ import (
 )
 
 func init() {
+	commands["browse"] = plain(browse)
 	commands["event"] = plain(event)
 	commands["turn"] = plain(turn)
+}
+
+// browse LINK PATH… signs in with the link in a file, and prints that page and each page below it.
+func browse(ts *testscript.TestScript, args []string) {
+	jar, err := cookiejar.New(nil)
+	ts.Check(err)
+	show := func(address string) (arrived string) {
+		req, err := http.NewRequestWithContext(testOf(ts).Context(), http.MethodGet, address, nil)
+		ts.Check(err)
+		page, err := (&http.Client{Jar: jar}).Do(req)
+		ts.Check(err)
+		defer page.Body.Close()
+		_, err = io.Copy(ts.Stdout(), page.Body)
+		if err != nil || page.StatusCode != http.StatusOK {
+			ts.Fatalf("%s gave %s: %v", address, page.Status, err)
+		}
+		return page.Request.URL.String()
+	}
+	first := show(strings.TrimSpace(ts.ReadFile(args[0])))
+	for _, path := range args[1:] {
+		show(first + "/" + path)
+	}
 }
 
 // event PROGRAM SESSION NAME [FIELD=VALUE]… gives a hook one event, which it must take without

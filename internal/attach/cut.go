@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 
 	"github.com/unstitch-dev/unstitch/internal/engine"
 	"github.com/unstitch-dev/unstitch/internal/record"
@@ -33,7 +34,8 @@ func (p *Project) Cut(ctx context.Context, thread, operationID string) (advice, 
 		event, _ := tx.Event(run)
 		later, _ := rewind.LastChange(tx, journal.End)
 		session = tx.P.Thread
-		return later.Run < run.Number && json.Unmarshal(event.Metadata, &first) == nil, nil
+		last := later.Run < run.Number || slices.Contains(undone, later.Run)
+		return last && json.Unmarshal(event.Metadata, &first) == nil, nil
 	})
 	if err != nil || !possible {
 		return "", "", err

@@ -1,16 +1,24 @@
 package cli
 
 import (
+	"cmp"
+	"context"
 	"net/url"
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strings"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
 
+	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/api/console"
+	"github.com/unstitch-dev/unstitch/internal/attach"
+	"github.com/unstitch-dev/unstitch/internal/daemon"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
 func (a *app) consoleCommand() *cobra.Command {
@@ -19,7 +27,8 @@ func (a *app) consoleCommand() *cobra.Command {
 		Short: "Open the console in a browser, signed in",
 		Long: `Print a link that signs one browser in to the host's console, with the rights of
 this command's token. It works once, within 15 minutes. At a terminal it is opened too.
-With a name, it leads to that process's timeline.`,
+With a name, it leads to that process's timeline. In an attached project it leads to the
+session that ran last, and if no host runs, one runs until Ctrl-C.`,
 		Example: `  unstitch console
   unstitch console pricing --no-open`,
 		Args: takes(0, 1),
@@ -27,19 +36,20 @@ With a name, it leads to that process's timeline.`,
 	noOpen := cmd.Flags().Bool("no-open", false, "only print the link")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx := cmd.Context()
-		l, err := a.running(ctx)
+		name, err := a.consoleSubject(ctx, args)
 		if err != nil {
 			return err
 		}
-		if l == nil {
-			return a.errNoHost(", and it is the host that serves the console")
+		l, own, err := a.consoleHost(ctx)
+		if err != nil {
+			return err
 		}
 		query := ""
-		if len(args) == 1 {
-			if _, err := l.Status(ctx, args[0]); err != nil {
+		if name != "" {
+			if _, err := l.Status(ctx, name); err != nil {
 				return err
 			}
-			query = "&back=" + url.QueryEscape(console.Path(args[0]))
+			query = "&back=" + url.QueryEscape(console.Path(name))
 		}
 		link, err := l.ConsoleLink(ctx)
 		if err != nil {
@@ -54,9 +64,56 @@ With a name, it leads to that process's timeline.`,
 		result := struct {
 			URL string `json:"url"`
 		}{link}
-		return a.print(result, func() { a.out.Linef("%s", link) })
+		if err := a.print(result, func() { a.out.Linef("%s", link) }); err != nil || own == nil {
+			return err
+		}
+		a.notes.Linef("The console is served until you press Ctrl-C.")
+		return own.Wait(ctx)
 	}
 	return cmd
+}
+
+// consoleSubject returns the process to which the link leads, or "".
+func (a *app) consoleSubject(ctx context.Context, args []string) (string, error) {
+	name := strings.Join(args, "")
+	if a.place == nil || name == "" && !a.inProject() || name != "" && !attach.IsAgent(record.AgentOf(name)) {
+		return name, nil
+	}
+	project, err := a.currentProject(ctx)
+	if err != nil {
+		return "", err
+	}
+	last, err := project.Thread(ctx, record.AgentOf(name), attach.Ran)
+	if last == "" {
+		return name, err
+	}
+	a.useProject()
+	if record.IsThread(name) {
+		return name, nil
+	}
+	return last, nil
+}
+
+// consoleHost returns a link to the host. An attached project seldom has one, so there this
+// command becomes it, and own is set.
+func (a *app) consoleHost(ctx context.Context) (l *link, own *daemon.Daemon, err error) {
+	if l, err = a.running(ctx); l != nil || err != nil {
+		return l, nil, err
+	}
+	noHost := a.errNoHost(", and it is the host that serves the console")
+	if !a.inProject() {
+		return nil, nil, noHost
+	}
+	// A host would set any other agent to work.
+	if names, err := a.processNames(ctx); err != nil || len(slices.DeleteFunc(names, attach.IsAgent)) > 0 {
+		return nil, nil, cmp.Or(err, noHost)
+	}
+	own, l, err = a.startOrJoin(ctx, a.passingConfig(daemon.Full, quietLogger(hclog.Warn)))
+	if own == nil {
+		return l, nil, err
+	}
+	err = own.Serve()
+	return &link{Client: api.NewClient(own.Info.APIURL, own.Info.Token), info: &own.Info}, own, err
 }
 
 // reachable aims a link at the address by which this command reached the host, since a remote

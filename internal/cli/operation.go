@@ -138,7 +138,11 @@ func (o *operation) printResult(ctx context.Context, r host.Result) {
 	} else {
 		o.out.Warnings(plan.Warnings)
 	}
-	o.out.Linef("Applied: %s. %s is %s.", changes(plan), render.Whole(r.Name), r.State)
+	if o.isAttached(r.Name) {
+		o.out.Linef("Applied: %s.", changes(plan))
+	} else {
+		o.out.Linef("Applied: %s. %s is %s.", changes(plan), render.Whole(r.Name), r.State)
+	}
 	if r.Prefill != "" {
 		o.out.Linef("The oldest turn taken out was: %s", render.Brief(r.Prefill))
 	}

@@ -53,9 +53,14 @@ func (a *app) inProject() bool {
 	return a.place != nil && a.data == a.place.Data && a.url == "" && a.journal == "sqlite"
 }
 
+// isAttached reports whether a name is that of an attached program, or of one of its sessions.
+func (a *app) isAttached(name string) bool {
+	return a.inProject() && attach.IsAgent(record.AgentOf(name))
+}
+
 // pathsIn returns the paths that the user has given, as a process's workspace names them.
 func (a *app) pathsIn(name string, given []string) []string {
-	if !a.inProject() || !attach.IsAgent(record.AgentOf(name)) {
+	if !a.isAttached(name) {
 		return given
 	}
 	var paths []string

@@ -70,7 +70,7 @@ func (a *app) statusOfAll(ctx context.Context, l *link) error {
 	var rows [][]string
 	for _, s := range all {
 		result.Processes = append(result.Processes, l.status(s))
-		if a.inProject() && attach.IsAgent(s.Name) {
+		if a.isAttached(s.Name) {
 			continue
 		}
 		rows = append(rows, []string{s.Name, s.State, fmt.Sprint(s.Runs), fmt.Sprint(s.Rewinds), fmt.Sprint(s.Queued), strconv.Itoa(s.OpenEffects)})
