@@ -15,6 +15,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/internal/model"
 	"github.com/unstitch-dev/unstitch/internal/testing/modeltest"
+	"github.com/unstitch-dev/unstitch/internal/testing/testshell"
 	"github.com/unstitch-dev/unstitch/internal/testing/testwasm"
 )
 
@@ -66,6 +67,8 @@ func TestRealAgents(t *testing.T) {
 	for _, a := range agents {
 		t.Run(a.name, func(t *testing.T) {
 			if os.Getenv(sandboxed) == "" {
+				testwasm.NeedPackages(t)
+				testshell.Need(t)
 				t.Parallel()
 				runInSandbox(t, testwasm.NPM(t, a.npmPackage))
 				return

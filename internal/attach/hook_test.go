@@ -265,11 +265,25 @@ func TestWhoseChangeItIs(t *testing.T) {
 			if s.runs() != test.runs || other.runs() != cmp.Or(test.other, "no thread") {
 				t.Errorf("the runs are %q and %q", s.runs(), other.runs())
 			}
-			warnings := s.plan("run:1").Warnings
+			warnings := slices.DeleteFunc(s.plan("run:1").Warnings, func(w string) bool { return strings.Contains(w, ignoredWarning) })
 			if !slices.EqualFunc(warnings, test.warnings, strings.Contains) {
 				t.Errorf("the plan warns %q", warnings)
 			}
 		})
+	}
+}
+
+const ignoredWarning = "within ignored directories was not seen"
+
+func TestOnlyACommandsPlanNamesIgnoredDirectories(t *testing.T) {
+	s := newWorld(t).session("claude", "1")
+	s.turn("build/deep/out")
+	s.prompt("go")
+	s.call(tool("Write", object{"file_path": "a"}), "a")
+	s.stop()
+	command, edit := fmt.Sprint(s.plan("run:1").Warnings), fmt.Sprint(s.plan("run:2").Warnings)
+	if !strings.Contains(command, ignoredWarning) || !strings.Contains(command, "build") || strings.Contains(edit, ignoredWarning) {
+		t.Errorf("the plans warn %s and %s", command, edit)
 	}
 }
 

@@ -113,7 +113,11 @@ func (r Report) apply(tx *journal.Tx, found *finding) error {
 	}
 	switch {
 	case r.Moment == CallBegan:
-		return r.beginCall(tx)
+		err := r.beginCall(tx)
+		if err == nil && r.Call.Unseen {
+			process.NoteIgnored(tx, found.Ignored)
+		}
+		return err
 	case r.Moment == Prompted || r.Moment == Resumed && tx.P.Open == nil:
 		if err := process.GiveUpTurn(tx, "the next prompt came"); err != nil {
 			return err

@@ -19,6 +19,9 @@ func (b Binding) ReadOnly() bool {
 
 // Outside reports whether a call may reach more than its own process and workspace.
 func (b Binding) Outside() bool {
+	if b.Shell != nil {
+		return b.Shell.Irreversible()
+	}
 	return b.Digest == "" || len(b.Plugin.HTTP)+len(b.Plugin.Topics) > 0
 }
 

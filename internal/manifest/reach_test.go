@@ -32,4 +32,8 @@ func TestWhatAToolCanReach(t *testing.T) {
 	if !get.ReadOnly() || set.ReadOnly() || !get.Outside() {
 		t.Error("a server's tools do not follow read_only")
 	}
+	closed, open := (&Shell{Sandbox: Bubblewrap}).binding(), (&Shell{Sandbox: Bubblewrap, Network: true}).binding()
+	if closed.ReadOnly() || closed.Outside() || !open.Outside() {
+		t.Error("a shell does not follow its sandbox")
+	}
 }

@@ -158,6 +158,8 @@ type OpenRun struct {
 	// its subagents work on.
 	Working []Working `json:"working,omitempty"`
 	Reply   string    `json:"reply,omitempty" outside:"yes"`
+	// Ignored counts the ignored directories that such a run has named.
+	Ignored int `json:"ignored,omitempty"`
 }
 
 // Outage is a run's wait for a provider that is down or busy.

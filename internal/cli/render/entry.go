@@ -93,6 +93,9 @@ func scanGist(s record.Scan) string {
 		return "the workspace is saved, and a command starts"
 	}
 	what, names := "changed by someone else: ", s.Edited
+	if len(s.Ignored) > 0 {
+		what, names = "ignored, so not scanned: ", s.Ignored
+	}
 	for _, unsaved := range s.Unsaved {
 		what, names = "changed but not saved: ", append(names, fmt.Sprintf("%s (%s)", unsaved.Path, unsaved.Why))
 	}

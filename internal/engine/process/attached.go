@@ -92,6 +92,15 @@ func BeginCall(tx *journal.Tx, call record.ToolCall, working record.Working) err
 	return AskForTools(tx, []record.ToolCall{call})
 }
 
+// NoteIgnored journals the directories in which the open run's commands work unseen, unless
+// the run has named as many already.
+func NoteIgnored(tx *journal.Tx, ignored []string) {
+	if open := tx.P.Open; len(ignored) > open.Ignored {
+		open.Ignored = len(ignored)
+		tx.Append(open.Number, namingIgnored(ignored))
+	}
+}
+
 // UpdateCall replaces what is known of a working call.
 func UpdateCall(tx *journal.Tx, working record.Working) {
 	for i, known := range tx.P.Open.Working {

@@ -16,10 +16,16 @@ func StartCommand(tx *journal.Tx, workspace string, ignored []string) error {
 	if err != nil {
 		return err
 	}
-	named := min(len(ignored), maxIgnoredNamed)
-	tx.Append(open.Number, record.Scan{Command: true, Ignored: ignored[:named], More: len(ignored) - named})
+	start := namingIgnored(ignored)
+	start.Command = true
+	tx.Append(open.Number, start)
 	open.Command, open.Saved = &record.Command{Workspace: workspace}, 0
 	return nil
+}
+
+func namingIgnored(ignored []string) record.Scan {
+	named := min(len(ignored), maxIgnoredNamed)
+	return record.Scan{Ignored: ignored[:named], More: len(ignored) - named}
 }
 
 // CommandScanned notes that the command's changes are journaled.
