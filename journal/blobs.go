@@ -15,17 +15,24 @@ import (
 // blob can make us allocate.
 const maxBlob = 1 << 30
 
-// The options are constant and valid, so neither can fail.
+// The options are constant and valid, so none of these can fail.
 var (
-	compressor = sync.OnceValue(func() *zstd.Encoder {
-		e, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(min(runtime.GOMAXPROCS(0), 4)), zstd.WithWindowSize(1<<20), zstd.WithZeroFrames(true))
-		return e
-	})
-	decompressor = sync.OnceValue(func() *zstd.Decoder {
+	compressor = compressorAt(zstd.SpeedDefault)
+	// scanCompressor is for scans, the first of which spends most of its time compressing.
+	scanCompressor = compressorAt(zstd.SpeedFastest)
+	decompressor   = sync.OnceValue(func() *zstd.Decoder {
 		d, _ := zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxBlob))
 		return d
 	})
 )
+
+func compressorAt(level zstd.EncoderLevel) func() *zstd.Encoder {
+	return sync.OnceValue(func() *zstd.Encoder {
+		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(min(runtime.GOMAXPROCS(0), 4)),
+			zstd.WithWindowSize(1<<20), zstd.WithZeroFrames(true))
+		return e
+	})
+}
 
 // PutBlob stores content once, and returns its hash.
 func (tx *Tx) PutBlob(content []byte) string {

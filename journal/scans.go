@@ -72,7 +72,7 @@ func PackBlob(hash string, content []byte, previous string) PackedBlob {
 	if mayBeDelta(content, previous) {
 		return PackedBlob{hash, content, previous}
 	}
-	return PackedBlob{hash: hash, data: compressor().EncodeAll(content, nil)}
+	return PackedBlob{hash: hash, data: scanCompressor().EncodeAll(content, nil)}
 }
 
 // Size returns how many bytes the blob takes.
