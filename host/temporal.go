@@ -18,7 +18,8 @@ import (
 
 // howToUse is on the page of every process's workflow.
 const howToUse = "This agent's runs, state and effects are under **Current Details**, with the signals that rewind it. " +
-	"Its tool calls are in the timeline, and each rewind is a child workflow whose page is its plan.\n\n" +
+	"Its tool calls are in the timeline, and each rewind is a child workflow whose page is its plan. " +
+	"Each thread has a workflow of its own, whose id is the agent's, `~` and a digest of its key.\n\n" +
 	"**Cancel and Terminate do not stop an agent:** its host starts a new workflow, which goes on where this one was. " +
 	"Send the signal `suspend` or `stop` instead."
 

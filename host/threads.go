@@ -3,11 +3,9 @@ package host
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/unstitch-dev/unstitch/internal/engine"
 	"github.com/unstitch-dev/unstitch/internal/fault"
-	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 	"github.com/unstitch-dev/unstitch/journal"
 )
@@ -69,9 +67,8 @@ func (h *Host) ThreadsChanged(ctx context.Context, name, id string) (operation s
 }
 
 func (h *Host) effectsOfAllThreads(ctx context.Context, name string, q EffectQuery) ([]Effect, error) {
-	open := !slices.Contains([]string{"", record.Done, record.Refused, record.Resolved}, q.Status)
 	return readAgent(ctx, h, name, func(tx *journal.Snapshot) []Effect {
-		return tx.EffectsAcross(open, cmp.Or(q.Before, journal.End), page(cmp.Or(q.Limit, 500)), func(e Effect) bool {
+		return tx.EffectsAcross(q.Status, cmp.Or(q.Before, journal.End), page(cmp.Or(q.Limit, 500)), func(e Effect) bool {
 			return q.picks(e.Status, e.Tool, e.Timestamp)
 		})
 	})

@@ -47,12 +47,9 @@ func (tx *Snapshot) RunsAcross(before int64, limit int) []Run {
 }
 
 // EffectsAcross returns the newest effects of an agent and its threads from before a cursor
-// that keep accepts, oldest first. With open it looks only at those that may need an operator.
-func (tx *Snapshot) EffectsAcross(open bool, before int64, limit int, keep func(Effect) bool) []Effect {
-	where := ``
-	if open {
-		where = ` AND t.open > 0`
-	}
+// that keep accepts, oldest first. Given a status, it looks only at those that may have it.
+func (tx *Snapshot) EffectsAcross(status string, before int64, limit int, keep func(Effect) bool) []Effect {
+	where := tx.withStatus(status)
 	effects := []Effect{}
 	for len(effects) < limit {
 		page := tx.across(`effects`, `seq`, where, before, limit)
@@ -77,6 +74,19 @@ func (tx *Snapshot) EffectsAcross(open bool, before int64, limit int, keep func(
 	}
 	slices.Reverse(effects)
 	return effects
+}
+
+// withStatus returns the condition on the effects that may have a status.
+func (tx *Snapshot) withStatus(status string) string {
+	if status == "" {
+		return ``
+	}
+	number := strconv.Itoa(statusNumbers[status])
+	// Only a single value lets the index give a page in order.
+	if tx.number(`SELECT 1 FROM effects WHERE agent = ? AND status = 0 LIMIT 1`, tx.id) == 0 {
+		return ` AND t.status = ` + number
+	}
+	return ` AND t.status IN (0, ` + number + `)`
 }
 
 // Found is an entry that a search across threads found.

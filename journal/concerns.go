@@ -15,7 +15,7 @@ var concernQueries = map[string]string{
 	record.ConcernApprovals: `SELECT name, 0 FROM processes WHERE busy > 0 AND busy = 2 ORDER BY agent, active`,
 	record.ConcernHeld:      `SELECT p.name, h.seq FROM held h CROSS JOIN processes p WHERE p.id = h.pid ORDER BY h.due, h.pid, h.seq`,
 	record.ConcernEffects: `SELECT p.name, e.seq FROM effects e CROSS JOIN processes p WHERE p.id = e.pid
-		AND e.agent IN (SELECT id FROM processes WHERE agent = 0) AND e.open > 0 AND e.open IN (1, 3, 4) ORDER BY e.at + 0 DESC, e.pid, e.seq`,
+		AND e.open IN (1, 3, 4) ORDER BY e.at DESC, e.pid, e.seq`,
 	// Every agent is given, since some of what stops one is known only to its host.
 	record.ConcernStuck: `SELECT name, 0 FROM processes WHERE id IN
 		(SELECT id FROM processes WHERE agent = 0 UNION SELECT id FROM processes WHERE troubled > 0) ORDER BY id`,

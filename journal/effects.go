@@ -23,10 +23,16 @@ const (
 	effectHeld
 )
 
+// statusNumbers are the values of the column effects.status, and so a stored format.
+var statusNumbers = map[string]int{
+	record.Pending: 1, record.Done: 2, record.Refused: 3, record.InDoubt: 4, record.NeedsCompensation: 5,
+	record.Compensated: 6, record.CompensationFailed: 7, record.Resolved: 8, record.Held: 9, record.Cancelled: 10,
+}
+
 // PutEffect saves an effect, and journals nothing.
 func (tx *Tx) PutEffect(e *record.Effect) {
 	tx.store.gate(e)
-	open := effectClosed
+	open, live := effectClosed, !tx.Dead()[record.Effects].Has(e.Seq)
 	switch {
 	case e.Settlement == record.Compensated:
 		open = effectCompensated
@@ -38,12 +44,12 @@ func (tx *Tx) PutEffect(e *record.Effect) {
 		open = effectHeld
 	case e.Delay != nil && e.Settlement == "" && !e.Stands():
 		open = effectUnsent
-	case e.Stands() && tx.Dead()[record.Effects].Has(e.Seq):
+	case e.Stands() && !live:
 		open = effectMarked
 	}
-	tx.exec(`INSERT INTO effects VALUES (?, ?, ?, ?, ?, ?, ?, ?)
-		ON CONFLICT (pid, seq) DO UPDATE SET open = excluded.open, fingerprint = excluded.fingerprint, doc = excluded.doc`,
-		tx.id, e.Seq, e.ID, open, e.Exchange.Fingerprint, tx.encode(e), tx.agentID, e.Exchange.Sent.UnixMicro())
+	tx.exec(`INSERT INTO effects VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
+		ON CONFLICT (pid, seq) DO UPDATE SET open = excluded.open, status = excluded.status, fingerprint = excluded.fingerprint, doc = excluded.doc`,
+		tx.id, e.Seq, e.ID, open, e.Exchange.Fingerprint, tx.encode(e), tx.agentID, e.Exchange.Sent.UnixMicro(), statusNumbers[e.Status(live)])
 	if e.Delay != nil {
 		tx.indexHeld(e)
 	}

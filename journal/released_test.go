@@ -62,6 +62,12 @@ func checkStory(p testjournal.Process) {
 		})
 	}
 	expect(`map[k:1.10 w:"world"] 4 1 waiting 0 []`)
+	p.Read(func(tx *journal.Tx) {
+		marked := tx.EffectsAcross(record.NeedsCompensation, journal.End, 9, func(journal.Effect) bool { return true })
+		if len(marked) != 1 {
+			p.T.Errorf("got the marked effects %v, want one", marked)
+		}
+	})
 	apply(p, wire.Request{Operation: wire.Redo})
 	expect(`map[k:90 w:"world"] 6 0 waiting 1 []`)
 }

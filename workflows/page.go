@@ -98,21 +98,21 @@ func (p page) runs(total int64) string {
 // signals returns the bodies that an operator can copy, aimed at the newest live run that
 // has ended.
 func (p page) signals() string {
-	var rows string
+	// A table would push the bodies out of the web UI's narrow column.
+	var items string
 	for _, run := range slices.Backward(p.Runs) {
 		if len(run.Undone) == 0 && run.Status != "running" {
 			target := fmt.Sprintf(`"target_entry_id":"run:%d"`, run.Number)
-			rows = fmt.Sprintf("\n| Preview a rewind | `rewind` | `{%s,\"mode\":\"both\",\"dry_run\":true,\"actor\":\"me\"}` |", target) +
-				fmt.Sprintf("\n| Go back to before a run | `rewind` | `{%s,\"mode\":\"both\",\"actor\":\"me\"}` |", target) +
-				fmt.Sprintf("\n| Take out one run | `revert` | `{%s,\"actor\":\"me\"}` |", target)
+			items = fmt.Sprintf("\n- To preview a rewind, send `rewind` with `{%s,\"mode\":\"both\",\"dry_run\":true,\"actor\":\"me\"}`", target) +
+				fmt.Sprintf("\n- To go back to before a run, send `rewind` with `{%s,\"mode\":\"both\",\"actor\":\"me\"}`", target) +
+				fmt.Sprintf("\n- To take out one run, send `revert` with `{%s,\"actor\":\"me\"}`", target)
 			break
 		}
 	}
-	if rows != "" || orEmpty(p.Effects) != "" {
-		rows += "\n| Reverse the marked effects | `compensate` | `{\"actor\":\"me\"}` |"
-		return "| To | Send the signal | With |\n|---|---|---|" + rows
+	if items == "" && orEmpty(p.Effects) == "" {
+		return ""
 	}
-	return ""
+	return "**Signals,** under More Actions\n" + items + "\n- To reverse the marked effects, send `compensate` with `{\"actor\":\"me\"}`"
 }
 
 func paragraphs(all ...string) string {

@@ -76,6 +76,10 @@ func TestConsoleFindsWhatThreadsNeed(t *testing.T) {
 			for _, section := range []string{"approvals", "held", "stuck", "effects"} {
 				equal(t, strings.Contains(v.page, `id="`+section+`"`), false)
 			}
+			w.until("its outcome", func() bool { return must(w.host.Status(w.ctx, "support/a")).OpenRun == 0 })
+			for status, tool := range map[string]string{"cancelled": "send_newsletter", "compensated": "issue_credit", "resolved": "send_email", "done": "issue_credit"} {
+				v.get(support+"/effects?status="+status, http.StatusOK, tool+" "+status)
+			}
 		})
 	}
 }
@@ -108,6 +112,15 @@ func TestConsoleOpensAThreadWithAnyKey(t *testing.T) {
 	}
 	v.get(support+"/overview", http.StatusOK, "idle-29", "idle-0")
 	v.get(v.find(`rel="next" href="([^"]*)"`), http.StatusOK, "live idle 2", "a/../b//")
+}
+
+func TestConsoleFoldsALongPlan(t *testing.T) {
+	w := newDesk(t)
+	for i := range 12 {
+		w.tell(fmt.Sprint("support/", i), "Send the spring newsletter.")
+	}
+	w.visitor(reader).get(support+"/plan?op=revert&threads=all&matching=newsletter", http.StatusOK,
+		"12 threads 12 effects", "support/5 · run 1 And 6 more effects", "support/11 · run 1", "And 2 more threads support/10")
 }
 
 func TestConsoleRevertsAcrossThreads(t *testing.T) {
@@ -145,7 +158,7 @@ func TestConsoleRevertsAcrossThreads(t *testing.T) {
 	v.get(matching, http.StatusOK, "the runs that match “discount 75”", "Revert in 1 thread")
 	v.revertAcross(matching, http.StatusOK, "1 of 1 thread changed done")
 	equal(t, discount("c-1077")+discount("ada@example.com"), "60")
-	v.get(matching, http.StatusConflict, "No live run")
+	v.get(matching, http.StatusOK, "nothing to revert")
 	v.get(support+"/reverts/x", http.StatusNotFound, "no longer follows")
 
 	v.post(rollback, nil, http.StatusOK, "Deployment 1 is in force again, as deployment 3", "on the host's disk differs")

@@ -55,6 +55,11 @@ ALTER TABLE effects ADD COLUMN at INTEGER NOT NULL DEFAULT 0;
 UPDATE effects SET agent = pid, at = COALESCE((SELECT e.at FROM entries e WHERE e.pid = effects.pid AND e.seq = effects.seq), seq);
 CREATE INDEX effects_by_agent ON effects (agent, at);
 CREATE INDEX effects_open ON effects (agent, open, fingerprint) WHERE open > 0;
+CREATE INDEX effects_to_settle ON effects (at) WHERE open IN (1, 3, 4);
+
+-- status is the number of the status that users see. It is 0, for unknown, until a row of schema 1 is next written.
+ALTER TABLE effects ADD COLUMN status INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX effects_by_status ON effects (agent, status, at);
 
 -- An operation across threads has one id in all of them.
 CREATE INDEX operations_anywhere ON operations (id);

@@ -46,6 +46,7 @@ var decoders = map[record.Type]func(json.RawMessage) any{
 	record.TypeSignalRejected: decode[record.SignalRejected],
 	record.TypeDeployed:       decode[record.Deployed],
 	record.TypeQueueChange:    decode[record.QueueChange],
+	record.TypeScan:           decode[record.Scan],
 	record.TypePruned:         decode[record.Pruned],
 }
 

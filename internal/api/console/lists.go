@@ -42,8 +42,8 @@ type concernList struct {
 
 var concernLists = []concernList{
 	{Kind: record.ConcernApprovals, Title: "Waiting for approval"},
-	{Kind: record.ConcernHeld, Title: "Held calls", About: "Each is made when its time is up, unless you cancel it."},
 	{Kind: record.ConcernStuck, Title: "Stuck"},
+	{Kind: record.ConcernHeld, Title: "Held calls", About: "Each is made when its time is up, unless you cancel it."},
 	{Kind: record.ConcernEffects, Title: "Effects to settle", About: "Their runs were undone, or their outcome is unknown."},
 	{Kind: record.ConcernFailed, Title: "Failed runs", About: "From the last seven days, until they are retried or reverted."},
 }

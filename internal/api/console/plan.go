@@ -46,7 +46,11 @@ func (v *visit) plan() error {
 	if err != nil {
 		return err
 	}
-	return v.showPlan(c, http.StatusOK, nil)
+	err = v.showPlan(c, http.StatusOK, nil)
+	if c.filtered() && fault.Is(err, fault.NothingToUndo) {
+		return v.showProcess(page{Template: "none-picked", Title: "Nothing to revert", Body: c})
+	}
+	return err
 }
 
 func (v *visit) showPlan(c choices, status int, about *notice) error {

@@ -86,8 +86,8 @@ async function refresh() {
 
 async function refreshOnce() {
   const { response, page } = await fetchPage(location.href);
-  // A conflict is a plan that went stale while its progress was awaited.
-  if (response.status === 401 || response.status === 409) return location.reload();
+  // A review comes back in place of the progress of a plan that has gone stale.
+  if (response.status === 401 || page.querySelector("[data-review]")) return location.reload();
   if (response.status >= 500) throw new Error(response.statusText);
   for (const region of all("[data-live]")) {
     const fresh = page.getElementById(region.id);
