@@ -62,12 +62,6 @@ func checkStory(p testjournal.Process) {
 		})
 	}
 	expect(`map[k:1.10 w:"world"] 4 1 waiting 0 []`)
-	p.Read(func(tx *journal.Tx) {
-		marked := tx.EffectsAcross(record.NeedsCompensation, journal.End, 9, func(journal.Effect) bool { return true })
-		if len(marked) != 1 {
-			p.T.Errorf("got the marked effects %v, want one", marked)
-		}
-	})
 	apply(p, wire.Request{Operation: wire.Redo})
 	expect(`map[k:90 w:"world"] 6 0 waiting 1 []`)
 }
@@ -119,7 +113,14 @@ func TestReleasedFormatsOpenWhole(t *testing.T) {
 		if err := os.WriteFile(where.File(), unzip(t, file), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		checkStory(testjournal.Process{T: t, Store: testjournal.Open(t, &where), Name: "released"})
+		p := testjournal.Process{T: t, Store: testjournal.Open(t, &where), Name: "released"}
+		p.Read(func(tx *journal.Tx) {
+			marked := tx.EffectsAcross(record.NeedsCompensation, journal.End, 9, func(journal.Effect) bool { return true })
+			if len(marked) != 1 {
+				t.Errorf("%s has the marked effects %v, want one", file, marked)
+			}
+		})
+		checkStory(p)
 	}
 	for _, file := range exports {
 		testjournal.Each(t, func(t *testing.T, where *dsn.DSN) {

@@ -119,8 +119,11 @@ func TestConsoleFoldsALongPlan(t *testing.T) {
 	for i := range 12 {
 		w.tell(fmt.Sprint("support/", i), "Send the spring newsletter.")
 	}
-	w.visitor(reader).get(support+"/plan?op=revert&threads=all&matching=newsletter", http.StatusOK,
-		"12 threads 12 effects", "support/5 · run 1 And 6 more effects", "support/11 · run 1", "And 2 more threads support/10")
+	v := w.visitor(alices)
+	const plan = support + "/plan?op=revert&threads=all&matching=newsletter"
+	v.get(plan, http.StatusOK, "12 threads 12 effects", "support/5 · run 1 And 6 more effects", "support/11 · run 1", "And 2 more threads support/10")
+	v.revertAcross(plan, http.StatusOK, "12 of 12 threads changed")
+	v.get(v.find(`id="take-back" href="([^"]*)"`), http.StatusOK, `In "support/2"`, "And 9 more warnings")
 }
 
 func TestConsoleRevertsAcrossThreads(t *testing.T) {
