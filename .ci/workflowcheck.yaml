@@ -1,3 +1,4 @@
 decls:
-  # The checker objects to its use of reflect, but the result follows from the input.
+  # The checker objects to their use of reflect, but the result follows from the input.
+  encoding/json.Marshal: false
   encoding/json.Unmarshal: false
