@@ -2,6 +2,7 @@ package tracing
 
 import (
 	"context"
+	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -67,6 +68,9 @@ type Chat struct{ span trace.Span }
 // StartChat starts the span of a request to a model, which is named as in a manifest.
 func StartChat(ctx context.Context, process, spec string) (context.Context, Chat) {
 	provider, name, _ := strings.Cut(spec, ":")
+	if provider == "scripted" {
+		name = filepath.Base(name)
+	}
 	ctx, span := start(ctx, "chat "+name, trace.SpanKindClient,
 		append(ofProcess(process), semconv.GenAIOperationNameChat, semconv.GenAIProviderNameKey.String(provider), semconv.GenAIRequestModel(name))...)
 	return ctx, Chat{span}
