@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -41,7 +42,7 @@ func writeStory(p testjournal.Process) {
 	p.Write(func(tx *journal.Tx) {
 		p.Begin(tx, "charge")
 		p.Must(process.AddEffect(tx, &record.Effect{
-			ID: uuid.New(), Run: 3, Tool: "charge", Deployment: tx.P.Deployment, Exchange: record.Exchange{Outcome: record.Done},
+			ID: uuid.New(), Run: 3, Tool: "charge", Deployment: tx.P.Deployment, Exchange: record.Exchange{Outcome: record.Done, Sent: time.Now()},
 			Compensation: &record.Compensation{Tool: "refund", Args: json.RawMessage(`{}`)},
 		}))
 		tx.Append(3, record.Write{Key: "k", Value: json.RawMessage("90")})
