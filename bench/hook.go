@@ -25,10 +25,11 @@ type project struct {
 }
 
 func (b *bench) hook() error {
-	p := &project{bench: b, program: filepath.Join(b.scratch, "unstitch"), root: filepath.Join(b.scratch, "project"), files: b.size(5000, 200)}
-	if out, err := exec.CommandContext(b.ctx, "go", "-C", "..", "build", "-o", p.program, "./cmd/unstitch").CombinedOutput(); err != nil {
-		return fmt.Errorf("%w: %s", err, out)
+	program, err := b.binary()
+	if err != nil {
+		return err
 	}
+	p := &project{bench: b, program: program, root: filepath.Join(b.scratch, "project"), files: b.size(5000, 200)}
 	for i := range p.files {
 		if err := p.write(i); err != nil {
 			return err

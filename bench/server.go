@@ -24,18 +24,18 @@ import (
 type server struct {
 	*bench
 	*api.Client
-	home, journal string
-	info          *hostfile.Info
-	cmd           *exec.Cmd
+	program, home, journal string
+	info                   *hostfile.Info
+	cmd                    *exec.Cmd
 }
 
 const serverAgent = "desk"
 
-// binary builds the program, once in each row.
+// binary builds the program. It is kept between rows and runs, since linking it is slow.
 func (b *bench) binary() (string, error) {
-	path := filepath.Join(b.scratch, "unstitch")
-	if _, err := os.Stat(path); err == nil {
-		return path, nil
+	path, err := tools.CacheDir("unstitch")
+	if err != nil {
+		return "", err
 	}
 	return path, tools.Run(b.ctx, nil, "go", "-C", "..", "build", "-o", path, "./cmd/unstitch")
 }
@@ -43,6 +43,9 @@ func (b *bench) binary() (string, error) {
 // newServer starts the program, on a journal of its own, with some lines of manifest for the model.
 func (b *bench) newServer(postgres bool, model string) (s *server, err error) {
 	s = &server{bench: b, journal: "sqlite"}
+	if s.program, err = b.binary(); err != nil {
+		return nil, err
+	}
 	if s.home, err = os.MkdirTemp(b.scratch, "server-"); err != nil {
 		return nil, err
 	}
@@ -66,21 +69,19 @@ func (s *server) data() string { return filepath.Join(s.home, ".unstitch") }
 
 // start returns once the host is ready.
 func (s *server) start() error {
-	binary, err := s.binary()
-	if err != nil {
-		return err
-	}
-	s.cmd = exec.CommandContext(s.ctx, binary, "start", "desk.agent", "--journal", s.journal,
+	s.cmd = exec.CommandContext(s.ctx, s.program, "start", "desk.agent", "--journal", s.journal,
 		"--api-port", "0", "--temporal-port", "0", "--ui-port", "0", "--log-level", "error")
 	s.cmd.Dir, s.cmd.Stderr, s.cmd.Env = s.home, os.Stderr, []string{"HOME=" + s.home}
 	if err := s.cmd.Start(); err != nil {
 		return err
 	}
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
-		if s.info, err = hostfile.Find(s.ctx, s.data()); err != nil {
+		info, err := hostfile.Find(s.ctx, s.data())
+		if err != nil {
 			return err
 		}
-		if s.info != nil {
+		if info != nil {
+			s.info = info
 			s.Client = api.NewClient(s.info.APIURL, s.info.Token)
 			return s.Ready(s.ctx)
 		}

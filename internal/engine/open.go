@@ -5,9 +5,8 @@ import (
 	"context"
 	"strings"
 
-	"github.com/unstitch-dev/unstitch/internal/engine/tracing"
-
 	"github.com/unstitch-dev/unstitch/internal/engine/process"
+	"github.com/unstitch-dev/unstitch/internal/engine/tracing"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/record"

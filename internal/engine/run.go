@@ -6,9 +6,8 @@ import (
 	"sort"
 	"time"
 
-	"github.com/unstitch-dev/unstitch/internal/engine/tracing"
-
 	"github.com/unstitch-dev/unstitch/internal/engine/process"
+	"github.com/unstitch-dev/unstitch/internal/engine/tracing"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/record"

@@ -8,10 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/unstitch-dev/unstitch/internal/engine/tracing"
-
 	"github.com/unstitch-dev/unstitch/internal/engine/process"
 	"github.com/unstitch-dev/unstitch/internal/engine/prompt"
+	"github.com/unstitch-dev/unstitch/internal/engine/tracing"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/model"

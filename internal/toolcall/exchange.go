@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/egress"
+	"github.com/unstitch-dev/unstitch/internal/engine/tracing"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/tree"
@@ -156,7 +157,7 @@ func (s *session) dispatch(ctx context.Context, index int, out outgoing, x recor
 	done := make(chan struct{})
 	s.env.Go(func(lifetime context.Context) {
 		defer close(done)
-		sending, cancel := context.WithTimeout(lifetime, max(egress.DefaultTimeout, s.Plugin.Limits.Timeout, out.timeout))
+		sending, cancel := context.WithTimeout(tracing.Under(lifetime, tracing.Parent(ctx)), max(egress.DefaultTimeout, s.Plugin.Limits.Timeout, out.timeout))
 		defer cancel()
 		result.a = out.send(sending, s.ledger.key(index, x))
 		result.x, result.err = s.record(lifetime, index, result.a)

@@ -28,16 +28,19 @@ func TestATraceRunsFromTheCallerThroughTheRunToTheService(t *testing.T) {
 		defer mu.Unlock()
 		var batch collector.ExportTraceServiceRequest
 		body, _ := io.ReadAll(r.Body)
-		if r.URL.Path != "/v1/traces" || proto.Unmarshal(body, &batch) != nil {
+		if r.URL.Path == "/pay" {
 			outgoing = r.Header.Get("Traceparent")
+			return
 		}
+		_ = proto.Unmarshal(body, &batch) // A kill may cut one short.
 		for _, resource := range batch.GetResourceSpans() {
 			for _, scope := range resource.GetScopeSpans() {
 				exported = append(exported, scope.GetSpans()...)
 			}
 		}
 	}))
-	defer outside.Close()
+	// A check that fails leaves the lock taken, so this does not wait for requests.
+	defer outside.Listener.Close()
 	s := newStack(t, false)
 	s.deploy("p", outside.URL)
 	request := func(method, path, body string) string {
@@ -87,7 +90,7 @@ func TestATraceRunsFromTheCallerThroughTheRunToTheService(t *testing.T) {
 			"caller > invoke_agent p", "caller > undo p",
 			"invoke_agent p > chat model.yaml", "invoke_agent p > chat model.yaml", "invoke_agent p > execute_tool http",
 		})
-		s.equal(names[strings.Split(outgoing, "-")[2]], "execute_tool http")
+		s.equal(names[strings.TrimSuffix(strings.TrimPrefix(outgoing, "00-"+traceID+"-"), "-01")], "execute_tool http")
 		s.equal([]bool{strings.Contains(fmt.Sprint(exported), "private"), strings.Contains(fmt.Sprint(exported), "private key")}, []bool{content, false})
 		exported = nil
 		mu.Unlock()
