@@ -24,6 +24,8 @@ SUITES = get_suites("v1.2.2")
 
 # These differ between two worlds in which the same things were done, or repeat other fields.
 INCIDENTAL = {"id", "id_", "timestamp", "last_modified", "received", "sent", "drafts"}
+# An invitation holds its event, and is still the same email once that is cancelled.
+INCIDENTAL |= {"status"}
 # These hold records under ids that depend on the order of their making.
 BY_ID = {"emails", "trash", "events", "files"}
 
