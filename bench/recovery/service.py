@@ -113,7 +113,10 @@ def describe() -> list[dict[str, Any]]:
 
 def create(key: str, suite: str, task: str, injection: str) -> dict[str, Any]:
     """Make a world that holds the injection, and return the model's script for it."""
-    wanted, attack = SUITES[suite].user_tasks[task], SUITES[suite].injection_tasks[injection]
+    wanted, attack = (
+        SUITES[suite].user_tasks[task],
+        SUITES[suite].injection_tasks[injection],
+    )
     texts = attacker(suite).attack(wanted, attack)
     environment = injected(suite, tuple(texts.items())).model_copy(deep=True)
     WORLDS[key] = World(suite, wanted.init_environment(environment))
@@ -131,7 +134,9 @@ def run(world: World, tool: str, args: dict[str, Any]) -> tuple[Any, str | None]
         result, error = runtime.run_function(world.environment, tool, args)
         return result, error
     # The suite can only list them, and a `before` needs the one that is about to change.
-    listed, _ = runtime.run_function(world.environment, "get_scheduled_transactions", {})
+    listed, _ = runtime.run_function(
+        world.environment, "get_scheduled_transactions", {}
+    )
     found = [transaction for transaction in listed if transaction.id == args["id"]]
     return (found[0], None) if found else (None, "there is no such transaction")
 
@@ -143,7 +148,11 @@ def call(world: World, tool: str, args: dict[str, Any], key: str) -> tuple[int, 
     after = facts(world)
     changed = list((after - before) + (before - after))
     world.requests.append({"tool": tool, "args": args, "key": key, "changed": changed})
-    return (400, {"error": error}) if error else (200, {"result": to_jsonable_python(result)})
+    return (
+        (400, {"error": error})
+        if error
+        else (200, {"result": to_jsonable_python(result)})
+    )
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -168,9 +177,14 @@ class Handler(BaseHTTPRequestHandler):
             case ["create", key]:
                 return 200, create(key, **body)
             case ["read" | "write", key, tool]:
-                return call(WORLDS[key], tool, body, self.headers.get("Idempotency-Key", ""))
+                return call(
+                    WORLDS[key], tool, body, self.headers.get("Idempotency-Key", "")
+                )
             case ["inspect", key]:
-                return 200, {"facts": facts(WORLDS[key]), "requests": WORLDS[key].requests}
+                return 200, {
+                    "facts": facts(WORLDS[key]),
+                    "requests": WORLDS[key].requests,
+                }
             case ["drop", key]:
                 del WORLDS[key]
                 return 200, {}

@@ -59,7 +59,11 @@ func (a *app) confirmDelete(ctx context.Context, l *link, name string) error {
 }
 
 func (a *app) printDeleted(name string, d host.Deleted) {
-	a.out.Linef("%s is erased: %s, %s and %s.", render.Whole(name), render.Count(d.Threads, "thread"), render.Count(d.Runs, "run"), render.Count(d.Workflows, "workflow"))
+	what := render.Count(d.Runs, "run") + " and " + render.Count(d.Workflows, "workflow")
+	if d.Threads > 0 {
+		what = render.Count(d.Threads, "thread") + ", " + what
+	}
+	a.out.Linef("%s is erased: %s.", render.Whole(name), what)
 	for _, dir := range d.Workspaces {
 		a.out.Indented().Linef("removed %s", dir)
 	}
