@@ -11,6 +11,7 @@ import (
 )
 
 func TestACommandsMountIsStoredWithItsDeployment(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	w.write("work/tool/note", "first")

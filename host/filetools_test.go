@@ -19,6 +19,7 @@ func (a agent) shown(tool, args string, values ...any) string {
 }
 
 func TestTheModelIsShownAFilesBytes(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	w.write("work/large", strings.Repeat(strings.Repeat("x", 1023)+"\n", 420))
@@ -31,6 +32,7 @@ func TestTheModelIsShownAFilesBytes(t *testing.T) {
 }
 
 func TestEnvFilesAreProtectedUnlessTheManifestSaysOtherwise(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	w.write("work/.env.local", "local")
@@ -41,6 +43,7 @@ func TestEnvFilesAreProtectedUnlessTheManifestSaysOtherwise(t *testing.T) {
 }
 
 func TestAPatchsSymlinkAndModeAreUndone(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	script := w.write("work/run.sh", "true\n")

@@ -15,6 +15,7 @@ import (
 )
 
 func TestGitHubsTypeOfEventReachesTheModel(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	a := w.deploy("p", "triggers: [{type: webhook, webhook_port: 0, signature_scheme: github, hmac_secret: '${PAY_KEY}', events: [delete]}]")
@@ -34,6 +35,7 @@ func TestGitHubsTypeOfEventReachesTheModel(t *testing.T) {
 
 // The name tells the harness that the journal will not verify.
 func TestAHostWhoseDataIsDeletedOrCorruptSaysSo(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	a := w.deploy("p", "")
@@ -58,6 +60,7 @@ func (f readerFunc) Read([]byte) (int, error) {
 }
 
 func TestAKilledImportOrPruneLeavesNoFile(t *testing.T) {
+	long(t)
 	if runtime.GOOS == "windows" {
 		t.Skip("an open file cannot lose its name")
 	}

@@ -60,6 +60,7 @@ func TestAHeldCallIsCancelledOrSent(t *testing.T) {
 }
 
 func TestAHeldCallLeavesWhenItIsDue(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w, s := newWorld(t), newService(t)
 	a := w.deploy("p", strings.ReplaceAll(`plugins:
@@ -84,6 +85,7 @@ const crm = `      get: {request: {url: "URL/customers/{{args.id}}"}}
       bad: {request: {url: URL/bad, json: {}}, before: {tool: wipe, args: {id: 7}}}`
 
 func TestBeforeGivesTheReverseTheOldValue(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w, s := newWorld(t), newService(t)
 	s.on("/customers/7", func(rw http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(rw, `{"email":"old@example.com"}`) })
@@ -103,6 +105,7 @@ func TestBeforeGivesTheReverseTheOldValue(t *testing.T) {
 }
 
 func TestGuardsTheModelCannotTalkRound(t *testing.T) {
+	long(t)
 	t.Parallel()
 	s := newService(t)
 	w := newWorld(t, func(o *host.Options) {
@@ -142,6 +145,7 @@ func TestGuardsTheModelCannotTalkRound(t *testing.T) {
 }
 
 func TestAReverseThatWasRefusedGetsANewKey(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w, s := newWorld(t), newService(t)
 	a := shop(w, s, "", `, once_per: "{{args.order}}"`)
@@ -165,6 +169,7 @@ func TestAReverseThatWasRefusedGetsANewKey(t *testing.T) {
 }
 
 func TestCompensationIsPlannedAndSelected(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w, s := newWorld(t), newService(t)
 	a := shop(w, s, "", "")
@@ -214,6 +219,7 @@ func TestNoPathRepeatsWhatAMessageLedTo(t *testing.T) {
 }
 
 func TestARequestIDBelongsToOneRequest(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	a := pricing(w, "p")
@@ -227,6 +233,7 @@ func TestARequestIDBelongsToOneRequest(t *testing.T) {
 }
 
 func TestACopyTouchesNothingOfItsOriginal(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w, s := newWorld(t), newService(t)
 	b := w.deploy("b", "triggers: [{type: message, topic: news}]")

@@ -114,6 +114,7 @@ func TestThePageGivesTotalsAndNamesPlanes(t *testing.T) {
 }
 
 func TestThePageShowsEveryKeyOfACallThatWaits(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w, s := newWorld(t), newService(t)
 	a := shop(w, s, "", ", approval: true")
@@ -125,6 +126,7 @@ func TestThePageShowsEveryKeyOfACallThatWaits(t *testing.T) {
 }
 
 func TestAPreviewARefusalAndARewindLookDifferent(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	a := pricing(w, "p")

@@ -31,6 +31,7 @@ func (w *world) shown() (roles []string, last string) {
 }
 
 func TestATurnThatEndedBadlyIsClosed(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w, s := newWorld(t), newService(t)
 	a := shop(w, s, "", "")
@@ -50,6 +51,7 @@ func TestATurnThatEndedBadlyIsClosed(t *testing.T) {
 }
 
 func TestToolHistoryLeavesWithItsRun(t *testing.T) {
+	long(t)
 	t.Parallel()
 	for _, provider := range []string{"openai", "anthropic"} {
 		w := newWorld(t)
@@ -99,6 +101,7 @@ func TestTheContextNeverWedges(t *testing.T) {
 }
 
 func TestARewindCrossesASummary(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	a := w.deploy("p", "context: {compaction: true, conversation_max_messages: 6}")
@@ -175,6 +178,7 @@ func TestAnOutageIsWaitedOut(t *testing.T) {
 }
 
 func TestImagesGoWithTheirTurn(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	a := w.deploy("p", "")
@@ -207,6 +211,7 @@ func TestImagesGoWithTheirTurn(t *testing.T) {
 }
 
 func TestInstructionFilesAreReadAsEachRunBegins(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	a := w.deploy("p", coder+"\ncontext: {instruction_files: [AGENTS.md, absent.md], conversation_history: false}")

@@ -108,6 +108,7 @@ func TestAServersCallsAreEffects(t *testing.T) {
 }
 
 func TestAServersToolsArePinned(t *testing.T) {
+	long(t)
 	t.Parallel()
 	c := newCRM(t)
 	w := newWorld(t)
@@ -130,6 +131,7 @@ func TestAServersToolsArePinned(t *testing.T) {
 }
 
 func TestAServersUnusableSchemaHasACure(t *testing.T) {
+	long(t)
 	t.Parallel()
 	c := newCRM(t)
 	for _, name := range []string{"react", "tag"} {
@@ -144,6 +146,7 @@ func TestAServersUnusableSchemaHasACure(t *testing.T) {
 }
 
 func TestOnlyAManifestOnDiskMayRunCommands(t *testing.T) {
+	long(t)
 	t.Parallel()
 	c := newCRM(t)
 	w, allowing := newWorld(t), newWorld(t, func(o *host.Options) { o.AllowCommands = true })

@@ -35,6 +35,7 @@ func (a agent) begin(name string) (event string) {
 }
 
 func TestAFailedCommandsWritesAreJournaled(t *testing.T) {
+	long(t)
 	a := newShell(t, "timeout: 1h, env: {KEY: '${PAY_KEY}'}")
 	a.write("work/.gitignore", "build/\n*.log\n")
 	a.write("work/build/deep/old", "")
@@ -61,6 +62,7 @@ func TestAFailedCommandsWritesAreJournaled(t *testing.T) {
 }
 
 func TestASecretInAFileShowsInNoDiff(t *testing.T) {
+	long(t)
 	a := newShell(t, "env: {KEY: '${PAY_KEY}'}")
 	a.sh(`echo "key=$KEY" >f`)
 	patch := must(a.Run(a.ctx, "a", 1, host.RunQuery{Diff: true}))(a.world).Changes[0].Diff
@@ -102,6 +104,7 @@ func TestACommandThatIsCutShortIsJournaledAndNotRunAgain(t *testing.T) {
 }
 
 func TestACommandThatCanReachFurtherIsAnEffect(t *testing.T) {
+	long(t)
 	for _, settings := range []string{"network: true", "sandbox: none"} {
 		t.Run(settings, func(t *testing.T) {
 			a := newShell(t, settings)

@@ -73,6 +73,7 @@ func TestThreadsRunApartAndEndWhenIdle(t *testing.T) {
 }
 
 func TestAnAgentsSuspensionAndDeployCoverItsThreads(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	a := w.deploy("p", "instructions: first")
@@ -158,6 +159,7 @@ func TestAnIncidentIsOneOperation(t *testing.T) {
 }
 
 func TestAWebhookAndAWorkspaceForEachThread(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	a := w.deploy("p", `workspace: "./work/{{thread}}"

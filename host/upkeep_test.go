@@ -70,6 +70,7 @@ func TestLostAnswersToCommitsLeaveNoEffectInDoubt(t *testing.T) {
 }
 
 func TestTokensAreCountedByRunAndDayAndBoundedAcrossThreads(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	a := w.deploy("p", "")
@@ -103,6 +104,7 @@ func TestTokensAreCountedByRunAndDayAndBoundedAcrossThreads(t *testing.T) {
 }
 
 func TestAPrunedOperationIsNotAppliedAgain(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	a := w.deploy("p", "")

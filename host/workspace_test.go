@@ -55,6 +55,7 @@ func TestAgentsThatShareAFileLoseNoEdit(t *testing.T) {
 }
 
 func TestWriteFileKeepsWhatAPersonChangedSinceTheRead(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	w.write("work/f", "one\n")
@@ -77,6 +78,7 @@ func TestWriteFileKeepsWhatAPersonChangedSinceTheRead(t *testing.T) {
 }
 
 func TestACopiedProjectWorksOnItsOwnFiles(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	w.write("work/f", "before")
@@ -98,6 +100,7 @@ func TestACopiedProjectWorksOnItsOwnFiles(t *testing.T) {
 }
 
 func TestAPlanSaysWhatGitHasDoneMeanwhile(t *testing.T) {
+	long(t)
 	t.Parallel()
 	if _, err := exec.LookPath("git"); err != nil {
 		testwasm.Unavailable(t, "git is not installed")
@@ -131,6 +134,7 @@ func TestAPlanSaysWhatGitHasDoneMeanwhile(t *testing.T) {
 }
 
 func TestNoToolRunsOnRedactedText(t *testing.T) {
+	long(t)
 	t.Parallel()
 	w := newWorld(t)
 	const config = "key = " + modeltest.Key + "\nport = 1\n"

@@ -22,6 +22,7 @@ func (w *world) pipe(lines ...string) string {
 }
 
 func TestChatUndoesOneTurnEachAfterAFailure(t *testing.T) {
+	long(t)
 	w := newWorld(t)
 	holds(t, w.pipe("set a to 1", "fail now", "hello", "/undo"),
 		`→ update_state {"key":"a","value":1}`, "error: the run failed", "You said: hello", "Took back 1 turn: “hello”", "not sent again:\nhello\n")
@@ -33,6 +34,7 @@ func TestChatUndoesOneTurnEachAfterAFailure(t *testing.T) {
 }
 
 func TestChatRedoGivesTheSameView(t *testing.T) {
+	long(t)
 	w := newWorld(t)
 	w.ask("set a to 1", "write f.txt x", "set a to 2")
 	view := func() string {
@@ -46,6 +48,7 @@ func TestChatRedoGivesTheSameView(t *testing.T) {
 }
 
 func TestChatUndoHidesATurnFromSearch(t *testing.T) {
+	long(t)
 	w := newWorld(t)
 	w.pipe("the quokka", "/undo")
 	equal(t, len(must(w.Search(w.ctx, "shop", host.SearchQuery{Text: "quokka"}))), 0)
@@ -53,6 +56,7 @@ func TestChatUndoHidesATurnFromSearch(t *testing.T) {
 }
 
 func TestChatAsksBeforeFilesAndEffects(t *testing.T) {
+	long(t)
 	w := newWorld(t)
 	out := w.pipe("write f.txt x", "/undo", "n", "/undo", "what?", "/undo")
 	equal(t, strings.Count(out, "Nothing was changed."), 3)
@@ -70,6 +74,7 @@ func TestChatAsksBeforeFilesAndEffects(t *testing.T) {
 }
 
 func TestChatCommands(t *testing.T) {
+	long(t)
 	w := newWorld(t)
 	out := w.pipe("/undo", "/undo 0", "/undo two", "/redo 1", "/nothing", "/rewind", "/interrupt", "", "//etc is a path", "/retry", "/quit", "unread")
 	equal(t, strings.Count(out, "error: "), 6)
@@ -87,6 +92,7 @@ func TestChatCommands(t *testing.T) {
 }
 
 func TestChatRewindsToAChosenPrompt(t *testing.T) {
+	long(t)
 	w := newWorld(t)
 	w.ask("set a to 1", "set a to 2", "set a to 3")
 	holds(t, w.pipe("/rewind", "2", "s"), " 1  set a to 3 (2 messages, 1 key)", " 2  set a to 2 (4 messages, 1 key)", "state a: 3 → 1")
@@ -96,6 +102,7 @@ func TestChatRewindsToAChosenPrompt(t *testing.T) {
 }
 
 func TestChatShowsDiffsAndRevertsARun(t *testing.T) {
+	long(t)
 	w := newWorld(t)
 	holds(t, w.pipe("/diff", "/revert"), "no run to show", "no run to revert")
 	holds(t, w.pipe("write f.txt one", "write f.txt two\x1b[2J", "write g.txt three", "hello"), "+++ b/f.txt\n@@", "-one\n", "+two<U+001B>[2J\n")
@@ -107,6 +114,7 @@ func TestChatShowsDiffsAndRevertsARun(t *testing.T) {
 }
 
 func TestChatAnswersApprovals(t *testing.T) {
+	long(t)
 	w := newWorld(t)
 	holds(t, w.pipe("charge 500", "yes but less", "no, too much"), `charge waits for your approval: {"amount":500}`, "Answer y or n first", "too much")
 	equal(t, w.requests(), "")
@@ -221,6 +229,7 @@ func TestChatOnTheWholeScreen(t *testing.T) {
 }
 
 func TestChatRedoesStraightAfterAnUndo(t *testing.T) {
+	long(t)
 	w := newWorld(t)
 	w.ask("set a to 1")
 	term := w.sit(true)

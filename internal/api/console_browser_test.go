@@ -120,6 +120,7 @@ func (b *browser) inspect(name string) {
 }
 
 func TestBrowserReviewsAndAppliesAPlan(t *testing.T) {
+	long(t)
 	w := newDesk(t)
 	b := w.browser()
 	b.sees("main", "Nothing needs you")
@@ -169,6 +170,7 @@ func TestBrowserReviewsAndAppliesAPlan(t *testing.T) {
 }
 
 func TestBrowserRevertsAcrossThreads(t *testing.T) {
+	long(t)
 	w := newDesk(t)
 	b := w.browser()
 	w.badDeployment()
@@ -199,6 +201,7 @@ func TestBrowserRevertsAcrossThreads(t *testing.T) {
 }
 
 func TestBrowserFollowsAProcess(t *testing.T) {
+	long(t)
 	w := newDesk(t)
 	b := w.browser()
 	b.open(support)
@@ -223,6 +226,7 @@ func TestBrowserFollowsAProcess(t *testing.T) {
 }
 
 func TestBrowserShowsMarkupAsText(t *testing.T) {
+	long(t)
 	w := newDesk(t)
 	b := w.browser()
 	const markup = `<img src=/x onerror=alert(1)><script>alert(1)</script> ![a](/x.png) [b](javascript:alert(1))`

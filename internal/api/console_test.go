@@ -189,6 +189,7 @@ func TestConsoleSignIn(t *testing.T) {
 }
 
 func TestConsoleRefusesOtherSites(t *testing.T) {
+	long(t)
 	w := newDesk(t)
 	v := w.visitor(full)
 	for header, value := range map[string]string{"Sec-Fetch-Site": "same-site", "Origin": "http://127.0.0.1:1"} {
@@ -209,6 +210,7 @@ func TestConsoleRefusesOtherSites(t *testing.T) {
 }
 
 func TestConsoleActsWithTheTokensRole(t *testing.T) {
+	long(t)
 	w := newDesk(t)
 	w.troubles("support")
 	alice, bo, onlooker := w.visitor(alices), w.visitor("bo-token"), w.visitor(reader)
@@ -240,6 +242,7 @@ func TestConsoleActsWithTheTokensRole(t *testing.T) {
 }
 
 func TestConsoleShowsAProcessThatGaveUp(t *testing.T) {
+	long(t)
 	w := newDesk(t)
 	v := w.visitor(full)
 	v.post(support+"/do/suspend", nil, http.StatusOK, "support is suspended", "Nothing needs you")
@@ -282,6 +285,7 @@ func TestConsoleAppliesOnlyThePlanThatWasRead(t *testing.T) {
 }
 
 func TestConsoleReadsHistory(t *testing.T) {
+	long(t)
 	w := newDesk(t)
 	w.incident()
 	v := w.visitor(reader)

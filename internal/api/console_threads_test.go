@@ -45,6 +45,7 @@ func (v *visitor) revertAcross(plan string, status int, texts ...string) {
 }
 
 func TestConsoleFindsWhatThreadsNeed(t *testing.T) {
+	long(t)
 	for name, journal := range map[string]func(testing.TB) string{
 		"sqlite": func(testing.TB) string { return "memory" }, "postgres": testjournal.Postgres,
 	} {
@@ -85,6 +86,7 @@ func TestConsoleFindsWhatThreadsNeed(t *testing.T) {
 }
 
 func TestConsoleOpensAThreadWithAnyKey(t *testing.T) {
+	long(t)
 	w := newDesk(t)
 	v := w.visitor(alices)
 	for _, key := range []string{"..", "a/../b//", "50% ?#&=+\\", "<b>\"é'\u202e\n\x00", "live", strings.Repeat("k", 200)} {
@@ -115,6 +117,7 @@ func TestConsoleOpensAThreadWithAnyKey(t *testing.T) {
 }
 
 func TestConsoleFoldsALongPlan(t *testing.T) {
+	long(t)
 	w := newDesk(t)
 	for i := range 12 {
 		w.tell(fmt.Sprint("support/", i), "Send the spring newsletter.")

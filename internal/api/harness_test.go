@@ -96,6 +96,13 @@ type world struct {
 	served  map[string]bool
 }
 
+// long marks a test that takes its steps one after another, and so gives the race detector little for its time.
+func long(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes many steps")
+	}
+}
+
 func newWorld(t *testing.T) *world {
 	t.Helper()
 	return newWorldOn(t, "memory")

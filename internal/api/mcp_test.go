@@ -41,6 +41,7 @@ func (w *world) connectMCP(opts *mcp.ClientOptions) *mcp.ClientSession {
 }
 
 func TestMCPWithTheGoClient(t *testing.T) {
+	long(t)
 	w := newWorld(t)
 	refused(t, mcpserve.Serve(w.ctx, mcpserve.Options{Client: w.Client, Name: "other", Out: io.Discard}), fault.ProcessNotFound)
 
@@ -127,6 +128,7 @@ func TestMCPTellsOfAWaitAndWithdrawsACancelledCall(t *testing.T) {
 }
 
 func TestMCPWithTheTypeScriptClient(t *testing.T) {
+	long(t)
 	if os.Getenv("UNSTITCH_TEST_ALL") != "1" {
 		t.Skip("skipped because it needs node, and the MCP client from npm; set UNSTITCH_TEST_ALL=1 to run it")
 	}

@@ -111,6 +111,7 @@ func TestAProvidersTextCrossesWorkers(t *testing.T) {
 }
 
 func TestAServerThatAnswersInOnePieceStillStreams(t *testing.T) {
+	long(t)
 	w := newWorld(t)
 	w.useProvider("openai", "rules: [{reply: All at once.}]").NeverStream()
 	shown, _ := w.open("POST", "/messages", `{"text":"hello","stream":true}`, "").untilResult(t)
@@ -118,6 +119,7 @@ func TestAServerThatAnswersInOnePieceStillStreams(t *testing.T) {
 }
 
 func TestTheChatSaysThatItWaitsForTheProvider(t *testing.T) {
+	long(t)
 	w := newWorld(t)
 	server := w.useProvider("anthropic", "rules: [{reply: Back again.}]")
 	server.StartOutage(modeltest.Overloaded)
@@ -129,6 +131,7 @@ func TestTheChatSaysThatItWaitsForTheProvider(t *testing.T) {
 }
 
 func TestAMessageCarriesImagesAndMetadata(t *testing.T) {
+	long(t)
 	w := newWorld(t)
 	server := w.useProvider("anthropic", "rules: [{reply: Seen.}]")
 	png := []byte("\x89PNG\r\n\x1a\npixels")

@@ -100,6 +100,7 @@ func TestRefusalsChangeNothing(t *testing.T) {
 }
 
 func TestValuesStayExact(t *testing.T) {
+	long(t)
 	w := newWorld(t)
 	const state = `{"a":9007199254740993,"b":1.10,"c":null,"d":"<&> \u0000 🧵","e":""}`
 	w.expect(full, "PATCH", "~/context", `{"state":`+state+`}`, 200, `{"updated_keys":["a","b","c","d","e"]}`)
@@ -140,6 +141,7 @@ func TestTokens(t *testing.T) {
 }
 
 func TestOnlyADeployThatChangesIsRecorded(t *testing.T) {
+	long(t)
 	w := newWorld(t)
 	deploy := func() { must(w.Deploy(w.ctx, w.path("shop.agent"), host.StartOptions{})) }
 	deploy()
@@ -175,6 +177,7 @@ func TestMetrics(t *testing.T) {
 }
 
 func TestRoles(t *testing.T) {
+	long(t)
 	w := newWorld(t)
 	w.expect("shop-token", "POST", "~/messages", `{"text":"charge 500","event_id":"e"}`, 202)
 	w.until("the approval", func() bool { return w.status().Approval != nil })
