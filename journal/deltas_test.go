@@ -53,10 +53,10 @@ func expectStored(t *testing.T, p testjournal.Process, want bool, all ...[]byte)
 }
 
 func TestSmallEditsOfALargeFileTakeLittleRoom(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it needs large files")
+	}
 	for size, edits := range map[int]int{1 << 20: 100, 15 << 20: 1} {
-		if testing.Short() {
-			size, edits = size/16, min(edits, 10)
-		}
 		p, all := testjournal.Deploy(t, testjournal.Memory(t), "name: p"), versions(size, edits)
 		edit(p, all...)
 		stored := p.Store.BlobBytes()
