@@ -25,6 +25,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/guest"
 	"github.com/unstitch-dev/unstitch/internal/mcpclient"
+	"github.com/unstitch-dev/unstitch/internal/model"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/secret"
 	"github.com/unstitch-dev/unstitch/internal/toolcall"
@@ -94,7 +95,8 @@ type Engine struct {
 	// jobs has each *Job as a key.
 	jobs    sync.Map
 	sources sources
-	scripts *lru.Cache[string, []byte]
+	// scripts holds scripted models, which keep no state and are slow to read.
+	scripts *lru.Cache[string, model.Model]
 }
 
 // New returns an engine, and makes it the gate of its store.
@@ -102,7 +104,7 @@ func New(config Config) *Engine {
 	const maxScripts = 64
 	e := &Engine{Config: config, Files: &placing.Placer{Store: config.Store, Log: config.Log, DataDir: config.DataDir}}
 	e.lifetime, e.end = context.WithCancel(context.Background())
-	e.scripts, _ = lru.New[string, []byte](maxScripts) // It fails only for a size below one.
+	e.scripts, _ = lru.New[string, model.Model](maxScripts) // It fails only for a size below one.
 	e.tools = &toolcall.Env{
 		Store: e.Store, Sandbox: e.Sandbox, Secrets: e.Secrets, Egress: egress.NewClient(e.Transport, e.Secrets),
 		Files: e.Files, Log: e.Log, Go: e.Go, Mounts: guest.NewMounts(), Servers: mcpclient.NewPool(e.Transport, e.Secrets),

@@ -142,15 +142,23 @@ func (e *Engine) model(ctx context.Context, d *manifest.Deployment) (model.Model
 	if d.Manifest.Model == "" {
 		return nil, &model.Error{Message: d.Manifest.Name + " has no model, so it only serves its tools. Add `model` to its manifest."}
 	}
-	script, cached := e.scripts.Get(d.Script)
-	if d.Script != "" && !cached {
-		var err error
-		if script, err = e.Store.Blob(ctx, d.Script); err != nil {
-			return nil, err
-		}
-		e.scripts.Add(d.Script, script)
+	env := model.Env{Secrets: e.Secrets, Transport: e.Transport}
+	if d.Script == "" {
+		return model.New(d.Manifest.Model, d.Manifest.ModelOptions, env)
 	}
-	return model.New(d.Manifest.Model, d.Manifest.ModelOptions, model.Env{Secrets: e.Secrets, Transport: e.Transport, Script: script})
+	key := d.Script + d.Manifest.Model
+	scripted, cached := e.scripts.Get(key)
+	if cached {
+		return scripted, nil
+	}
+	var err error
+	if env.Script, err = e.Store.Blob(ctx, d.Script); err != nil {
+		return nil, err
+	}
+	if scripted, err = model.New(d.Manifest.Model, d.Manifest.ModelOptions, env); err == nil {
+		e.scripts.Add(key, scripted)
+	}
+	return scripted, err
 }
 
 // failed journals a request that got no answer. The run tries a smaller prompt, or waits
