@@ -59,6 +59,20 @@ func TestAHeldCallIsCancelledOrSent(t *testing.T) {
 	w.contains(w.prompt().System(), "were cancelled or failed: charge (1)")
 }
 
+func TestARedoBringsBackFilesWithAHeldCall(t *testing.T) {
+	t.Parallel()
+	w, s := newWorld(t), newService(t)
+	a := declare(w, s, "p", `      http_request: {hold: 1h}
+  - {wasm: builtin:files, files: write}`, "workspace: ./work")
+	a.say(fmt.Sprintf(`calls [{"tool":"write_file","args":{"path":"a","content":"x"}},{"tool":"http_request","args":{"method":"POST","url":"%s/do"}}]`, s.url))
+	a.apply(host.Undo(1))
+	w.equal([]any{a.statuses(), w.tree("work")}, "[[cancelled] ]")
+	a.apply(host.Redo())
+	w.equal([]any{a.statuses(), w.file("work/a")}, "[[held] x]")
+	a.apply(host.Revert(a.entries("rewind")[1].ID))
+	w.equal([]any{a.statuses(), w.tree("work")}, "[[cancelled] ]")
+}
+
 func TestAHeldCallLeavesWhenItIsDue(t *testing.T) {
 	long(t)
 	t.Parallel()

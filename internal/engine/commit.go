@@ -69,12 +69,8 @@ func commit(tx *journal.Tx, operationID string, req wire.Request, p *Prepared, s
 		if !ok || !process.HeldBy(party.P, operationID) || party.P.ViewVersion != part.ViewVersion || !part.Current(party.Snapshot) {
 			return errMoved
 		}
-		seq, err := process.Commit(party, operationID, part.Change())
-		if err != nil {
-			return err
-		}
 		files := process.StagedFiles{Changes: p.Shares[i].Changes, Contents: p.Shares[i].Contents, Placement: staged[i]}
-		if err := process.CommitFiles(party, 0, record.FileChange{Operation: seq, Site: p.Shares[i].Site}, files); err != nil {
+		if err := process.Commit(party, operationID, part.Change(), files, p.Shares[i].Site); err != nil {
 			return err
 		}
 	}

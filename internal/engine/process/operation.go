@@ -6,6 +6,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/rewind"
+	"github.com/unstitch-dev/unstitch/internal/tree"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 	"github.com/unstitch-dev/unstitch/journal"
 )
@@ -31,15 +32,30 @@ func HeldBy(p *record.Process, operationID string) bool {
 	return p.Hold != nil && p.Hold.ID == operationID && p.Open == nil
 }
 
-// Commit moves the view as an operation planned, and returns the seq of its entry. The
-// operation must have the process to itself.
-func Commit(tx *journal.Tx, operationID string, change rewind.Change) (int64, error) {
+// Commit moves the view as an operation planned, and journals its changes to the files at a
+// site. The operation must have the process to itself.
+func Commit(tx *journal.Tx, operationID string, change rewind.Change, files StagedFiles, site tree.Site) error {
 	id, ok := journal.ParseID(operationID)
 	if !ok || !HeldBy(tx.P, operationID) {
-		return 0, fault.New(fault.InvalidState, "%s is not held by %s", tx.P.Name, operationID)
+		return fault.New(fault.InvalidState, "%s is not held by %s", tx.P.Name, operationID)
 	}
-	tx.P.Hold.Applied = moveView(tx, id, change)
-	return tx.P.Hold.Applied, nil
+	seq := moveView(tx, id, change)
+	tx.P.Hold.Applied = seq
+	// The file changes follow the operation's entry directly, so that no target lies between them.
+	if err := CommitFiles(tx, 0, record.FileChange{Operation: seq, Site: site}, files); err != nil {
+		return err
+	}
+	actor := change.Entry.Actor
+	for _, message := range change.Messages {
+		moveMessage(tx, id, message, actor)
+	}
+	for _, e := range change.Held {
+		moveHeld(tx, e, actor)
+	}
+	for _, e := range change.Marked {
+		tx.Emit(journal.Event{Type: "effect.marked", Run: e.Run, Tool: e.Tool, Subject: e.ID.String(), Actor: actor})
+	}
+	return nil
 }
 
 // Forget empties the conversation and the state, as an operation that can be taken back.
@@ -53,21 +69,11 @@ func Forget(tx *journal.Tx, actor string) (record.Operation, bool) {
 	return tx.OperationBefore(seq + 1)
 }
 
+// moveView returns the seq of the operation's entry.
 func moveView(tx *journal.Tx, id uuid.UUID, change rewind.Change) int64 {
 	change.Operation.ID = id
-	actor := change.Entry.Actor
-	seq := tx.Apply(change.Operation, change.Entry, change.Pointers)
 	tx.P.Digest.Stale = true
-	for _, message := range change.Messages {
-		moveMessage(tx, id, message, actor)
-	}
-	for _, e := range change.Held {
-		moveHeld(tx, e, actor)
-	}
-	for _, e := range change.Marked {
-		tx.Emit(journal.Event{Type: "effect.marked", Run: e.Run, Tool: e.Tool, Subject: e.ID.String(), Actor: actor})
-	}
-	return seq
+	return tx.Apply(change.Operation, change.Entry, change.Pointers)
 }
 
 // moveMessage takes a message back or restores it, also in its receiver's queue if no

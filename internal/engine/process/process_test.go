@@ -13,6 +13,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/rewind"
 	"github.com/unstitch-dev/unstitch/internal/testing/testjournal"
+	"github.com/unstitch-dev/unstitch/internal/tree"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 	"github.com/unstitch-dev/unstitch/journal"
 )
@@ -63,8 +64,7 @@ func (s scene) take(step string) error {
 	case "release":
 		process.ReleaseHold(tx, hold.ID, hold.Ticket)
 	case "commit":
-		_, err := process.Commit(tx, hold.ID, rewind.Forget(tx.Snapshot, "ops"))
-		return err
+		return process.Commit(tx, hold.ID, rewind.Forget(tx.Snapshot, "ops"), process.StagedFiles{}, tree.Site{})
 	case "adopt":
 		process.Adopt(tx, "another")
 	case "tomorrow":

@@ -20,6 +20,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/rewind"
 	"github.com/unstitch-dev/unstitch/internal/testing/testwasm"
+	"github.com/unstitch-dev/unstitch/internal/tree"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 	"github.com/unstitch-dev/unstitch/journal"
 )
@@ -153,8 +154,7 @@ func (p Process) Commit(tx *journal.Tx, draft *rewind.Draft) {
 		party, _ := tx.Join(part.Name)
 		// The hold is set by hand, so that the operation's entry is the only one.
 		party.P.Hold = new(hold)
-		_, err := process.Commit(party, hold.ID, part.Change())
-		p.Must(err)
+		p.Must(process.Commit(party, hold.ID, part.Change(), process.StagedFiles{}, tree.Site{}))
 		party.P.Hold = nil
 	}
 }
