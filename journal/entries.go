@@ -196,9 +196,10 @@ func (tx *Snapshot) entries(where string, args ...any) []Entry {
 	}, `SELECT seq, id, at, type, run, data FROM entries WHERE pid = ? AND `+where, append([]any{tx.id}, args...)...)
 }
 
-// TypesAfter returns the types of the entries after seq.
+// TypesAfter returns the type of each entry after seq.
 func (tx *Snapshot) TypesAfter(seq int64) []record.Type {
-	return column[record.Type](tx.session, `SELECT DISTINCT type FROM entries WHERE pid = ? AND seq > ?`, tx.id, seq)
+	// With DISTINCT, SQLite would read the whole index of types.
+	return column[record.Type](tx.session, `SELECT type FROM entries WHERE pid = ? AND seq > ? ORDER BY seq`, tx.id, seq)
 }
 
 // timeOf returns when an entry was written, in Unix microseconds, or zero if it is pruned.

@@ -2,7 +2,9 @@ package journal
 
 import (
 	"context"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -48,4 +50,19 @@ func (s *Store) BlobBytes() (total int64) {
 		return nil
 	})
 	return total
+}
+
+// QueryPlans returns SQLite's plan for each statement that a store in memory has run.
+func (s *Store) QueryPlans() (map[string][]string, error) {
+	plans := map[string][]string{}
+	err := s.transact(context.Background(), false, func(q *session) error {
+		for _, query := range slices.Collect(maps.Keys(q.conn.(*sqliteConn).statements)) {
+			plans[query] = collect(q, func(scan scanner) (step string) {
+				scan(new(int), new(int), new(int), &step)
+				return step
+			}, "EXPLAIN QUERY PLAN "+query, make([]any, strings.Count(query, "?"))...)
+		}
+		return nil
+	})
+	return plans, err
 }
