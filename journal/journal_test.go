@@ -100,6 +100,11 @@ func TestAFailedWriteLeavesNothing(t *testing.T) {
 				tx.Append(0, record.Write{Key: "k", Value: json.RawMessage("{x")})
 				return nil
 			},
+			// What follows a failure finds nothing, and may not expect that.
+			"unexpected end": func(tx *journal.Tx) error {
+				tx.Append(0, record.Write{Key: "k", Value: json.RawMessage("{")})
+				return errors.New(tx.After(0, 1)[0].ID)
+			},
 		} {
 			err := p.Store.Write(t.Context(), "p", func(tx *journal.Tx) error {
 				p.Begin(tx, "hello")

@@ -154,6 +154,12 @@ func (q *session) attempt(ctx context.Context, fn func(*session) error) (err err
 		return err
 	}
 	defer q.conn.release()
+	defer func() {
+		// After a failed query the later ones find nothing, also where there must be something.
+		if q.err != nil && recover() != nil {
+			err = q.err
+		}
+	}()
 	err = fn(q)
 	if err == nil && q.write {
 		for _, tx := range q.joined {
