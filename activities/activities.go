@@ -159,7 +159,7 @@ func (a activities) release(ctx context.Context, in wire.ReleaseInput) (struct{}
 // handOver ends the steps of format 1. The status names the present format and the open
 // run, so the workflow goes on with that run in the present way.
 func (a activities) handOver(ctx context.Context, in wire.StepInput) (wire.Step, error) {
-	status, err := a.engine.Status(ctx, in.Name)
+	status, err := a.engine.Status(ctx, in.Name, 0)
 	return wire.Step{Ended: true, Status: &status}, err
 }
 

@@ -71,18 +71,20 @@ func (e *Engine) SendHeld(ctx context.Context, by Attempt, in wire.StepInput) (w
 		return wire.Status{}, err
 	}
 	defer unlock()
+	var due *record.Effect
 	held, err := Read(ctx, e, in.Name, func(tx *journal.Snapshot) (*toolcall.Held, error) {
 		for _, effect := range tx.Held(1) {
 			if tx.P.Owner == by.Owner && process.MaySend(tx.P, effect) {
 				e.learn(tx, tx.P.Deployment)
 				e.learn(tx, effect.Deployment)
+				due = effect
 				return toolcall.LoadHeld(e.tools, tx, effect), nil
 			}
 		}
 		return nil, nil
 	})
 	if err == nil && held != nil {
-		err = held.Run(ctx)
+		err = e.sendTraced(ctx, in.Name, due, held)
 		if err != nil && ctx.Err() == nil && by.Number >= MaxAttempts {
 			err = held.End(ctx, nil, err)
 		}
@@ -90,7 +92,7 @@ func (e *Engine) SendHeld(ctx context.Context, by Attempt, in wire.StepInput) (w
 	if err != nil {
 		return wire.Status{}, err
 	}
-	return Read(ctx, e, in.Name, func(tx *journal.Snapshot) (wire.Status, error) { return e.status(tx, in.Since), nil })
+	return e.Status(ctx, in.Name, in.Since)
 }
 
 // ShowEffect returns an effect as users see it.

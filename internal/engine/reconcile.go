@@ -112,9 +112,10 @@ func (e *Engine) hasEnded(ctx context.Context, holder wire.Holder) (bool, error)
 	return !running, err
 }
 
-// Status returns a process as its workflow sees it.
-func (e *Engine) Status(ctx context.Context, name string) (wire.Status, error) {
-	return Read(ctx, e, name, func(tx *journal.Snapshot) (wire.Status, error) { return e.status(tx, 0), nil })
+// Status returns a process as its workflow sees it, with the parts of its page that changed
+// after the entry since.
+func (e *Engine) Status(ctx context.Context, name string, since int64) (wire.Status, error) {
+	return Read(ctx, e, name, func(tx *journal.Snapshot) (wire.Status, error) { return e.status(tx, since), nil })
 }
 
 // GrantHold is Suspend for a rewind of workflow format 1, which asks the process's
@@ -125,7 +126,7 @@ func (e *Engine) GrantHold(ctx context.Context, in wire.HoldInput) (out wire.Hel
 		_, out.Late, err = e.takeHold(ctx, in)
 	}
 	if err == nil {
-		out.Status, err = e.Status(ctx, in.Name)
+		out.Status, err = e.Status(ctx, in.Name, 0)
 	}
 	return out, err
 }

@@ -37,7 +37,7 @@ func (e *Engine) Signal(ctx context.Context, in wire.SignalInput) (wire.Status, 
 	if err != nil {
 		return wire.Status{}, err
 	}
-	return Read(ctx, e, in.Name, func(tx *journal.Snapshot) (wire.Status, error) { return e.status(tx, in.Since), nil })
+	return e.Status(ctx, in.Name, in.Since)
 }
 
 // afterSignals tells the threads that some signals concern.
@@ -45,7 +45,7 @@ func (e *Engine) afterSignals(ctx context.Context, in wire.SignalInput) error {
 	for _, signal := range in.Signals {
 		if _, key, ok := toThread(signal); ok {
 			thread := record.ThreadName(in.Name, key)
-			if e.Store.Read(ctx, thread, func(*journal.Tx) error { return nil }) == nil {
+			if e.mustExist(ctx, thread) == nil {
 				e.nudge(ctx, thread, wire.Refresh)
 			}
 		} else if signal.Name == wire.Suspend || signal.Name == wire.Resume || signal.Name == wire.Stop {

@@ -40,6 +40,28 @@ func (r *run) runTraced(ctx context.Context, call *toolcall.Call) (waits bool, e
 	return waits, err
 }
 
+// sendTraced is [toolcall.Held.Run] within a span, in the trace of the event that led to the call.
+// The span's result is the effect's outcome.
+func (e *Engine) sendTraced(ctx context.Context, name string, effect *record.Effect, held *toolcall.Held) error {
+	// A span that cannot be told its parent or its result does without.
+	event, _ := Read(ctx, e, name, func(tx *journal.Snapshot) (record.Trigger, error) {
+		run, _ := tx.Run(effect.Run)
+		event, _ := tx.Event(run)
+		return event, nil
+	})
+	ctx, span := tracing.StartTool(tracing.Under(ctx, event.Traceparent), name, record.ToolCall{Tool: effect.Tool, Args: effect.Args})
+	err := held.Run(ctx)
+	result, _ := Read(ctx, e, name, func(tx *journal.Snapshot) (*record.ToolResult, error) {
+		now, ok := tx.Effect(effect.ID)
+		if !ok || !now.Delay.Ended {
+			return nil, nil
+		}
+		return &record.ToolResult{Result: record.Quote(now.Exchange.Outcome), Text: true, IsError: now.Exchange.Outcome != record.Done}, nil
+	})
+	span.End(result)
+	return err
+}
+
 // traceStep starts the span of an operation's step, under the span of whoever asked for it.
 func (e *Engine) traceStep(ctx context.Context, step string, in wire.RewindInput) (context.Context, func(*wire.Refusal, error)) {
 	req, _ := parse(in) // The step itself reports a request that is invalid.

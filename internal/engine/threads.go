@@ -21,6 +21,10 @@ func MustBeAgent(name, action string) error {
 	return fault.New(fault.InvalidField, "only an agent can %s, and not one of its threads", action).WithHint("Name the agent, %s.", record.AgentOf(name))
 }
 
+func (e *Engine) mustExist(ctx context.Context, name string) error {
+	return e.Store.Read(ctx, name, func(*journal.Tx) error { return nil })
+}
+
 // tellThreads has the busy threads of an agent follow its suspension, stop or resumption.
 // An idle one looks at its agent when it next has work.
 func (e *Engine) tellThreads(ctx context.Context, agent string, interrupt bool) error {
@@ -63,7 +67,7 @@ func (e *Engine) forwardOperations(ctx context.Context, in wire.SignalInput) err
 			continue
 		}
 		thread := record.ThreadName(in.Name, key)
-		err := e.Store.Read(ctx, thread, func(*journal.Tx) error { return nil })
+		err := e.mustExist(ctx, thread)
 		if err == nil {
 			err = e.Workflows.Signal(ctx, thread, signal.Name, json.RawMessage(signal.Body))
 		}

@@ -95,6 +95,19 @@ func TestATraceRunsFromTheCallerThroughTheRunToTheService(t *testing.T) {
 		exported = nil
 		mu.Unlock()
 	}
+	s.deployWith("held", "held", outside.URL, "http: {hold: 1ms}")
+	request(http.MethodPost, "/api/v1/processes/held/messages", fmt.Sprintf(`{"text":%q}`, calls(call("http", `{"method":"POST","url":"%s/pay"}`, outside.URL))))
+	s.eventually("the span of the held call", func() bool {
+		mu.Lock()
+		defer mu.Unlock()
+		for _, span := range exported {
+			if outgoing == fmt.Sprintf("00-%s-%x-01", traceID, span.GetSpanId()) {
+				s.equal([]string{span.GetName(), fmt.Sprintf("%x", span.GetParentSpanId())}, []string{"execute_tool http", callerID})
+				return true
+			}
+		}
+		return false
+	})
 	metrics := request(http.MethodGet, "/metrics", "")
 	for _, name := range []string{"temporal_activity_execution_latency", `unstitch_tokens_total{kind="input",process="p"}`, `unstitch_problems{process="p"} 0`} {
 		if !strings.Contains(metrics, name) {
