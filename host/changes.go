@@ -40,11 +40,12 @@ type RunDetail struct {
 	Changes      []Change `json:"changes"`
 	TotalChanges int      `json:"total_changes"`
 	// Unsaved names what a command changed that was not saved, and so is not among the changes.
-	Unsaved []tree.Unsaved `json:"unsaved,omitempty"`
-	Effects []Effect       `json:"effects"`
-	// Tokens is zero until the run ends.
-	Tokens record.Usage `json:"tokens"`
+	Unsaved []Unsaved `json:"unsaved,omitempty"`
+	Effects []Effect  `json:"effects"`
 }
+
+// Unsaved is a Path whose change was not saved, and Why.
+type Unsaved = tree.Unsaved
 
 // Change is what a run did to a file. Its edits count as one, unless someone else's lay between.
 type Change struct {
@@ -78,12 +79,6 @@ func (h *Host) Run(ctx context.Context, name string, number int64, q RunQuery) (
 			d.Effects = append(d.Effects, engine.ShowEffect(tx, e))
 		}
 		slices.SortFunc(d.Effects, func(a, b Effect) int { return int(a.Seq - b.Seq) })
-		for _, e := range tx.Within(extent, record.TypeReply) {
-			d.Tokens = journal.Data[record.Reply](tx, e).Usage
-		}
-		for _, e := range tx.Within(extent, record.TypeFailure) {
-			d.Tokens = journal.Data[record.Failure](tx, e).Usage
-		}
 		h.addChanges(tx, &d, extent.Minus(span.Of(1, min(q.After, tx.P.Head))).Minus(span.Of(before, tx.P.Head)), q)
 		return d, nil
 	})
@@ -93,7 +88,7 @@ func (h *Host) addChanges(tx *journal.Snapshot, d *RunDetail, entries span.Set, 
 	picked := rewind.Select(tx, q.Paths)
 	for _, e := range tx.Within(entries, record.TypeScan) {
 		unsaved := journal.Data[record.Scan](tx, e).Unsaved
-		d.Unsaved = append(d.Unsaved, slices.DeleteFunc(unsaved, func(u tree.Unsaved) bool { return !picked.Has(u.Path) || slices.Contains(d.Unsaved, u) })...)
+		d.Unsaved = append(d.Unsaved, slices.DeleteFunc(unsaved, func(u Unsaved) bool { return !picked.Has(u.Path) || slices.Contains(d.Unsaved, u) })...)
 	}
 	d.Unsaved = d.Unsaved[:min(len(d.Unsaved), rewind.MaxListed)]
 	changes := slices.DeleteFunc(tx.NetChanges(tx.Within(entries, record.TypeFileChange)), func(c journal.NetChange) bool { return !picked.Has(c.Path) })

@@ -161,11 +161,22 @@ func waitingApproval(tx *journal.Snapshot) *Approval {
 // Processes returns the status of every agent, by name. [Host.Threads] lists their threads.
 func (h *Host) Processes(ctx context.Context) ([]Status, error) {
 	all, err := h.engine.Store.Processes(ctx)
-	statuses := make([]Status, len(all))
-	for i := 0; i < len(all) && err == nil; i++ {
-		statuses[i], err = h.Status(ctx, all[i].Name)
+	if err != nil {
+		return nil, err
 	}
-	return statuses, err
+	statuses := make([]Status, 0, len(all))
+	for _, p := range all {
+		status, err := h.Status(ctx, p.Name)
+		if fault.Is(err, fault.ProcessNotFound) {
+			// It has just been erased.
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		statuses = append(statuses, status)
+	}
+	return statuses, nil
 }
 
 // Tools returns the tools that a process offers.

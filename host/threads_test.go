@@ -150,6 +150,7 @@ func TestAnIncidentIsOneOperation(t *testing.T) {
 
 		back := host.Revert(result.RewindEntryID[:15])
 		back.AllThreads = true
+		w.equal(must(w.Review(w.ctx, a.name, back))(w).Plan.Totals.Threads, 3)
 		w.equal([]any{a.apply(back).Plan.Totals.Threads, a.state(), ada.state(), bo.state()}, `[3 {"k":666} {"k":666} {"k":666}]`)
 
 		incident.Filter, incident.Interrupt = host.RunFilter{Matching: "666"}, true

@@ -112,11 +112,15 @@ type Review struct {
 	Refusal error `json:"-"`
 }
 
-// Review is [Host.Plan] for a person to read.
+// Review is [Host.Plan] for a person to read. Across threads it has only the plan.
 func (h *Host) Review(ctx context.Context, name string, op Operation) (Review, error) {
 	req, err := h.request(op)
 	if err != nil {
 		return Review{}, err
+	}
+	if req.Threads != "" {
+		plan, err := h.Plan(ctx, name, op)
+		return Review{Plan: plan}, err
 	}
 	prepared, err := h.engine.Prepare(ctx, name, req, 0)
 	if err != nil {

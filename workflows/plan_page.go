@@ -36,17 +36,18 @@ func (r *rewind) describe() string {
 	if plan == nil {
 		return paragraphs(headline(out, false), after)
 	}
-	head, next := "**Applied:** ", ""
+	head, verb, next := "**Applied:** ", "became", ""
 	if r.request.Preview != nil {
-		head, next = "**Preview,** and nothing was changed: ", r.howToApply()
+		head, verb, next = "**Preview,** and nothing was changed: ", "would be", r.howToApply()
 	}
+	effect := func(e wire.Effect) string { return e.Line(verb) }
 	counts := fmt.Sprintf("Mode: `%s`. Messages removed: %d, restored: %d. `plan_id`: `%s`.", plan.Mode, out.Removed, plan.Restored, out.PlanID)
 	if out.Compensated > 0 {
 		counts += fmt.Sprintf(" Compensated afterwards: %d of the effects below, newest first.", out.Compensated)
 	}
 	return paragraphs(
 		head+quote(strings.TrimPrefix(out.Summary, dryRun)), counts, bullets("Warnings", plan.Warnings, quote), keyTable(plan.State),
-		bullets("Files", plan.Files, quote), bullets("Effects", plan.Effects, wire.Effect.Line), bullets("Dependents", plan.Dependents, quote),
+		bullets("Files", plan.Files, quote), bullets("Effects", plan.Effects, effect), bullets("Dependents", plan.Dependents, quote),
 		bullets("Messages to other agents", plan.Told, quote), bullets("Other agents that change", plan.Cascade, quote), after, next,
 	)
 }

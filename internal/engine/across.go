@@ -139,7 +139,7 @@ func (e *Engine) ApplyToThreads(ctx context.Context, by Attempt, in wire.AcrossI
 	}
 	working.Wait()
 	for i, member := range batch {
-		if err := count(&progress, member, changed[i], errs[i]); err != nil {
+		if err := addToProgress(&progress, member, changed[i], errs[i]); err != nil {
 			return in.Progress, err
 		}
 	}
@@ -157,8 +157,8 @@ func (e *Engine) ApplyToThreads(ctx context.Context, by Attempt, in wire.AcrossI
 	})
 }
 
-// count adds what came of one thread to the progress, or returns an error to try again for.
-func count(progress *wire.Progress, member journal.Member, changed bool, err error) error {
+// addToProgress counts what came of one thread, or returns an error to try again for.
+func addToProgress(progress *wire.Progress, member journal.Member, changed bool, err error) error {
 	refused, isRefusal := errors.AsType[*threadRefused](err)
 	if err != nil && !isRefusal && !fault.Is(err, fault.ProcessNotFound) {
 		return err
@@ -196,7 +196,7 @@ func (e *Engine) applyToThread(ctx context.Context, by Attempt, whole wire.Rewin
 		return !tx.Receipt(in.Ticket, nil) && (begun || !rewind.Filters(req) || len(rewind.Picked(tx, req)) > 0), nil
 	})
 	if err == nil && due {
-		err = e.takeSteps(ctx, by, in, req, deadline)
+		err = e.operateOnThread(ctx, by, in, req, deadline)
 	}
 	if err != nil {
 		return false, err
@@ -216,7 +216,7 @@ func (e *Engine) applyToThread(ctx context.Context, by Attempt, whole wire.Rewin
 	return changed, err
 }
 
-func (e *Engine) takeSteps(ctx context.Context, by Attempt, in wire.RewindInput, req wire.Request, deadline time.Time) error {
+func (e *Engine) operateOnThread(ctx context.Context, by Attempt, in wire.RewindInput, req wire.Request, deadline time.Time) error {
 	holder := wire.Holder{Rewind: in.ID, RunID: by.Owner, Ticket: in.Ticket, Origin: in.Name, Interrupt: req.Interrupt}
 	release := wire.ReleaseInput{RewindInput: in, Parties: e.parties([]string{in.Name})}
 	held, err := e.Suspend(ctx, wire.HoldInput{Name: in.Name, Holder: holder, Deadline: deadline})

@@ -31,8 +31,8 @@ type Fork struct {
 	Contents   [][]byte
 }
 
-// source is the process that a fork is made from.
-type source struct {
+// forkPoint is where in its original a fork begins.
+type forkPoint struct {
 	seq        int64
 	deployment *manifest.Deployment
 	histories  []tree.History
@@ -50,7 +50,7 @@ func (e *Engine) Fork(ctx context.Context, fork Fork, claim func(d *manifest.Dep
 	defer unlock()
 	job, end := e.StartJob("fork", fork.Name)
 	defer end()
-	from, err := Read(ctx, e, fork.Origin.Of, func(tx *journal.Snapshot) (source, error) { return sourceOf(tx, fork) })
+	from, err := Read(ctx, e, fork.Origin.Of, func(tx *journal.Snapshot) (forkPoint, error) { return forkPointOf(tx, fork) })
 	if err != nil {
 		return err
 	}
@@ -74,7 +74,7 @@ func (e *Engine) Fork(ctx context.Context, fork Fork, claim func(d *manifest.Dep
 	return errors.Join(err, os.RemoveAll(dir))
 }
 
-func sourceOf(tx *journal.Snapshot, fork Fork) (s source, err error) {
+func forkPointOf(tx *journal.Snapshot, fork Fork) (s forkPoint, err error) {
 	if _, exists := tx.Join(fork.Name); exists {
 		return s, fault.New(fault.ProcessExists, "there is already a process %q", fork.Name).WithHint("Choose another name.")
 	}
@@ -103,7 +103,7 @@ func (e *Engine) createFork(ctx context.Context, fork Fork, seq int64, d *manife
 
 // forkWorkspace gives a fork's deployment a workspace of its own, if it has one. It returns
 // the directory once that is this request's to remove, also with an error.
-func (e *Engine) forkWorkspace(ctx context.Context, fork Fork, from source, d *manifest.Deployment) (dir string, err error) {
+func (e *Engine) forkWorkspace(ctx context.Context, fork Fork, from forkPoint, d *manifest.Deployment) (dir string, err error) {
 	if d.Manifest.Workspace == nil {
 		return "", nil
 	}
@@ -140,7 +140,7 @@ func (e *Engine) newWorkspace(name, dir string) (string, error) {
 }
 
 // copyWorkspace copies the files as they are, and takes the copy back to the target.
-func (e *Engine) copyWorkspace(ctx context.Context, from source, dir string) error {
+func (e *Engine) copyWorkspace(ctx context.Context, from forkPoint, dir string) error {
 	original, err := e.Files.Workspace(from.deployment)
 	if err != nil {
 		return err

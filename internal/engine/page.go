@@ -103,14 +103,10 @@ func page(tx *journal.Snapshot, since int64) *wire.Page {
 	// A journal that was restored from a backup can be behind its workflow.
 	if since > 0 && since <= p.Head {
 		types = tx.TypesAfter(since)
-		page.Partial = !slices.ContainsFunc(types, func(t record.Type) bool {
-			return t == record.TypeRewind || t == record.TypePruned || t == record.TypeDeployed
-		})
+		page.Partial = !hasAny(types, record.TypeRewind, record.TypePruned, record.TypeDeployed)
 	}
-	changed := func(a, b record.Type) bool {
-		return !page.Partial || slices.Contains(types, a) || slices.Contains(types, b)
-	}
-	if changed(record.TypeWrite, record.TypeWrite) {
+	changed := func(by ...record.Type) bool { return !page.Partial || hasAny(types, by...) }
+	if changed(record.TypeWrite) {
 		page.State = new(describeState(tx))
 	}
 	if changed(record.TypeEffect, record.TypeEffectUpdate) {
@@ -125,6 +121,10 @@ func page(tx *journal.Snapshot, since int64) *wire.Page {
 		}
 	}
 	return page
+}
+
+func hasAny(types []record.Type, wanted ...record.Type) bool {
+	return slices.ContainsFunc(types, func(t record.Type) bool { return slices.Contains(wanted, t) })
 }
 
 func describeRun(tx *journal.Snapshot, r record.Run) wire.RunRow {
@@ -206,7 +206,7 @@ func describeEffects(tx *journal.Snapshot) string {
 	}
 	text := fmt.Sprintf("**Open effects** (%d of %d)\n", len(open), tx.CountOpenEffects())
 	for _, e := range open {
-		text += "\n- " + effectInShort(ShowEffect(tx, e)).Line()
+		text += "\n- " + effectInShort(ShowEffect(tx, e)).Line("is")
 	}
 	return text
 }

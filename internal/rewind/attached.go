@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/printable"
@@ -125,7 +124,7 @@ func (p *planner) gaps(undone span.Set) (gaps []string) {
 			continue
 		}
 		if run, ok := tx.Run(tx.RunFrom(e.Seq)); ok && run.FirstSeq < e.Seq && undone.Has(run.FirstSeq) {
-			add(run.Number, "Changed between its calls, so kept as a person's: "+quoteSome(scan.Edited, maxNamed)+".")
+			add(run.Number, "Changed between its calls, so kept as a person's: "+listPaths(scan.Edited, maxNamed)+".")
 		}
 	}
 	if open := tx.P.Open; open != nil && undone.Has(open.FirstSeq) {
@@ -134,17 +133,6 @@ func (p *planner) gaps(undone span.Set) (gaps []string) {
 		}
 	}
 	return gaps
-}
-
-func quoteSome(paths []string, most int) string {
-	var quoted []string
-	for _, path := range paths[:min(len(paths), most)] {
-		quoted = append(quoted, fmt.Sprintf("%.*q", maxPath, path))
-	}
-	if len(paths) > most {
-		quoted = append(quoted, "and more")
-	}
-	return strings.Join(quoted, ", ")
 }
 
 // FilesNotice tells an attached program which files operations have changed after seq. Like
@@ -186,10 +174,10 @@ func FilesNotice(tx *journal.Snapshot, seq int64) string {
 	}
 	notice := "[rewind notice] The user has changed files with unstitch since the last prompt. Read them again before you rely on them."
 	if len(takenBack) > 0 {
-		notice += "\n- Changes to these files were taken back: " + quoteSome(takenBack, most) + "."
+		notice += "\n- Changes to these files were taken back: " + listPaths(takenBack, most) + "."
 	}
 	if len(broughtBack) > 0 {
-		notice += "\n- Changes to these files, which had been taken back, stand again: " + quoteSome(broughtBack, most) + "."
+		notice += "\n- Changes to these files, which had been taken back, stand again: " + listPaths(broughtBack, most) + "."
 	}
 	return notice
 }

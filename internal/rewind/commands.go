@@ -21,7 +21,7 @@ func (p *planner) warnOfCommands(part *Part) {
 	if len(ignored) > 0 {
 		slices.Sort(ignored)
 		plan.Warnings = append(plan.Warnings, fmt.Sprintf(
-			"Whatever commands changed within ignored directories was not seen, and stays: %s.", listPaths(slices.Compact(ignored))))
+			"Whatever commands changed within ignored directories was not seen, and stays: %s.", listPaths(slices.Compact(ignored), maxWarned)))
 	}
 	if p.from != 0 || len(part.Histories) == 0 || len(undid) == 0 {
 		return

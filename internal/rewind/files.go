@@ -76,10 +76,6 @@ func (p *planner) targetedChanges() []journal.Entry {
 		// An operation's own changes follow its entry, in the same commit.
 		for seq := op.Seq + 1; ; seq++ {
 			e, ok := p.tx.Entry(seq)
-			if ok && e.Type == record.TypeQueueChange.String() {
-				// In schema 1, a message that the process had sent to itself was withdrawn first.
-				continue
-			}
 			if !ok || e.Type != record.TypeFileChange.String() || journal.Data[record.FileChange](p.tx, e).Operation != op.Seq {
 				break
 			}

@@ -91,21 +91,21 @@ func (p *planner) checkPicked(part *Part) error {
 	switch len(idle) {
 	case 0:
 	case len(p.paths):
-		return fault.New(fault.NothingToUndo, "the target has no saved change to %s that still stands", listPaths(idle)).
+		return fault.New(fault.NothingToUndo, "the target has no saved change to %s that still stands", listPaths(idle, maxWarned)).
 			WithHint("A path is relative to the workspace, and is not a pattern. See what a run changed with: unstitch diff %s run:N", p.tx.P.Title())
 	default:
-		part.plan.Warnings = append(part.plan.Warnings, fmt.Sprintf("The target has no saved change to %s that still stands.", listPaths(idle)))
+		part.plan.Warnings = append(part.plan.Warnings, fmt.Sprintf("The target has no saved change to %s that still stands.", listPaths(idle, maxWarned)))
 	}
 	return nil
 }
 
 // listPaths quotes the first of some paths, and counts the rest.
-func listPaths(paths []string) string {
-	names := make([]string, min(len(paths), maxWarned))
-	for i := range names {
-		names[i] = fmt.Sprintf("%q", paths[i])
+func listPaths(paths []string, most int) string {
+	var names []string
+	for _, path := range paths[:min(len(paths), most)] {
+		names = append(names, fmt.Sprintf("%.*q", maxPath, path))
 	}
-	if more := len(paths) - len(names); more > 0 {
+	if more := len(paths) - most; more > 0 {
 		names = append(names, fmt.Sprintf("and %d more", more))
 	}
 	return strings.Join(names, ", ")

@@ -37,6 +37,6 @@ func (p *Part) SetSite(now tree.Site, already []string) {
 		warn("Git's HEAD has moved: the files were changed on %s, and %s is checked out now.", p.sites[moved].Head, now.Head)
 	}
 	if len(already) > 0 {
-		warn("Already as before, so left alone: %s.", listPaths(already))
+		warn("Already as before, so left alone: %s.", listPaths(already, maxWarned))
 	}
 }

@@ -75,11 +75,11 @@ type Effect struct {
 	Reverse string `json:"reverse,omitempty"`
 }
 
-// Line returns the effect as Markdown.
-func (e Effect) Line() string {
+// Line returns the effect as Markdown. The verb, such as "is", goes before its status.
+func (e Effect) Line(verb string) string {
 	reverse := "It has no reverse."
 	if e.Reverse != "" {
 		reverse = "Its reverse is " + printable.Code(e.Reverse, len(e.Reverse)) + "."
 	}
-	return fmt.Sprintf("`%s` of run %d is `%s`: %s. %s", e.ID, e.Run, e.Status, printable.Code(e.Call, len(e.Call)), reverse)
+	return fmt.Sprintf("`%s` of run %d %s `%s`: %s. %s", e.ID, e.Run, verb, e.Status, printable.Code(e.Call, len(e.Call)), reverse)
 }
