@@ -27,6 +27,11 @@ func clockChangeWarning(expression, zoneName string, from time.Time) string {
 		if change.IsZero() {
 			break
 		}
+		if !change.After(at) {
+			// Where a zone's years follow a rule, ZoneBounds ends a leap year a day early.
+			at = at.Add(24 * time.Hour)
+			continue
+		}
 		_, before := at.Zone()
 		_, after := change.Zone()
 		// The times on the wall between the two offsets, written as if they were UTC.

@@ -29,6 +29,14 @@ func TestWhatAClockChangeDoesToASchedule(t *testing.T) {
 	}
 }
 
+func TestClockChangesAreFoundBeyondALeapYear(t *testing.T) {
+	// No zone database lists the changes of these years one by one.
+	got := clockChangeWarning("30 2 * * *", "Europe/Berlin", time.Date(2040, 12, 1, 0, 0, 0, 0, time.UTC))
+	if !strings.HasPrefix(got, "does not fire on 2041-03-31") {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestAScheduleThatAClockChangeSkipsDrawsAWarning(t *testing.T) {
 	_, warnings, err := Parse([]byte("name: p\ntriggers: [{type: cron, cron_expression: '30 2 * * *', cron_timezone: Europe/Berlin}]"), "p.agent")
 	if err != nil || !strings.Contains(strings.Join(warnings, "\n"), "when the clocks go forward") {
