@@ -21,14 +21,14 @@ func (d *Deployment) Relocate(dataDir string) {
 	}
 	m := &d.Manifest
 	from, to := oldData, dataDir
-	for !holds(from, m.Path) || m.Workspace != nil && !holds(from, m.Workspace.Path) {
+	for !m.liesIn(from) {
 		if filepath.Base(from) != filepath.Base(to) || from == filepath.Dir(from) {
 			break
 		}
 		from, to = filepath.Dir(from), filepath.Dir(to)
 	}
 	_, err := os.Stat(rebase(m.Path, from, to))
-	if err != nil || !holds(from, m.Path) || m.Workspace != nil && !holds(from, m.Workspace.Path) {
+	if err != nil || !m.liesIn(from) {
 		// Only the data has moved, and with it the workspace of a fork.
 		from, to = oldData, dataDir
 	}
@@ -51,11 +51,19 @@ func (d *Deployment) Relocate(dataDir string) {
 	for i := range m.Servers {
 		server := &m.Servers[i]
 		server.Dir, server.Command = rebase(server.Dir, from, to), rebase(server.Command, from, to)
+		for n, arg := range server.Args {
+			server.Args[n] = rebase(arg, from, to)
+		}
 	}
 	if script, ok := m.Script(); ok {
 		m.Model = "scripted:" + rebase(script, from, to)
 	}
 	d.DataDir = dataDir
+}
+
+// liesIn reports whether a directory holds both the manifest and its workspace.
+func (m *Manifest) liesIn(dir string) bool {
+	return holds(dir, m.Path) && (m.Workspace == nil || holds(dir, m.Workspace.Path))
 }
 
 // dataDirBeside serves the deployments of the first release, which did not record their data

@@ -28,12 +28,16 @@ func TestRelocate(t *testing.T) {
 		"the release's own":    {"proj/a.agent", "proj/work", "", "proj/.data", ""},
 	} {
 		d := Deployment{Manifest: Manifest{Path: at(c.manifest), Workspace: &Workspace{Path: at(c.workspace)}}}
+		d.Manifest.Servers = []Server{{Args: []string{at(c.workspace)}}}
 		if c.was != "" {
 			d.DataDir = at(c.was)
 		}
 		d.Relocate(at(c.now))
 		if got := d.Manifest.Workspace.Path; got != at(cmp.Or(c.want, c.workspace)) {
 			t.Errorf("%s: the workspace is %s", name, got)
+		}
+		if got := d.Manifest.Servers[0].Args[0]; got != d.Manifest.Workspace.Path {
+			t.Errorf("%s: the server is given %s", name, got)
 		}
 	}
 }
