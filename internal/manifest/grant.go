@@ -55,7 +55,7 @@ func readPrefix(n node) string {
 	return prefix
 }
 
-// readAdded reads the headers or query parameters that the host adds.
+// readAdded reads the headers, query parameters or variables that the host adds.
 func readAdded(n node) map[string]string {
 	var added map[string]string
 	for _, e := range n.Entries() {

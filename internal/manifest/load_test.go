@@ -236,3 +236,10 @@ func TestNotifyWants(t *testing.T) {
 	equal(t, wanted("*"), events)
 	equal(t, wanted("run.completed", "effect.*"), events[1:])
 }
+
+func TestACredentialInTheShellsEnvironmentDrawsAWarning(t *testing.T) {
+	_, warnings, err := Parse([]byte("name: p\nworkspace: work\nshell: {env: {NPM_TOKEN: abc12345, CI: '1'}}"), "p.agent")
+	if err != nil || len(warnings) != 1 || !strings.Contains(warnings[0], "shell.env.NPM_TOKEN is written out") {
+		t.Errorf("got %q and %v", warnings, err)
+	}
+}

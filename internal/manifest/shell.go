@@ -55,7 +55,7 @@ func (m *Manifest) readShell(n node) *Shell {
 	f := n.Fields("network", "timeout", "read", "env", "sandbox", "approval")
 	s := &Shell{
 		Sandbox: f.Get("sandbox").OneOf(Bubblewrap, Bubblewrap, NoSandbox), Network: f.Get("network").Bool(false),
-		Timeout: f.Get("timeout").Duration(defaultShellTimeout), Env: readMap(f.Get("env"), readExpanded), Approval: readApproval(f.Get("approval")),
+		Timeout: f.Get("timeout").Duration(defaultShellTimeout), Env: readAdded(f.Get("env")), Approval: readApproval(f.Get("approval")),
 	}
 	if s.Irreversible() && !f.Get("approval").IsSet() {
 		s.Approval = &Approval{Timeout: defaultApprovalTimeout}
