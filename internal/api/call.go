@@ -136,7 +136,8 @@ func (k kind) holds(value string) bool {
 
 // readQuery checks the whole query, so that the getters below cannot fail.
 func (c *call) readQuery(known params) (err error) {
-	if c.query, err = url.ParseQuery(c.r.URL.RawQuery); err != nil {
+	c.query, err = url.ParseQuery(c.r.URL.RawQuery)
+	if err != nil {
 		return fault.New(fault.InvalidField, "the query is not valid: %.200v", err)
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.query)) {

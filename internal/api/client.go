@@ -43,7 +43,8 @@ func of(name string, rest ...string) string {
 		segments = []string{agent, "threads", key}
 	}
 	for _, segment := range append(segments, rest...) {
-		if segment = url.PathEscape(segment); segment == "." || segment == ".." {
+		segment = url.PathEscape(segment)
+		if segment == "." || segment == ".." {
 			segment = strings.ReplaceAll(segment, ".", "%2E")
 		}
 		path += "/" + segment

@@ -111,7 +111,8 @@ func (c *call) noRoute() (any, error) {
 	var allowed []string
 	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPatch, http.MethodDelete} {
 		other := *c.r
-		if other.Method = method; c.routed(&other) {
+		other.Method = method
+		if c.routed(&other) {
 			allowed = append(allowed, method)
 		}
 	}

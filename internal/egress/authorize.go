@@ -189,7 +189,8 @@ func (c *Client) withSecrets(h hop) (string, http.Header, error) {
 		if err != nil {
 			return "", nil, err
 		}
-		if value = strings.TrimSpace(value); !validValue(value) {
+		value = strings.TrimSpace(value)
+		if !validValue(value) {
 			return "", nil, fault.New(fault.InvalidField, "the secret in the header %s is not one line of text", name).
 				WithHint("Correct its value in the environment of the host.")
 		}

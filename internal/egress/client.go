@@ -96,7 +96,8 @@ func (c *Client) read(resp *http.Response) (Response, error) {
 	size := 0
 	for name, values := range resp.Header {
 		value := strings.Join(values, ", ")
-		if size += len(name) + len(value); size > MaxHeaderBytes {
+		size += len(name) + len(value)
+		if size > MaxHeaderBytes {
 			return Response{}, fmt.Errorf("its headers are over %d KiB", MaxHeaderBytes>>10)
 		}
 		out.Headers[strings.ToLower(name)] = c.secrets.Redact(value)

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -61,9 +62,7 @@ func freeName(wasm string, taken map[string]bool) string {
 		base = strings.TrimSuffix(filepath.Base(wasm), ".wasm")
 		base = strings.TrimLeft(notInName.ReplaceAllString(base, "_"), "_-")
 	}
-	if base = base[:min(len(base), 56)]; base == "" {
-		base = "plugin"
-	}
+	base = cmp.Or(base[:min(len(base), 56)], "plugin")
 	name := base
 	for i := 2; taken[name]; i++ {
 		name = fmt.Sprintf("%s-%d", base, i)

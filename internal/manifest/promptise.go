@@ -34,7 +34,7 @@ const (
 	useWebhook      = "Have the program that notices the change call a webhook trigger, or poll with a cron trigger."
 	useTopic        = "Use a message trigger with a topic."
 	useHeaders      = `Give the credential in headers, as in {Authorization: "Bearer ${KEY}"}.`
-	useTokenBudget  = "Bound the spending with budget.max_runs_per_day, or with a tool's max_per_day and max_total_per_day."
+	useDailyCaps    = "Bound the spending with budget.max_runs_per_day, or with a tool's max_per_day and max_total_per_day."
 	resumesItself   = "A process carries on by itself after a crash."
 )
 
@@ -85,8 +85,8 @@ var theirKeys = map[string]map[string]theirKey{
 		"inject_remaining":       {"The model is not told what is left.", always},
 		"warning_threshold":      {"Nothing warns before a limit is reached.", always},
 		"daily_reset_hour_utc":   {"Days begin at midnight UTC.", always},
-		"max_cost_*":             {advice: useTokenBudget},
-		"tool_costs":             {advice: useTokenBudget},
+		"max_cost_*":             {advice: useDailyCaps},
+		"tool_costs":             {advice: useDailyCaps},
 		"max_tool_calls_per_day": {advice: "Set max_per_day on each tool."},
 		"escalation":             {advice: useNotify},
 	},

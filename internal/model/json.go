@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/unstitch-dev/unstitch/internal/manifest/template"
+	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
 // member returns the value at a path, or nil.
@@ -33,11 +34,8 @@ func isNull(value json.RawMessage) bool { return len(value) == 0 || string(value
 // encode takes only strings, numbers, valid JSON and collections of them, which
 // always encode.
 func encode(value any) json.RawMessage {
-	var out strings.Builder
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value)
-	return json.RawMessage(strings.TrimSuffix(out.String(), "\n"))
+	encoded, _ := record.Encode(value)
+	return encoded
 }
 
 // surrogates matches an escaped backslash, so that a "u" after it is not misread, or

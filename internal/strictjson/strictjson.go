@@ -58,7 +58,8 @@ func Check(value []byte) error {
 		case b == '"':
 			quoted = !quoted
 		case !quoted && (b == '[' || b == '{'):
-			if depth++; depth > MaxDepth {
+			depth++
+			if depth > MaxDepth {
 				return fault.New(fault.TooLarge, "the JSON nests deeper than %d levels", MaxDepth).WithHint("Flatten it.")
 			}
 		case !quoted && (b == ']' || b == '}'):

@@ -124,15 +124,15 @@ func (c choices) Picked() string {
 	if !c.filtered() {
 		return ""
 	}
-	words := "the runs"
+	phrase := "the runs"
 	if c.Filter.Deployment != 0 {
-		words += fmt.Sprint(" of deployment ", c.Filter.Deployment)
+		phrase += fmt.Sprint(" of deployment ", c.Filter.Deployment)
 	}
 	if c.Filter.Matching != "" {
-		words += " that match “" + brief(c.Filter.Matching, 100) + "”"
+		phrase += " that match “" + brief(c.Filter.Matching, 100) + "”"
 	}
 	if !c.Filter.Since.IsZero() {
-		words += " since " + c.Filter.Since.UTC().Format("2 Jan 15:04 UTC")
+		phrase += " since " + c.Filter.Since.UTC().Format("2 Jan 15:04 UTC")
 	}
-	return words
+	return phrase
 }

@@ -85,16 +85,22 @@ func highlightBlock(lexer chroma.Lexer, text string) template.HTML {
 	return template.HTML(html.String())
 }
 
-// highlightJSON returns a value as HTML. Only one that is whole is never cut.
-func highlightJSON(value json.RawMessage, whole ...bool) template.HTML {
+// highlightJSON returns a value as HTML, cut to what a page shows of one.
+func highlightJSON(value json.RawMessage) template.HTML {
+	return highlightBlock(lexers.Get("json"), clip(layOutJSON(value)))
+}
+
+// highlightWholeJSON cuts nothing, for a value on which a person decides.
+func highlightWholeJSON(value json.RawMessage) template.HTML {
+	return highlightBlock(lexers.Get("json"), layOutJSON(value))
+}
+
+// layOutJSON indents a value, unless it is short or very long.
+func layOutJSON(value json.RawMessage) string {
 	const fitsOnALine = 60
-	text := string(value)
 	var indented bytes.Buffer
-	if len(value) > fitsOnALine && len(value) <= maxHighlighted && json.Indent(&indented, value, "", "  ") == nil {
-		text = indented.String()
+	if len(value) <= fitsOnALine || len(value) > maxHighlighted || json.Indent(&indented, value, "", "  ") != nil {
+		return string(value)
 	}
-	if len(whole) == 0 || !whole[0] {
-		text = clip(text)
-	}
-	return highlightBlock(lexers.Get("json"), text)
+	return indented.String()
 }

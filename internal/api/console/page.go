@@ -15,6 +15,7 @@ import (
 	"sync"
 
 	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
@@ -87,6 +88,12 @@ func (v *visit) showProcess(p page) error {
 	p.Process = &status
 	v.show(p)
 	return nil
+}
+
+// showRefused shows a page's form again with no body, and says what was wrong with it.
+func (v *visit) showRefused(p page, err error) error {
+	p.Notice, p.Status = v.refusal(err), api.StatusOf(v.explain(err).Code)
+	return v.showProcess(p)
 }
 
 // SignedIn reports whether the page is for a session.

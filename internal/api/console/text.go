@@ -33,6 +33,7 @@ var functions = template.FuncMap{
 	"reversible": reversible,
 	"markdown":   markdown,
 	"json":       highlightJSON,
+	"wholeJSON":  highlightWholeJSON,
 	"diff":       parseDiff,
 	"fields":     fieldsOf,
 	"tools":      toolCounts,

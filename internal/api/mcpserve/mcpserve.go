@@ -99,7 +99,8 @@ func (s *server) refresh(ctx context.Context) error {
 	}
 	now := map[string]host.Tool{}
 	for _, tool := range tools {
-		if now[tool.Name] = tool; !reflect.DeepEqual(tool, s.offered[tool.Name]) {
+		now[tool.Name] = tool
+		if !reflect.DeepEqual(tool, s.offered[tool.Name]) {
 			s.offer(tool)
 		}
 	}

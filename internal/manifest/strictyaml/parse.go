@@ -80,7 +80,8 @@ func Parse(source []byte, name string) (Node, error) {
 	if root == nil {
 		return Node{}, d.fail(1, "the file is empty").WithHint("Check that it was saved.")
 	}
-	if d.measure(root, 0, 0); d.err != nil {
+	d.measure(root, 0, 0)
+	if d.err != nil {
 		return Node{}, d.err
 	}
 	return Node{doc: d}.child("", root.Line, root), nil

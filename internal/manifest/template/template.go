@@ -50,7 +50,8 @@ func parse(tmpl string) ([]Part, error) {
 			break
 		}
 		ref, after, closed := strings.Cut(after, "}}")
-		if ref = strings.TrimSpace(ref); !closed || !validPath.MatchString(ref) {
+		ref = strings.TrimSpace(ref)
+		if !closed || !validPath.MatchString(ref) {
 			return nil, fault.New(fault.InvalidField, "the template %q has a malformed reference", tmpl).
 				WithHint("Write a reference as {{args.name}} or {{args.items[0].name}}.")
 		}

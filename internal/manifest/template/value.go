@@ -31,7 +31,8 @@ func descend(doc json.RawMessage, keys []string) (json.RawMessage, bool) {
 	}
 	doc = bytes.TrimSpace(doc)
 	for _, key := range keys {
-		if doc = child(doc, key); doc == nil {
+		doc = child(doc, key)
+		if doc == nil {
 			return nil, false
 		}
 	}
