@@ -27,16 +27,34 @@ func FindToken(tokens []Token, value string) (found Token, known bool) {
 // dry run.
 func Permit(token Token, method, path string) error {
 	for _, rt := range routes {
-		if rt.method != method || rt.path != process+path {
-			continue
+		if rt.method == method && rt.path == process+path {
+			rt.dryRun = false
+			return rt.permit(token)
 		}
-		looks := method == http.MethodGet && token.Role != Sender
-		if looks || token.Role == rt.role {
-			return nil
-		}
-		return (&call{token: token}).mayChange()
 	}
 	return fault.New(fault.Internal, "there is no route %s %s", method, path)
+}
+
+// permit returns the error for a token whose role may not use the route, or nil.
+func (rt route) permit(token Token) error {
+	looks := (rt.method == http.MethodGet || rt.dryRun) && token.Role != Sender
+	if rt.public || looks || token.Role == rt.role {
+		return nil
+	}
+	return token.mayChange()
+}
+
+// mayChange returns the error for a token that does not have every right, or nil.
+func (t Token) mayChange() error {
+	switch t.Role {
+	case Reader:
+		return fault.New(fault.WriteDenied, "this token is read-only").WithHint("It may look, and ask for a dry run. Use a full token to change things.")
+	case Sender:
+		return fault.New(fault.WriteDenied, "this token has the role send").WithHint("It may send messages, and wait for their replies. Use a full token for the rest.")
+	case Approver:
+		return fault.New(fault.WriteDenied, "this token has the role approve").WithHint("It may look, and decide on calls that wait or are held. Use a full token for the rest.")
+	}
+	return nil
 }
 
 type linkReply struct {

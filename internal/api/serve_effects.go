@@ -24,7 +24,7 @@ func (c *call) compensateAll(body compensateRequest) (any, error) {
 	if body.DryRun {
 		return c.host.PlanCompensation(c.ctx, c.name, which)
 	}
-	if err := c.mayChange(); err != nil {
+	if err := c.token.mayChange(); err != nil {
 		return nil, err
 	}
 	effects, err := c.host.CompensateSelected(c.ctx, c.name, which, host.Settlement{Actor: c.as(body.Actor), Note: body.Note})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
 func (c *call) fork(opts host.ForkOptions) (host.Status, error) {
@@ -22,7 +23,7 @@ func (c *call) fork(opts host.ForkOptions) (host.Status, error) {
 }
 
 func (c *call) prune(body pruneRequest) (host.Pruned, error) {
-	if err := c.mayChange(); err != nil && !body.DryRun {
+	if err := c.token.mayChange(); err != nil && !body.DryRun {
 		return host.Pruned{}, err
 	}
 	age, err := time.ParseDuration(cmp.Or(body.OlderThan, "0"))
@@ -54,7 +55,7 @@ func (c *call) export() (any, error) {
 	err := c.host.Export(c.ctx, c.name, out)
 	if err != nil && out.begun {
 		// Cutting the connection is the only way left to say that the export is not whole.
-		c.Logger.Warn("an export was cut short", "process", c.name, "error", err)
+		c.Logger.Warn("an export was cut short", "process", record.StoredName(c.name), "error", err)
 		panic(http.ErrAbortHandler)
 	}
 	return nil, err

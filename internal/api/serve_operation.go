@@ -30,7 +30,7 @@ func (c *call) operate(operation string) (any, error) {
 		return nil, err
 	}
 	req, err := parseOperation(operation, body)
-	if denied := c.mayChange(); denied != nil && !req.DryRun {
+	if denied := c.token.mayChange(); denied != nil && !req.DryRun {
 		return nil, denied
 	}
 	if err != nil {

@@ -44,15 +44,8 @@ func (c *call) follow() (any, error) {
 		return nil, err
 	}
 	return c.sendEvents(func(ctx context.Context, out *eventWriter) error {
-		ctx, cancel := context.WithCancel(ctx)
+		ctx, cancel := UntilClosed(ctx, c.Closing)
 		defer cancel()
-		go func() {
-			select {
-			case <-c.Closing:
-				cancel()
-			case <-ctx.Done():
-			}
-		}()
 		follower := host.Follower{
 			After:   min(after, status.LastSeq),
 			OnEntry: func(e host.Entry) error { return out.send(entryEvent, e.Seq, e) },

@@ -3,8 +3,6 @@
 package api
 
 import (
-	"context"
-	"errors"
 	"net/http"
 	"path"
 	"strings"
@@ -17,7 +15,6 @@ import (
 
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/fault"
-	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
 // prefix goes before every route.
@@ -139,7 +136,9 @@ func (s *server) handle(rt route) http.HandlerFunc {
 		case err != nil:
 			c.fail(err)
 		case reply != nil:
-			c.record()
+			if c.changed {
+				RecordChange(c.host, c.r, c.Logger, Change{Name: c.name, Actor: c.actor, Status: c.status})
+			}
 			c.reply(reply)
 		}
 		took := time.Since(c.began)
@@ -159,11 +158,8 @@ func (c *call) run(rt route) (any, error) {
 	if rt.method == "" {
 		return rt.serve(c)
 	}
-	looks := (rt.method == http.MethodGet || rt.dryRun) && c.token.Role != Sender
-	if !rt.public && !looks && c.token.Role != rt.role {
-		if err := c.mayChange(); err != nil {
-			return nil, err
-		}
+	if err := rt.permit(c.token); err != nil {
+		return nil, err
 	}
 	if err := c.readQuery(rt.query); err != nil {
 		return nil, err
@@ -179,46 +175,7 @@ func (c *call) authenticate() (known bool) {
 	return known
 }
 
-func (c *call) mayChange() error {
-	switch c.token.Role {
-	case Reader:
-		return fault.New(fault.WriteDenied, "this token is read-only").WithHint("It may look, and ask for a dry run. Use a full token to change things.")
-	case Sender:
-		return fault.New(fault.WriteDenied, "this token has the role send").WithHint("It may send messages, and wait for their replies. Use a full token for the rest.")
-	case Approver:
-		return fault.New(fault.WriteDenied, "this token has the role approve").WithHint("It may look, and decide on calls that wait or are held. Use a full token for the rest.")
-	}
-	return nil
-}
-
-// record journals a call that changed its process. The change stands either way, so
-// a failure here must not be reported as the call's.
-func (c *call) record() {
-	const patience = 10 * time.Second
-	if !c.changed {
-		return
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.ctx), patience)
-	defer cancel()
-	request := host.Request{Method: c.r.Method, Route: c.r.URL.Path, Status: c.status, Actor: c.actor}
-	if err := c.host.RecordRequest(ctx, c.name, request); err != nil {
-		c.Logger.Error("cannot journal a request", "process", record.StoredName(c.name), "error", err)
-	}
-}
-
-// explain returns an error as the caller is told it.
-func (c *call) explain(err error) *fault.Error {
-	f := fault.As(err)
-	switch {
-	case f != nil:
-	case c.ctx.Err() != nil || errors.Is(err, context.Canceled):
-		f = fault.New(fault.Unavailable, "the host stopped waiting before the call had ended").WithHint("What it had begun goes on. Look before you try again.")
-	default:
-		c.Logger.Error("a request failed", "method", c.r.Method, "route", c.r.Pattern, "error", err)
-		f = fault.New(fault.Internal, "%v", err)
-	}
-	return f
-}
+func (c *call) explain(err error) *fault.Error { return Explain(c.r, c.Logger, err) }
 
 func (c *call) fail(err error) {
 	f := c.explain(err)

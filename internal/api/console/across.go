@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
 )
@@ -50,9 +51,11 @@ func (v *visit) applyAcross(c choices, op host.Operation) error {
 		return fault.New(fault.MissingField, "nonce is missing").WithHint("Review the plan, and apply it from its page.")
 	}
 	r := &revert{agent: v.name, requestID: op.RequestID, Choices: c, Planned: planned}
-	ctx, cancel := v.untilClosing(context.WithoutCancel(v.ctx), sessionLife)
+	ctx, cancel := api.UntilClosed(context.WithoutCancel(v.ctx), v.config.Closing)
 	go func() {
 		defer cancel()
+		ctx, stop := context.WithTimeout(ctx, sessionLife)
+		defer stop()
 		result, err := v.host.Apply(ctx, r.agent, op)
 		if err == nil {
 			v.record()

@@ -2,10 +2,8 @@ package console
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"net/http"
-	"time"
 
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/api"
@@ -152,14 +150,7 @@ func (v *visit) refusal(err error) *notice {
 	return n
 }
 
-// record journals a request that changed its process, as the API does. The change stands
-// either way, so a failure here is not the request's.
+// record journals a request that changed its process.
 func (v *visit) record() {
-	const patience = 10 * time.Second
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(v.ctx), patience)
-	defer cancel()
-	request := host.Request{Method: v.r.Method, Route: v.r.URL.Path, Status: http.StatusSeeOther, Actor: v.actor()}
-	if err := v.host.RecordRequest(ctx, v.name, request); err != nil {
-		v.config.Logger.Error("cannot journal a request", "process", v.name, "error", err)
-	}
+	api.RecordChange(v.host, v.r, v.config.Logger, api.Change{Name: v.name, Actor: v.actor(), Status: http.StatusSeeOther})
 }

@@ -7,14 +7,12 @@ import (
 	"cmp"
 	"context"
 	"embed"
-	"errors"
 	"io/fs"
 	"net"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -112,19 +110,6 @@ func (c *Console) Beside(api http.Handler) http.Handler {
 // URL returns the address of the first page.
 func URL(origin *url.URL) string { return origin.Scheme + "://" + origin.Host + Root }
 
-// untilClosing returns a context that also ends when the server begins to close.
-func (c *Console) untilClosing(parent context.Context, life time.Duration) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithTimeout(parent, life)
-	go func() {
-		select {
-		case <-c.config.Closing:
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
-	return ctx, cancel
-}
-
 // visit is one request being served.
 type visit struct {
 	*Console
@@ -175,15 +160,7 @@ func isAddress(hostAndPort string) bool {
 
 // explain returns an error as a page shows it.
 func (v *visit) explain(err error) *fault.Error {
-	if f := fault.As(err); f != nil {
-		return f
-	}
-	if v.ctx.Err() != nil || errors.Is(err, context.Canceled) {
-		return fault.New(fault.Unavailable, "the host stopped waiting before the call had ended").
-			WithHint("What it had begun goes on. Look before you try again.")
-	}
-	v.config.Logger.Error("a page of the console failed", "route", v.r.Pattern, "error", err)
-	return fault.New(fault.Internal, "%v", err)
+	return api.Explain(v.r, v.config.Logger, err)
 }
 
 func (v *visit) fail(err error) {

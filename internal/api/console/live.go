@@ -1,12 +1,14 @@
 package console
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"time"
 
 	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/api"
 )
 
 const (
@@ -22,8 +24,10 @@ func (v *visit) live() error {
 	if _, err := v.host.Status(v.ctx, v.name); err != nil {
 		return err
 	}
-	ctx, cancel := v.untilClosing(v.ctx, streamLife)
+	ctx, cancel := api.UntilClosed(v.ctx, v.config.Closing)
 	defer cancel()
+	ctx, stop := context.WithTimeout(ctx, streamLife)
+	defer stop()
 	v.w.Header().Set("Content-Type", "text/event-stream")
 	// Without this, nginx holds events back.
 	v.w.Header().Set("X-Accel-Buffering", "no")
