@@ -1,7 +1,6 @@
 package api_test
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"html"
@@ -14,14 +13,10 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"time"
-
-	"github.com/google/uuid"
 
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/api/console"
-	"github.com/unstitch-dev/unstitch/internal/testing/testtemporal"
 )
 
 const support = "/console/p/support"
@@ -34,38 +29,18 @@ func newDesk(t *testing.T) *world {
 
 func newDeskOn(t *testing.T, journal string) *world {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
-	t.Cleanup(cancel)
-	w := &world{t: t, ctx: ctx, dir: t.TempDir()}
-	service := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.outside = append(w.outside, r.URL.Path)
-		fmt.Fprint(rw, `{"ok":true}`)
-	}))
-	t.Cleanup(service.Close)
-	w.ok(os.CopyFS(w.dir, os.DirFS("testdata/console")))
-	w.write("support.agent", strings.ReplaceAll(string(must(os.ReadFile(w.path("support.agent")))), "SERVICE", service.URL))
-
-	id := uuid.NewString()
-	w.host = must(host.Open(ctx, host.Options{
-		Client: testtemporal.Client(t), TaskQueue: id, WorkflowIDPrefix: id, Journal: journal, DataDir: w.path("data"),
-	}))
-	t.Cleanup(func() { w.ok(w.host.Close()) })
-	tokens := []api.Token{
-		{Value: full}, {Value: reader, Role: api.Reader}, {Name: "alice", Value: alices}, {Name: "nobody"},
-		{Name: "shop", Value: "shop-token", Role: api.Sender}, {Name: "bo", Value: "bo-token", Role: api.Approver},
-	}
+	w := openWorld(t, journal)
 	server := httptest.NewUnstartedServer(nil)
 	pages := console.New(w.host, console.Config{
 		Tokens: tokens, Origin: &url.URL{Scheme: "http", Host: server.Listener.Addr().String()},
-		TemporalUI: "http://127.0.0.1:8233", Namespace: "default", Closing: ctx.Done(),
+		TemporalUI: "http://127.0.0.1:8233", Namespace: "default", Closing: w.ctx.Done(),
 	})
 	server.Config.Handler = pages.Beside(api.NewHandler(w.host, api.Config{Tokens: tokens, ConsoleLink: pages.Link}))
 	server.Start()
 	t.Cleanup(server.Close)
 	w.url, w.Client = server.URL, api.NewClient(server.URL, alices)
-	must(w.Deploy(ctx, w.path("support.agent"), host.StartOptions{}))
+	w.ok(os.CopyFS(w.dir, os.DirFS("testdata/console")))
+	w.install("support.agent", string(must(os.ReadFile(w.path("support.agent")))))
 	return w
 }
 

@@ -82,12 +82,15 @@ const (
 // of that server is held against the OpenAPI description.
 type world struct {
 	*api.Client
-	t        *testing.T
-	ctx      context.Context
-	host     *host.Host
-	options  host.Options
-	url, dir string
-	ended    chan struct{}
+	t       *testing.T
+	ctx     context.Context
+	host    *host.Host
+	options host.Options
+	metrics *api.Metrics
+	// url is the server's, and service the outside service's.
+	url, service string
+	dir          string
+	ended        chan struct{}
 
 	mu sync.Mutex
 	// outside holds the paths that the outside service was asked for, and served the
@@ -108,11 +111,18 @@ func newWorld(t *testing.T) *world {
 	return newWorldOn(t, "memory")
 }
 
-func newWorldOn(t *testing.T, journal string) *world {
+// tokens are those that a world's server accepts.
+var tokens = []api.Token{
+	{Value: full}, {Value: reader, Role: api.Reader}, {Name: "alice", Value: alices}, {Name: "nobody"},
+	{Name: "shop", Value: "shop-token", Role: api.Sender}, {Name: "bo", Value: "bo-token", Role: api.Approver},
+}
+
+// openWorld returns a world that has a host and the outside service, but no server or process.
+func openWorld(t *testing.T, journal string) *world {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	t.Cleanup(cancel)
-	w := &world{t: t, ctx: ctx, dir: t.TempDir(), ended: make(chan struct{}), served: map[string]bool{}}
+	w := &world{t: t, ctx: ctx, dir: t.TempDir(), metrics: api.NewMetrics(), ended: make(chan struct{}), served: map[string]bool{}}
 	service := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
@@ -120,24 +130,36 @@ func newWorldOn(t *testing.T, journal string) *world {
 		fmt.Fprint(rw, `{"ok":true}`)
 	}))
 	t.Cleanup(service.Close)
-	w.write("script.yaml", script)
-	w.write("shop.agent", strings.ReplaceAll(manifest, "SERVICE", service.URL))
+	w.service = service.URL
 
-	id, metrics := uuid.NewString(), api.NewMetrics()
+	id := uuid.NewString()
 	w.options = host.Options{
-		Client: testtemporal.Client(t), TaskQueue: id, WorkflowIDPrefix: id, Journal: journal, DataDir: w.path("data"), OnEvent: metrics.Observe,
+		Client: testtemporal.Client(t), TaskQueue: id, WorkflowIDPrefix: id, Journal: journal, DataDir: w.path("data"), OnEvent: w.metrics.Observe,
 		Secrets: func(name string) (string, bool) { return modeltest.Key, name == "MODEL_KEY" },
 	}
 	w.host = must(host.Open(ctx, w.options))
 	t.Cleanup(func() { w.ok(w.host.Close()) })
+	return w
+}
+
+// install writes a manifest with the outside service's address in it, and deploys it.
+func (w *world) install(file, text string) {
+	w.write(file, strings.ReplaceAll(text, "SERVICE", w.service))
+	must(w.Deploy(w.ctx, w.path(file), host.StartOptions{}))
+}
+
+func newWorldOn(t *testing.T, journal string) *world {
+	t.Helper()
+	w := openWorld(t, journal)
 	server := httptest.NewServer(w.conforming(api.NewHandler(w.host, api.Config{
-		Tokens:      []api.Token{{Value: full}, {Value: reader, Role: api.Reader}, {Name: "shop", Value: "shop-token", Role: api.Sender}, {Name: "bo", Value: "bo-token", Role: api.Approver}, {Name: "alice", Value: alices}, {Name: "nobody"}},
+		Tokens:      tokens,
 		ConsoleLink: func(token api.Token) string { return "http://console/" + token.Name },
-		Metrics:     metrics, Shutdown: func() { close(w.ended) },
+		Metrics:     w.metrics, Shutdown: func() { close(w.ended) },
 	})))
 	t.Cleanup(server.Close)
 	w.url, w.Client = server.URL, api.NewClient(server.URL, full)
-	must(w.Deploy(ctx, w.path("shop.agent"), host.StartOptions{}))
+	w.write("script.yaml", script)
+	w.install("shop.agent", manifest)
 	return w
 }
 
