@@ -287,7 +287,7 @@ func TestConsoleReadsHistory(t *testing.T) {
 	v.get(v.find(`rel="next" href="([^"]*)"`), http.StatusOK, "Run 5", "Run 1 ")
 
 	for path, want := range map[string]string{
-		"/runs/99": "has no run:99", "/state?at=run:99": "has no run:99", "/blame?subject=none": "No live write", "x": "no process", "/x": "no page",
+		"/runs/98": "on the Timeline tab", "/runs/99": "has no run:99", "/state?at=run:99": "has no run:99", "/blame?subject=none": "No live write", "x": "no process", "/x": "no page",
 	} {
 		v.get(support+path, http.StatusNotFound, want)
 	}

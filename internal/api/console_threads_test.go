@@ -59,7 +59,8 @@ func TestConsoleFindsWhatThreadsNeed(t *testing.T) {
 				w.tell("support/c", "Write the weekly report.")
 			}
 			v.get("/console/", http.StatusOK, "waits for approval support/a · run 3", "held support/a · run 1",
-				"support/c suspended", "5 runs in a row failed", "needs compensation support/b · run 1", "support/c · run 5", "There are more")
+				"support/c suspended", "5 runs in a row failed", "needs compensation support/b · run 1", "support/c · run 5", "There are more",
+				"Waiting for approval 1", "Failed runs 6")
 			equal(t, strings.Contains(v.page, "support/a · run 2"), false)
 			v.get("/console/?kind=failed", http.StatusOK, "support/a · run 2")
 			v.get("/console/?kind=failed&after=6", http.StatusOK, "No more of these")

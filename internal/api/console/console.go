@@ -160,7 +160,9 @@ func isAddress(hostAndPort string) bool {
 
 // explain returns an error as a page shows it.
 func (v *visit) explain(err error) *fault.Error {
-	return api.Explain(v.r, v.config.Logger, err)
+	f := *api.Explain(v.r, v.config.Logger, err)
+	f.Hint = pointToPage(f.Hint)
+	return &f
 }
 
 func (v *visit) fail(err error) {

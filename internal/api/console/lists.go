@@ -37,6 +37,8 @@ const previewSize = 5
 // concernList is one kind of concern.
 type concernList struct {
 	Kind, Title, About string
+	// Total is how many there are, such as "6" or "over 30". Later pages do not have it.
+	Total string
 	paged[host.Concern]
 }
 
@@ -70,11 +72,14 @@ func (v *visit) concerns() error {
 	}
 	var body concernsPage
 	for _, list := range lists {
-		found, err := v.host.Concerns(v.ctx, list.Kind, after, size+1)
+		found, err := v.host.Concerns(v.ctx, list.Kind, after, pageSize+1)
 		if err != nil {
 			return err
 		}
 		list.paged = pageOf(found, size, func(c host.Concern) any { return c.Cursor })
+		if after == 0 {
+			list.Total = totalOf(len(found))
+		}
 		if len(found) > 0 {
 			body.Lists = append(body.Lists, list)
 		}
@@ -84,6 +89,14 @@ func (v *visit) concerns() error {
 	}
 	v.show(page{Template: "concerns", Title: "Needs me", Body: body})
 	return nil
+}
+
+// totalOf words the length of a list of which a page and one more were read.
+func totalOf(found int) string {
+	if found > pageSize {
+		return "over " + number(pageSize)
+	}
+	return number(found)
 }
 
 // agentRow is an agent, with what it and its threads have used lately.

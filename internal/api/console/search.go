@@ -17,8 +17,8 @@ const maxMatches = 100
 
 type searchPage struct {
 	paged[match]
-	// Revert is the address of a plan. With Across it is for all that matches in any thread,
-	// and otherwise for the Runs that are shown and live.
+	// Revert is the address of a plan. With Across it is for all that matches in any thread.
+	// Otherwise it is for the Runs that are shown and live, or for all that match if there are more.
 	Revert string
 	Runs   int
 	Across bool
@@ -61,17 +61,20 @@ func (v *visit) search() error {
 	}
 	// Runs that are named can have later ones ticked beside them.
 	query := url.Values{"op": {"revert"}, "target": targets}
-	if body.Across {
+	switch {
+	case body.Across:
 		query = url.Values{"op": {"revert"}, "threads": {"all"}, "matching": {text}}
+	case body.Next != nil:
+		query = url.Values{"op": {"revert"}, "matching": {text}}
 	}
 	body.Runs, body.Revert = len(targets), link(v.name, "plan")+"?"+query.Encode()
 	p.Body = body
 	return v.showProcess(p)
 }
 
-// anyWordOf matches the whole text, or else one of its words.
+// anyWordOf matches the whole text, or else one of its words. Quotes only mark a phrase.
 func anyWordOf(text string) *regexp.Regexp {
-	text = strings.ToValidUTF8(text, "\uFFFD")
+	text = strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), `"`, "")
 	choices := []string{regexp.QuoteMeta(text)}
 	for word := range strings.FieldsSeq(text) {
 		choices = append(choices, regexp.QuoteMeta(word))

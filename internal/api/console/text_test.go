@@ -105,3 +105,22 @@ func TestTicketsExpire(t *testing.T) {
 		t.Error("a ticket outlived its time")
 	}
 }
+
+func TestAQuotedPhraseIsMarked(t *testing.T) {
+	if got := anyWordOf(`"gift card"`).FindString("I lost my Gift Card."); got != "Gift Card" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestHintsPointToPages(t *testing.T) {
+	for hint, want := range map[string]string{
+		"Start it with: unstitch start shop":       "Start it with the Start button on its page.",
+		"List the processes with: unstitch status": "List the processes under Agents.",
+		"Start one with: unstitch start --detach":  "Start one with: unstitch start --detach",
+		"Check the page's address.":                "Check the page's address.",
+	} {
+		if got := pointToPage(hint); got != want {
+			t.Errorf("%q gives %q", hint, got)
+		}
+	}
+}
