@@ -89,8 +89,7 @@ func (c *Client) Authorize(grants []manifest.Grant, req Request) (Permit, error)
 func (c *Client) compileAll(grants []manifest.Grant, req *Request) (compiled []grant, unusable error) {
 	for _, g := range grants {
 		written, variable := g.URL, manifest.VariableOrigin(g.URL)
-		origin, err := c.secrets.Expand(variable)
-		origin = strings.TrimSuffix(strings.TrimSpace(origin), "/")
+		origin, err := c.expandOrigin(variable)
 		g.URL = origin + written[len(variable):]
 		var ready grant
 		if err == nil {
@@ -107,6 +106,24 @@ func (c *Client) compileAll(grants []manifest.Grant, req *Request) (compiled []g
 		compiled = append(compiled, ready)
 	}
 	return compiled, unusable
+}
+
+// expandOrigin returns the value of a variable origin, without a slash at its end. Errors quote
+// it so, or normalised, and so those spellings are redacted too.
+func (c *Client) expandOrigin(variable string) (string, error) {
+	if variable == "" {
+		return "", nil
+	}
+	value, err := c.secrets.Expand(variable)
+	if err != nil {
+		return "", err
+	}
+	origin := strings.TrimSuffix(strings.TrimSpace(value), "/")
+	c.secrets.Know(origin)
+	if a, err := parseAddress(origin); err == nil {
+		c.secrets.Know(strings.TrimSuffix(a.String(), "/"))
+	}
+	return origin, nil
 }
 
 // written returns an address with the grant's own spelling of its prefix, if that has a

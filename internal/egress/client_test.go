@@ -238,6 +238,32 @@ func TestRedirectsOfReads(t *testing.T) {
 	}
 }
 
+// clientFor returns a client for which ${API} is an origin.
+func clientFor(origin string, transport http.RoundTripper) *Client {
+	return NewClient(transport, secret.NewStore(func(name string) (string, bool) { return origin, name == "API" }))
+}
+
+func TestARedirectWithinAVariableOriginIsFollowed(t *testing.T) {
+	s := serve(t, redirecting)
+	resp, err := send(t, clientFor(s.URL, nil), Request{URL: "${API}/v1/a?to=/v1/b"}, manifest.Grant{URL: "${API}/v1/"})
+	if err != nil || resp.Status != http.StatusOK || len(s.requests()) != 2 {
+		t.Errorf("got %d, %v after %d requests", resp.Status, err, len(s.requests()))
+	}
+}
+
+func TestErrorsDoNotShowAVariableOrigin(t *testing.T) {
+	down := transportFunc(func(*http.Request) (*http.Response, error) { return nil, errors.New("down") })
+	grant := manifest.Grant{URL: "${API}", Methods: []string{"POST"}}
+	for _, origin := range []string{"https://chat.test/hook/xyzzy/", "https://Chat.test:443/hook/xyzzy"} {
+		c := clientFor(origin, down)
+		_, refused := c.Authorize([]manifest.Grant{grant}, Request{URL: "${API}"})
+		_, failed := send(t, c, Request{Method: "POST", URL: "${API}"}, grant)
+		if refused == nil || failed == nil || strings.Contains(refused.Error()+failed.Error(), "xyzzy") {
+			t.Errorf("%s: got %v and %v", origin, refused, failed)
+		}
+	}
+}
+
 func TestARedirectLoopEnds(t *testing.T) {
 	s := serve(t, func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, "/", http.StatusFound) })
 	if _, err := send(t, newClient(nil), Request{URL: s.URL}, manifest.Grant{URL: s.URL}); err == nil || len(s.requests()) != MaxRedirects+1 {

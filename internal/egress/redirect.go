@@ -41,7 +41,12 @@ func (c *Client) follow(grants []grant, from hop, status int, location *url.URL)
 	if a.origin() == from.grant.origin && len(a.segments) >= len(prefix) && slices.Equal(a.segments[:len(prefix)], prefix) {
 		a.segments = slices.Concat(from.grant.prefix, a.segments[len(prefix):])
 	}
-	if c.secrets.Redact(a.String()) != a.String() {
+	// A variable origin counts as a secret, but not where its own grant has it.
+	written := a.String()
+	if g, ok := match(grants, from.method, a); ok {
+		written = g.written(a)
+	}
+	if c.secrets.Redact(written) != written {
 		return hop{}, errors.New("its target holds a secret")
 	}
 
