@@ -12,6 +12,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
 )
@@ -21,34 +22,35 @@ const maxShown = 64 << 10
 
 // functions are those that templates may call.
 var functions = template.FuncMap{
-	"link":       link,
-	"agent":      record.AgentOf,
-	"within":     within,
-	"compact":    compact,
-	"count":      count,
-	"number":     number,
-	"words":      words,
-	"sentence":   sentence,
-	"tone":       tone,
-	"reversible": reversible,
-	"markdown":   markdown,
-	"json":       highlightJSON,
-	"wholeJSON":  highlightWholeJSON,
-	"diff":       parseDiff,
-	"fields":     fieldsOf,
-	"tools":      toolCounts,
-	"join":       strings.Join,
-	"model":      modelName,
-	"clip":       clip,
-	"line":       func(text string) string { return brief(text, 200) },
-	"short":      shortID,
-	"add":        func(a, b int64) int64 { return a + b },
-	"sub":        func(a, b int) int { return a - b },
-	"runTarget":  func(run int64) string { return fmt.Sprintf("run:%d", run) },
-	"runLink":    func(name string, run int64) string { return link(name, fmt.Sprintf("runs/%d", run)) },
-	"instant":    func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
-	"duration":   func(ms int64) string { return (time.Duration(ms) * time.Millisecond).String() },
-	"statuses":   func() []string { return record.Statuses },
+	"link":         link,
+	"agent":        record.AgentOf,
+	"within":       within,
+	"compact":      compact,
+	"count":        count,
+	"number":       number,
+	"words":        words,
+	"sentence":     sentence,
+	"tone":         tone,
+	"reversible":   reversible,
+	"whollyUndone": whollyUndone,
+	"markdown":     markdown,
+	"json":         highlightJSON,
+	"wholeJSON":    highlightWholeJSON,
+	"diff":         parseDiff,
+	"fields":       fieldsOf,
+	"tools":        toolCounts,
+	"join":         strings.Join,
+	"model":        modelName,
+	"clip":         clip,
+	"line":         func(text string) string { return brief(text, 200) },
+	"short":        shortID,
+	"add":          func(a, b int64) int64 { return a + b },
+	"sub":          func(a, b int) int { return a - b },
+	"runTarget":    func(run int64) string { return fmt.Sprintf("run:%d", run) },
+	"runLink":      func(name string, run int64) string { return link(name, fmt.Sprintf("runs/%d", run)) },
+	"instant":      func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
+	"duration":     func(ms int64) string { return (time.Duration(ms) * time.Millisecond).String() },
+	"statuses":     func() []string { return record.Statuses },
 }
 
 // reveal replaces the characters that hide or reorder text by their code points, so that an
@@ -156,6 +158,9 @@ func tone(status string) string {
 	}
 	return "plain"
 }
+
+// whollyUndone reports a run that is undone on every plane.
+func whollyUndone(run host.Run) bool { return len(run.Undone) == len(record.Planes{}) }
 
 // toolCounts names a run's first few tools once each, with how often they were called.
 func toolCounts(tools []string) []string {
