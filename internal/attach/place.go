@@ -16,8 +16,8 @@ import (
 
 // The default bounds on a project's history.
 const (
-	DefaultMaxAge   = 30 * 24 * time.Hour
-	DefaultMaxBytes = 1 << 30
+	defaultMaxAge   = 30 * 24 * time.Hour
+	defaultMaxBytes = 1 << 30
 )
 
 // placeFile is what makes a data directory an attached project's.
@@ -108,7 +108,7 @@ func PlaceFor(dir, data string) (*Place, error) {
 	case err != nil:
 		return nil, err
 	case place == nil:
-		return &Place{Data: data, Root: root, MaxAge: DefaultMaxAge, MaxBytes: DefaultMaxBytes}, nil
+		return &Place{Data: data, Root: root, MaxAge: defaultMaxAge, MaxBytes: defaultMaxBytes}, nil
 	case place.Root != root:
 		return nil, place.errOtherProject()
 	}

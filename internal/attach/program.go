@@ -36,8 +36,8 @@ type hookEvent struct {
 	moment engine.Moment
 }
 
-// Programs lists those that can be attached.
-var Programs = []Program{{
+// programs lists those that can be attached.
+var programs = []Program{{
 	Name: "claude", Title: "Claude Code", Settings: ".claude/settings.local.json",
 	Next: "Start a new session of Claude Code here.",
 	events: []hookEvent{
@@ -75,21 +75,21 @@ var Programs = []Program{{
 	editors: strings.Fields(`write_file replace`),
 }}
 
-// Recorder is the agent of the commands that [Project.Record] runs.
-const Recorder = "record"
+// recorder is the agent of the commands that [Project.Record] runs.
+const recorder = "record"
 
-// ProgramNamed returns one of [Programs].
+// ProgramNamed returns one of the programs.
 func ProgramNamed(name string) (Program, error) {
-	i := slices.IndexFunc(Programs, func(p Program) bool { return p.Name == name })
+	i := slices.IndexFunc(programs, func(p Program) bool { return p.Name == name })
 	if i < 0 {
 		return Program{}, fault.New(fault.InvalidField, "%.40q is not a program that can be attached", name).
 			WithHint("Name claude, codex or gemini. Run any other with: unstitch record -- COMMAND")
 	}
-	return Programs[i], nil
+	return programs[i], nil
 }
 
 // IsAgent reports whether an attached project may have an agent of some name.
 func IsAgent(name string) bool {
 	_, err := ProgramNamed(name)
-	return err == nil || name == Recorder
+	return err == nil || name == recorder
 }

@@ -41,7 +41,7 @@ func (p *Project) Record(ctx context.Context, command string, progress func(file
 	}
 	call := engine.ReportedCall{Key: "command", Tool: "command", Args: args, Writes: true, Unseen: true}
 	report := func(moment engine.Moment, text string) error {
-		_, err := p.observe(ctx, engine.Report{Agent: Recorder, Thread: key, Moment: moment, Text: text, Call: call, Progress: progress})
+		_, err := p.observe(ctx, engine.Report{Agent: recorder, Thread: key, Moment: moment, Text: text, Call: call, Progress: progress})
 		return err
 	}
 	if err := report(engine.Prompted, command); err != nil {
@@ -59,7 +59,7 @@ func (p *Project) Record(ctx context.Context, command string, progress func(file
 	if err := errors.Join(report(engine.CallEnded, outcome), report(end, outcome), p.tidy(ctx, end)); err != nil {
 		return Recorded{}, err
 	}
-	return engine.Read(ctx, p.engine, record.ThreadName(Recorder, key), func(tx *journal.Snapshot) (Recorded, error) {
+	return engine.Read(ctx, p.engine, record.ThreadName(recorder, key), func(tx *journal.Snapshot) (Recorded, error) {
 		last, _ := rewind.LastChange(tx, journal.End)
 		return Recorded{Thread: tx.P.Title(), Run: tx.P.Runs, Changed: last.Run == tx.P.Runs}, nil
 	})

@@ -55,7 +55,8 @@ func (e Edit) Apply() error {
 		// A directory that holds anything else stays.
 		_ = os.Remove(filepath.Dir(e.Path))
 	default:
-		if err = os.MkdirAll(filepath.Dir(e.Path), 0o777); err == nil {
+		err = os.MkdirAll(filepath.Dir(e.Path), 0o777)
+		if err == nil {
 			err = replaceFile(e.Path, e.after, 0o666)
 		}
 	}

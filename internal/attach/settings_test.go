@@ -29,7 +29,7 @@ func TestDetachLeavesTheSettingsAsTheyWere(t *testing.T) {
 		"comments":    "// Mine.\n{\n    \"theme\": \"dark\" // Always.\n}\n",
 		"other hooks": "{\r\n\t\"hooks\": {\r\n\t\t\"SessionEnd\": [{\"hooks\": [{\"command\": \"my hook gemini\"}]}],\r\n\t\t\"disabled\": []\r\n\t}\r\n}",
 	} {
-		for _, program := range Programs {
+		for _, program := range programs {
 			t.Run(name+"/"+program.Name, func(t *testing.T) {
 				root := workspace.RealPath(t.TempDir())
 				path := filepath.Join(root, program.Settings)
@@ -62,15 +62,15 @@ func TestDetachLeavesTheSettingsAsTheyWere(t *testing.T) {
 func TestSettingsThatCannotBeUnderstoodAreRefused(t *testing.T) {
 	for _, content := range []string{`{"a":`, `[]`, `{"hooks": []}`, `{"hooks": {"Stop": "x"}}`, strings.Repeat(" ", maxSettings+1)} {
 		root := t.TempDir()
-		save(t, filepath.Join(root, Programs[0].Settings), content)
-		if _, err := Programs[0].AddHooks(root, "unstitch hook claude"); fault.As(err) == nil {
+		save(t, filepath.Join(root, programs[0].Settings), content)
+		if _, err := programs[0].AddHooks(root, "unstitch hook claude"); fault.As(err) == nil {
 			t.Errorf("%.20q gave %v", content, err)
 		}
 	}
 }
 
 func TestAnEditKeepsWhatWasSavedMeanwhile(t *testing.T) {
-	edit, err := Programs[0].AddHooks(t.TempDir(), "unstitch hook claude")
+	edit, err := programs[0].AddHooks(t.TempDir(), "unstitch hook claude")
 	must(t, err)
 	save(t, edit.Path, `{"new": 1}`)
 	if err := edit.Apply(); !fault.Is(err, fault.FileConflict) {

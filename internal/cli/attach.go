@@ -115,11 +115,7 @@ func (a *app) showEdit(ctx context.Context, edit attach.Edit, yes bool) error {
 	if !edit.Changes() {
 		return nil
 	}
-	page := a.out
-	if a.json {
-		page = a.notes
-	}
-	page.Linef("%s", strings.TrimSuffix(edit.Diff(), "\n"))
+	a.prose().Linef("%s", strings.TrimSuffix(edit.Diff(), "\n"))
 	if yes {
 		return nil
 	}

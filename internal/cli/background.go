@@ -19,9 +19,9 @@ import (
 // slowStart is when a user is told that the host is still on its way.
 const slowStart = 10 * time.Second
 
-// detach runs start again as a process of its own. That one prints one JSON value,
+// startInBackground runs start again as a process of its own. That one prints one JSON value,
 // its result or its error, and from then on writes only to its log.
-func (a *app) detach(ctx context.Context, flags, args []string, opts host.StartOptions) (err error) {
+func (a *app) startInBackground(ctx context.Context, flags, args []string, opts host.StartOptions) (err error) {
 	program, err := os.Executable()
 	if err != nil {
 		return err

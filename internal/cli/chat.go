@@ -25,7 +25,7 @@ before it.`,
 			if a.json {
 				return usagef("chat has no JSON form; send, undo and redo do")
 			}
-			client, name, err := a.attach(cmd.Context(), args[0])
+			client, name, err := a.startProcess(cmd.Context(), args[0])
 			if err != nil {
 				return err
 			}

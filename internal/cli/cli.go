@@ -65,7 +65,8 @@ func Main(args []string) int {
 	root := a.root()
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
-	if err = errors.Join(err, a.close(), a.out.Err()); err == nil {
+	err = errors.Join(err, a.close(), a.out.Err())
+	if err == nil {
 		return exitDone
 	}
 	if status, ok := errors.AsType[exitStatus](err); ok {
@@ -187,13 +188,22 @@ func (a *app) report(f *fault.Error) {
 
 // print gives a command's result: the value with --json, and otherwise the text.
 func (a *app) print(value any, text func()) error {
-	if a.printed = true; !a.json {
+	a.printed = true
+	if !a.json {
 		text()
 		return nil
 	}
 	enc := jsonEncoder()
 	enc.SetIndent("", "  ")
 	return enc.Encode(value)
+}
+
+// prose is the page for text that comes before a result. With --json it is standard error.
+func (a *app) prose() render.Page {
+	if a.json {
+		return a.notes
+	}
+	return a.out
 }
 
 func jsonEncoder() *json.Encoder {

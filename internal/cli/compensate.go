@@ -105,9 +105,7 @@ func (a *app) compensationFailure(name string, effects []host.Effect) error {
 		return nil
 	}
 	e, id := effects[i], render.ID(effects[i].ID)
-	if e.Thread != "" {
-		name = record.AgentOf(name) + "/" + e.Thread
-	}
+	name = ownerOf(name, e.Thread)
 	return fault.New(fault.EffectStands, "the effect %s (%s) could not be compensated: %s", id, e.Tool, render.Brief(cmp.Or(e.Note, e.Error))).
 		WithHint("Older ones stay marked. Try again with: %s\nOr settle it yourself, and then: %s", a.suggest("compensate %s", name), a.suggest("resolve %s %s", name, id))
 }

@@ -170,10 +170,10 @@ func (a *app) startOrJoin(ctx context.Context, config daemon.Config) (*daemon.Da
 	}
 }
 
-// attach returns a client for a process, and its name. The argument is a name, or a
+// startProcess returns a client for a process, and its name. The argument is a name, or a
 // manifest to deploy. If no host runs, one runs inside this command until it ends,
 // where other commands can find it. Standard output is left alone.
-func (a *app) attach(ctx context.Context, nameOrFile string) (*api.Client, string, error) {
+func (a *app) startProcess(ctx context.Context, nameOrFile string) (*api.Client, string, error) {
 	subjects, err := a.check(ctx, []string{nameOrFile}, quietLogger(hclog.Info))
 	if err != nil {
 		return nil, "", err

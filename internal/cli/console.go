@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"net/url"
 	"os"
@@ -76,7 +75,8 @@ session that ran last, and if no host runs, one runs until Ctrl-C.`,
 // consoleSubject returns the process to which the link leads, or "".
 func (a *app) consoleSubject(ctx context.Context, args []string) (string, error) {
 	name := strings.Join(args, "")
-	if a.place == nil || name == "" && !a.inProject() || name != "" && !attach.IsAgent(record.AgentOf(name)) {
+	meansProject := name == "" && a.inProject() || a.place != nil && attach.IsAgent(record.AgentOf(name))
+	if !meansProject {
 		return name, nil
 	}
 	project, err := a.currentProject(ctx)
@@ -105,8 +105,12 @@ func (a *app) consoleHost(ctx context.Context) (l *link, own *daemon.Daemon, err
 		return nil, nil, noHost
 	}
 	// A host would set any other agent to work.
-	if names, err := a.processNames(ctx); err != nil || len(slices.DeleteFunc(names, attach.IsAgent)) > 0 {
-		return nil, nil, cmp.Or(err, noHost)
+	names, err := a.processNames(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	if others := slices.DeleteFunc(names, attach.IsAgent); len(others) > 0 {
+		return nil, nil, noHost
 	}
 	own, l, err = a.startOrJoin(ctx, a.passingConfig(daemon.Full, quietLogger(hclog.Warn)))
 	if own == nil {
@@ -144,16 +148,4 @@ func openBrowser(link string) {
 	if opener.Start() == nil {
 		_ = opener.Process.Release()
 	}
-}
-
-// parseOrigin returns an HTTP URL that has only a scheme, a host and a port, or else nil.
-func parseOrigin(text string) *url.URL {
-	u, err := url.Parse(text)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
-		return nil
-	}
-	if !strings.EqualFold(strings.TrimSuffix(text, "/"), u.Scheme+"://"+u.Host) {
-		return nil
-	}
-	return u
 }

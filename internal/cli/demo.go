@@ -19,11 +19,7 @@ that you can open the console.`,
 		Example: "  unstitch demo",
 		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			page := a.out
-			if a.json {
-				page = a.notes
-			}
-			d, err := demo.Start(cmd.Context(), page, quietLogger(hclog.Error))
+			d, err := demo.Start(cmd.Context(), a.prose(), quietLogger(hclog.Error))
 			if err != nil {
 				return err
 			}

@@ -51,7 +51,8 @@ func writeWhole(path string, fill func(*os.File) error) error {
 	if err != nil {
 		return err
 	}
-	if err = errors.Join(fill(f), f.Sync(), f.Close()); err == nil {
+	err = errors.Join(fill(f), f.Sync(), f.Close())
+	if err == nil {
 		err = os.Rename(f.Name(), path)
 	}
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -116,7 +117,8 @@ func newest[T any](n count, key func(T) int64, fetch func(before int64, limit in
 		if err != nil {
 			return nil, err
 		}
-		if all = append(append([]T{}, page...), all...); len(page) < limit {
+		all = slices.Insert(all, 0, page...)
+		if len(page) < limit {
 			break
 		}
 	}

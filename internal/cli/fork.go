@@ -21,7 +21,8 @@ its effects are refused, unless they are asked for.`,
   unstitch fork coder now trial --manifest careful.agent --workspace ../trial`,
 		Args: takes(3, 3),
 		RunE: a.linked(func(ctx context.Context, l *link, args []string) (err error) {
-			if opts.Name = args[2]; args[1] != "now" {
+			opts.Name = args[2]
+			if args[1] != "now" {
 				opts.Target = args[1]
 			}
 			for _, path := range []*string{&opts.Manifest, &opts.Workspace} {

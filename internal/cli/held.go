@@ -13,16 +13,40 @@ import (
 )
 
 func (a *app) releaseCommand() *cobra.Command {
-	return a.effectCommand(true, &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "release NAME ID",
 		Short: "Make a held call now",
 		Example: `  unstitch effects orders --status held
   unstitch release orders 5db0c2a1`,
+		Args: takes(2, 2),
+	}
+	var by host.Settlement
+	settlementFlags(cmd, &by)
+	cmd.RunE = a.linked(func(ctx context.Context, l *link, args []string) error {
+		return a.release(ctx, l, args[0], args[1], by)
 	})
+	return cmd
+}
+
+// release needs a host, and fails unless the effect is then done.
+func (a *app) release(ctx context.Context, l *link, name, id string, by host.Settlement) error {
+	live, err := a.online(ctx, l, name)
+	if err != nil {
+		return err
+	}
+	e, err := live.ActOn(ctx, name, id, "release", by)
+	if err != nil {
+		return err
+	}
+	if err := a.printEffect(e); err != nil || e.Outcome == record.Done {
+		return err
+	}
+	return fault.New(fault.InvalidState, "the call is released, and is %s: %s", e.Outcome, cmp.Or(render.Brief(e.Error), "it has no outcome yet")).
+		WithHint("See: %s", a.suggest("effects %s --tool %s", name, e.Tool))
 }
 
 func (a *app) cancelCommand() *cobra.Command {
-	return a.effectCommand(false, &cobra.Command{
+	return a.effectCommand(&cobra.Command{
 		Use:     "cancel NAME ID",
 		Short:   "Drop a held call, so that it is never made",
 		Example: `  unstitch cancel orders 5db0c2a1 --note "the wrong address"`,
@@ -30,7 +54,7 @@ func (a *app) cancelCommand() *cobra.Command {
 }
 
 func (a *app) allowCommand() *cobra.Command {
-	return a.effectCommand(false, &cobra.Command{
+	return a.effectCommand(&cobra.Command{
 		Use:   "allow NAME ID",
 		Short: "Let a tool be called again for the once_per value of an effect that was taken back",
 		Example: `  unstitch compensate orders 5db0c2a1
@@ -38,29 +62,21 @@ func (a *app) allowCommand() *cobra.Command {
 	})
 }
 
-// effectCommand completes a command that applies the verb of its name to one effect. One
-// that sends needs a host, and fails unless the effect is then done.
-func (a *app) effectCommand(sends bool, cmd *cobra.Command) *cobra.Command {
+// effectCommand completes a command that applies the verb of its name to one effect.
+func (a *app) effectCommand(cmd *cobra.Command) *cobra.Command {
 	var by host.Settlement
 	settlementFlags(cmd, &by)
 	cmd.Args = takes(2, 2)
-	cmd.RunE = a.linked(func(ctx context.Context, l *link, args []string) (err error) {
-		name := args[0]
-		if sends {
-			if l, err = a.online(ctx, l, name); err != nil {
-				return err
-			}
-		}
-		e, err := l.ActOn(ctx, name, args[1], cmd.Name(), by)
+	cmd.RunE = a.linked(func(ctx context.Context, l *link, args []string) error {
+		e, err := l.ActOn(ctx, args[0], args[1], cmd.Name(), by)
 		if err != nil {
 			return err
 		}
-		err = a.print(e, func() { a.printSettled([]host.Effect{e}) })
-		if err == nil && sends && e.Outcome != record.Done {
-			return fault.New(fault.InvalidState, "the call is released, and is %s: %s", e.Outcome, cmp.Or(render.Brief(e.Error), "it has no outcome yet")).
-				WithHint("See: %s", a.suggest("effects %s --tool %s", name, e.Tool))
-		}
-		return err
+		return a.printEffect(e)
 	})
 	return cmd
+}
+
+func (a *app) printEffect(e host.Effect) error {
+	return a.print(e, func() { a.printSettled([]host.Effect{e}) })
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"net/url"
 	"os"
 	"slices"
 	"strconv"
@@ -91,9 +92,10 @@ func (h *hosting) resolve(a *app, role daemon.Role) (c daemon.Config, err error)
 			continue
 		}
 		n, err := strconv.ParseUint(port.text, 10, 16)
-		if *port.into = int(n); err != nil {
+		if err != nil {
 			return c, h.invalid(port.name, "a port from 0 to 65535")
 		}
+		*port.into = int(n)
 	}
 	if h.consoleURL != "" {
 		c.ConsoleOrigin = parseOrigin(h.consoleURL)
@@ -142,13 +144,26 @@ func (h *hosting) resolve(a *app, role daemon.Role) (c daemon.Config, err error)
 	return c, err
 }
 
+// parseOrigin returns an HTTP URL that has only a scheme, a host and a port, or else nil.
+func parseOrigin(text string) *url.URL {
+	u, err := url.Parse(text)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
+		return nil
+	}
+	if !strings.EqualFold(strings.TrimSuffix(text, "/"), u.Scheme+"://"+u.Host) {
+		return nil
+	}
+	return u
+}
+
 // otherTokens reads the tokens besides the main one. Its errors repeat no value.
 func otherTokens(main string) (tokens []api.Token, err error) {
 	if value := os.Getenv("UNSTITCH_READ_TOKEN"); value != "" {
 		tokens = append(tokens, api.Token{Value: value, Role: api.Reader})
 	}
 	for i, item := range strings.Split(os.Getenv("UNSTITCH_TOKENS"), ",") {
-		if item = strings.TrimSpace(item); item == "" {
+		item = strings.TrimSpace(item)
+		if item == "" {
 			continue
 		}
 		parts := strings.Split(item, ":")

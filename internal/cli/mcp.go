@@ -22,7 +22,7 @@ no host runs, one runs until the client leaves.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			// Standard output is the protocol's, so not even --json may put an error there.
 			a.printed = true
-			client, name, err := a.attach(cmd.Context(), args[0])
+			client, name, err := a.startProcess(cmd.Context(), args[0])
 			if err != nil {
 				return err
 			}

@@ -110,11 +110,7 @@ func (o *operation) printPlan(name string, plan host.Plan) error {
 
 // ask shows a plan, and ties the request to it if the user agrees.
 func (o *operation) ask(ctx context.Context, plan host.Plan) error {
-	page := o.out
-	if o.json {
-		page = o.notes
-	}
-	page.Plan(plan)
+	o.prose().Plan(plan)
 	// Across threads, a conflict leaves out only its own thread.
 	if n := plan.Totals.Conflicts; n > 0 && o.req.Threads == "" && (o.req.Conflicts == "" || o.req.Conflicts == "refuse") {
 		return fault.New(fault.FileConflict, "%s changed since, and cannot be merged", render.Count(n, "file")).

@@ -49,9 +49,10 @@ func (a *app) load(ctx context.Context, source string, settings []string) (p loa
 	}
 	for _, setting := range settings {
 		key, value, ok := strings.Cut(setting, "=")
-		if p.spec.Config[key] = value; !ok {
+		if !ok {
 			return p, usagef("--config takes KEY=VALUE, not %.40q", setting)
 		}
+		p.spec.Config[key] = value
 	}
 	wasm, _, known := builtin.Module(name)
 	if isBuiltin && !known {

@@ -141,7 +141,8 @@ func (t *trial) call(ctx context.Context, p loaded, name string, input []byte) (
 	overlay := w.Overlay(true)
 	defer func() { err = errors.Join(err, overlay.Close(), w.Close()) }()
 	call.FS = overlay.FS()
-	if t.finish(p.module.Call(ctx, call)); t.Error != "" {
+	t.finish(p.module.Call(ctx, call))
+	if t.Error != "" {
 		return ctx.Err()
 	}
 	return t.files(w, overlay)

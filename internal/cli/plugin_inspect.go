@@ -98,7 +98,8 @@ func (a *app) printInspection(source string, found inspection) {
 		for _, key := range slices.Sorted(maps.Keys(groups)) {
 			rows = append(rows, []string{key, strings.Join(slices.Compact(slices.Sorted(slices.Values(groups[key]))), ", ")})
 		}
-		if a.out.Linef("%s:", title); len(rows) == 0 {
+		a.out.Linef("%s:", title)
+		if len(rows) == 0 {
 			in.Linef("none")
 		}
 		in.Table(nil, rows)

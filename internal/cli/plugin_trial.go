@@ -71,7 +71,8 @@ func (t *trial) StateSet(_ context.Context, key string, value json.RawMessage) e
 		write.Before = t.state[key]
 	}
 	write.After = slices.Clone(value)
-	if t.Writes[key], t.state[key] = write, write.After; value == nil {
+	t.Writes[key], t.state[key] = write, write.After
+	if value == nil {
 		delete(t.state, key)
 	}
 	return nil
@@ -85,7 +86,8 @@ func (t *trial) VarGet(_ context.Context, name string) ([]byte, error) { return 
 
 func (t *trial) VarSet(_ context.Context, name string, value []byte) error {
 	t.variables[name] = slices.Clone(value)
-	if t.Variables[name] = (triedWrite{After: record.Quote(string(value))}); value == nil {
+	t.Variables[name] = triedWrite{After: record.Quote(string(value))}
+	if value == nil {
 		delete(t.Variables, name)
 	}
 	return process.CheckKey(name)
@@ -96,7 +98,8 @@ func (t *trial) HTTP(ctx context.Context, req egress.Request) (egress.Response, 
 	r := triedRequest{Method: method, URL: req.URL, Body: string(req.Body), Effect: method != http.MethodGet && method != http.MethodHead}
 	permit, refused := t.egress.Authorize(t.grants, req)
 	r.Sent = refused == nil && (!permit.Effect || t.options.send)
-	if t.Requests = append(t.Requests, r); !r.Sent {
+	t.Requests = append(t.Requests, r)
+	if !r.Sent {
 		return egress.Response{Status: http.StatusOK, Headers: map[string]string{"content-type": "application/json"}, Body: []byte(t.options.response)}, nil
 	}
 	key := ""

@@ -76,11 +76,15 @@ func (a *app) openProject(ctx context.Context, place *attach.Place) (*attach.Pro
 		return a.project, nil
 	}
 	project, err := place.Open(ctx)
-	if err == nil {
-		a.project = project
-		a.onClose(project.Close)
+	if err != nil {
+		return nil, err
 	}
-	return project, err
+	a.project = project
+	a.onClose(func() error {
+		a.project = nil
+		return project.Close()
+	})
+	return project, nil
 }
 
 // currentProject opens the project that the command is run in, and brings its journal up to date.
@@ -119,12 +123,13 @@ func (a *app) printProject(s *attach.Status) {
 
 // arrival says whether a program's hooks are arriving.
 func (a *app) arrival(p attach.ProgramStatus) string {
-	program, hookless := attach.ProgramNamed(p.Name)
+	program, err := attach.ProgramNamed(p.Name)
+	hasHooks := err == nil
 	last := fmt.Sprintf("%s (%s ago), in %s", render.Time(p.LastHook), time.Since(p.LastHook).Round(time.Second), p.Thread)
 	switch {
-	case hookless != nil && p.LastHook.IsZero():
+	case !hasHooks && p.LastHook.IsZero():
 		return "no command is recorded"
-	case hookless != nil:
+	case !hasHooks:
 		return "the last command was at " + last
 	case !p.Installed && p.LastHook.IsZero():
 		return fmt.Sprintf("%s has no hooks. Add them with: %s", program.Settings, a.suggest("attach %s", p.Name))
@@ -149,8 +154,8 @@ func bounds(age time.Duration, size int64) string {
 
 // printCut says what an attached program knows of an operation on one of its threads.
 func (a *app) printCut(ctx context.Context, r host.Result) {
-	program, hookless := attach.ProgramNamed(record.AgentOf(r.Name))
-	if a.project == nil || hookless != nil || !record.IsThread(r.Name) {
+	program, err := attach.ProgramNamed(record.AgentOf(r.Name))
+	if a.project == nil || err != nil || !record.IsThread(r.Name) {
 		return
 	}
 	if r.Plan.Totals.Files > 0 {

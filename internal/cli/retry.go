@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
@@ -41,10 +40,11 @@ for. One that is refused does not keep the others from being queued.`,
 			for _, target := range args[1:] {
 				retries = append(retries, retry{Name: name, Target: target})
 			}
-			if named := len(retries) > 0; named == !from.IsZero() || named && allThreads {
+			named, timed := len(retries) > 0, !from.IsZero()
+			if named == timed || named && allThreads {
 				return usagef("name the runs, or else give --since")
 			}
-			if !from.IsZero() {
+			if timed {
 				if retries, err = failedSince(ctx, l, name, from, allThreads); err != nil {
 					return err
 				}
@@ -76,18 +76,11 @@ func failedSince(ctx context.Context, l *link, name string, since time.Time, all
 				return retries, nil
 			}
 			if run.Status == "failed" && run.ErrorType != record.FailureInterrupted && len(run.Undone) == 0 {
-				retries = append(retries, retry{Name: ownerOf(name, run), Target: fmt.Sprint("run:", run.Number)})
+				retries = append(retries, retry{Name: ownerOf(name, run.Thread), Target: fmt.Sprint("run:", run.Number)})
 			}
 		}
 		before = cmp.Or(page[0].Cursor, page[0].Number)
 	}
-}
-
-func ownerOf(name string, run host.Run) string {
-	if run.Thread == "" {
-		return name
-	}
-	return record.AgentOf(name) + "/" + run.Thread
 }
 
 func (a *app) retry(ctx context.Context, l *link, retries []retry, actor string) (err error) {

@@ -62,12 +62,14 @@ process. With no arguments, the host carries on with what was deployed.`,
 		case err != nil:
 			return err
 		case l == nil && detach:
-			return a.detach(ctx, h.given(), args, opts)
+			return a.startInBackground(ctx, h.given(), args, opts)
 		case l == nil:
 			var d *daemon.Daemon
-			if d, l, err = a.startOrJoin(ctx, config); err != nil {
+			d, l, err = a.startOrJoin(ctx, config)
+			if err != nil {
 				return err
-			} else if d != nil {
+			}
+			if d != nil {
 				return a.serve(ctx, d, config.Logger, h.logsOnly(a), subjects, opts)
 			}
 		}
@@ -187,7 +189,8 @@ func (a *app) check(ctx context.Context, args []string, log hclog.Logger) (subje
 			return nil, err
 		}
 		// A remote host reads the path on its own disk.
-		if subjects = append(subjects, subject{path: path}); a.url != "" {
+		subjects = append(subjects, subject{path: path})
+		if a.url != "" {
 			continue
 		}
 		name, err := a.checkManifest(ctx, checker, arg)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
+	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
 func (a *app) threadsCommand() *cobra.Command {
@@ -53,6 +54,15 @@ func (a *app) printThreads(agent string, threads []host.Status, q host.ThreadQue
 	if len(threads) >= q.Limit {
 		a.notes.Linef("For older ones, add: --before %d", threads[len(threads)-1].Cursor)
 	}
+}
+
+// ownerOf returns the process that holds a run or an effect which was listed under a name. Thread
+// is its key, which only a list across threads gives.
+func ownerOf(name, thread string) string {
+	if thread == "" {
+		return name
+	}
+	return record.AgentOf(name) + "/" + thread
 }
 
 func allThreadsFlag(cmd *cobra.Command, all *bool) {

@@ -112,7 +112,8 @@ func secure(options *client.Options) error {
 		config.Certificates = []tls.Certificate{pair}
 	}
 	if len(authority) > 0 {
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authority) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(authority) {
 			return fault.New(fault.InvalidField, "the CA for Temporal holds no certificate").
 				WithHint("Set TEMPORAL_TLS_SERVER_CA_CERT_PATH to a PEM file.")
 		}

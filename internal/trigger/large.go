@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
 const (
@@ -56,7 +57,7 @@ func shorten(payload json.RawMessage) (json.RawMessage, error) {
 		return nil, err
 	}
 	for items := 2048; items > 0; items /= 2 {
-		short, err := encode(clip(value, items, items*bytesPerItem))
+		short, err := record.Encode(clip(value, items, items*bytesPerItem))
 		if err != nil || len(short) <= maxBodyBytes {
 			return short, err
 		}

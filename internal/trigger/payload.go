@@ -18,6 +18,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest/template"
+	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
 const (
@@ -53,7 +54,7 @@ func payloadOf(h http.Header, body []byte) (json.RawMessage, error) {
 			return formPayload(values)
 		}
 	}
-	return encode(string(text))
+	return record.Encode(string(text))
 }
 
 // decodeText follows a byte order mark, or else the charset if the body is not UTF-8.
@@ -88,20 +89,12 @@ func multipartPayload(body []byte, boundary string) (json.RawMessage, error) {
 func formPayload(values map[string][]string) (json.RawMessage, error) {
 	object := map[string]any{}
 	for name, all := range values {
-		if object[name] = all; len(all) == 1 {
+		object[name] = all
+		if len(all) == 1 {
 			object[name] = all[0]
 		}
 	}
-	return encode(object)
-}
-
-// encode leaves "<" and "&" as they are, since a model reads the result.
-func encode(value any) (json.RawMessage, error) {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return bytes.TrimSpace(out.Bytes()), err
+	return record.Encode(object)
 }
 
 // matches reports whether every path has its value. A list also stands for any

@@ -97,7 +97,7 @@ func (w *Webhooks) read(rw http.ResponseWriter, r *http.Request, h hook) (e Even
 	if err != nil {
 		return e, false, err
 	}
-	key, payload, wanted := sender.unwrap(r.Header, payload)
+	key, payload, isEvent := sender.unwrap(r.Header, payload)
 	if len(key) > maxKeyBytes || !utf8.ValidString(key) {
 		key = fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(key)))
 	}
@@ -106,16 +106,17 @@ func (w *Webhooks) read(rw http.ResponseWriter, r *http.Request, h hook) (e Even
 		return e, false, fault.New(fault.InvalidField, "%s is not a type of event", sender.typeHeader)
 	}
 	listed := len(h.Events) == 0 || slices.Contains(h.Events, eventType)
-	wanted = wanted && listed && matches(payload, h.Match)
-	if wanted && h.Thread != "" {
-		if e.Thread, err = threadKey(h.Thread, payload); err != nil {
-			return e, false, err
-		}
+	if !isEvent || !listed || !matches(payload, h.Match) {
+		return e, false, nil
 	}
-	if wanted && len(body) > maxBodyBytes && len(payload) > maxBodyBytes {
-		payload, err = shorten(payload)
+	e = Event{TriggerID: h.ID, Key: key, Type: eventType, Payload: payload}
+	if h.Thread != "" {
+		e.Thread, err = threadKey(h.Thread, payload)
 	}
-	return Event{TriggerID: h.ID, Key: key, Type: eventType, Thread: e.Thread, Payload: payload}, wanted, err
+	if err == nil && len(body) > maxBodyBytes && len(payload) > maxBodyBytes {
+		e.Payload, err = shorten(payload)
+	}
+	return e, true, err
 }
 
 func (w *Webhooks) authenticate(r *http.Request, h hook, sender scheme, body []byte) error {
@@ -155,8 +156,8 @@ func write(rw http.ResponseWriter, status int, a answer) {
 	_ = json.NewEncoder(rw).Encode(a) // A sender that hung up will send again.
 }
 
-// threadKey fills a trigger's template. A value that is null, empty or not one of its own
-// would put different senders in one thread, so it is refused.
+// threadKey fills a trigger's template. A value that is null, empty, a list or an object
+// could put different senders in one thread, so it is refused.
 func threadKey(tmpl string, payload json.RawMessage) (string, error) {
 	scope := template.Scope{"payload": payload}
 	parts, err := template.Parts(tmpl, scope)
@@ -166,7 +167,8 @@ func threadKey(tmpl string, payload json.RawMessage) (string, error) {
 	var key string
 	for _, part := range parts {
 		value, _ := template.Lookup(payload, strings.TrimPrefix(part.Ref, "payload"))
-		if part.Ref != "" && (part.Text == "" || len(value) > 0 && strings.ContainsRune("n[{", rune(value[0]))) {
+		nullOrNested := len(value) > 0 && strings.ContainsRune("n[{", rune(value[0]))
+		if part.Ref != "" && (part.Text == "" || nullOrNested) {
 			return "", fault.New(fault.InvalidField, "the event names no thread: {{%s}} is not a text or a number", part.Ref)
 		}
 		key += part.Text

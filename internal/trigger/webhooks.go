@@ -114,7 +114,8 @@ func (w *Webhooks) Set(process string, triggers []manifest.Trigger) error {
 			return err
 		}
 	}
-	if w.hooks[process] = hooks; len(hooks) == 0 {
+	w.hooks[process] = hooks
+	if len(hooks) == 0 {
 		delete(w.hooks, process)
 	}
 	return nil

@@ -108,7 +108,8 @@ func (s *session) send(ctx context.Context, text string) (outcome, error) {
 	if err != nil {
 		return outcome{draft: escaped(text)}, err
 	}
-	if s.sent[id] = true; halted(s.status) && s.status.State == record.Suspended {
+	s.sent[id] = true
+	if halted(s.status) && s.status.State == record.Suspended {
 		return noted("%s is suspended, so the message waits. /resume lets it run.", s.name), nil
 	}
 	return outcome{}, nil

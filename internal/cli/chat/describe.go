@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/journal"
@@ -21,13 +22,6 @@ const (
 
 func marked(e host.Effect) bool { return e.Status == record.NeedsCompensation }
 
-func count[N int | int64](n N, thing string) string {
-	if n == 1 {
-		return "1 " + thing
-	}
-	return fmt.Sprintf("%d %ss", n, thing)
-}
-
 // some gives a row each to the first few of a total.
 func some[T any](items []T, total int, row func(T) string) []string {
 	var rows []string
@@ -40,7 +34,7 @@ func some[T any](items []T, total int, row func(T) string) []string {
 	return rows
 }
 
-// counts words a plan in a few words.
+// counts sums up a plan in a few words.
 func counts(p host.Plan) string {
 	var parts []string
 	for _, part := range []struct {
@@ -53,20 +47,20 @@ func counts(p host.Plan) string {
 		{p.Totals.Effects, "effect"},
 	} {
 		if part.n > 0 {
-			parts = append(parts, count(part.n, part.thing))
+			parts = append(parts, render.Count(part.n, part.thing))
 		}
 	}
 	return cmp.Or(strings.Join(parts, ", "), "undoes nothing")
 }
 
-// describe words a plan, a change to a row.
+// describe lists what a plan changes, one change to a row.
 func describe(p host.Plan) string {
 	var rows []string
 	if p.MessagesRemoved > 0 {
-		rows = append(rows, "conversation: "+count(p.MessagesRemoved, "message")+" out")
+		rows = append(rows, "conversation: "+render.Count(p.MessagesRemoved, "message")+" out")
 	}
 	if p.MessagesRestored > 0 {
-		rows = append(rows, "conversation: "+count(p.MessagesRestored, "message")+" back")
+		rows = append(rows, "conversation: "+render.Count(p.MessagesRestored, "message")+" back")
 	}
 	if p.Mode == host.Summarize {
 		rows = append(rows, "conversation: a note is added, and nothing is undone")
@@ -74,14 +68,14 @@ func describe(p host.Plan) string {
 	return cmp.Or(strings.Join(append(rows, changes(p)...), "\n"), "nothing changes")
 }
 
-// changes words all of a plan but its messages.
+// changes lists what a plan changes besides messages.
 func changes(p host.Plan) []string {
 	value := func(v json.RawMessage) string { return cmp.Or(printable.Line(string(v), quoted), "(absent)") }
 	rows := some(p.State, p.Totals.State, func(c journal.StateChange) string {
 		return fmt.Sprintf("state %s: %s → %s", c.Key, value(c.Before), value(c.After))
 	})
 	if p.Totals.Variables > 0 {
-		rows = append(rows, "state: "+count(p.Totals.Variables, "plugin variable"))
+		rows = append(rows, "state: "+render.Count(p.Totals.Variables, "plugin variable"))
 	}
 	rows = append(rows, some(p.Files, p.Totals.Files, func(f journal.FileAction) string {
 		return strings.TrimSuffix(fmt.Sprintf("file %s: %s, %s", f.Path, f.Action, f.Reason), ", ")
@@ -111,7 +105,7 @@ func report(done applied) []line {
 		prompts []host.Message
 	}{{"Took back", done.gone}, {"Brought back", done.back}} {
 		if n := len(turns.prompts); n > 0 {
-			rows = append(rows, fmt.Sprintf("%s %s: %s", turns.verb, count(n, "turn"), strings.Join(some(turns.prompts, n, quote), ", ")))
+			rows = append(rows, fmt.Sprintf("%s %s: %s", turns.verb, render.Count(n, "turn"), strings.Join(some(turns.prompts, n, quote), ", ")))
 		}
 	}
 	if len(rows) == 0 {

@@ -33,7 +33,8 @@ func sayDiff(patch string) line {
 func (room diffRoom) show(patch, elsewhere string) []line {
 	end := 0
 	for row := range strings.Lines(patch) {
-		if room -= diffRoom(1 + len(row)/100); room < 0 {
+		room -= diffRoom(1 + len(row)/100)
+		if room < 0 {
 			break
 		}
 		end += len(row)
@@ -43,7 +44,7 @@ func (room diffRoom) show(patch, elsewhere string) []line {
 		lines = append(lines, sayDiff(patch[:end]))
 	}
 	if end < len(patch) {
-		lines = append(lines, say(tool, "… %s. See: %s", count(strings.Count(patch[end:], "\n"), "more line"), elsewhere))
+		lines = append(lines, say(tool, "… %s. See: %s", render.Count(strings.Count(patch[end:], "\n"), "more line"), elsewhere))
 	}
 	return lines
 }

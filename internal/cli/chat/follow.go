@@ -39,7 +39,8 @@ func (s *session) follow(ctx context.Context, u *update) error {
 		s.seen = last
 	}
 	s.showEdits(ctx, u)
-	if s.status = status; status.OpenRun == 0 && status.Queued == 0 {
+	s.status = status
+	if status.OpenRun == 0 && status.Queued == 0 {
 		// A message can also leave the queue without a run.
 		clear(s.sent)
 	}
@@ -92,13 +93,15 @@ func (s *session) take(ctx context.Context, e host.Entry, u *update) error {
 		s.spoken = e.Seq
 		r := data[record.Reply](e)
 		delete(s.sent, r.EventID)
-		if add(say(reply, "%s", r.Response)); r.Warning != "" {
+		add(say(reply, "%s", r.Response))
+		if r.Warning != "" {
 			add(say(warning, "%s", r.Warning))
 		}
 	case record.TypeFailure:
 		s.spoken = e.Seq
 		f := data[record.Failure](e)
-		if delete(s.sent, f.EventID); f.ErrorType == record.FailureInterrupted {
+		delete(s.sent, f.EventID)
+		if f.ErrorType == record.FailureInterrupted {
 			add(say(warning, "The run was interrupted. /undo takes back what it did."))
 		} else {
 			add(say(failure, "the run failed: %s\n/retry sends the prompt again, and /undo takes it back.", f.Error))

@@ -76,7 +76,8 @@ func (p *plain) converse(ctx context.Context, u update) error {
 		if u.lost != nil && !p.Typed {
 			return u.lost
 		}
-		if p.show(u); u.quit || p.broken != nil {
+		p.show(u)
+		if u.quit || p.broken != nil {
 			return p.broken
 		}
 		next, approval := input, u.status.Approval
@@ -96,11 +97,13 @@ func (p *plain) converse(ctx context.Context, u update) error {
 				return errors.Join(unread, p.broken)
 			}
 			p.prompting = false
-			if act = p.submit(text, approval); p.question != nil {
+			act = p.submit(text, approval)
+			if p.question != nil {
 				act, p.question = p.question.answer(text), nil
 			}
 		}
-		if u = p.do(ctx, act); u.turns != nil {
+		u = p.do(ctx, act)
+		if u.turns != nil {
 			listing := p.do(ctx, p.listTurns(u.turns))
 			listing.lines = append(u.lines, listing.lines...)
 			u = listing

@@ -140,7 +140,8 @@ func (m *screen) receive(msg tea.Msg) tea.Cmd {
 		m.absorb(msg)
 	case commanded:
 		m.commands--
-		if m.absorb(msg.update); msg.quit {
+		m.absorb(msg.update)
+		if msg.quit {
 			return tea.Quit
 		}
 	case planned:
@@ -183,7 +184,8 @@ func (m *screen) press(key tea.KeyPressMsg) tea.Cmd {
 		m.view.PageDown()
 	case m.picker != nil:
 		if act, closed := m.picker.press(name, m.session); closed {
-			if m.picker = nil; act != nil {
+			m.picker = nil
+			if act != nil {
 				m.run(act)
 			}
 		}

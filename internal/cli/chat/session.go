@@ -1,5 +1,5 @@
 // Package chat owns the conversation at a terminal: one session with its commands,
-// and two faces for it, a full screen and plain lines. It reaches the host only
+// and two interfaces to it, a full screen and plain lines. It reaches the host only
 // through the API's client.
 package chat
 
@@ -44,12 +44,12 @@ type line struct {
 	typed bool
 }
 
-// say is the only way that a line is made, so no control sequence reaches either face.
+// say is the only way that a line is made, so no control sequence reaches the terminal.
 func say(k kind, format string, args ...any) line {
 	return line{kind: k, text: printable.Text(fmt.Sprintf(format, args...))}
 }
 
-// outcome is what a command asks a face to do.
+// outcome is what a command asks the interface to do.
 type outcome struct {
 	lines []line
 	// draft goes in the composer, and is never sent unasked.

@@ -107,7 +107,8 @@ func (m *screen) input() string {
 func (m *screen) layout() {
 	const rules = 2
 	following := m.view.AtBottom()
-	if m.view.SetHeight(max(m.height-rules-lipgloss.Height(m.input()), 1)); following {
+	m.view.SetHeight(max(m.height-rules-lipgloss.Height(m.input()), 1))
+	if following {
 		m.view.GotoBottom()
 	}
 }
@@ -124,7 +125,7 @@ func (m *screen) header() string {
 	case s.Waiting != nil && m.last.writing == "":
 		parts[1] = "waits for the model's provider"
 	case s.SavedFiles > 0:
-		parts[1] = "saving the workspace: " + count(s.SavedFiles, "file")
+		parts[1] = "saving the workspace: " + render.Count(s.SavedFiles, "file")
 	case s.OpenRun != 0:
 		parts[1] = fmt.Sprintf("working on run %d…", s.OpenRun)
 	case m.commands > 0:
@@ -136,10 +137,10 @@ func (m *screen) header() string {
 		parts = append(parts, fmt.Sprintf("%d queued", s.Queued))
 	}
 	if s.OpenEffects > 0 {
-		parts = append(parts, count(s.OpenEffects, "open effect"))
+		parts = append(parts, render.Count(s.OpenEffects, "open effect"))
 	}
 	if s.Rewinds > 0 {
-		parts = append(parts, count(s.Rewinds, "rewind"))
+		parts = append(parts, render.Count(s.Rewinds, "rewind"))
 	}
 	text := printable.Line("── "+strings.Join(parts, " · "), m.width-1) + " "
 	return faint.Render(text + strings.Repeat("─", max(m.width-lipgloss.Width(text), 0)))

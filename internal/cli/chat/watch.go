@@ -14,16 +14,16 @@ const retryPause = 300 * time.Millisecond
 
 // watcher reads the process's stream, so that the session looks only when there is news.
 type watcher struct {
-	// news is signalled for anything that a face should show.
+	// news is signalled for anything that the interface should show.
 	news chan struct{}
-	// retry signals it after a look that failed.
+	// retry signals it after a read of the journal has failed.
 	retry *time.Timer
+	// seen is the newest entry on the stream. Only run and its callbacks use it.
+	seen int64
 
 	mu sync.Mutex
 	// changed reports an entry, a new status or a broken stream since the last take.
 	changed bool
-	// seen is the newest entry on the stream.
-	seen    int64
 	writing unfinished
 }
 

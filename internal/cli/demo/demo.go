@@ -25,7 +25,7 @@ import (
 //go:embed pricing.agent pricing.yaml
 var pricingFiles embed.FS
 
-// Demo is the stage: a host in a temporary directory, and a shop for it to charge.
+// Demo is a host in a temporary directory, and a shop for it to charge.
 type Demo struct {
 	page   render.Page
 	dir    string
@@ -34,7 +34,7 @@ type Demo struct {
 	server *http.Server
 }
 
-// Start sets the stage, on free ports.
+// Start starts the host and the shop, on free ports.
 func Start(ctx context.Context, page render.Page, log hclog.Logger) (*Demo, error) {
 	dir, err := os.MkdirTemp("", "unstitch-demo-")
 	if err != nil {

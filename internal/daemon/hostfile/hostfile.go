@@ -21,7 +21,7 @@ const (
 	infoName = "host.json"
 	lockName = "host.lock"
 	poll     = 20 * time.Millisecond
-	// probeTime outlasts the moment for which Held takes the lock.
+	// probeTime outlasts the moment for which isClaimed takes the lock.
 	probeTime = 500 * time.Millisecond
 )
 
@@ -91,8 +91,8 @@ func (c *Claim) Withdraw() error {
 // Release ends the claim.
 func (c *Claim) Release() error { return errors.Join(c.Withdraw(), c.lock.Close()) }
 
-// Held reports whether a host has claimed a directory. It creates nothing.
-func Held(dir string) (bool, error) {
+// isClaimed reports whether a host has claimed a directory. It creates nothing.
+func isClaimed(dir string) (bool, error) {
 	lock := flock.New(filepath.Join(dir, lockName), flock.SetFlag(os.O_RDONLY))
 	free, err := lock.TryRLock()
 	if errors.Is(err, fs.ErrNotExist) {
@@ -107,7 +107,7 @@ func Held(dir string) (bool, error) {
 // is starting or ending.
 func Find(ctx context.Context, dir string) (*Info, error) {
 	for {
-		if held, err := Held(dir); !held {
+		if claimed, err := isClaimed(dir); !claimed {
 			return nil, err
 		}
 		if info, err := read(dir); !errors.Is(err, fs.ErrNotExist) {
