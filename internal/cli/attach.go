@@ -102,12 +102,12 @@ func (a *app) showSaved(files int) { a.notes.Linef("Saved %s so far.", render.Co
 // hookCommandLine names this program by its path, since an agent may have another PATH.
 func (a *app) hookCommandLine(program attach.Program) (string, error) {
 	self, err := os.Executable()
-	command := shellWord(filepath.ToSlash(self)) + " hook " + program.Name
+	command := render.ShellWord(filepath.ToSlash(self)) + " hook " + program.Name
 	if err != nil || a.namedData == "" {
 		return command, err
 	}
 	data, err := filepath.Abs(a.namedData)
-	return command + " --data " + shellWord(filepath.ToSlash(data)), err
+	return command + " --data " + render.ShellWord(filepath.ToSlash(data)), err
 }
 
 // showEdit shows a change to a settings file, and asks unless the answer is given.

@@ -237,29 +237,22 @@ func confirm(ctx context.Context, question string) error {
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
-// suggest returns a command for the user to copy, aimed at the same host as this one.
+// suggest returns a command for the user to copy, aimed at the same host as this one. Each
+// string among args is one word of it.
 func (a *app) suggest(format string, args ...any) string {
 	args = slices.Clone(args)
 	for i, arg := range args {
-		// A thread's key is any text.
-		if name, ok := arg.(string); ok && strings.Contains(name, "/") {
-			args[i] = shellWord(name)
+		if word, ok := arg.(string); ok {
+			args[i] = render.ShellWord(word)
 		}
 	}
 	command := "unstitch " + fmt.Sprintf(format, args...)
 	switch {
 	case a.inProject() && a.namedData == "":
 	case a.url != os.Getenv("UNSTITCH_URL"):
-		return command + " --url " + shellWord(a.url)
+		return command + " --url " + render.ShellWord(a.url)
 	case a.url == "" && a.data != defaultData():
-		return command + " --data " + shellWord(a.data)
+		return command + " --data " + render.ShellWord(a.data)
 	}
 	return command
-}
-
-func shellWord(word string) string {
-	if !strings.ContainsAny(word, " \t\n\\{}'\"$&;|<>()*?[]`#!") {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }

@@ -46,15 +46,22 @@ func (a *app) deleteCommand() *cobra.Command {
 }
 
 func (a *app) confirmDelete(ctx context.Context, l *link, name string) error {
-	s, err := l.Status(ctx, name)
+	found, err := l.Status(ctx, name)
 	if err != nil {
 		return err
 	}
-	what := "and all its threads "
-	if s.Thread != "" {
-		what = ""
+	s, err := l.statusWithThreads(ctx, found)
+	if err != nil {
+		return err
 	}
-	a.notes.Linef("%s, with %s, %swill be erased. No rewind brings that back.", render.Whole(name), render.Count(s.Runs, "run"), what)
+	what := render.Count(s.Runs+s.Threads.Runs, "run")
+	if s.Threads.Count > 0 {
+		what = render.Count(s.Threads.Count, "thread") + " and " + what
+	}
+	if s.Threads.More {
+		what = "more than " + what
+	}
+	a.notes.Linef("%s, with %s, will be erased. No rewind brings that back.", render.Whole(name), what)
 	return confirm(ctx, "Erase it?")
 }
 

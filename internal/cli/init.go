@@ -55,7 +55,7 @@ func (a *app) initCommand() *cobra.Command {
 				Files []string `json:"files"`
 			}{name, files}, func() {
 				a.out.Linef("Wrote %s and %s. Next:", files[0], files[1])
-				a.out.Indented().Linef("%s\n%s\n%s", a.suggest("start %s --detach", shellWord(files[0])),
+				a.out.Indented().Linef("%s\n%s\n%s", a.suggest("start %s --detach", files[0]),
 					a.suggest(`send %s "set discount_pct to 90"`, name), a.suggest("undo %s", name))
 			})
 		},

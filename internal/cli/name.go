@@ -74,6 +74,10 @@ func (a *app) followName(cmd *cobra.Command, args []string) ([]string, error) {
 func (a *app) supplyName(cmd *cobra.Command, args []string, incomplete error) ([]string, error) {
 	ctx := cmd.Context()
 	names, err := a.processNames(ctx)
+	// A token that may only send cannot list the processes.
+	if fault.Is(err, fault.WriteDenied) && incomplete == nil {
+		return args, nil
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -155,6 +155,9 @@ func (o *operation) printResult(ctx context.Context, r host.Result) {
 	for _, other := range plan.Cascade {
 		o.printMarked(other.Name, r.RewindEntryID, other.Plan)
 	}
+	if plan.Totals.Threads > len(plan.Cascade) && plan.Totals.Effects > 0 {
+		o.out.Linef("Not every thread is listed. See all marked effects with: %s", o.suggest("effects %s --all-threads --status %s", r.Name, record.NeedsCompensation))
+	}
 	o.printCut(ctx, r)
 	o.out.Linef("To take this back: %s", o.suggest(back, r.Name, render.ID(r.RewindEntryID)))
 }

@@ -46,7 +46,7 @@ input, its output and its exit status.`,
 			}
 			words := make([]string, len(args))
 			for i, arg := range args {
-				words[i] = shellWord(arg)
+				words[i] = render.ShellWord(arg)
 			}
 			var failure error
 			run, err := project.Record(cmd.Context(), strings.Join(words, " "), a.showSaved, func() error {

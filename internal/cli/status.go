@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -12,20 +11,46 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/attach"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/daemon/hostfile"
+	"github.com/unstitch-dev/unstitch/internal/printable"
 )
 
 // status is a process, and whether anything is there to run it.
 type status struct {
 	host.Status
-	HostRunning bool   `json:"host_running"`
-	UIURL       string `json:"ui_url,omitempty"`
+	HostRunning bool         `json:"host_running"`
+	UIURL       string       `json:"ui_url,omitempty"`
+	Threads     threadTotals `json:"threads,omitzero"`
 }
 
 func (l *link) status(s host.Status) status {
 	if l.info == nil {
 		return status{Status: s}
 	}
-	return status{s, true, render.WorkflowURL(l.info.UIURL, l.info.Namespace, s.WorkflowID)}
+	return status{Status: s, HostRunning: true, UIURL: render.WorkflowURL(l.info.UIURL, l.info.Namespace, s.WorkflowID)}
+}
+
+// statusWithThreads also adds up the threads of an agent.
+func (l *link) statusWithThreads(ctx context.Context, of host.Status) (s status, err error) {
+	s = l.status(of)
+	if of.Thread == "" {
+		s.Threads, err = sumThreads(ctx, l, of.Name)
+	}
+	return s, err
+}
+
+// counts holds the figures of a process and its threads together. Threads is empty if it has none.
+type counts struct{ threads, runs, rewinds, queued, openEffects string }
+
+func (s status) counts() counts {
+	t := s.Threads
+	c := counts{
+		runs: t.figure(s.Runs + t.Runs), rewinds: t.figure(s.Rewinds + t.Rewinds),
+		queued: t.figure(s.Queued + t.Queued), openEffects: t.figure(int64(s.OpenEffects) + t.OpenEffects),
+	}
+	if t.Count > 0 {
+		c.threads = t.figure(t.Count)
+	}
+	return c
 }
 
 func (a *app) statusCommand() *cobra.Command {
@@ -43,7 +68,10 @@ func (a *app) statusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			s := l.status(found)
+			s, err := l.statusWithThreads(ctx, found)
+			if err != nil {
+				return err
+			}
 			return a.print(s, func() { a.printStatus(s) })
 		}),
 	}
@@ -68,12 +96,17 @@ func (a *app) statusOfAll(ctx context.Context, l *link) error {
 		result.Host.Token = ""
 	}
 	var rows [][]string
-	for _, s := range all {
-		result.Processes = append(result.Processes, l.status(s))
+	for _, found := range all {
+		s, err := l.statusWithThreads(ctx, found)
+		if err != nil {
+			return err
+		}
+		result.Processes = append(result.Processes, s)
 		if a.isAttached(s.Name) {
 			continue
 		}
-		rows = append(rows, []string{s.Name, s.State, fmt.Sprint(s.Runs), fmt.Sprint(s.Rewinds), fmt.Sprint(s.Queued), strconv.Itoa(s.OpenEffects)})
+		c := s.counts()
+		rows = append(rows, []string{s.Name, s.State, c.threads, c.runs, c.rewinds, c.queued, c.openEffects})
 	}
 	return a.print(result, func() {
 		if attached != nil {
@@ -86,9 +119,10 @@ func (a *app) statusOfAll(ctx context.Context, l *link) error {
 		if len(all) == 0 {
 			a.out.Linef("There are no processes. Deploy one with: %s", a.suggest("start FILE"))
 		}
-		a.out.Table([]string{"NAME", "STATE", "RUNS", "REWINDS", "QUEUED", "OPEN EFFECTS"}, rows)
-		for _, s := range all {
-			a.printNeeds(s)
+		a.out.Table([]string{"NAME", "STATE", "THREADS", "RUNS", "REWINDS", "QUEUED", "OPEN EFFECTS"}, rows)
+		for _, s := range result.Processes {
+			a.printNeeds(s.Status)
+			a.printHeldInThreads(s)
 		}
 	})
 }
@@ -112,16 +146,21 @@ func (a *app) fields(rows [][]string) {
 
 func (a *app) printStatus(s status) {
 	a.out.Linef("%s is %s (%s).", s.Name, s.State, render.Whole(s.Reason))
+	c, alone := s.counts(), ""
+	if c.threads != "" {
+		alone = " (without its threads)"
+	}
 	rows := [][]string{
 		{"model", s.Model},
 		{"deployment", fmt.Sprint(s.Deployment)},
-		{"runs", fmt.Sprint(s.Runs)},
+		{"threads", c.threads},
+		{"runs", c.runs},
 		{"in flight", render.Run(s.OpenRun)},
-		{"queued", fmt.Sprint(s.Queued)},
-		{"rewinds", fmt.Sprint(s.Rewinds)},
-		{"messages", fmt.Sprint(s.Messages)},
-		{"open effects", strconv.Itoa(s.OpenEffects)},
-		{"tokens", fmt.Sprintf("%d in, %d out", s.InputTokens, s.OutputTokens)},
+		{"queued", c.queued},
+		{"rewinds", c.rewinds},
+		{"messages", fmt.Sprint(s.Messages) + alone},
+		{"open effects", c.openEffects},
+		{"tokens", fmt.Sprintf("%d in, %d out", s.InputTokens, s.OutputTokens) + alone},
 		{"workspace", s.Workspace},
 		{"fork of", s.ForkOf},
 	}
@@ -130,6 +169,7 @@ func (a *app) printStatus(s status) {
 	}
 	a.fields(append(rows, []string{"workflow", s.WorkflowID}, []string{"Temporal UI", s.UIURL}))
 	a.printNeeds(s.Status)
+	a.printHeldInThreads(s)
 	if !s.HostRunning {
 		a.out.Linef("No host is running, so it does nothing until: %s", a.suggest("start --detach"))
 	}
@@ -164,9 +204,15 @@ func (a *app) printNeeds(s host.Status) {
 	}
 }
 
+func (a *app) printHeldInThreads(s status) {
+	if n := s.Threads.Held; n > 0 {
+		a.out.Linef("The threads of %s hold %s. See: %s", s.Name, render.Count(n, "call"), a.suggest("effects %s --status held --all-threads", s.Name))
+	}
+}
+
 func (a *app) printApproval(page render.Page, name string, call *host.Approval) {
 	page.Linef("%s waits for approval until %s:", name, render.Time(call.Deadline))
-	// The arguments are never cut, since they are what is approved.
-	page.Indented().Linef("%s %s", call.Tool, render.Value(call.Args))
+	// Nothing of the arguments is cut or dropped, since they are what is approved.
+	page.Indented().Linef("%s %s", call.Tool, printable.Visible(render.Value(call.Args)))
 	page.Indented().Linef("%s\n%s", a.suggest("approve %s %s", name, render.ID(call.ID)), a.suggest("deny %s %s", name, render.ID(call.ID)))
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
+	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
@@ -69,15 +70,63 @@ func allThreadsFlag(cmd *cobra.Command, all *bool) {
 	cmd.Flags().BoolVar(all, "all-threads", false, "the agent and all its threads")
 }
 
+// threadPage returns a page of an agent's threads, from before a cursor unless that is zero.
+func threadPage(ctx context.Context, l *link, agent string, before int64) ([]host.Status, error) {
+	page, err := l.Threads(ctx, agent, host.ThreadQuery{Before: before, Limit: pageSize})
+	// A host of an earlier release has no threads, and no route for them.
+	if fault.Is(err, fault.NotFound) {
+		return nil, nil
+	}
+	return page, err
+}
+
 // threadNames returns the names of all of an agent's threads.
 func threadNames(ctx context.Context, l *link, agent string) (names []string, err error) {
-	for q := (host.ThreadQuery{Limit: pageSize}); ; {
-		page, err := l.Threads(ctx, agent, q)
+	for before := int64(0); ; {
+		page, err := threadPage(ctx, l, agent, before)
 		if err != nil || len(page) == 0 {
 			return names, err
 		}
 		for _, thread := range page {
-			names, q.Before = append(names, thread.Name), thread.Cursor
+			names, before = append(names, thread.Name), thread.Cursor
 		}
 	}
+}
+
+// threadTotals adds up the most recent page of an agent's threads. More reports that there are
+// older ones, which are not counted.
+type threadTotals struct {
+	Count       int64 `json:"count"`
+	More        bool  `json:"more,omitempty"`
+	Runs        int64 `json:"invocation_count"`
+	Rewinds     int64 `json:"rewind_count"`
+	Queued      int64 `json:"queued"`
+	OpenEffects int64 `json:"open_effects"`
+	Held        int64 `json:"held"`
+}
+
+func sumThreads(ctx context.Context, l *link, agent string) (sum threadTotals, err error) {
+	page, err := threadPage(ctx, l, agent, 0)
+	for _, thread := range page {
+		sum.Count++
+		sum.Runs += thread.Runs
+		sum.Rewinds += thread.Rewinds
+		sum.Queued += thread.Queued
+		sum.OpenEffects += int64(thread.OpenEffects)
+		sum.Held += thread.Held
+	}
+	if len(page) >= pageSize {
+		var older []host.Status
+		older, err = l.Threads(ctx, agent, host.ThreadQuery{Before: page[len(page)-1].Cursor, Limit: 1})
+		sum.More = len(older) > 0
+	}
+	return sum, err
+}
+
+// figure writes a total, with a plus sign if it leaves threads out.
+func (t threadTotals) figure(n int64) string {
+	if t.More {
+		return fmt.Sprint(n, "+")
+	}
+	return fmt.Sprint(n)
 }

@@ -2,12 +2,14 @@ package cli
 
 import (
 	"context"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
 func (a *app) verifyCommand() *cobra.Command {
@@ -27,11 +29,7 @@ func (a *app) verifyCommand() *cobra.Command {
 					return err
 				}
 				for _, s := range all {
-					threads, err := threadNames(ctx, l, s.Name)
-					if err != nil {
-						return err
-					}
-					names = append(append(names, s.Name), threads...)
+					names = append(names, s.Name)
 				}
 			}
 			return a.verify(ctx, l, names)
@@ -39,32 +37,93 @@ func (a *app) verifyCommand() *cobra.Command {
 	}
 }
 
+// verified holds the reports on a process and its threads.
+type verified struct {
+	own     host.Report
+	threads []host.Report
+}
+
 func (a *app) verify(ctx context.Context, l *link, names []string) error {
-	reports, problems := []host.Report{}, 0
+	var all []verified
+	reports := []host.Report{}
 	for _, name := range names {
-		stop := a.showProgress(ctx, l, "verify", name)
-		report, err := l.Verify(ctx, name)
-		stop()
+		v, err := a.verifyWithThreads(ctx, l, name)
 		if err != nil {
 			return err
 		}
-		reports, problems = append(reports, report), problems+len(report.Problems)
+		all = append(all, v)
+		reports = slices.Concat(reports, []host.Report{v.own}, v.threads)
 	}
-	if err := a.print(struct {
+	problems := 0
+	for _, r := range reports {
+		problems += len(r.Problems)
+	}
+	result := struct {
 		OK      bool          `json:"ok"`
 		Reports []host.Report `json:"reports"`
-	}{problems == 0, reports}, func() {
-		if len(reports) == 0 {
-			a.out.Linef("There are no processes.")
-		}
-		for _, r := range reports {
-			a.out.Linef("%s: %s, %s, %s", r.Name, render.Count(r.Entries, "entry"), render.Count(r.Blobs, "blob"), render.Count(len(r.Problems), "problem"))
-			for _, problem := range r.Problems {
-				a.out.Indented().Linef("%s", render.Whole(problem))
-			}
-		}
-	}); err != nil || problems == 0 {
+	}{problems == 0, reports}
+	if err := a.print(result, func() { a.printVerified(all) }); err != nil || problems == 0 {
 		return err
 	}
 	return fault.New(fault.Corrupt, "the journal has %s", render.Count(problems, "problem")).WithHint("Restore it from a backup, or import an earlier export.")
+}
+
+func (a *app) verifyWithThreads(ctx context.Context, l *link, name string) (v verified, err error) {
+	v.own, err = a.verifyOne(ctx, l, name)
+	if err != nil || record.IsThread(name) {
+		return v, err
+	}
+	threads, err := threadNames(ctx, l, name)
+	if err != nil {
+		return v, err
+	}
+	for _, thread := range threads {
+		report, err := a.verifyOne(ctx, l, thread)
+		if fault.Is(err, fault.ProcessNotFound) {
+			// It has been erased since it was listed.
+			continue
+		}
+		if err != nil {
+			return v, err
+		}
+		v.threads = append(v.threads, report)
+	}
+	return v, nil
+}
+
+func (a *app) verifyOne(ctx context.Context, l *link, name string) (host.Report, error) {
+	stop := a.showProgress(ctx, l, "verify", name)
+	defer stop()
+	return l.Verify(ctx, name)
+}
+
+// printVerified gives a line to each process and each damaged thread, and sums up the sound threads.
+func (a *app) printVerified(all []verified) {
+	if len(all) == 0 {
+		a.out.Linef("There are no processes.")
+	}
+	for _, v := range all {
+		a.printReport(v.own.Name, v.own)
+		var sum host.Report
+		sound := 0
+		for _, r := range v.threads {
+			if len(r.Problems) > 0 {
+				a.printReport(r.Name, r)
+				continue
+			}
+			sound++
+			sum.Entries += r.Entries
+			sum.Blobs += r.Blobs
+		}
+		if sound > 0 {
+			a.printReport(render.Count(sound, "thread")+" of "+v.own.Name, sum)
+		}
+	}
+}
+
+func (a *app) printReport(subject string, r host.Report) {
+	a.out.Linef("%s: %s, %s, %s", subject, render.Count(r.Entries, "entry"), render.Count(r.Blobs, "blob"), render.Count(len(r.Problems), "problem"))
+	for _, problem := range r.Problems {
+		a.out.Indented().Linef("%s", render.Whole(problem))
+	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/strictjson"
+	"github.com/unstitch-dev/unstitch/internal/wire"
 )
 
 // diffRoom is how much of a diff is shown. A row counts once more for each hundred bytes.
@@ -64,14 +65,35 @@ func (room diffRoom) showRun(run host.RunDetail, elsewhere string) []line {
 }
 
 // planDiff returns what a plan does to files.
-func planDiff(p host.Plan) []line {
+func planDiff(p proposal) []line {
 	var patch strings.Builder
-	for _, file := range p.Files {
+	for _, file := range p.plan.Files {
 		if file.Diff != "" {
 			fmt.Fprintf(&patch, "diff %s\n%s", printable.Path(file.Path), file.Diff)
 		}
 	}
-	return roomForPlan.show(patch.String(), "unstitch "+p.Operation+" --dry-run --diff")
+	return roomForPlan.show(patch.String(), planCommand(p.name, p.req))
+}
+
+// planCommand returns the command that shows the whole plan of a request.
+func planCommand(name string, req wire.Request) string {
+	words := []string{"unstitch", req.Operation, name}
+	if req.TargetEntryID != "" {
+		words = append(words, req.TargetEntryID)
+	}
+	if req.Count != nil {
+		words = append(words, strconv.Itoa(*req.Count))
+	}
+	if req.Mode != "" {
+		words = append(words, "--mode", req.Mode)
+	}
+	for _, path := range req.Paths {
+		words = append(words, "--path", path)
+	}
+	for i, word := range words {
+		words[i] = render.ShellWord(word)
+	}
+	return strings.Join(words, " ") + " --plan --diff"
 }
 
 // edits is a row of file changes by one run that has yet to be shown. The bounds on their seq
@@ -127,7 +149,7 @@ func (s *session) diff(ctx context.Context, argument string) (outcome, error) {
 		return outcome{}, err
 	}
 	out := noted("Run %d (%s): %s", run.Number, render.Standing(run.Run), printable.Line(run.Input, quoted))
-	out.lines = append(out.lines, roomForRun.showRun(run, fmt.Sprintf("unstitch diff %s run:%d", s.name, run.Number))...)
+	out.lines = append(out.lines, roomForRun.showRun(run, fmt.Sprintf("unstitch diff %s run:%d", render.ShellWord(s.name), run.Number))...)
 	switch {
 	case len(run.Changes) == 0 && paths != nil:
 		out.lines = append(out.lines, say(note, "It changed no file at %s.", printable.Path(paths[0])))

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
 )
@@ -142,7 +143,7 @@ func (s *session) history(ctx context.Context, through int64) ([]line, error) {
 	messages, err := s.client.Conversation(ctx, s.name, "", shown+1)
 	lines := []line{}
 	if len(messages) > shown {
-		lines, messages = append(lines, say(note, "Earlier messages are in: unstitch logs %s", s.name)), messages[1:]
+		lines, messages = append(lines, say(note, "Earlier messages are in: unstitch logs %s", render.ShellWord(s.name))), messages[1:]
 	}
 	for _, m := range messages {
 		switch {

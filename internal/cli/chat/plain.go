@@ -179,7 +179,7 @@ func (p *plain) leave(approval *host.Approval) {
 	case p.question != nil:
 		p.print(say(note, unchanged))
 	case approval != nil:
-		p.print(say(note, "The call still waits. Answer it with: unstitch approve %s %.8s", p.Name, approval.ID))
+		p.print(say(note, "The call still waits. Answer it with: unstitch approve %s %.8s", render.ShellWord(p.Name), approval.ID))
 	case p.prompting, p.live.Showing():
 		p.write("\n")
 	}
@@ -211,7 +211,7 @@ func (p *plain) listModes(turn host.Run) action {
 				return outcome{}, err
 			}
 			if mode.name == host.Both {
-				out.lines = append(planDiff(offer.plan), say(note, "Taking back everything would change:\n%s", describe(offer.plan)))
+				out.lines = append(planDiff(offer), say(note, "Taking back everything would change:\n%s", describe(offer.plan)))
 			}
 			label := fmt.Sprintf("%s (%s)", mode.label, counts(offer.plan))
 			out.question.choices = append(out.question.choices, choice{mode.key, label, p.rewind(turn, offer)})

@@ -5,13 +5,15 @@ import (
 	"slices"
 
 	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 )
 
-// proposal is an operation with the plan that is shown for it.
+// proposal is an operation on the process with a name, and the plan that is shown for it.
 type proposal struct {
+	name string
 	req  wire.Request
 	plan host.Plan
 }
@@ -40,7 +42,7 @@ func (s *session) propose(ctx context.Context, req wire.Request) (proposal, erro
 	plan, err := s.client.Plan(ctx, s.name, req)
 	// The diffs are for the person, and neither a variant nor the operation needs them.
 	req.Diff = false
-	return proposal{req, plan}, err
+	return proposal{s.name, req, plan}, err
 }
 
 // apply returns the action that applies a proposal, if its plan still holds.
@@ -60,7 +62,7 @@ func (s *session) apply(p proposal, then sequel) action {
 		}
 		s.applied[result.RewindEntryID] = true
 		done := applied{Result: result}
-		// The operation stands even if this look fails, and its prompt must not be lost.
+		// The operation stands even if this read fails, and its prompt must not be lost.
 		if after, err := s.client.Conversation(ctx, s.name, "", shown); err == nil {
 			done.gone, done.back = promptsOnlyIn(before, after), promptsOnlyIn(after, before)
 		}
@@ -109,7 +111,7 @@ func (s *session) confirm(ctx context.Context, p proposal, verb string, then seq
 		}
 		q.choices = append(q.choices, choice{v.key, v.label, s.apply(other, then)})
 	}
-	return outcome{lines: append(planDiff(p.plan), say(warning, "This would change:\n%s", describe(p.plan))), question: q}, nil
+	return outcome{lines: append(planDiff(p), say(warning, "This would change:\n%s", describe(p.plan))), question: q}, nil
 }
 
 // takeBack undoes turns, and asks first if that reaches beyond the journal.
@@ -148,7 +150,7 @@ func (s *session) retry(ctx context.Context) (outcome, error) {
 	}
 	if prompts := promptsOnlyIn(messages, nil); len(prompts) > 0 && prompts[len(prompts)-1].Trigger != record.TriggerManual {
 		return outcome{}, fault.New(fault.InvalidState, "the last turn was not a person's text").
-			WithHint("Run its event again with: unstitch revert %s run:%d --rerun", s.name, prompts[len(prompts)-1].Run)
+			WithHint("Run its event again with: unstitch revert %s run:%d --rerun", render.ShellWord(s.name), prompts[len(prompts)-1].Run)
 	}
 	return s.takeBack(ctx, 1, "Undo, and send the prompt again", func(ctx context.Context, done applied) (outcome, error) {
 		if len(done.gone) == 0 || done.gone[0].Trigger != record.TriggerManual {

@@ -11,6 +11,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/wire"
 )
 
 // seen returns lines as a person reads them, without styles or padding.
@@ -100,5 +101,12 @@ func TestArrowsRecallAndTabCompletes(t *testing.T) {
 		if got := m.composer.take(); got != want {
 			t.Errorf("%q leaves %q, want %q", keys, got, want)
 		}
+	}
+}
+
+func TestALongPlanNamesTheCommandThatShowsItWhole(t *testing.T) {
+	got := planCommand("support/Ada; Bo", wire.Request{Operation: wire.Revert, TargetEntryID: "run:3", Paths: []string{"my notes.txt"}})
+	if want := "unstitch revert 'support/Ada; Bo' run:3 --path 'my notes.txt' --plan --diff"; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -151,6 +151,14 @@ func Count[N int | int64](n N, noun string) string {
 	return fmt.Sprintf("%d %s", n, noun)
 }
 
+// ShellWord returns text as one word of a command that the user may copy into a shell.
+func ShellWord(text string) string {
+	if text != "" && !strings.ContainsAny(text, " \t\n\\{}'\"$&;|<>()*?[]`#!") {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
+
 // WorkflowURL returns a workflow's page in Temporal's web UI, if there is a UI.
 func WorkflowURL(uiURL, namespace, workflowID string) string {
 	if uiURL == "" {
