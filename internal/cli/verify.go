@@ -94,7 +94,10 @@ func (a *app) verifyWithThreads(ctx context.Context, l *link, name string) (v ve
 func (a *app) verifyOne(ctx context.Context, l *link, name string) (host.Report, error) {
 	stop := a.showProgress(ctx, l, "verify", name)
 	defer stop()
-	return l.Verify(ctx, name)
+	report, err := l.Verify(ctx, name)
+	// The host gives a thread's stored name, which holds only a hash of its key.
+	report.Name = name
+	return report, err
 }
 
 // printVerified gives a line to each process and each damaged thread, and sums up the sound threads.
@@ -103,26 +106,25 @@ func (a *app) printVerified(all []verified) {
 		a.out.Linef("There are no processes.")
 	}
 	for _, v := range all {
-		a.printReport(v.own.Name, v.own)
-		var sum host.Report
-		sound := 0
+		a.printReport(v.own)
+		var sound, entries int64
 		for _, r := range v.threads {
 			if len(r.Problems) > 0 {
-				a.printReport(r.Name, r)
+				a.printReport(r)
 				continue
 			}
 			sound++
-			sum.Entries += r.Entries
-			sum.Blobs += r.Blobs
+			entries += r.Entries
 		}
 		if sound > 0 {
-			a.printReport(render.Count(sound, "thread")+" of "+v.own.Name, sum)
+			// Threads share blobs, so a sum of those would be too high.
+			a.out.Linef("%s of %s: %s, 0 problems", render.Count(sound, "thread"), v.own.Name, render.Count(entries, "entry"))
 		}
 	}
 }
 
-func (a *app) printReport(subject string, r host.Report) {
-	a.out.Linef("%s: %s, %s, %s", subject, render.Count(r.Entries, "entry"), render.Count(r.Blobs, "blob"), render.Count(len(r.Problems), "problem"))
+func (a *app) printReport(r host.Report) {
+	a.out.Linef("%s: %s, %s, %s", r.Name, render.Count(r.Entries, "entry"), render.Count(r.Blobs, "blob"), render.Count(len(r.Problems), "problem"))
 	for _, problem := range r.Problems {
 		a.out.Indented().Linef("%s", render.Whole(problem))
 	}
