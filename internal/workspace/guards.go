@@ -20,8 +20,9 @@ type GuardKind int
 
 // The kinds of guard.
 const (
+	unguarded GuardKind = iota
 	// Hidden is neither read nor written.
-	Hidden GuardKind = iota + 1
+	Hidden
 	ReadOnly
 	// Pinned is a directory above a guarded path. It must not be moved, since the rules go by
 	// name and would lose sight of what it holds.
@@ -45,7 +46,10 @@ func (w *Workspace) Guards(ctx context.Context, code []string) ([]Guard, error) 
 	if err != nil {
 		return nil, unavailable(g.root, err)
 	}
-	return g.found, g.walk(".", entries)
+	if err := g.walk(".", entries); err != nil {
+		return nil, err
+	}
+	return g.found, nil
 }
 
 type guardWalk struct {
@@ -56,24 +60,16 @@ type guardWalk struct {
 }
 
 func (g *guardWalk) walk(dir string, entries []fs.DirEntry) error {
+	// Under a directory that is read-only as a whole, only what is hidden needs a guard.
+	covered := dir != "." && g.policy.keepsReadOnly(dir)
 	for _, entry := range entries {
-		guard := Guard{Path: path.Join(dir, entry.Name()), Dir: entry.IsDir()}
-		switch base := strings.ToLower(entry.Name()); {
-		case isLink(entry.Type()) || strings.HasPrefix(base, stagePrefix):
-		case base == ".git":
-			guard.Kind = ReadOnly
-		case g.policy.hidesEntry(guard.Path):
-			guard.Kind = Hidden
-		case g.policy.keepsReadOnly(guard.Path) || !guard.Dir && path.Ext(base) == ".agent":
-			guard.Kind = ReadOnly
-		case guard.Dir:
-			var err error
-			if guard.Kind, err = g.descend(guard.Path); err != nil {
-				return err
-			}
+		name := path.Join(dir, entry.Name())
+		kind, err := g.visit(name, entry)
+		if err != nil {
+			return err
 		}
-		if guard.Kind != 0 {
-			g.found = append(g.found, guard)
+		if kind == Hidden || kind != unguarded && !covered {
+			g.found = append(g.found, Guard{Path: name, Kind: kind, Dir: entry.IsDir()})
 		}
 	}
 	if len(g.found) > maxGuards {
@@ -83,19 +79,41 @@ func (g *guardWalk) walk(dir string, entries []fs.DirEntry) error {
 	return g.ctx.Err()
 }
 
-// descend walks a directory, and returns the guard that it needs itself, if any.
+// visit returns the guard that an entry needs itself, after adding those under it.
+func (g *guardWalk) visit(name string, entry fs.DirEntry) (GuardKind, error) {
+	switch base := strings.ToLower(entry.Name()); {
+	case isLink(entry.Type()) || strings.HasPrefix(base, stagePrefix):
+		return unguarded, nil
+	case base == ".git":
+		return ReadOnly, nil
+	case g.policy.hidesEntry(name):
+		return Hidden, nil
+	case entry.IsDir():
+		return g.descend(name)
+	case g.policy.keepsReadOnly(name) || path.Ext(base) == ".agent":
+		return ReadOnly, nil
+	}
+	return unguarded, nil
+}
+
 func (g *guardWalk) descend(dir string) (GuardKind, error) {
-	before := len(g.found)
 	entries, err := os.ReadDir(filepath.Join(g.root, dir))
-	switch {
-	case missing(err):
-		return 0, nil
-	case err != nil:
+	if missing(err) {
+		return unguarded, nil
+	}
+	if err != nil {
 		// Anything could be in it.
 		return Hidden, nil
 	}
-	if err := g.walk(dir, entries); err != nil || len(g.found) == before {
-		return 0, err
+	before := len(g.found)
+	err = g.walk(dir, entries)
+	switch {
+	case err != nil:
+		return unguarded, err
+	case g.policy.keepsReadOnly(dir):
+		return ReadOnly, nil
+	case len(g.found) > before:
+		return Pinned, nil
 	}
-	return Pinned, nil
+	return unguarded, nil
 }

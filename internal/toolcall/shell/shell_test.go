@@ -52,7 +52,7 @@ func (p *project) command(script string, output io.Writer) shell.Command {
 	w, err := workspace.Open(workspace.Config{Root: p.work, Protect: []string{"*.pem", "secrets/**", "conf/db/key"}, Hidden: []string{p.data}})
 	check(p.T, err)
 	defer func() { _ = w.Close() }()
-	guards, err := w.Guards(p.Context(), []string{filepath.Join(p.work, "tool.wasm")})
+	guards, err := w.Guards(p.Context(), []string{filepath.Join(p.work, "tool.wasm"), filepath.Join(p.work, "mount")})
 	check(p.T, err)
 	return shell.Command{
 		Spec: &p.spec, Script: script, Dir: p.work, Guards: guards, DataDir: p.data, Home: shell.Home(p.data, "id"),
@@ -102,6 +102,12 @@ func TestReadingTheProjectShowsNeitherItsDataNorItsProtectedFiles(t *testing.T) 
 		p.spec.Read = []string{p.dir, alias, filepath.Join(p.work, ".env")}
 		p.expect(true, "touch new", `test -d "$PROJECT/data"`, `! grep -rs private "$PROJECT" `+alias+"/")
 	}
+}
+
+func TestAReadOnlyDirectoryStillHidesItsProtectedFiles(t *testing.T) {
+	p := newProject(t, manifest.Bubblewrap, "work", "data", "work/mount/main.py", "work/mount/.env", "work/mount/lib/k.pem")
+	p.expect(true, "test -s mount/main.py", "cat mount/.env mount/lib/k.pem")
+	p.expect(false, "echo >mount/main.py", "touch mount/lib/new", "mv mount m")
 }
 
 func TestTheNetworkIsOffUnlessAskedFor(t *testing.T) {
