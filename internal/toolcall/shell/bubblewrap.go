@@ -38,14 +38,15 @@ func (c Command) bubblewrap(empty string) []string {
 	mounts := []mount{{"--proc", "/proc"}, {"--dev", "/dev"}, {"--tmpfs", "/tmp"}}
 	var hidden []string
 	for _, path := range slices.Concat(system, c.Spec.Read) {
+		target := realPath(path)
 		// The workspace's own rules hold for what is in it.
-		if within(realPath(path), c.Dir) && within(path, c.Dir) {
+		if target == "" || within(target, c.Dir) && within(path, c.Dir) {
 			continue
 		}
 		mounts = append(mounts, mount{"--ro-bind-try", path, path})
 		// A path that is a symlink shows what lies under its target.
 		for _, private := range []string{realPath(c.DataDir), c.Dir} {
-			rest, err := filepath.Rel(realPath(path), private)
+			rest, err := filepath.Rel(target, private)
 			if err == nil && filepath.IsLocal(rest) && filepath.Join(path, rest) != c.Dir {
 				hidden = append(hidden, filepath.Join(path, rest))
 			}

@@ -110,6 +110,12 @@ func TestAReadOnlyDirectoryStillHidesItsProtectedFiles(t *testing.T) {
 	p.expect(false, "echo >mount/main.py", "touch mount/lib/new", "mv mount m")
 }
 
+func TestAPathThatIsMissingStaysMissing(t *testing.T) {
+	p := newProject(t, manifest.Bubblewrap, "work", "data")
+	p.spec.Read, p.data = []string{filepath.Join(p.dir, "gone")}, ""
+	p.expect(true, `test ! -e "$PROJECT/gone"`)
+}
+
 func TestTheNetworkIsOffUnlessAskedFor(t *testing.T) {
 	p := newProject(t, manifest.Bubblewrap, "work", "data")
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
