@@ -75,6 +75,17 @@ func TestAMountCanOnlyBeRead(t *testing.T) {
 	p.want("test", `{}`, "/tool= /tool/lib= /tool/lib/a=A /tool/link=A /tool/note=hello end=lo changes=0")
 }
 
+func TestAMountLeavesOutTheDataDirectoryHoweverItIsSpelled(t *testing.T) {
+	dir, alias := t.TempDir(), filepath.Join(t.TempDir(), "alias")
+	if err := errors.Join(os.CopyFS(dir, fstest.MapFS{"data/journal.db": {}}), os.Symlink(dir, alias)); err != nil {
+		t.Fatal(err)
+	}
+	archive, err := guest.PackMount(alias, filepath.Join(dir, "data"))
+	if err != nil || strings.Contains(string(archive), "journal.db") {
+		t.Errorf("the archive is %q, with the error %v", archive, err)
+	}
+}
+
 func TestWhatCannotBeMounted(t *testing.T) {
 	for want, spoil := range map[string]func(path string) error{
 		"path escapes":     func(path string) error { return os.Symlink("../outside", path) },

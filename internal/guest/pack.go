@@ -75,17 +75,21 @@ func walkMount(dir, dataDir string, visit func(root *os.Root, name string, info 
 		return fault.New(fault.InvalidPlugin, "cannot mount a directory: %v", err).WithHint("Name a directory, relative to the manifest.")
 	}
 	defer root.Close()
+	// The data directory may be spelled otherwise than the mount, or be absent.
+	data, _ := os.Stat(dataDir)
 	var paths, size int64
 	err = fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
-		skipped := err == nil && (leftOut(entry.Name()) || filepath.Join(dir, name) == dataDir)
-		switch {
-		case err != nil, name == ".", skipped && !entry.IsDir():
+		if err != nil || name == "." {
 			return err
-		case skipped:
-			return fs.SkipDir
 		}
 		info, err := root.Stat(name)
-		if err != nil {
+		skipped := leftOut(entry.Name()) || os.SameFile(info, data) || filepath.Join(dir, name) == dataDir
+		switch {
+		case skipped && entry.IsDir():
+			return fs.SkipDir
+		case skipped:
+			return nil
+		case err != nil:
 			return err
 		}
 		if !entry.IsDir() && !info.Mode().IsRegular() || strings.Contains(name, `\`) {
