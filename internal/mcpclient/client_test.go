@@ -81,6 +81,8 @@ func newServer() *mcp.Server {
 			return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "bad id"}
 		case "internal":
 			return nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: "oops"}
+		case "wordy":
+			return nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: strings.Repeat("x", 1985) + key}
 		case "large":
 			return text(strings.Repeat("x", 5<<20)), nil
 		case "hang":
@@ -184,6 +186,7 @@ func TestOutcomes(t *testing.T) {
 			expect(t, d.do("fail"), mcpclient.Refused, "no such customer")
 			expect(t, d.do("invalid"), mcpclient.Refused, "bad id")
 			expect(t, d.do("internal"), mcpclient.Unknown, "oops")
+			expect(t, d.do("wordy"), mcpclient.Unknown, "x[REDACTED]")
 			expect(t, d.do("large"), mcpclient.Unknown, "larger than the limit of 4 MiB")
 			expect(t, d.do("change"), mcpclient.Succeeded, "")
 			_, err := d.pool.Prepare(t.Context(), d.binding, "act")

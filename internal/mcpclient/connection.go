@@ -49,6 +49,7 @@ func addressOf(spec manifest.Server, secrets *secret.Store) (address, error) {
 type connection struct {
 	key     serverKey
 	address address
+	secrets *secret.Store
 	// digests are those of the deployment that it was opened for.
 	digests map[string]string
 	// lifetime ends when the connection breaks, or is no longer wanted.
@@ -137,7 +138,8 @@ func noAnswer(limit time.Duration) error { return fmt.Errorf("it did not answer 
 func (c *connection) explain(ctx context.Context, got observed, err error) error {
 	switch {
 	case got.refusal != nil:
-		return fmt.Errorf("it answered with the error %d: %.2000s", got.refusal.Code, got.refusal.Message)
+		// A secret that was cut in two would not be redacted.
+		return fmt.Errorf("it answered with the error %d: %.2000s", got.refusal.Code, c.secrets.Redact(got.refusal.Message))
 	case got.broken != nil:
 		return got.broken
 	case got.status/100 == 3 && got.location != "":

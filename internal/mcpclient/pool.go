@@ -112,7 +112,10 @@ func (p *Pool) acquire(server *manifest.ServerBinding) (*connection, error) {
 	if old != nil && pinned {
 		p.retire(old)
 	}
-	c := &connection{key: key, address: where, digests: server.Digests, users: 1, ready: make(chan struct{}), closed: make(chan struct{})}
+	c := &connection{
+		key: key, address: where, secrets: p.secrets, digests: server.Digests,
+		users: 1, ready: make(chan struct{}), closed: make(chan struct{}),
+	}
 	c.lifetime, c.end = context.WithCancel(p.lifetime)
 	if pinned {
 		p.current[key] = c
