@@ -9,7 +9,6 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
-	"github.com/unstitch-dev/unstitch/internal/secret"
 	"github.com/unstitch-dev/unstitch/internal/toolcall/shell"
 	"github.com/unstitch-dev/unstitch/journal"
 )
@@ -42,10 +41,10 @@ func (c *Call) awaitCommand(ctx context.Context, command shell.Command) ending {
 			stop(errors.New("the run was interrupted"))
 		}
 	}()
-	var stdout, stderr output
+	stdout, stderr := printable.Ends{Redact: c.env.Secrets.RedactBytes}, printable.Ends{Redact: c.env.Secrets.RedactBytes}
 	command.Stdout, command.Stderr = &stdout, &stderr
 	exit, err := command.Run(running)
-	ended := ending{Exit: exit, stdout: stdout.excerpt(c.env.Secrets), stderr: stderr.excerpt(c.env.Secrets), stopped: context.Cause(running)}
+	ended := ending{Exit: exit, stdout: stdout.Excerpt(), stderr: stderr.Excerpt(), stopped: context.Cause(running)}
 	if ctx.Err() != nil {
 		ended.stopped = errors.New("the host was stopping")
 	}
@@ -98,46 +97,4 @@ func (e ending) text() string {
 		parts = append(parts, "stderr:", e.stderr)
 	}
 	return strings.Join(parts, "\n")
-}
-
-// kept is how much of each end of a stream is held for redaction, and margin how much of that,
-// next to the cut, may be a part of a secret.
-const (
-	kept   = 256 << 10
-	margin = 64 << 10
-)
-
-// output keeps the ends of a stream of any length.
-type output struct {
-	start, end []byte
-	skipped    int
-}
-
-func (o *output) Write(p []byte) (int, error) {
-	first := min(len(p), kept-len(o.start))
-	o.start, o.end = append(o.start, p[:first]...), append(o.end, p[first:]...)
-	if len(o.end) > 2*kept {
-		o.skipped += len(o.end) - kept
-		o.end = append(o.end[:0], o.end[len(o.end)-kept:]...)
-	}
-	return len(p), nil
-}
-
-// excerpt redacts before it cuts, since half a secret would not be recognised.
-func (o *output) excerpt(secrets *secret.Store) string {
-	var ends printable.Ends
-	// Writing to it does not fail.
-	write := func(text []byte) { _, _ = ends.Write(text) }
-	if o.skipped == 0 {
-		write(secrets.RedactBytes(append(o.start, o.end...)))
-		return ends.Excerpt()
-	}
-	start, end := secrets.RedactBytes(o.start), secrets.RedactBytes(o.end)
-	if min(len(start), len(end)) < 2*margin {
-		return "[The output is left out: it is long, and mostly secrets.]"
-	}
-	write(start[:len(start)-margin])
-	ends.Skip(margin + o.skipped + margin)
-	write(end[margin:])
-	return ends.Excerpt()
 }
