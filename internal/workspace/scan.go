@@ -17,8 +17,8 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/tree"
 )
 
-// MaxScanned is how many paths a scan looks at.
-const MaxScanned = 1_000_000
+// maxScanned is how many paths a scan looks at.
+const maxScanned = 1_000_000
 
 // ScanOptions adjusts Scan.
 type ScanOptions struct {
@@ -92,8 +92,8 @@ func (w *Workspace) Scan(ctx context.Context, index Index, opts ScanOptions) (*D
 
 // count notes more paths, and fails if the scan should not go on.
 func (s *scanner) count(paths int) error {
-	if s.paths.Add(int64(paths)) > MaxScanned {
-		return fault.New(fault.TooLarge, "the workspace %s has over %d paths, too many to scan", s.w.Path(), MaxScanned).
+	if s.paths.Add(int64(paths)) > maxScanned {
+		return fault.New(fault.TooLarge, "the workspace %s has over %d paths, too many to scan", s.w.Path(), maxScanned).
 			WithHint("List what need not be saved in a .gitignore, or choose a smaller workspace.")
 	}
 	return s.ctx.Err()

@@ -1,11 +1,9 @@
 package workspace
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -58,7 +56,10 @@ func (d *scannedDir) scan(entries []fs.DirEntry) error {
 		if err != nil {
 			return err
 		}
-		d.compare(old, now)
+		// In a quiet directory a new entry is no change, and replaces nothing.
+		if old != nil || !d.quiet {
+			d.compare(old, now)
+		}
 		if now != nil {
 			listing = now.appendTo(listing)
 		}
@@ -178,17 +179,7 @@ func (f walked) content() ([]byte, error) {
 		target, err := f.parent.Readlink(f.info.Name())
 		return []byte(filepath.ToSlash(target)), err
 	}
-	file, err := f.open(f.parent, f.info.Name())
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	content := bytes.NewBuffer(make([]byte, 0, f.info.Size()+bytes.MinRead))
-	_, err = content.ReadFrom(io.LimitReader(file, MaxFileSize+1))
-	if content.Len() > MaxFileSize {
-		return nil, errTooLarge
-	}
-	return content.Bytes(), err
+	return f.readFile(nil)
 }
 
 // compare notes how an entry differs from what the index has. Either may be nil.

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"io"
-	"path"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -33,7 +31,6 @@ type searcher struct {
 	// encoding is nil for UTF-8.
 	encoding encoding.Encoding
 
-	buffer  bytes.Buffer
 	matches []guest.Match
 	size    int
 }
@@ -55,15 +52,17 @@ func search(files *walker, query guest.SearchQuery, reads map[string]string) (gu
 			return guest.Matches{}, err
 		}
 	}
+	var buffer []byte
 	for file := range s.files {
 		if file.info.IsDir() {
 			continue
 		}
-		content, err := s.read(file)
+		content, err := file.readFile(buffer)
 		if err != nil {
 			s.skip(file.name)
 			continue
 		}
+		buffer = content
 		before := len(s.matches)
 		s.scan(file.name, s.decode(content))
 		if len(s.matches) > before {
@@ -74,22 +73,6 @@ func search(files *walker, query guest.SearchQuery, reads map[string]string) (gu
 		}
 	}
 	return guest.Matches{Matches: s.matches, Shortfall: s.Shortfall}, nil
-}
-
-// read returns a file's content, which lasts until the next read.
-func (s *searcher) read(f walked) ([]byte, error) {
-	if f.info.Size() > MaxFileSize {
-		return nil, errTooLarge
-	}
-	file, err := f.open(f.parent, path.Base(f.name))
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	s.buffer.Reset()
-	s.buffer.Grow(int(f.info.Size()) + bytes.MinRead)
-	_, err = s.buffer.ReadFrom(io.LimitReader(file, MaxFileSize))
-	return s.buffer.Bytes(), err
 }
 
 // decode returns a file's text, or nothing for a binary file.

@@ -2,7 +2,9 @@ package workspace
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -167,6 +169,33 @@ func (f walked) open(from *os.Root, name string) (*os.File, error) {
 		return nil, errUnstable
 	}
 	return file, nil
+}
+
+// readFile returns a regular file's content, in the buffer if that has room.
+func (f walked) readFile(buffer []byte) ([]byte, error) {
+	if f.info.Size() > MaxFileSize {
+		return nil, errTooLarge
+	}
+	file, err := f.open(f.parent, path.Base(f.name))
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	// The spare byte shows a file that has grown, so any other takes one read.
+	size := int(f.info.Size())
+	buffer = slices.Grow(buffer[:0], size+1)[:size+1]
+	count, err := file.Read(buffer)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	if count == size {
+		return buffer[:count], nil
+	}
+	rest, err := io.ReadAll(io.LimitReader(file, int64(MaxFileSize+1-count)))
+	if count+len(rest) > MaxFileSize {
+		return nil, errTooLarge
+	}
+	return append(buffer[:count], rest...), err
 }
 
 // readDir opens the directory, and returns its entries by name.
