@@ -1,7 +1,6 @@
 package plugins
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"time"
@@ -9,6 +8,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/unstitch-dev/unstitch/internal/guest"
+	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
 const (
@@ -61,18 +61,9 @@ func walk[Query, Answer any](in *instance, handle uint64, find func(context.Cont
 	defer cancel()
 	answer, err := find(ctx, query)
 	in.check(err)
-	text, err := encodeJSON(answer)
+	text, err := record.Encode(answer)
 	in.check(err)
 	return in.give(text)
-}
-
-// encodeJSON leaves <, > and & as they are, since a model reads the text.
-func encodeJSON(value any) ([]byte, error) {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return bytes.TrimSuffix(text.Bytes(), []byte("\n")), err
 }
 
 func (in *instance) executable(path, _ uint64) uint64 {

@@ -68,7 +68,8 @@ func (in *instance) failf(format string, args ...any) { in.check(fmt.Errorf(form
 func (in *instance) checkRunning() { in.check(in.ctx.Err()) }
 
 func (in *instance) log(level hclog.Level, message []byte) {
-	switch in.logLines++; {
+	in.logLines++
+	switch {
 	case in.logLines <= maxLogLines:
 		in.call.Host.Log(level, clip(message))
 	case in.logLines == maxLogLines+1:

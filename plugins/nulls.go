@@ -8,6 +8,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/unstitch-dev/unstitch/internal/guest"
+	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
 // DropNulls returns a tool's arguments without the members that are null where its schema
@@ -32,7 +33,7 @@ func (r *Runtime) DropNulls(tool guest.Tool, args []byte) []byte {
 	for _, cause := range innermost(problem) {
 		dropNull(value, cause.InstanceLocation)
 	}
-	cleaned, err := encodeJSON(value)
+	cleaned, err := record.Encode(value)
 	if err != nil || schema.validate(value) != nil {
 		return args
 	}

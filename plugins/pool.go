@@ -79,19 +79,29 @@ func (s *poolShare) release() {
 
 // grantWaiting serves the calls that are running before those that have yet to start.
 func (p *memoryPool) grantWaiting() {
-	p.growing = slices.DeleteFunc(p.growing, p.grant)
-	for len(p.growing) == 0 && len(p.queue) > 0 && p.used <= p.size/2 && p.grant(p.queue[0]) {
+	var still []*poolRequest
+	for _, request := range p.growing {
+		if p.hasRoomFor(request.share) {
+			p.grant(request)
+		} else {
+			still = append(still, request)
+		}
+	}
+	p.growing = still
+	for len(p.growing) == 0 && len(p.queue) > 0 && p.used <= p.size/2 && p.hasRoomFor(p.queue[0].share) {
+		p.grant(p.queue[0])
 		p.queue = p.queue[1:]
 	}
 }
 
-func (p *memoryPool) grant(request *poolRequest) bool {
+// hasRoomFor reports whether all that a call could still ask for is free.
+func (p *memoryPool) hasRoomFor(share *poolShare) bool {
+	return share.limit-share.drawn <= p.size-p.used
+}
+
+func (p *memoryPool) grant(request *poolRequest) {
 	share := request.share
-	if share.limit-share.drawn > p.size-p.used {
-		return false
-	}
 	p.used += request.total - share.drawn
 	share.drawn = request.total
 	close(request.granted)
-	return true
 }

@@ -73,31 +73,32 @@ func (c *Call) Receivers() []*record.Process { return c.receivers }
 // reports a call that waits for approval. Whatever the tool does wrong is its result, so
 // after an error the call can be tried again.
 func (c *Call) Run(ctx context.Context) (waits bool, err error) {
-	var refused error
-	started := c.owner.Command() != nil
-	if !started {
-		refused = c.check()
-	}
-	if !started && refused == nil {
-		waits, refused, err = c.guard(ctx)
-	}
-	switch {
-	case err != nil || waits:
-	case started:
-		err = c.recoverCommand(ctx)
-	case refused != nil:
-		err = c.Fail(ctx, refused)
-	case c.binding.Shell != nil:
-		err = c.runCommand(ctx)
-	case c.binding.Rules.Hold > 0:
-		err = c.hold(ctx)
-	default:
-		err = c.make(ctx)
-	}
+	waits, err = c.advance(ctx)
 	if errors.Is(err, errEnded) {
 		return false, nil
 	}
 	return waits, err
+}
+
+func (c *Call) advance(ctx context.Context) (waits bool, err error) {
+	if c.owner.Command() != nil {
+		return false, c.recoverCommand(ctx)
+	}
+	if refused := c.check(); refused != nil {
+		return false, c.Fail(ctx, refused)
+	}
+	waits, refused, err := c.guard(ctx)
+	switch {
+	case err != nil || waits:
+		return waits, err
+	case refused != nil:
+		return false, c.Fail(ctx, refused)
+	case c.binding.Shell != nil:
+		return false, c.runCommand(ctx)
+	case c.binding.Rules.Hold > 0:
+		return false, c.hold(ctx)
+	}
+	return false, c.runAndCommit(ctx)
 }
 
 // Fail ends the call with an error as its result, and none of its writes.
@@ -158,9 +159,9 @@ func (c *Call) guard(ctx context.Context) (waits bool, refused, err error) {
 	return waits, refused, err
 }
 
-// make runs the tool and commits. If another's write to the state overtakes it the tool runs
+// runAndCommit makes the call now. If another's write to the state overtakes it the tool runs
 // again, and gets the recorded answers to its requests.
-func (c *Call) make(ctx context.Context) (err error) {
+func (c *Call) runAndCommit(ctx context.Context) (err error) {
 	var failed error
 	c.readFirst, failed, err = c.readBefore(ctx)
 	var ws *workspace.Workspace

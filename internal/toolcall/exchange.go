@@ -34,9 +34,9 @@ type ledger interface {
 	add(tx *journal.Tx, index int, x record.Exchange) error
 	// save journals a step of a request that find returned.
 	save(tx *journal.Tx, e *record.Effect, x *record.Exchange, step string)
-	// insists reports whether a recorded request is to leave again although its key does not
-	// make that safe, or it was refused.
-	insists(x *record.Exchange) bool
+	// forcesResend reports whether a recorded request is to be sent again although it was
+	// refused, or its key does not make that safe.
+	forcesResend(x *record.Exchange) bool
 }
 
 // outgoing is a request that may change the world, as an executor hands it to the ledger.
@@ -118,7 +118,7 @@ func (s *session) admit(ctx context.Context, index int, out outgoing, again bool
 			// A refusal still commits, for the event that reports it.
 			refused = s.ledger.add(tx, index, x)
 			return nil
-		case known.Outcome == record.Refused && (again || s.ledger.insists(known)):
+		case known.Outcome == record.Refused && (again || s.ledger.forcesResend(known)):
 			x.Renewals = known.Renewals
 			if !known.Busy {
 				// Under the old key, a service that keeps its answers would repeat the refusal.
@@ -129,7 +129,7 @@ func (s *session) admit(ctx context.Context, index int, out outgoing, again bool
 		case known.Fingerprint != x.Fingerprint:
 			return fault.New(fault.InvalidState, "the call was tried again, and made another request than the first time, which was not sent").
 				WithHint("The first, %s %s, is in the ledger.", known.Request.Method, known.Request.URL)
-		case known.Unknown() && e.Stands() && (out.knowsKey(*known) || s.ledger.insists(known)):
+		case known.Unknown() && e.Stands() && (out.knowsKey(*known) || s.ledger.forcesResend(known)):
 			known.Outcome, known.Sends = record.Pending, known.Sends+1
 			s.ledger.save(tx, e, known, "resent")
 		case known.Outcome == record.Pending:
@@ -164,7 +164,7 @@ func (s *session) dispatch(ctx context.Context, index int, out outgoing, x recor
 	})
 	select {
 	case <-done:
-		return result.x, result.a, s.own(result.err)
+		return result.x, result.a, s.noteIfTransient(result.err)
 	case <-ctx.Done():
 		return x, answer{}, ctx.Err()
 	}

@@ -124,4 +124,4 @@ func (h *Held) save(tx *journal.Tx, e *record.Effect, x *record.Exchange, step s
 	process.UpdateHeld(tx, e, update)
 }
 
-func (*Held) insists(*record.Exchange) bool { return false }
+func (*Held) forcesResend(*record.Exchange) bool { return false }

@@ -38,7 +38,7 @@ func (c *Call) find(tx *journal.Tx, index int) (*record.Effect, *record.Exchange
 	return nil, nil
 }
 
-func (*Call) insists(*record.Exchange) bool { return false }
+func (*Call) forcesResend(*record.Exchange) bool { return false }
 
 func (c *Call) add(tx *journal.Tx, index int, x record.Exchange) error {
 	if err := cmp.Or(c.mayHaveEffect(tx, index), repeatsDoubt(tx, x)); err != nil {

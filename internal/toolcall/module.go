@@ -65,7 +65,7 @@ func requestInput(declared manifest.Request, scope template.Scope) (json.RawMess
 func (h *moduleHost) call(ctx context.Context, input json.RawMessage) ([]byte, error) {
 	module, err := h.env.Sandbox.Load(ctx, h.Digest, func() ([]byte, error) { return h.env.Store.Blob(context.WithoutCancel(ctx), h.Digest) })
 	if err != nil {
-		return nil, h.own(err)
+		return nil, h.noteIfTransient(err)
 	}
 	call := guest.Call{Plugin: h.Plugin, Tool: h.Tool, Input: input, Facts: h.facts, Host: h, Seed: sha256.Sum256(h.id[:]), Now: h.now}
 	if h.files != nil {
@@ -75,7 +75,7 @@ func (h *moduleHost) call(ctx context.Context, input json.RawMessage) ([]byte, e
 	for at, digest := range h.Mounts {
 		call.Mounts[at], err = h.env.Mounts.Load(digest, func() ([]byte, error) { return h.env.Store.Blob(context.WithoutCancel(ctx), digest) })
 		if err != nil {
-			return nil, h.own(err)
+			return nil, h.noteIfTransient(err)
 		}
 	}
 	return module.Call(ctx, call)

@@ -158,6 +158,6 @@ func (*Reversal) save(tx *journal.Tx, e *record.Effect, x *record.Exchange, step
 	process.UpdateEffect(tx, e, u)
 }
 
-func (r *Reversal) insists(x *record.Exchange) bool {
+func (r *Reversal) forcesResend(x *record.Exchange) bool {
 	return x.Outcome == record.Refused || r.ResendInDoubt && x.Outcome == record.InDoubt && x.Response != nil
 }

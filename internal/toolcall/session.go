@@ -120,8 +120,8 @@ func (s *session) asJSON(output []byte) (value json.RawMessage, quoted bool) {
 	return record.Quote(string(output)), true
 }
 
-// own notes an error that is ours, and returns it.
-func (s *session) own(err error) error {
+// noteIfTransient returns err. If it is transient, it also marks the session as broken.
+func (s *session) noteIfTransient(err error) error {
 	if fault.Transient(err) {
 		s.broken = err
 	}
@@ -131,9 +131,9 @@ func (s *session) own(err error) error {
 // read reads the journal. The plugin's own timeout does not cut that short, since it would
 // pass for a failure of ours.
 func (s *session) read(ctx context.Context, fn func(*journal.Tx) error) error {
-	return s.own(s.env.Store.Read(context.WithoutCancel(ctx), s.name, fn))
+	return s.noteIfTransient(s.env.Store.Read(context.WithoutCancel(ctx), s.name, fn))
 }
 
 func (s *session) write(ctx context.Context, fn func(*journal.Tx) error) error {
-	return s.own(s.env.Store.Write(context.WithoutCancel(ctx), s.name, fn))
+	return s.noteIfTransient(s.env.Store.Write(context.WithoutCancel(ctx), s.name, fn))
 }

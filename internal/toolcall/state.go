@@ -99,9 +99,14 @@ func (s *session) StateKeys(ctx context.Context) (keys []string, err error) {
 		return nil
 	})
 	for _, w := range s.writes {
-		if i, found := slices.BinarySearch(keys, w.Key); w.Plugin == "" && found && w.Deleted {
+		if w.Plugin != "" {
+			continue
+		}
+		i, found := slices.BinarySearch(keys, w.Key)
+		switch {
+		case found && w.Deleted:
 			keys = slices.Delete(keys, i, i+1)
-		} else if w.Plugin == "" && !found && !w.Deleted {
+		case !found && !w.Deleted:
 			keys = slices.Insert(keys, i, w.Key)
 		}
 	}

@@ -128,10 +128,12 @@ func (u *use) compensation(result json.RawMessage) *record.Compensation {
 	}
 	scope := scopeOf(u.args, u.facts)
 	var err error
-	for _, scope["result"] = range readings(u.binding, result) {
-		for _, scope["before"] = range readings(first, u.before) {
+	for _, ownResult := range readings(u.binding, result) {
+		for _, earlierResult := range readings(first, u.before) {
+			scope["result"], scope["before"] = ownResult, earlierResult
 			var args json.RawMessage
-			if args, err = fillArgs(rule, scope); err == nil {
+			args, err = fillArgs(rule, scope)
+			if err == nil {
 				return &record.Compensation{Tool: rule.Tool, Args: args}
 			}
 		}

@@ -91,14 +91,14 @@ func (w *Workspace) open(name string) (*os.File, fs.FileInfo, error) {
 	return nil, nil, errUnstable
 }
 
-// look returns what stands at name, and its content if it is a file.
-func (w *Workspace) look(name string) (tree.Version, []byte, error) {
+// versionAt returns what stands at name, and its content if it is a file.
+func (w *Workspace) versionAt(name string) (tree.Version, []byte, error) {
 	f, info, err := w.open(name)
 	if missing(err) {
 		return tree.Version{}, nil, nil
 	}
 	if errors.Is(err, errKnownLink) {
-		return w.lookAtLink(name)
+		return w.linkVersionAt(name)
 	}
 	if err != nil {
 		return tree.Version{}, nil, err

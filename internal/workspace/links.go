@@ -48,8 +48,8 @@ func (w *Workspace) knowsLink(name string) bool {
 
 func isLink(mode fs.FileMode) bool { return mode&fs.ModeSymlink != 0 }
 
-// lookAtLink returns the version of a symlink, and its target.
-func (w *Workspace) lookAtLink(name string) (tree.Version, []byte, error) {
+// linkVersionAt returns the version of a symlink, and its target.
+func (w *Workspace) linkVersionAt(name string) (tree.Version, []byte, error) {
 	target, err := w.root.Readlink(name)
 	if os.IsNotExist(err) {
 		return tree.Version{}, nil, nil

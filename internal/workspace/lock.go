@@ -47,7 +47,7 @@ func (w *Workspace) Staged() []string {
 func (w *Workspace) Outdated(changes []tree.Change) string {
 	w = w.withLinks(linksInChanges(changes))
 	for _, c := range changes {
-		now, _, err := w.look(c.Path)
+		now, _, err := w.versionAt(c.Path)
 		if err == nil && now != c.Before && (now.IsFile() || c.Before.IsFile()) {
 			return c.Path
 		}

@@ -151,7 +151,7 @@ func (o *Overlay) touch(name string) (*entry, sys.Errno) {
 	if errno == 0 && isLink(stat.Mode) {
 		o.w.links[name] = true
 	}
-	before, content, err := o.w.look(name)
+	before, content, err := o.w.versionAt(name)
 	if err != nil {
 		return nil, toErrno(err)
 	}
@@ -169,7 +169,8 @@ func (o *Overlay) touch(name string) (*entry, sys.Errno) {
 		if errno != 0 {
 			return nil, errno
 		}
-		if e.node = o.reading[name]; e.node != nil {
+		e.node = o.reading[name]
+		if e.node != nil {
 			_ = e.node.disk.Close()
 			delete(o.reading, name)
 		} else {

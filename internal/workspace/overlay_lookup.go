@@ -55,7 +55,8 @@ func (o *Overlay) locate(written string, follow bool) (place, sys.Errno) {
 		case errno != 0:
 			return place{}, errno
 		case stat.Mode&fs.ModeSymlink != 0 && (!last || follow):
-			if links++; links > maxSymlinks {
+			links++
+			if links > maxSymlinks {
 				return place{}, sys.ELOOP
 			}
 			target, errno := o.readlink(next)

@@ -174,7 +174,7 @@ func TestModesSurvive(t *testing.T) {
 		}
 	})
 	f.expect(files{"edited": "+x 2", "replaced": "+x 2", "there": "+x 1", "locked": "1"})
-	if v, _, err := f.w.look("edited"); v.Mode != 0o777 {
+	if v, _, err := f.w.versionAt("edited"); v.Mode != 0o777 {
 		t.Errorf("the mode is %o, %v", v.Mode, err)
 	}
 	f.undo(changes, "")

@@ -114,7 +114,7 @@ func (s staging) create(c tree.Change, blobs Blobs) error {
 			s.pause()
 			// Chmod gets past the umask. It is skipped where it is not needed, since
 			// it would clear the setgid bit that the directory may have inherited.
-			if now, _, _ := s.look(c.Path); now != c.After {
+			if now, _, _ := s.versionAt(c.Path); now != c.After {
 				err = s.root.Chmod(c.Path, fs.FileMode(c.After.Mode).Perm())
 			}
 		}
@@ -155,7 +155,7 @@ func (s staging) swap(c tree.Change, blobs Blobs) error {
 	}
 	pending := s.slot(c).pending()
 	for range attempts {
-		found, _, err := s.look(c.Path)
+		found, _, err := s.versionAt(c.Path)
 		switch {
 		case err != nil:
 			return err
@@ -164,7 +164,7 @@ func (s staging) swap(c tree.Change, blobs Blobs) error {
 		case found.Dir:
 			return errNotEmpty
 		}
-		if staged, _, _ := s.look(pending); staged != c.After {
+		if staged, _, _ := s.versionAt(pending); staged != c.After {
 			if err := s.prepare(pending, c, blobs); err != nil {
 				return err
 			}
@@ -271,7 +271,7 @@ func (s staging) displaced(changes []tree.Change) ([]Displaced, error) {
 	for _, c := range changes {
 		for n := 0; ; n++ {
 			old := s.slot(c).old(n)
-			found, content, err := s.look(old)
+			found, content, err := s.versionAt(old)
 			if err == nil && found.Dir {
 				err = errSpecial
 			}

@@ -91,9 +91,10 @@ func (w *Workspace) Resolve(histories []tree.History, opts Options, blobs Blobs)
 		if changes {
 			after.versions[h.Path] = v.want
 		}
+		left := h.Steps[len(h.Steps)-1].After
 		if changes || v.conflict != "" {
 			verdicts = append(verdicts, v)
-		} else if left := h.Steps[len(h.Steps)-1].After; v.disk != left && (v.disk.IsFile() || left.IsFile()) {
+		} else if v.disk != left && (v.disk.IsFile() || left.IsFile()) {
 			already = append(already, h.Path)
 		}
 	}
@@ -115,7 +116,7 @@ func (w *Workspace) judge(h tree.History, blobs Blobs) (*verdict, error) {
 	v := &verdict{fold: fold{name: h.Path, blobs: blobs, made: Contents{}}}
 	onlyDirs := !slices.ContainsFunc(h.Steps, func(s tree.Step) bool { return s.Before.IsFile() || s.After.IsFile() })
 	last, kept := h.Steps[len(h.Steps)-1].After, slices.ContainsFunc(h.Steps, func(s tree.Step) bool { return s.Keep })
-	disk, content, err := w.look(h.Path)
+	disk, content, err := w.versionAt(h.Path)
 	if isObstacle(err) {
 		if !onlyDirs {
 			v.conflict, v.stuck = err.Error(), true
@@ -173,7 +174,8 @@ func (o outcome) arrange(verdicts []*verdict) error {
 			}
 			err := o.fits(v.name)
 			if v.disk.Dir && v.want.Absent() {
-				if err = o.empties(v.name); occupied[v.name] {
+				err = o.empties(v.name)
+				if occupied[v.name] {
 					err = errNotEmpty
 				}
 			}
@@ -181,7 +183,8 @@ func (o outcome) arrange(verdicts []*verdict) error {
 			case isObstacle(err):
 				again = true
 				delete(o.versions, v.name)
-				if v.conflict = ""; v.want.IsFile() || v.disk.IsFile() {
+				v.conflict = ""
+				if v.want.IsFile() || v.disk.IsFile() {
 					v.conflict, v.stuck = err.Error(), true
 				}
 			case err != nil:

@@ -102,7 +102,7 @@ func (w *Workspace) checkOne(c tree.Change, after outcome) error {
 	}
 	if info != nil && !info.IsDir() {
 		// Place must be able to save whatever it finds there.
-		if _, _, err := w.look(c.Path); err != nil {
+		if _, _, err := w.versionAt(c.Path); err != nil {
 			return err
 		}
 	}

@@ -15,7 +15,7 @@ func (w *Workspace) ReadText(name string, limit int) (string, error) {
 	if w.policy.hides(name) {
 		return "", fs.ErrPermission
 	}
-	version, content, err := w.look(name)
+	version, content, err := w.versionAt(name)
 	switch {
 	case err != nil:
 		return "", err

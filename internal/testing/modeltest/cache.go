@@ -34,8 +34,8 @@ func (s *Server) useCache(t *transcript) int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var cached int64
-	for i, marked := range t.prefixes {
-		if !marked.marked {
+	for i, end := range t.prefixes {
+		if !end.marked {
 			continue
 		}
 		for _, p := range t.prefixes[max(0, i-s.dialect.lookback) : i+1] {
