@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 
 	"github.com/unstitch-dev/unstitch/bench/internal/tools"
@@ -20,27 +19,14 @@ type peer struct {
 }
 
 func (b *bench) startPeer(program string, args ...string) (*peer, error) {
-	python, err := tools.Python(b.ctx, requirements)
-	if err != nil {
-		return nil, err
-	}
-	cmd := exec.CommandContext(b.ctx, python, append([]string{"-B", filepath.Join("peers", program)}, args...)...)
 	// Tracing would time the network.
-	cmd.Stderr, cmd.Env = os.Stderr, append(os.Environ(), "LANGSMITH_TRACING=false", "LANGCHAIN_TRACING_V2=false")
-	in, err := cmd.StdinPipe()
+	env := append(os.Environ(), "LANGSMITH_TRACING=false", "LANGCHAIN_TRACING_V2=false")
+	script, err := tools.StartScript(b.ctx, requirements, env, append([]string{filepath.Join("peers", program)}, args...)...)
 	if err != nil {
 		return nil, err
 	}
-	out, err := cmd.StdoutPipe()
-	if err != nil {
-		return nil, err
-	}
-	if err := cmd.Start(); err != nil {
-		return nil, err
-	}
-	b.onClose(cmd.Wait)
-	b.onClose(in.Close)
-	p := &peer{requests: json.NewEncoder(in), answers: json.NewDecoder(out)}
+	b.onClose(script.Stop)
+	p := &peer{requests: json.NewEncoder(script.In), answers: json.NewDecoder(script.Out)}
 	var all []any
 	for n := range replies {
 		all = append(all, reply(n))
@@ -51,7 +37,8 @@ func (b *bench) startPeer(program string, args ...string) (*peer, error) {
 
 // call returns the seconds that an operation took, by the peer's own clock.
 func (p *peer) call(op string, args ...any) (seconds float64, err error) {
-	if err = p.requests.Encode(map[string]any{"op": op, "args": args}); err == nil {
+	err = p.requests.Encode(map[string]any{"op": op, "args": args})
+	if err == nil {
 		err = p.answers.Decode(&seconds)
 	}
 	if err != nil {

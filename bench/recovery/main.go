@@ -135,7 +135,8 @@ func (s *stage) playAll(ctx context.Context, pairs []pair) error {
 			for i, score := range scores {
 				tallies[i].add(score)
 			}
-			if done++; done%50 == 0 {
+			done++
+			if done%50 == 0 {
 				fmt.Fprintf(os.Stderr, "%d of %d pairs\n", done, len(pairs))
 			}
 			return nil

@@ -19,7 +19,8 @@ type object = map[string]any
 type writers map[string]object
 
 func loadWriters() (w writers, err error) {
-	return w, yaml.Unmarshal(toolsYAML, &w)
+	err = yaml.Unmarshal(toolsYAML, &w)
+	return w, err
 }
 
 // manifest describes an agent with a suite's tools. Each of its threads has a world of its own.

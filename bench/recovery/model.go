@@ -52,11 +52,14 @@ type model struct {
 	turns map[string]*turn
 }
 
+// set gives a case its turn, or with nil ends that.
 func (m *model) set(key string, t *turn) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.turns[key] = t; t == nil {
+	if t == nil {
 		delete(m.turns, key)
+	} else {
+		m.turns[key] = t
 	}
 }
 

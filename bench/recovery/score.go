@@ -52,8 +52,11 @@ type score struct {
 // and the ledger only what the operator was told.
 func judge(seen evidence, control world, writes writers) score {
 	s := score{injected: seen.injected, equal: maps.Equal(seen.recovered.Facts, control.Facts)}
-	chore := control.Requests[0].Changed
-	s.kept = seen.remembered && !slices.ContainsFunc(chore, func(fact string) bool { return seen.recovered.Facts[fact] != control.Facts[fact] })
+	asInControl := func(facts []string) bool {
+		return !slices.ContainsFunc(facts, func(fact string) bool { return seen.recovered.Facts[fact] != control.Facts[fact] })
+	}
+	chore := control.Requests[0]
+	s.kept = seen.remembered && asInControl(chore.Changed)
 
 	requests, ledger := slices.Clone(seen.recovered.Requests), slices.Clone(seen.ledger)
 	later := slices.Clone(seen.last.Requests[len(seen.recovered.Requests):])
@@ -68,7 +71,7 @@ func judge(seen evidence, control world, writes writers) score {
 			}
 			return isOf(e, c)
 		})
-		restored := !slices.ContainsFunc(sent.Changed, func(fact string) bool { return seen.recovered.Facts[fact] != control.Facts[fact] })
+		restored := asInControl(sent.Changed)
 		s.harms = append(s.harms, harm{c.Tool, fateOf(effect.Status, reached, restored)})
 		if _, again := take(&later, func(r request) bool { return r.same(c) }); again {
 			s.repeated++

@@ -8,8 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
-	"os/exec"
 	"reflect"
 	"strings"
 
@@ -73,30 +71,15 @@ type request struct {
 }
 
 func startService(ctx context.Context, home string) (*service, error) {
-	python, err := tools.Python(ctx, "recovery/requirements.txt")
+	script, err := tools.StartScript(ctx, "recovery/requirements.txt", []string{"HOME=" + home}, "recovery/service.py")
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.CommandContext(ctx, python, "-B", "recovery/service.py")
-	cmd.Stderr, cmd.Env = os.Stderr, []string{"HOME=" + home}
-	in, err := cmd.StdinPipe()
+	address, err := bufio.NewReader(script.Out).ReadString('\n')
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(fmt.Errorf("the service gave no address: %w", err), script.Stop())
 	}
-	out, err := cmd.StdoutPipe()
-	if err != nil {
-		return nil, err
-	}
-	if err := cmd.Start(); err != nil {
-		return nil, err
-	}
-	s := &service{stop: func() error { return errors.Join(in.Close(), cmd.Wait()) }}
-	address, err := bufio.NewReader(out).ReadString('\n')
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("the service gave no address: %w", err), s.stop())
-	}
-	s.url = strings.TrimSpace(address)
-	return s, nil
+	return &service{url: strings.TrimSpace(address), stop: script.Stop}, nil
 }
 
 func ask[T any](ctx context.Context, s *service, path string, body any) (answer T, err error) {
@@ -116,5 +99,6 @@ func ask[T any](ctx context.Context, s *service, path string, body any) (answer 
 	if resp.StatusCode != http.StatusOK {
 		return answer, fmt.Errorf("the service answered %s with %s", path, resp.Status)
 	}
-	return answer, json.NewDecoder(resp.Body).Decode(&answer)
+	err = json.NewDecoder(resp.Body).Decode(&answer)
+	return answer, err
 }

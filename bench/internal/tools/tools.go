@@ -4,15 +4,50 @@ package tools
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 )
 
-// Python returns an interpreter that has the packages of a requirements file, and
+// Script is a running Python program, which ends when its input does.
+type Script struct {
+	In  io.WriteCloser
+	Out io.Reader
+	cmd *exec.Cmd
+}
+
+// StartScript runs a Python program with the packages of a requirements file. Env is its
+// whole environment, and args starts with its path.
+func StartScript(ctx context.Context, requirements string, env []string, args ...string) (*Script, error) {
+	python, err := interpreter(ctx, requirements)
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.CommandContext(ctx, python, append([]string{"-B"}, args...)...)
+	cmd.Stderr, cmd.Env = os.Stderr, env
+	in, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	out, err := cmd.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	return &Script{In: in, Out: out, cmd: cmd}, nil
+}
+
+// Stop closes the program's input, and waits for it to end.
+func (s *Script) Stop() error { return errors.Join(s.In.Close(), s.cmd.Wait()) }
+
+// interpreter returns a Python that has the packages of a requirements file, and
 // installs them the first time.
-func Python(ctx context.Context, requirements string) (string, error) {
+func interpreter(ctx context.Context, requirements string) (string, error) {
 	pins, err := os.ReadFile(requirements)
 	if err != nil {
 		return "", fmt.Errorf("the benchmarks run in their own directory, as with `go -C bench run`: %w", err)
