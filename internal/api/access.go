@@ -47,14 +47,14 @@ func (rt route) permit(token Token) error {
 // mayChange returns the error for a token that does not have every right, or nil.
 func (t Token) mayChange() error {
 	switch t.Role {
-	case Reader:
-		return fault.New(fault.WriteDenied, "this token is read-only").WithHint("It may look, and ask for a dry run. Use a full token to change things.")
+	case "":
+		return nil
 	case Sender:
 		return fault.New(fault.WriteDenied, "this token has the role send").WithHint("It may send messages, and wait for their replies. Use a full token for the rest.")
 	case Approver:
 		return fault.New(fault.WriteDenied, "this token has the role approve").WithHint("It may look, and decide on calls that wait or are held. Use a full token for the rest.")
 	}
-	return nil
+	return fault.New(fault.WriteDenied, "this token is read-only").WithHint("It may look, and ask for a dry run. Use a full token to change things.")
 }
 
 type linkReply struct {
