@@ -91,7 +91,8 @@ func (s *server) start() error {
 
 func (s *server) stop() error {
 	cmd := s.cmd
-	if s.cmd = nil; cmd == nil || cmd.Process == nil {
+	s.cmd = nil
+	if cmd == nil || cmd.Process == nil {
 		return nil
 	}
 	return errors.Join(cmd.Process.Signal(os.Interrupt), cmd.Wait())

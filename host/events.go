@@ -28,7 +28,8 @@ func (q *eventQueue) push(e Event) {
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.waiting = append(q.waiting, e); !q.draining {
+	q.waiting = append(q.waiting, e)
+	if !q.draining {
 		q.draining = true
 		q.done.Go(q.drain)
 	}

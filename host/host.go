@@ -191,7 +191,8 @@ func (h *Host) lock(dir string) error {
 // directory does not compile them again.
 func cacheDir(dataDir string) string {
 	if dir, err := os.UserCacheDir(); err == nil {
-		if dir = filepath.Join(dir, "unstitch"); os.MkdirAll(dir, 0o700) == nil {
+		dir = filepath.Join(dir, "unstitch")
+		if os.MkdirAll(dir, 0o700) == nil {
 			return dir
 		}
 	}

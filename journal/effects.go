@@ -119,7 +119,8 @@ func (tx *Snapshot) EffectsIn(set span.Set, limit int, keep func(*record.Effect)
 		if newest >= last[0] {
 			page := tx.effects(`seq BETWEEN ? AND ? ORDER BY seq DESC LIMIT ?`, last[0], newest, min(limit, 200))
 			for _, e := range page {
-				if newest = e.Seq - 1; len(found) < limit && (keep == nil || keep(e)) {
+				newest = e.Seq - 1
+				if len(found) < limit && (keep == nil || keep(e)) {
 					found = append(found, e)
 				}
 			}

@@ -160,8 +160,9 @@ func (tx *Snapshot) Recent(before int64, limit int) (recent []record.Pointer, mo
 	// The condition is that of the index state_shown.
 	recent = tx.pointers(`seq < ? AND length(plugin) = 0 AND deleted = 0 ORDER BY seq DESC LIMIT ?`, before, limit+1)
 	for _, p := range tx.PointersIn(span.Of(before, tx.P.Head)) {
-		if p = tx.LastWrite(p.Key, dead); p.Key.Plugin == "" && p.Seq != 0 && !p.Deleted {
-			recent = append(recent, p)
+		last := tx.LastWrite(p.Key, dead)
+		if last.Key.Plugin == "" && last.Seq != 0 && !last.Deleted {
+			recent = append(recent, last)
 		}
 	}
 	slices.SortFunc(recent, func(a, b record.Pointer) int { return cmp.Compare(b.Seq, a.Seq) })

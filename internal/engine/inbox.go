@@ -7,11 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/unstitch-dev/unstitch/internal/engine/tracing"
-
 	"github.com/google/uuid"
 
 	"github.com/unstitch-dev/unstitch/internal/engine/process"
+	"github.com/unstitch-dev/unstitch/internal/engine/tracing"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/record"

@@ -51,7 +51,8 @@ func (p *planner) histories() []tree.History {
 			// A change that is already undone cancels out with the operation that
 			// undid it, so neither is a step.
 			later := change.Operation == 0 && !p.next[record.Files].Has(e.Seq) && !p.tx.Dead()[record.Files].Has(e.Seq)
-			if listed = undone[e.Seq] || later; listed {
+			listed = undone[e.Seq] || later
+			if listed {
 				h.Steps = append(h.Steps, tree.Step{Before: change.Before, After: change.After, Keep: !undone[e.Seq]})
 			}
 		}
