@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"modernc.org/sqlite"
@@ -184,7 +185,8 @@ func (c *sqliteConn) prepare(query string) (*sql.Stmt, error) {
 	if statement, ok := c.statements[query]; ok {
 		return statement, nil
 	}
-	statement, err := c.conn.PrepareContext(context.Background(), query)
+	// SQLite plans around a bare parameter's value in a LIMIT, so it would compile each use anew.
+	statement, err := c.conn.PrepareContext(context.Background(), strings.ReplaceAll(query, "LIMIT ?", "LIMIT +?"))
 	if err == nil {
 		c.statements[query] = statement
 	}
