@@ -139,6 +139,12 @@ func (v *service) saw(what string) []string {
 	return v.keys[what]
 }
 
+func (v *service) count() int {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return len(v.keys)
+}
+
 func (v *service) hold(path string) {
 	v.mu.Lock()
 	defer v.mu.Unlock()

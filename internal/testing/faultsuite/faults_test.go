@@ -25,13 +25,12 @@ type mishap struct {
 	deal func()
 }
 
-// dealFaults lets some work get done between faults, so that each one hits some.
-func (s *stack) dealFaults() map[string]int {
+// dealFaults calls getBusy before each fault, so that each one hits some work.
+func (s *stack) dealFaults(getBusy func()) map[string]int {
 	random, dealt := rand.New(rand.NewPCG(*seed, processes)), map[string]int{}
 	var deck []mishap
 	for n := 1; n <= *faults; n++ {
-		from := s.progress()
-		s.eventually("progress", func() bool { return s.progress() >= from+5 })
+		getBusy()
 		time.Sleep(time.Duration(random.IntN(500)) * time.Millisecond)
 		if len(deck) == 0 {
 			deck = s.mishaps(random)
@@ -74,18 +73,4 @@ func (s *stack) lose(loss testjournal.Loss) {
 		}
 		return loss
 	})
-}
-
-// progress counts the runs of the agents, without their threads.
-func (s *stack) progress() (runs int64) {
-	s.eventually("a listing", func() bool {
-		s.ready()
-		all, err := s.Processes(s.ctx)
-		for _, p := range all {
-			runs += p.Runs
-		}
-		time.Sleep(100 * time.Millisecond)
-		return err == nil
-	})
-	return runs
 }

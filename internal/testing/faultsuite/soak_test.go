@@ -25,7 +25,7 @@ import (
 
 var (
 	faults = flag.Int("faults", 4, "how many faults each stack gets")
-	pause  = flag.Duration("pause", 0, "the longest that a process's operator waits between requests")
+	burst  = flag.Int("burst", 3, "how many requests each process gets between two faults")
 	seed   = flag.Uint64("seed", 1, "the seed of the faults and of the agents' work")
 )
 
@@ -40,6 +40,8 @@ type operator struct {
 	service *service
 	random  *rand.Rand
 	shell   bool
+	// due holds a token for each request that it may make.
+	due chan struct{}
 
 	events  []string
 	rewinds []string
@@ -55,7 +57,7 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 			var operators []*operator
 			s.deployWith("shared", "shared/{{thread}}", v.url, "")
 			for i := range processes {
-				o := &operator{stack: s, name: fmt.Sprint("agent", i), service: v, random: rand.New(rand.NewPCG(*seed, uint64(i)))}
+				o := &operator{stack: s, name: fmt.Sprint("agent", i), service: v, random: rand.New(rand.NewPCG(*seed, uint64(i))), due: make(chan struct{}, *burst)}
 				switch i % 4 {
 				case 0:
 					if o.shell = i%8 == 0 && testshell.Works(); o.shell {
@@ -76,7 +78,7 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 			for _, o := range operators {
 				all.Go(func() { o.work(working) })
 			}
-			dealt := s.dealFaults()
+			dealt := s.dealFaults(func() { s.getBusy(operators, v) })
 			rest()
 			done := make(chan struct{})
 			go func() { all.Wait(); close(done) }()
@@ -108,20 +110,43 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 	}
 }
 
+// getBusy starts a burst of requests, and returns when it is under way. Work that never let up
+// would starve the programs that restart.
+func (s *stack) getBusy(operators []*operator, v *service) {
+	const again = 10 * time.Second
+	var last time.Time
+	enough := v.count() + 3**burst
+	s.eventually("progress", func() bool {
+		s.revive()
+		if time.Since(last) > again {
+			last = time.Now()
+			for _, o := range operators {
+				for range cap(o.due) - len(o.due) {
+					o.due <- struct{}{}
+				}
+			}
+		}
+		return v.count() >= enough
+	})
+}
+
 // insist asks until the host answers, as a client with an idempotent request does.
 func (o *operator) insist(ask func() error) error {
 	for {
 		if err := ask(); !fault.Transient(err) && !fault.Is(err, fault.Internal) || o.ctx.Err() != nil {
 			return err
 		}
-		time.Sleep(200 * time.Millisecond)
+		time.Sleep(500 * time.Millisecond)
 	}
 }
 
 func (o *operator) work(ctx context.Context) {
-	for n := 0; ctx.Err() == nil; n++ {
-		// The pause leaves the programs that restart some of the machine.
-		time.Sleep(time.Duration(o.random.Int64N(int64(*pause) + 1)))
+	for n := 0; ; n++ {
+		select {
+		case <-o.due:
+		case <-ctx.Done():
+			return
+		}
 		id := fmt.Sprintf("%s-%d", path.Base(o.name), n)
 		if len(o.events) > 1 && o.random.IntN(4) == 0 {
 			o.operate(id)

@@ -269,13 +269,17 @@ func (s *stack) eventually(what string, done func() bool) {
 	}
 }
 
+func (s *stack) revive() {
+	for _, p := range s.programs {
+		p.revive()
+	}
+}
+
 // ready starts whatever is down, and waits until the host serves.
 func (s *stack) ready() {
 	s.t.Helper()
 	s.eventually("a ready host", func() bool {
-		for _, p := range s.programs {
-			p.revive()
-		}
+		s.revive()
 		ctx, cancel := context.WithTimeout(s.ctx, 2*time.Second)
 		defer cancel()
 		return s.Ready(ctx) == nil
