@@ -241,6 +241,8 @@ func TestARequestIDBelongsToOneRequest(t *testing.T) {
 	first := a.apply(host.Undo(1), id)
 	w.fails("INVALID_STATE")(a.try(host.Redo(), id))
 	w.fails("INVALID_STATE")(a.try(host.Undo(2), id))
+	w.fails("INVALID_STATE")(a.try(host.Undo(1), id, compensate))
+	w.fails("INVALID_STATE")(a.try(host.Undo(1), id, conflicts("overwrite")))
 	w.equal(a.apply(host.Undo(1), id, mode(host.Both)).RewindEntryID, first.RewindEntryID)
 	a.signal("redo", `{"request_id":"r1"}`)
 	a.page("belongs to another request")

@@ -149,6 +149,8 @@ func Meaning(req wire.Request) string {
 	if req.Count != nil {
 		count = *req.Count
 	}
-	return tree.Hash(fmt.Appendf(nil, "%s %q %d %s %v %v %v %q %d %d %d %q %q", req.Operation, targets(req), count, Mode(req),
-		req.WithDependents, req.Cascade, req.Rerun, req.Threads, req.Deployment, req.Since.Unix(), req.Until.Unix(), req.Matching, req.Paths))
+	what := fmt.Sprintf("%s %q %d %s %q %v %v", req.Operation, targets(req), count, Mode(req), req.Paths, req.WithDependents, req.Cascade)
+	how := fmt.Sprintf("%v %s %v %q %v", req.Compensate, cmp.Or(req.Conflicts, "refuse"), req.Rerun, req.Except, req.RepeatEffects)
+	filter := fmt.Sprintf("%q %d %d %d %q", req.Threads, req.Deployment, req.Since.Unix(), req.Until.Unix(), req.Matching)
+	return tree.Hash(fmt.Appendln(nil, what, how, filter))
 }
