@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/experimental"
@@ -142,7 +141,7 @@ func (h hostFunctions) missingHint(want wasmfile.Import) string {
 	case want.Module == "env" && strings.HasPrefix(want.Name, "extism_"):
 		return "It was built for Extism before 1.0. Build it again with a current PDK."
 	}
-	if name := nearest(want.Name, slices.Sorted(maps.Keys(h[want.Module]))); name != "" {
+	if name, likely := fault.Nearest(want.Name, slices.Sorted(maps.Keys(h[want.Module]))); likely {
 		return fmt.Sprintf("Did you mean %q?", name)
 	}
 	return fmt.Sprintf("A plugin may import from %s, %s, %s and %s; docs/abi.md lists their functions.",
@@ -158,18 +157,4 @@ func formatSignature(params, results []api.ValueType) string {
 		return "(" + strings.Join(names, ", ") + ")"
 	}
 	return list(params) + " -> " + list(results)
-}
-
-// nearest returns the known name that name is probably a slip for, or "".
-func nearest(name string, known []string) string {
-	if len(name) > maxName {
-		return ""
-	}
-	best, bestDistance := "", max(2, len(name)/3)+1
-	for _, candidate := range known {
-		if distance := levenshtein.ComputeDistance(name, candidate); distance < bestDistance {
-			best, bestDistance = candidate, distance
-		}
-	}
-	return best
 }

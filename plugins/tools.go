@@ -205,7 +205,7 @@ func toolNames(tools []guest.Tool) []string {
 }
 
 func suggest(name string, known []string) string {
-	if match := nearest(name, known); match != "" {
+	if match, likely := fault.Nearest(name, known); likely {
 		return fmt.Sprintf("Did you mean %q?", match)
 	}
 	if len(known) == 0 {

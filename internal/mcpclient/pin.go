@@ -12,7 +12,6 @@ import (
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
-	"github.com/unstitch-dev/unstitch/internal/manifest/strictyaml"
 	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
@@ -145,7 +144,7 @@ func checkKnown(names, known []string) error {
 			continue
 		}
 		unknown = append(unknown, fmt.Sprintf("%.80q", name))
-		if nearest, likely := strictyaml.Nearest(name, known); likely {
+		if nearest, likely := fault.Nearest(name, known); likely {
 			guesses = append(guesses, strconv.Quote(nearest))
 		}
 	}

@@ -5,8 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/unstitch-dev/unstitch/internal/fault"
 )
 
 // Node is a place in a document. It may be unset: a key that is missing or
@@ -201,7 +202,7 @@ func (n Node) failUnknown(e Entry, known []string) {
 	if n.path != "" {
 		where = " in " + n.path
 	}
-	nearest, likely := Nearest(e.Key, known)
+	nearest, likely := fault.Nearest(e.Key, known)
 	if likely {
 		n.doc.misspelt[n.pathTo(nearest)] = true
 	}
@@ -227,22 +228,4 @@ func (f Fields) Need(key, example string) Node {
 		n.Fail("is missing").Hint("Add it, as in `%s: %s`.", key, example)
 	}
 	return n
-}
-
-// Nearest returns the candidate most like word, and whether it is like enough
-// to be what was meant.
-func Nearest(word string, candidates []string) (nearest string, likely bool) {
-	word = strings.ToLower(word[:min(len(word), 100)])
-	best := -1
-	for _, c := range candidates {
-		distance := levenshtein.ComputeDistance(word, c)
-		// People shorten long keys: "path" for "webhook_path".
-		if len(word) > 2 && strings.Contains(c, word) {
-			distance = min(distance, 2)
-		}
-		if best < 0 || distance < best {
-			nearest, best = c, distance
-		}
-	}
-	return nearest, best >= 0 && best <= 2
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/unstitch-dev/unstitch/internal/fault"
 )
 
 // scalar returns the text as written, and false if the node is unset or not a scalar.
@@ -65,7 +67,7 @@ func (n Node) OneOf(fallback string, choices ...string) string {
 	}
 	if !slices.Contains(choices, s) {
 		hint := "Use one of: " + strings.Join(choices, ", ") + "."
-		if nearest, likely := Nearest(s, choices); likely {
+		if nearest, likely := fault.Nearest(s, choices); likely {
 			hint = "Did you mean " + strconv.Quote(nearest) + "? " + hint
 		}
 		n.Fail("cannot be %s", Quote(s)).Hint("%s", hint)
