@@ -107,10 +107,10 @@ func (h *Host) Runs(ctx context.Context, name string, before int64, limit int) (
 type SearchQuery struct {
 	Text          string
 	IncludeUndone bool
-	// AllThreads searches an agent and all its threads. Before is then the Cursor of the first
-	// match of the previous page, or zero.
+	// AllThreads searches an agent and all its threads.
 	AllThreads bool
-	Before     int64
+	// Before is the Seq of the previous page's first match, or with AllThreads its Cursor.
+	Before int64
 	// Limit is 50 if zero, and at most 500.
 	Limit int
 }
@@ -135,7 +135,7 @@ func (h *Host) Search(ctx context.Context, name string, q SearchQuery) ([]Match,
 	}
 	return read(ctx, h, name, func(tx *journal.Snapshot) ([]Match, error) {
 		matches := []Match{}
-		for _, e := range tx.Search(q.Text, q.IncludeUndone, page(q.Limit)) {
+		for _, e := range tx.SearchUpTo(cmp.Or(q.Before, journal.End)-1, q.Text, q.IncludeUndone, page(q.Limit)) {
 			matches = append(matches, Match{Entry: e, Text: tx.Searchable(e)})
 		}
 		return matches, nil

@@ -111,7 +111,7 @@ func (tx *Snapshot) SearchAcross(query string, includeUndone bool, before int64,
 			break
 		}
 		before = member.searchKey(0)
-		for _, e := range slices.Backward(member.searchUpTo(key-before, query, includeUndone, limit-len(found))) {
+		for _, e := range slices.Backward(member.SearchUpTo(key-before, query, includeUndone, limit-len(found))) {
 			found = append(found, Found{Entry: e, Text: member.Searchable(e), Thread: member.P.Thread, Cursor: member.searchKey(e.Seq)})
 		}
 	}

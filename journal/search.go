@@ -103,10 +103,13 @@ func (tx *Tx) indexWords(seq int64, payload record.Payload) {
 // Search returns the newest entries that hold every word of a query, oldest first.
 // An id or a quoted phrase must be there as it is written. Undone turns are left out unless asked for.
 func (tx *Snapshot) Search(query string, includeUndone bool, limit int) []Entry {
-	return tx.searchUpTo(tx.P.Head, query, includeUndone, limit)
+	return tx.SearchUpTo(tx.P.Head, query, includeUndone, limit)
 }
 
-func (tx *Snapshot) searchUpTo(upTo int64, query string, includeUndone bool, limit int) []Entry {
+// SearchUpTo is Search among the entries up to one.
+func (tx *Snapshot) SearchUpTo(upTo int64, query string, includeUndone bool, limit int) []Entry {
+	// Keys beyond the head may be another process's.
+	upTo = min(upTo, tx.P.Head)
 	terms := strings.Join(words(query), " ")
 	exact := exactParts(query)
 	dead := tx.Dead()[record.Conversation]

@@ -86,6 +86,18 @@ func TestConsoleFindsWhatThreadsNeed(t *testing.T) {
 	}
 }
 
+func TestConsolePagesASearchInAThread(t *testing.T) {
+	long(t)
+	w := newDesk(t)
+	v := w.visitor(alices)
+	// The word is in each message and in its reply.
+	for range 51 {
+		w.tell("support/ada", "When are you open?")
+	}
+	v.get(console.Path("support/ada")+"/search?text=open", http.StatusOK, "Over 100 results", "Run 51")
+	v.get(v.find(`rel="next" href="([^"]*)"`), http.StatusOK, "2 results", "Run 1 ", "Revert all that match")
+}
+
 func TestConsoleOpensAThreadWithAnyKey(t *testing.T) {
 	long(t)
 	w := newDesk(t)

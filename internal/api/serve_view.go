@@ -67,9 +67,6 @@ func (c *call) search() (matchesReply, error) {
 	if err != nil {
 		return matchesReply{}, err
 	}
-	if !across && c.query.Has("before") {
-		return matchesReply{}, fault.New(fault.InvalidField, "before belongs to a search with threads=all")
-	}
 	matches, err := c.host.Search(c.ctx, c.name, host.SearchQuery{
 		Text: c.query.Get("text"), IncludeUndone: c.flag("include_undone"), AllThreads: across, Before: c.number("before"), Limit: c.limit(),
 	})

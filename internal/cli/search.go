@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -36,10 +37,8 @@ func (a *app) searchCommand() *cobra.Command {
 				switch {
 				case len(matches) == 0:
 					a.out.Linef("Nothing matches.")
-				case len(matches) == q.Limit && q.AllThreads:
-					a.notes.Linef("For more, add: --before %d", matches[0].Cursor)
 				case len(matches) == q.Limit:
-					a.notes.Linef("These are the newest %d. There may be older ones.", q.Limit)
+					a.notes.Linef("There may be older ones. To see them, add: --before %d", cmp.Or(matches[0].Cursor, matches[0].Seq))
 				}
 			})
 		}),
@@ -47,7 +46,7 @@ func (a *app) searchCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&q.IncludeUndone, "include-undone", false, "also search what is no longer live")
 	cmd.Flags().VarP(&limit, "limit", "n", "how many matches to show, up to 500")
 	allThreadsFlag(cmd, &q.AllThreads)
-	cmd.Flags().Int64Var(&q.Before, "before", 0, "with --all-threads, the `cursor` at which the previous page ended")
+	cmd.Flags().Int64Var(&q.Before, "before", 0, "the `cursor` at which the previous page ended")
 	return cmd
 }
 

@@ -18,10 +18,10 @@ const maxMatches = 100
 type searchPage struct {
 	paged[match]
 	// Revert is the address of a plan. With Across it is for all that matches in any thread.
-	// Otherwise it is for the Runs that are shown and live, or for all that match if there are more.
-	Revert string
-	Runs   int
-	Across bool
+	// Otherwise it is for the Runs that are shown and live, or for all that match if they are Paged.
+	Revert        string
+	Runs          int
+	Across, Paged bool
 }
 
 // match is a hit, with the text around the first word that was searched for.
@@ -47,8 +47,8 @@ func (v *visit) search() error {
 	}
 	slices.Reverse(found)
 	shown := pageOf(found, maxMatches, func(m host.Match) any { return cmp.Or(m.Cursor, m.Seq) })
-	body := searchPage{Across: q.AllThreads && (shown.Next != nil || before != 0)}
-	body.Next = shown.Next
+	body := searchPage{Paged: shown.Next != nil || before != 0}
+	body.Next, body.Across = shown.Next, q.AllThreads && body.Paged
 	var targets []string
 	words := anyWordOf(text)
 	for _, m := range shown.Items {
@@ -64,7 +64,7 @@ func (v *visit) search() error {
 	switch {
 	case body.Across:
 		query = url.Values{"op": {"revert"}, "threads": {"all"}, "matching": {text}}
-	case body.Next != nil:
+	case body.Paged:
 		query = url.Values{"op": {"revert"}, "matching": {text}}
 	}
 	body.Runs, body.Revert = len(targets), link(v.name, "plan")+"?"+query.Encode()
