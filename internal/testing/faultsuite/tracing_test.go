@@ -96,7 +96,7 @@ func TestATraceRunsFromTheCallerThroughTheRunToTheService(t *testing.T) {
 		mu.Unlock()
 	}
 	s.deployWith("held", "held", outside.URL, "http: {hold: 1ms}")
-	request(http.MethodPost, "/api/v1/processes/held/messages", fmt.Sprintf(`{"text":%q}`, calls(call("http", `{"method":"POST","url":"%s/pay"}`, outside.URL))))
+	request(http.MethodPost, "/api/v1/processes/held/messages", fmt.Sprintf(`{"text":%q,"wait":true}`, calls(call("http", `{"method":"POST","url":"%s/pay"}`, outside.URL))))
 	s.eventually("the span of the held call", func() bool {
 		mu.Lock()
 		defer mu.Unlock()
