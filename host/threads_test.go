@@ -143,6 +143,11 @@ func TestAnIncidentIsOneOperation(t *testing.T) {
 		incident.AllThreads, incident.Filter, incident.Compensate, incident.Wait = true, host.RunFilter{Deployment: 2}, true, -1
 		plan := a.plan(incident)
 		w.equal([]any{plan.Totals.Threads, plan.Effects[0].Thread}, "[4 ada]")
+		single := incident
+		single.Filter.Matching = "charge"
+		if summary := a.plan(single).Summary; !strings.Contains(summary, " in 1 thread (") {
+			t.Errorf("the summary is %q", summary)
+		}
 		w.fails("PLAN_STALE")(a.try(incident, func(op *host.Operation) { op.PlanID = "other" }))
 		result := a.apply(incident, func(op *host.Operation) { op.PlanID = plan.PlanID })
 		w.equal([]any{result.Plan.Totals.Threads, result.FailedTotal, result.Failed[0].Thread, result.Failed[0].Code}, "[3 1 busy REWIND_BUSY]")

@@ -13,6 +13,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/attach"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/printable"
 )
 
 // attachment is the result of attach and detach.
@@ -97,7 +98,7 @@ func (a *app) attachProgram(ctx context.Context, program attach.Program, place *
 	})
 }
 
-func (a *app) showSaved(files int) { a.notes.Linef("Saved %s so far.", render.Count(files, "file")) }
+func (a *app) showSaved(files int) { a.notes.Linef("Saved %s so far.", printable.Count(files, "file")) }
 
 // hookCommandLine names this program by its path, since an agent may have another PATH.
 func (a *app) hookCommandLine(program attach.Program) (string, error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
@@ -88,7 +89,7 @@ func (c *compensation) ask(ctx context.Context, plan host.CompensationPlan) erro
 		return nil
 	}
 	c.notes.Compensation(plan.Effects, plan.Total, plan.Left, plan.Warnings)
-	return confirm(ctx, "Reverse "+render.Count(plan.Total, "effect")+"?")
+	return confirm(ctx, "Reverse "+printable.Count(plan.Total, "effect")+"?")
 }
 
 func (a *app) printSettled(effects []host.Effect) {

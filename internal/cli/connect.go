@@ -14,11 +14,11 @@ import (
 
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/api"
-	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/daemon"
 	"github.com/unstitch-dev/unstitch/internal/daemon/hostfile"
 	"github.com/unstitch-dev/unstitch/internal/dsn"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
@@ -128,7 +128,7 @@ func (a *app) online(ctx context.Context, l *link, name string) (*link, error) {
 		case s.OpenRun != 0:
 			return nil, a.errNoHost(", and " + s.Name + " has a run in flight")
 		case running && s.Queued > 0:
-			return nil, a.errNoHost(", and " + s.Name + " has " + render.Count(s.Queued, "event") + " waiting")
+			return nil, a.errNoHost(", and " + s.Name + " has " + printable.Count(s.Queued, "event") + " waiting")
 		case running && (s.Held > 0 || s.BusyThreads > 0):
 			return nil, fault.New(fault.Unavailable, "no host is running, and one would go on with the held calls or threads of %s", s.Name).
 				WithHint("To keep those waiting, first: %s", a.suggest("suspend %s", s.Name))

@@ -7,7 +7,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/api"
-	"github.com/unstitch-dev/unstitch/internal/cli/render"
+	"github.com/unstitch-dev/unstitch/internal/printable"
 )
 
 func (a *app) suspendCommand() *cobra.Command {
@@ -53,7 +53,7 @@ func (a *app) control(call controlCall, interrupts bool, cmd *cobra.Command) *co
 			return err
 		}
 		return a.print(l.status(s), func() {
-			a.out.Linef("%s is %s, with %s waiting.", s.Name, s.State, render.Count(s.Queued, "event"))
+			a.out.Linef("%s is %s, with %s waiting.", s.Name, s.State, printable.Count(s.Queued, "event"))
 			if interrupts && s.OpenRun != 0 {
 				a.out.Linef("Run %d is still in flight. To end it, add --interrupt.", s.OpenRun)
 			}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
+	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
@@ -54,9 +55,9 @@ func (a *app) confirmDelete(ctx context.Context, l *link, name string) error {
 	if err != nil {
 		return err
 	}
-	what := render.Count(s.Runs+s.Threads.Runs, "run")
+	what := printable.Count(s.Runs+s.Threads.Runs, "run")
 	if s.Threads.Count > 0 {
-		what = render.Count(s.Threads.Count, "thread") + " and " + what
+		what = printable.Count(s.Threads.Count, "thread") + " and " + what
 	}
 	if s.Threads.More {
 		what = "more than " + what
@@ -66,9 +67,9 @@ func (a *app) confirmDelete(ctx context.Context, l *link, name string) error {
 }
 
 func (a *app) printDeleted(name string, d host.Deleted) {
-	what := render.Count(d.Runs, "run") + " and " + render.Count(d.Workflows, "workflow")
+	what := printable.Count(d.Runs, "run") + " and " + printable.Count(d.Workflows, "workflow")
 	if d.Threads > 0 {
-		what = render.Count(d.Threads, "thread") + ", " + what
+		what = printable.Count(d.Threads, "thread") + ", " + what
 	}
 	a.out.Linef("%s is erased: %s.", render.Whole(name), what)
 	for _, dir := range d.Workspaces {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/unstitch-dev/unstitch/internal/cli/render"
+	"github.com/unstitch-dev/unstitch/internal/printable"
 )
 
 func (a *app) importCommand() *cobra.Command {
@@ -41,7 +41,9 @@ input. If events wait, the process arrives suspended.`,
 			if err != nil {
 				return err
 			}
-			return a.print(l.status(s), func() { a.out.Linef("Imported %s, with %s. It is %s.", s.Name, render.Count(s.Runs, "run"), s.State) })
+			return a.print(l.status(s), func() {
+				a.out.Linef("Imported %s, with %s. It is %s.", s.Name, printable.Count(s.Runs, "run"), s.State)
+			})
 		},
 	}
 	cmd.Flags().StringVar(&name, "name", "", "give the process another name")

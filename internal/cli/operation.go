@@ -12,6 +12,7 @@ import (
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/rewind"
 	"github.com/unstitch-dev/unstitch/internal/wire"
@@ -92,7 +93,7 @@ func (o *operation) run(ctx context.Context, l *link, name string) error {
 		return err
 	}
 	if result.FailedTotal > 0 {
-		return fault.New(fault.InvalidState, "%s could not be changed", render.Count(result.FailedTotal, "thread")).
+		return fault.New(fault.InvalidState, "%s could not be changed", printable.Count(result.FailedTotal, "thread")).
 			WithHint("The others are changed. Mend the causes above, and run the same command again for the rest.")
 	}
 	return o.compensationFailure(name, result.Compensations)
@@ -113,7 +114,7 @@ func (o *operation) ask(ctx context.Context, plan host.Plan) error {
 	o.prose().Plan(plan)
 	// Across threads, a conflict leaves out only its own thread.
 	if n := plan.Totals.Conflicts; n > 0 && o.req.Threads == "" && (o.req.Conflicts == "" || o.req.Conflicts == "refuse") {
-		return fault.New(fault.FileConflict, "%s changed since, and cannot be merged", render.Count(n, "file")).
+		return fault.New(fault.FileConflict, "%s changed since, and cannot be merged", printable.Count(n, "file")).
 			WithHint("Nothing is changed. Leave them with --conflicts keep, or replace them with --conflicts overwrite.")
 	}
 	if o.req.PlanID != "" && o.req.PlanID != plan.PlanID {
@@ -177,7 +178,7 @@ func changes(plan host.Plan) string {
 	var parts []string
 	add := func(n int64, noun, verb string) {
 		if n > 0 {
-			parts = append(parts, render.Count(n, noun)+" "+verb)
+			parts = append(parts, printable.Count(n, noun)+" "+verb)
 		}
 	}
 	add(int64(plan.Totals.State), "key", "changed")

@@ -11,6 +11,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/guest"
+	"github.com/unstitch-dev/unstitch/internal/printable"
 )
 
 type inspection struct {
@@ -68,7 +69,7 @@ func inspect(ctx context.Context, p loaded) (inspection, error) {
 
 func (a *app) printInspection(source string, found inspection) {
 	in := a.out.Indented()
-	a.out.Linef("%s: %s, sha256 %s", source, render.Count(found.Size, "byte"), found.SHA256)
+	a.out.Linef("%s: %s, sha256 %s", source, printable.Count(found.Size, "byte"), found.SHA256)
 	switch {
 	case found.Command:
 		a.out.Linef("It is a WASI command. In a manifest, set `command: true` and declare its tools, each with its args.")

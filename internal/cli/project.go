@@ -11,6 +11,7 @@ import (
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/attach"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
+	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
@@ -147,7 +148,7 @@ func bounds(age time.Duration, size int64) string {
 	const day = 24 * time.Hour
 	long := age.String()
 	if age%day == 0 {
-		long = render.Count(int64(age/day), "day")
+		long = printable.Count(int64(age/day), "day")
 	}
 	return fmt.Sprintf("for %s and up to %d MiB", long, size>>20)
 }

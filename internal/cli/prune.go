@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/unstitch-dev/unstitch/host"
-	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/daemon"
+	"github.com/unstitch-dev/unstitch/internal/printable"
 )
 
 func (a *app) pruneCommand() *cobra.Command {
@@ -35,13 +35,13 @@ every bound that is given. The view and the effects do not change.`,
 				return err
 			}
 			return a.print(p, func() {
-				switch what := render.Count(p.Runs, "run") + " and " + render.Count(p.Entries, "entry"); {
+				switch what := printable.Count(p.Runs, "run") + " and " + printable.Count(p.Entries, "entry"); {
 				case p.Runs+p.Entries == 0:
 					a.out.Linef("There is nothing to prune.")
 				case dryRun:
 					a.out.Linef("Would prune %s. Nothing is changed.", what)
 				default:
-					a.out.Linef("Pruned %s, and freed %s.", what, render.Count(p.Blobs, "blob"))
+					a.out.Linef("Pruned %s, and freed %s.", what, printable.Count(p.Blobs, "blob"))
 					a.fields([][]string{{"archive", p.Archive}})
 				}
 			})

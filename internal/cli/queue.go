@@ -8,6 +8,7 @@ import (
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/printable"
 )
 
 func (a *app) queueCommand() *cobra.Command {
@@ -57,7 +58,7 @@ func (a *app) queueCommand() *cobra.Command {
 					rows = append(rows, []string{e.EventID, render.Time(e.Accepted), e.Trigger, render.Brief(e.Input)})
 				}
 				a.out.Table([]string{"EVENT", "ACCEPTED", "TRIGGER", "INPUT"}, rows)
-				a.out.Linef("%s has %s waiting.", name, render.Count(s.Queued, "event"))
+				a.out.Linef("%s has %s waiting.", name, printable.Count(s.Queued, "event"))
 			})
 		}),
 	}
@@ -84,7 +85,7 @@ func (a *app) dropAll(ctx context.Context, l *link, name, actor string) (dropped
 		}
 	}
 	if err == nil && !a.json {
-		a.out.Linef("Dropped %s.", render.Count(len(dropped), "event"))
+		a.out.Linef("Dropped %s.", printable.Count(len(dropped), "event"))
 	}
 	return dropped, err
 }

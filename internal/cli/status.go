@@ -184,13 +184,13 @@ func (a *app) printNeeds(s host.Status) {
 		a.out.Linef("The manifest of %s on disk differs from deployment %d. Deploy it with: %s", s.Name, s.Deployment, a.suggest("start FILE"))
 	}
 	if s.Held > 0 {
-		a.out.Linef("%s holds %s. See: %s", render.Whole(s.Name), render.Count(s.Held, "call"), a.suggest("effects %s --status held", s.Name))
+		a.out.Linef("%s holds %s. See: %s", render.Whole(s.Name), printable.Count(s.Held, "call"), a.suggest("effects %s --status held", s.Name))
 	}
 	if n := s.ThreadsAwaitingApproval; n > 0 {
-		a.out.Linef("%s has a call waiting for approval in %s. See: %s", s.Name, render.Count(n, "thread"), a.suggest("threads %s --awaiting-approval", s.Name))
+		a.out.Linef("%s has a call waiting for approval in %s. See: %s", s.Name, printable.Count(n, "thread"), a.suggest("threads %s --awaiting-approval", s.Name))
 	}
 	if n := s.StuckThreads; n > 0 {
-		a.out.Linef("%s is stuck in %s. See: %s", s.Name, render.Count(n, "thread"), a.suggest("threads %s --stuck", s.Name))
+		a.out.Linef("%s is stuck in %s. See: %s", s.Name, printable.Count(n, "thread"), a.suggest("threads %s --stuck", s.Name))
 	}
 	if s.SavedFiles > 0 {
 		a.out.Linef("%s", render.Saving(s.SavedFiles))
@@ -206,7 +206,7 @@ func (a *app) printNeeds(s host.Status) {
 
 func (a *app) printHeldInThreads(s status) {
 	if n := s.Threads.Held; n > 0 {
-		a.out.Linef("The threads of %s hold %s. See: %s", s.Name, render.Count(n, "call"), a.suggest("effects %s --status held --all-threads", s.Name))
+		a.out.Linef("The threads of %s hold %s. See: %s", s.Name, printable.Count(n, "call"), a.suggest("effects %s --status held --all-threads", s.Name))
 	}
 }
 

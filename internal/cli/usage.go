@@ -8,6 +8,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
+	"github.com/unstitch-dev/unstitch/internal/printable"
 )
 
 func (a *app) usageCommand() *cobra.Command {
@@ -47,7 +48,7 @@ func (a *app) usageByDay(ctx context.Context, l *link, name string, days count) 
 			tokens += d.InputTokens + d.OutputTokens
 		}
 		a.out.Table([]string{"DAY", "RUNS", "REWINDS", "INPUT", "CACHED", "OUTPUT"}, rows)
-		a.out.Linef("%s used %s in %s.", render.Whole(name), render.Count(tokens, "token"), render.Count(int(days), "day"))
+		a.out.Linef("%s used %s in %s.", render.Whole(name), printable.Count(tokens, "token"), printable.Count(int(days), "day"))
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
+	"github.com/unstitch-dev/unstitch/internal/printable"
 )
 
 func (a *app) validateCommand() *cobra.Command {
@@ -25,7 +26,7 @@ func (a *app) validateCommand() *cobra.Command {
 				return err
 			}
 			return a.print(valid, func() {
-				a.out.Linef("%s is valid: the process %s, with %s.", args[0], valid.Name, render.Count(len(valid.Tools), "tool"))
+				a.out.Linef("%s is valid: the process %s, with %s.", args[0], valid.Name, printable.Count(len(valid.Tools), "tool"))
 				var rows [][]string
 				for _, tool := range valid.Tools {
 					rows = append(rows, []string{tool.Name, render.Brief(tool.Description)})

@@ -9,6 +9,7 @@ import (
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
@@ -65,7 +66,7 @@ func (a *app) verify(ctx context.Context, l *link, names []string) error {
 	if err := a.print(result, func() { a.printVerified(all) }); err != nil || problems == 0 {
 		return err
 	}
-	return fault.New(fault.Corrupt, "the journal has %s", render.Count(problems, "problem")).WithHint("Restore it from a backup, or import an earlier export.")
+	return fault.New(fault.Corrupt, "the journal has %s", printable.Count(problems, "problem")).WithHint("Restore it from a backup, or import an earlier export.")
 }
 
 func (a *app) verifyWithThreads(ctx context.Context, l *link, name string) (v verified, err error) {
@@ -118,13 +119,13 @@ func (a *app) printVerified(all []verified) {
 		}
 		if sound > 0 {
 			// Threads share blobs, so a sum of those would be too high.
-			a.out.Linef("%s of %s: %s, 0 problems", render.Count(sound, "thread"), v.own.Name, render.Count(entries, "entry"))
+			a.out.Linef("%s of %s: %s, 0 problems", printable.Count(sound, "thread"), v.own.Name, printable.Count(entries, "entry"))
 		}
 	}
 }
 
 func (a *app) printReport(r host.Report) {
-	a.out.Linef("%s: %s, %s, %s", r.Name, render.Count(r.Entries, "entry"), render.Count(r.Blobs, "blob"), render.Count(len(r.Problems), "problem"))
+	a.out.Linef("%s: %s, %s, %s", r.Name, printable.Count(r.Entries, "entry"), printable.Count(r.Blobs, "blob"), printable.Count(len(r.Problems), "problem"))
 	for _, problem := range r.Problems {
 		a.out.Indented().Linef("%s", render.Whole(problem))
 	}

@@ -8,6 +8,7 @@ import (
 	"hash"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/rewind"
 	"github.com/unstitch-dev/unstitch/internal/wire"
@@ -144,7 +145,7 @@ func (s *planSum) finish() journal.Plan {
 		plan.Warnings = append(plan.Warnings, fmt.Sprintf("There are %d more warnings.", more))
 	}
 	plan.PlanID = hex.EncodeToString(s.digest.Sum(nil)[:16])
-	plan.Summary = fmt.Sprintf("revert (%s): %d entries affected in %d threads (%d conversation, %d code/state).",
-		plan.Mode, plan.EntriesAffected, plan.Totals.Threads, plan.ConversationEntriesAffected, plan.CodeEntriesAffected)
+	plan.Summary = fmt.Sprintf("revert (%s): %d entries affected in %s (%d conversation, %d code/state).",
+		plan.Mode, plan.EntriesAffected, printable.Count(plan.Totals.Threads, "thread"), plan.ConversationEntriesAffected, plan.CodeEntriesAffected)
 	return plan
 }

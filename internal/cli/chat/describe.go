@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/unstitch-dev/unstitch/host"
-	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/journal"
@@ -47,7 +46,7 @@ func counts(p host.Plan) string {
 		{p.Totals.Effects, "effect"},
 	} {
 		if part.n > 0 {
-			parts = append(parts, render.Count(part.n, part.thing))
+			parts = append(parts, printable.Count(part.n, part.thing))
 		}
 	}
 	return cmp.Or(strings.Join(parts, ", "), "undoes nothing")
@@ -57,10 +56,10 @@ func counts(p host.Plan) string {
 func describe(p host.Plan) string {
 	var rows []string
 	if p.MessagesRemoved > 0 {
-		rows = append(rows, "conversation: "+render.Count(p.MessagesRemoved, "message")+" out")
+		rows = append(rows, "conversation: "+printable.Count(p.MessagesRemoved, "message")+" out")
 	}
 	if p.MessagesRestored > 0 {
-		rows = append(rows, "conversation: "+render.Count(p.MessagesRestored, "message")+" back")
+		rows = append(rows, "conversation: "+printable.Count(p.MessagesRestored, "message")+" back")
 	}
 	if p.Mode == host.Summarize {
 		rows = append(rows, "conversation: a note is added, and nothing is undone")
@@ -75,7 +74,7 @@ func changes(p host.Plan) []string {
 		return fmt.Sprintf("state %s: %s → %s", c.Key, value(c.Before), value(c.After))
 	})
 	if p.Totals.Variables > 0 {
-		rows = append(rows, "state: "+render.Count(p.Totals.Variables, "plugin variable"))
+		rows = append(rows, "state: "+printable.Count(p.Totals.Variables, "plugin variable"))
 	}
 	rows = append(rows, some(p.Files, p.Totals.Files, func(f journal.FileAction) string {
 		return strings.TrimSuffix(fmt.Sprintf("file %s: %s, %s", f.Path, f.Action, f.Reason), ", ")
@@ -105,7 +104,7 @@ func report(done applied) []line {
 		prompts []host.Message
 	}{{"Took back", done.gone}, {"Brought back", done.back}} {
 		if n := len(turns.prompts); n > 0 {
-			rows = append(rows, fmt.Sprintf("%s %s: %s", turns.verb, render.Count(n, "turn"), strings.Join(some(turns.prompts, n, quote), ", ")))
+			rows = append(rows, fmt.Sprintf("%s %s: %s", turns.verb, printable.Count(n, "turn"), strings.Join(some(turns.prompts, n, quote), ", ")))
 		}
 	}
 	if len(rows) == 0 {

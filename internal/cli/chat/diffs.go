@@ -45,7 +45,7 @@ func (room diffRoom) show(patch, elsewhere string) []line {
 		lines = append(lines, sayDiff(patch[:end]))
 	}
 	if end < len(patch) {
-		lines = append(lines, say(tool, "… %s. See: %s", render.Count(strings.Count(patch[end:], "\n"), "more line"), elsewhere))
+		lines = append(lines, say(tool, "… %s. See: %s", printable.Count(strings.Count(patch[end:], "\n"), "more line"), elsewhere))
 	}
 	return lines
 }

@@ -125,7 +125,7 @@ func (m *screen) header() string {
 	case s.Waiting != nil && m.last.writing == "":
 		parts[1] = "waits for the model's provider"
 	case s.SavedFiles > 0:
-		parts[1] = "saving the workspace: " + render.Count(s.SavedFiles, "file")
+		parts[1] = "saving the workspace: " + printable.Count(s.SavedFiles, "file")
 	case s.OpenRun != 0:
 		parts[1] = fmt.Sprintf("working on run %d…", s.OpenRun)
 	case m.commands > 0:
@@ -137,10 +137,10 @@ func (m *screen) header() string {
 		parts = append(parts, fmt.Sprintf("%d queued", s.Queued))
 	}
 	if s.OpenEffects > 0 {
-		parts = append(parts, render.Count(s.OpenEffects, "open effect"))
+		parts = append(parts, printable.Count(s.OpenEffects, "open effect"))
 	}
 	if s.Rewinds > 0 {
-		parts = append(parts, render.Count(s.Rewinds, "rewind"))
+		parts = append(parts, printable.Count(s.Rewinds, "rewind"))
 	}
 	text := printable.Line("── "+strings.Join(parts, " · "), m.width-1) + " "
 	return faint.Render(text + strings.Repeat("─", max(m.width-lipgloss.Width(text), 0)))

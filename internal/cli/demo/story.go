@@ -10,6 +10,7 @@ import (
 	"github.com/unstitch-dev/unstitch/examples/orders"
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
+	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 )
@@ -140,7 +141,7 @@ func (d *Demo) scene(ctx context.Context, title, name string, shops bool) (s Sce
 	d.page.Linef("\n%s:", title)
 	if !shops {
 		in.State(s.State)
-		in.Linef("%s in the conversation", render.Count(s.Messages, "message"))
+		in.Linef("%s in the conversation", printable.Count(s.Messages, "message"))
 		return s, nil
 	}
 	var rows [][]string

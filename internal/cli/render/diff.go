@@ -58,7 +58,7 @@ func Gaps(run host.RunDetail) []string {
 		}
 	}
 	if more := run.TotalChanges - len(run.Changes); more > 0 {
-		lines = append(lines, fmt.Sprintf("Not shown: %s.", Count(more, "more file")))
+		lines = append(lines, fmt.Sprintf("Not shown: %s.", printable.Count(more, "more file")))
 	}
 	for _, unsaved := range run.Unsaved {
 		lines = append(lines, fmt.Sprintf("Changed but not saved: %s (%s).", printable.Path(unsaved.Path), Whole(unsaved.Why)))

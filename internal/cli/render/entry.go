@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/tree"
 	"github.com/unstitch-dev/unstitch/journal"
@@ -69,10 +70,10 @@ var gists = map[record.Type]func(json.RawMessage) (string, error){
 	record.TypeReply:   of(func(r record.Reply) string { return r.Response }),
 	record.TypeFailure: of(func(f record.Failure) string { return f.ErrorType + ": " + f.Error }),
 	record.TypeCheckpoint: of(func(c record.Checkpoint) string {
-		return Count(c.Runs, "run") + ", " + Count(c.Rewinds, "rewind") + ", " + Count(c.Messages, "message")
+		return printable.Count(c.Runs, "run") + ", " + printable.Count(c.Rewinds, "rewind") + ", " + printable.Count(c.Messages, "message")
 	}),
 	record.TypeRewind: of(func(r record.Rewind) string {
-		return fmt.Sprintf("%s (%s) %s: target %s, %s", r.Operation, r.Mode, by(r.Actor), cmp.Or(ID(r.TargetEntryID), "none"), Count(r.EntriesAffected, "entry"))
+		return fmt.Sprintf("%s (%s) %s: target %s, %s", r.Operation, r.Mode, by(r.Actor), cmp.Or(ID(r.TargetEntryID), "none"), printable.Count(r.EntriesAffected, "entry"))
 	}),
 	record.TypeRewindRejected: of(func(r record.RewindRejected) string { return r.Code + ": " + r.Message }),
 	record.TypeAPIRequest: of(func(r record.APIRequest) string {

@@ -52,7 +52,7 @@ func (p Page) threads(plan journal.Plan) {
 		totals := c.Plan.Totals
 		return []string{
 			Whole(c.Name), fmt.Sprintf("messages: %d removed, %d restored", c.Plan.MessagesRemoved, c.Plan.MessagesRestored),
-			Count(totals.State, "key"), Count(totals.Files, "file"), Count(totals.Effects, "effect"), Count(totals.Dependents, "dependent"),
+			printable.Count(totals.State, "key"), printable.Count(totals.Files, "file"), printable.Count(totals.Effects, "effect"), printable.Count(totals.Dependents, "dependent"),
 		}
 	})
 	section(p, "effects", plan.Effects, plan.Totals.Effects, func(e journal.Effect) []string {
@@ -70,7 +70,7 @@ func (p Page) Compensation(effects []journal.Effect, total, left int, warnings [
 		return []string{ID(e.ID), Run(e.Run), Brief(e.Tool + " " + Value(e.Args)), "by " + Brief(e.Compensation.Tool+" "+Value(e.Compensation.Args))}
 	})
 	if left > 0 {
-		p.Linef("%s cannot be reversed, and would still stand.", Count(left, "effect"))
+		p.Linef("%s cannot be reversed, and would still stand.", printable.Count(left, "effect"))
 	}
 	p.Warnings(warnings)
 }

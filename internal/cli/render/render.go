@@ -141,16 +141,6 @@ func Run(number int64) string {
 	return fmt.Sprintf("run:%d", number)
 }
 
-// Count returns a number with its noun.
-func Count[N int | int64](n N, noun string) string {
-	if stem, ok := strings.CutSuffix(noun, "ry"); ok && n != 1 {
-		noun = stem + "ries"
-	} else if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}
-
 // ShellWord returns text as one word of a command that the user may copy into a shell.
 func ShellWord(text string) string {
 	if text != "" && !strings.ContainsAny(text, " \t\n\\{}'\"$&;|<>()*?[]`#!") {
