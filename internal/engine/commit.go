@@ -147,6 +147,23 @@ func (e *Engine) unstage(p *Prepared, staged []record.Placement) {
 	}
 }
 
+// tidyHeld removes the staging directories that an operation's earlier attempts left. The
+// journal does not name one whose files were never committed, or are all in place.
+func (e *Engine) tidyHeld(ctx context.Context, in wire.ApplyInput) error {
+	for _, party := range in.Held {
+		due, err := Read(ctx, e, party.Name, func(tx *journal.Snapshot) (bool, error) {
+			return process.HeldBy(tx.P, in.ID) && tx.P.Placing == nil, nil
+		})
+		if due {
+			err = e.tidy(ctx, party.Name)
+		}
+		if fault.Transient(err) {
+			return err
+		}
+	}
+	return nil
+}
+
 func (e *Engine) withWorkspace(d *manifest.Deployment, fn func(*workspace.Workspace) error) error {
 	w, err := e.Files.Workspace(d)
 	if err != nil {

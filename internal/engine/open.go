@@ -80,15 +80,28 @@ func (r *run) due(p *record.Process) bool {
 // their way is for a person to move, so the run waits for as long as that takes.
 func (r *run) catchUpFiles(ctx context.Context, p *record.Process, due bool) (err error) {
 	open := p.Owner == r.by.Owner && p.Open != nil && p.Open.Number == r.number
+	// The run may have been interrupted since that attempt.
+	idle := p.Open == nil && p.Hold == nil
 	switch {
 	case (due || open) && p.Placing != nil:
 		err = r.Files.Tidy(ctx, r.name)
-	case open && r.by.retried():
-		r.warnOfFiles(r.name, r.Files.Tidy(ctx, r.name))
+	case (open || idle) && r.by.retried():
+		return r.tidy(ctx, r.name)
 	}
 	if err != nil {
 		return fault.New(fault.Unavailable, "committed file changes are not in place yet: %s", fault.Explain(err)).Because(err)
 	}
+	return nil
+}
+
+// tidy clears up after an earlier attempt. It fails only while the journal is away, so that
+// the next attempt does it.
+func (e *Engine) tidy(ctx context.Context, name string) error {
+	err := e.Files.Tidy(ctx, name)
+	if fault.Is(err, fault.Unavailable) {
+		return err
+	}
+	e.warnOfFiles(name, err)
 	return nil
 }
 

@@ -192,6 +192,11 @@ func (e *Engine) Apply(ctx context.Context, by Attempt, in wire.ApplyInput) (out
 			out.Warnings = append(out.Warnings, warning)
 		}
 	}
+	if by.retried() {
+		if err := e.tidyHeld(ctx, in); err != nil {
+			return out, err
+		}
+	}
 	out.Restore, out.Released = nil, out.Next == nil
 	if out.Released {
 		err = e.Release(ctx, wire.ReleaseInput{RewindInput: in.RewindInput, Parties: in.Held, Answer: wire.Answer{Refused: out.Refused, Warnings: out.Warnings}})

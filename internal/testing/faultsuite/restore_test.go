@@ -47,6 +47,25 @@ func TestAKillInTheMiddleOfARestore(t *testing.T) {
 	s.verify("p")
 }
 
+func TestAKillAfterARestoreLeavesNoStagingDirectory(t *testing.T) {
+	t.Parallel()
+	s := newStack(t, false)
+	s.write("work/p/notes/old", "x")
+	s.deploy("p", "")
+	s.ask("p", calls(call("files", `{"ops":[{"op":"write","path":"notes/new","content":"x"}]}`)))
+
+	// All that the undo takes out of the root is its own staging directory.
+	s.killOnRemovalFrom(filepath.Join(s.dir, "work", "p"))
+	undo := wire.Request{Operation: wire.Undo, RequestID: "once"}
+	go func() { _, _ = s.Apply(s.ctx, "p", undo) }()
+	s.eventually("the kill", func() bool { return !s.host.alive() })
+	s.equal(len(s.files("p")), 2)
+
+	s.ready()
+	s.ask("p", set(1))
+	s.equal([]any{s.files("p"), s.files("p/notes")}, "[[notes] [old]]")
+}
+
 // killOnRemovalFrom has the kernel kill the host inside the system call that first
 // takes a file out of dir, so there is no race to lose. An inotify descriptor in
 // asynchronous mode signals its owner at each event, and both can be chosen.
