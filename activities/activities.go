@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"sync/atomic"
-	"time"
 
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
@@ -55,7 +54,7 @@ func Register(r worker.ActivityRegistry, e *engine.Engine, c client.Client) {
 
 func register[In, Out any](r worker.ActivityRegistry, a activities, name string, step func(context.Context, In) (Out, error)) {
 	r.RegisterActivityWithOptions(func(ctx context.Context, in In) (Out, error) {
-		defer heartbeat(ctx)()
+		defer heartbeat(ctx, a.client)()
 		a.noteNamespace(ctx)
 		out, err := step(ctx, in)
 		a.engine.Redact(&out)
@@ -86,25 +85,6 @@ func attempt(ctx context.Context) engine.Attempt {
 
 func withAttempt[In, Out any](step func(context.Context, engine.Attempt, In) (Out, error)) func(context.Context, In) (Out, error) {
 	return func(ctx context.Context, in In) (Out, error) { return step(ctx, attempt(ctx), in) }
-}
-
-// heartbeat tells Temporal that the worker lives, until the returned function is called.
-func heartbeat(ctx context.Context) (stop func()) {
-	const beatsPerTimeout = 5
-	interval := activity.GetInfo(ctx).HeartbeatTimeout / beatsPerTimeout
-	ctx, stop = context.WithCancel(ctx)
-	go func() {
-		// With no timeout there is no interval, and Tick then never fires.
-		for ticks := time.Tick(interval); ; {
-			select {
-			case <-ticks:
-				activity.RecordHeartbeat(ctx)
-			case <-ctx.Done():
-				return
-			}
-		}
-	}()
-	return stop
 }
 
 // finalError is a failure that no further attempt would mend.

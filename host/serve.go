@@ -53,9 +53,7 @@ func (h *Host) serve(ctx context.Context, opts Options) error {
 		Interceptors:                       []interceptor.WorkerInterceptor{workflows.Interceptor()},
 		MaxConcurrentWorkflowTaskPollers:   pollers,
 		MaxConcurrentActivityTaskPollers:   pollers,
-		// The activities pace their own heartbeats.
-		MaxHeartbeatThrottleInterval: time.Second,
-		WorkerStopTimeout:            drainTime,
+		WorkerStopTimeout:                  drainTime,
 		// Compiling a plugin can keep every core busy for longer than the default.
 		DeadlockDetectionTimeout: 30 * time.Second,
 	})
