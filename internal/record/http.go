@@ -1,7 +1,6 @@
 package record
 
 import (
-	"bytes"
 	"encoding/json"
 	"maps"
 	"mime"
@@ -54,9 +53,6 @@ func (r Response) JSON() json.RawMessage {
 	if json.Valid([]byte(text)) {
 		doc.Body = json.RawMessage(text)
 	}
-	var out bytes.Buffer
-	enc := json.NewEncoder(&out)
-	enc.SetEscapeHTML(false)
-	_ = enc.Encode(doc) // Strings and valid JSON always encode.
-	return bytes.TrimSpace(out.Bytes())
+	out, _ := Encode(doc) // Strings and valid JSON always encode.
+	return out
 }
