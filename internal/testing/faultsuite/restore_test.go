@@ -11,7 +11,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/dsn"
+	"github.com/unstitch-dev/unstitch/internal/engine/process"
 	"github.com/unstitch-dev/unstitch/internal/wire"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 func TestAKillInTheMiddleOfARestore(t *testing.T) {
@@ -64,6 +67,35 @@ func TestAKillAfterARestoreLeavesNoStagingDirectory(t *testing.T) {
 	s.ready()
 	s.ask("p", set(1))
 	s.equal([]any{s.files("p"), s.files("p/notes")}, "[[notes] [old]]")
+}
+
+func TestARunThatIsInterruptedAfterAKillLeavesNoStagingDirectory(t *testing.T) {
+	t.Parallel()
+	s := newStack(t, false)
+	s.write("work/p/notes/old", "x")
+	s.deploy("p", "")
+
+	s.killOnRemovalFrom(filepath.Join(s.dir, "work", "p"))
+	go func() {
+		_, _ = s.Send(s.ctx, "p", calls(call("files", `{"ops":[{"op":"write","path":"notes/new","content":"x"}]}`)), "")
+	}()
+	s.eventually("the kill", func() bool { return !s.host.alive() })
+	s.equal(len(s.files("p")), 2)
+
+	// An interrupt through the next host would race with the run's next attempt.
+	where, err := dsn.Parse("sqlite", filepath.Join(s.dir, "data"))
+	s.ok(err)
+	store, err := journal.Open(s.ctx, &where)
+	s.ok(err)
+	s.ok(store.Write(s.ctx, "p", func(tx *journal.Tx) error {
+		process.Interrupt(tx, "by an operator")
+		return nil
+	}))
+	s.ok(store.Close())
+
+	s.ready()
+	s.ask("p", set(1))
+	s.equal([]any{len(s.entries("p", "error")), s.files("p"), s.files("p/notes")}, "[1 [notes] [new old]]")
 }
 
 // killOnRemovalFrom has the kernel kill the host inside the system call that first
