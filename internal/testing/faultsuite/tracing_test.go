@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	collector "go.opentelemetry.io/proto/otlp/collector/trace/v1"
@@ -32,7 +33,7 @@ func TestATraceRunsFromTheCallerThroughTheRunToTheService(t *testing.T) {
 			outgoing = r.Header.Get("Traceparent")
 			return
 		}
-		_ = proto.Unmarshal(body, &batch) // A kill may cut one short.
+		_ = proto.Unmarshal(body, &batch) // The last kill may cut one short.
 		for _, resource := range batch.GetResourceSpans() {
 			for _, scope := range resource.GetScopeSpans() {
 				exported = append(exported, scope.GetSpans()...)
@@ -68,7 +69,10 @@ func TestATraceRunsFromTheCallerThroughTheRunToTheService(t *testing.T) {
 			"OTEL_TRACES_EXPORTER=otlp", "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL=http/protobuf", "OTEL_EXPORTER_OTLP_ENDPOINT=" + outside.URL,
 			"OTEL_BSP_SCHEDULE_DELAY=50", fmt.Sprint("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=", content),
 		}
-		s.crash()
+		// After a kill, the last undo's step might be repeated, with a span of its own.
+		s.host.signal(syscall.SIGTERM)
+		<-s.host.ended
+		s.ready()
 		turn()
 		request(http.MethodPost, "/api/v1/processes/p/threads/private%20key/undo", "{}")
 		s.eventually("the spans", func() bool {
