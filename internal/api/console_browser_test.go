@@ -145,8 +145,7 @@ func TestBrowserReviewsAndAppliesAPlan(t *testing.T) {
 	b.await(`document.activeElement.id == "also-3" && document.activeElement.checked && location.search.includes("also=run%3A3")`)
 	b.inspect("plan")
 
-	// Enter on a choice applies nothing.
-	b.do(chromedp.KeyEvent("\r"), chromedp.SendKeys(chromedp.CSS("#note"), "A prompt injection in ticket 4410"))
+	b.do(chromedp.SendKeys(chromedp.CSS("#note"), "A prompt injection in ticket 4410"))
 	equal(t, w.discount(), "90")
 	b.click("#apply")
 	b.sees("#notice", "The revert is applied")
@@ -167,6 +166,22 @@ func TestBrowserReviewsAndAppliesAPlan(t *testing.T) {
 	b.click(".who button")
 	b.sees("h1", "Sign in")
 	b.inspect("sign-in")
+}
+
+func TestBrowserEnterOnAChoiceAppliesNothing(t *testing.T) {
+	long(t)
+	w := newDesk(t)
+	b := w.browser()
+	w.incident()
+	b.open(support + "/plan?op=rewind&target=run:2")
+	b.await(`!document.querySelector("#apply").disabled`)
+	b.do(chromedp.SendKeys(chromedp.CSS("#note"), "half a reason"), chromedp.SendKeys(chromedp.CSS("#interrupt"), "\r"))
+	b.await(`location.search.includes("plan_id") && document.querySelector("#note").value == "half a reason"`)
+	equal(t, w.discount(), "90")
+
+	b.click("#apply")
+	b.sees("#notice", "The rewind is applied")
+	equal(t, w.discount(), "10")
 }
 
 func TestBrowserRevertsAcrossThreads(t *testing.T) {
