@@ -30,6 +30,8 @@ type Change struct {
 	Path   string  `json:"path"`
 	Before Version `json:"before,omitzero"`
 	After  Version `json:"after,omitzero"`
+	// Private says that the content on both sides is restored, and never shown or exported.
+	Private bool `json:"private,omitempty"`
 }
 
 // Site is where a change was made.
