@@ -39,11 +39,16 @@ func (tx *Tx) PutBlob(content []byte) string {
 	hash := tree.Hash(content)
 	if !tx.HasBlob(hash) {
 		tx.exec(`INSERT INTO blobs (hash, data) VALUES (?, ?) ON CONFLICT DO NOTHING`, hash, compressor().EncodeAll(content, nil))
+	} else if len(content) > maxLoaded && tx.exec(`UPDATE chunk_lists SET hash = NULL WHERE hash = ?`, hash) > 0 {
+		// A plugin has to be loaded whole, also if a scan has saved its file in chunks.
+		tx.exec(`UPDATE blobs SET data = ? WHERE hash = ?`, compressor().EncodeAll(content, nil), hash)
+		tx.freeLists()
 	}
 	return hash
 }
 
-// Blob returns stored content, checked against its hash.
+// Blob returns stored content, checked against its hash. It refuses a large file, which is for
+// [Store.OpenBlob].
 func (s *Store) Blob(ctx context.Context, hash string) (content []byte, err error) {
 	err = s.transact(ctx, false, func(q *session) error {
 		content, err = q.blob(hash)
@@ -55,7 +60,8 @@ func (s *Store) Blob(ctx context.Context, hash string) (content []byte, err erro
 // Blob is [Store.Blob] within the transaction.
 func (tx *Snapshot) Blob(hash string) ([]byte, error) { return tx.blob(hash) }
 
-// storedBlob is a blob's row. Base is empty unless it is a delta.
+// storedBlob is a blob's row. Base is empty unless it is a delta, and data is empty if it is
+// chunked or linked.
 type storedBlob struct {
 	data []byte
 	base string
@@ -71,9 +77,18 @@ func (q *session) storedBlob(hash string) (storedBlob, bool) {
 
 func (q *session) blob(hash string) ([]byte, error) {
 	stored, ok := q.storedBlob(hash)
-	if !ok {
+	switch {
+	case !ok && q.number(`SELECT 1 FROM omitted WHERE hash = ? LIMIT 1`, hash) != 0:
+		return nil, errAbsent(hash)
+	case !ok:
 		return nil, corrupt("the saved content %.12s is missing from the journal", hash)
+	case len(stored.data) == 0:
+		return q.load(hash)
 	}
+	return q.unpackStored(hash, stored)
+}
+
+func (q *session) unpackStored(hash string, stored storedBlob) ([]byte, error) {
 	if stored.base == "" {
 		return unpackBlob(hash, stored.data, nil)
 	}
@@ -99,11 +114,20 @@ func unpackBlob(hash string, data, base []byte) (content []byte, err error) {
 }
 
 // freeBlob removes content unless something refers to it or it is a delta's base, and returns
-// how many blobs went. A base goes with its last delta.
+// how many blobs went. A base goes with its last delta, and a chunk with its last list.
 func (tx *Tx) freeBlob(hash string) (freed int64) {
+	if tx.number(`SELECT 1 FROM blob_refs WHERE hash = ? LIMIT 1`, hash) != 0 {
+		return 0
+	}
+	_, chunked := tx.chunkList(hash)
+	link, _ := tx.link(hash)
 	for _, base := range column[[]byte](tx.session, `DELETE FROM blobs WHERE hash = ? AND NOT EXISTS (SELECT 1 FROM blob_refs WHERE hash = ?)
 		AND NOT EXISTS (SELECT 1 FROM blobs WHERE base = ?) RETURNING base`, hash, hash, hash) {
 		freed++
+		tx.freeFile(link.file)
+		if chunked {
+			tx.freeLists()
+		}
 		if len(base) > 0 {
 			freed += tx.freeBlob(string(base))
 		}

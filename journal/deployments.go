@@ -20,9 +20,6 @@ func (tx *Snapshot) Deployment(digest string) (*manifest.Deployment, error) {
 		return nil, err
 	}
 	tx.decode(doc, d)
-	if tx.err != nil {
-		return nil, tx.err
-	}
 	if tx.store.dataDir != "" {
 		d.Relocate(tx.store.dataDir)
 	}
@@ -38,10 +35,7 @@ func (s *Store) Locate(dataDir string) { s.dataDir = dataDir }
 // fails.
 func (tx *Snapshot) Deployed() *manifest.Deployment {
 	d, err := tx.Deployment(tx.P.Deployment)
-	if err != nil {
-		tx.fail(err)
-		return &manifest.Deployment{}
-	}
+	tx.fail(err)
 	return d
 }
 

@@ -125,9 +125,6 @@ func (tx *Snapshot) EffectsIn(set span.Set, limit int, keep func(*record.Effect)
 				}
 			}
 		}
-		if tx.err != nil {
-			return nil
-		}
 		set = set.Intersect(span.Of(1, newest))
 	}
 	return found

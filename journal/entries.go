@@ -186,7 +186,6 @@ func (tx *Snapshot) entries(where string, args ...any) []Entry {
 		parsed, err := uuid.FromBytes(id)
 		if err != nil || kind < 1 || int(kind) > len(record.TypeNames) {
 			tx.fail(corrupt("entry %d of %s is damaged", e.Seq, tx.P.Name))
-			return e
 		}
 		e.ID, e.Timestamp, e.Type, e.Data = parsed.String(), time.UnixMicro(at).UTC(), kind.String(), unpack(data)
 		if kind == record.TypeRewind {

@@ -65,8 +65,11 @@ func (s *Store) WasErased(ctx context.Context, name string) (erased bool, err er
 }
 
 // Scrub makes SQLite let go of the bytes of erased rows, which its search index and its
-// write-ahead log still hold. PostgreSQL does that in its own time.
+// write-ahead log still hold. PostgreSQL does that in its own time. It also sweeps the content.
 func (s *Store) Scrub(ctx context.Context) error {
+	if err := s.SweepContent(ctx); err != nil {
+		return err
+	}
 	db, ok := s.db.(*sqliteDB)
 	if !ok {
 		return nil

@@ -3,6 +3,7 @@ package journal
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
 	"io"
 
 	"github.com/unstitch-dev/unstitch/internal/record"
@@ -12,7 +13,7 @@ import (
 const (
 	exportFormat  = "unstitch-export"
 	archiveFormat = "unstitch-archive"
-	exportVersion = 2
+	exportVersion = 3
 	// pageSize bounds the entries that a walk has in memory.
 	pageSize = 200
 )
@@ -25,6 +26,7 @@ type line struct {
 
 	Process    *record.Process   `json:"process,omitempty"`
 	Blob       *blobLine         `json:"blob,omitempty"`
+	Chunk      *chunkLine        `json:"chunk,omitempty"`
 	Entry      *Entry            `json:"entry,omitempty"`
 	Operation  *record.Operation `json:"operation,omitempty"`
 	Run        *record.Run       `json:"run,omitempty"`
@@ -35,6 +37,9 @@ type line struct {
 	Send       *record.Send      `json:"send,omitempty"`
 	Receipt    *record.Receipt   `json:"receipt,omitempty"`
 	Usage      *record.DayUsage  `json:"usage,omitempty"`
+
+	// Omitted names content that is private, or was only linked.
+	Omitted string `json:"omitted,omitempty"`
 
 	// Lines counts those before this one, so that a cut file is noticed.
 	Lines int64 `json:"lines,omitempty"`
@@ -50,14 +55,37 @@ type blobLine struct {
 	Deployed bool `json:"deployed,omitempty"`
 }
 
+// chunkLine is a piece of large content. The pieces of one content are in a row, and in order.
+type chunkLine struct {
+	// Of is the hash of the whole, and Start is where in that the chunk begins.
+	Of    string `json:"of"`
+	Start int64  `json:"start"`
+	Hash  string `json:"hash"`
+	// Content is left out if an earlier line had it.
+	Content []byte `json:"content,omitempty"`
+	Last    bool   `json:"last,omitempty"`
+}
+
 type exporter struct {
 	tx    *Snapshot
 	out   *bufio.Writer
 	lines int64
+	// blobs and chunks hold the hashes that have had their lines.
+	blobs  map[string]bool
+	chunks map[string]bool
 }
 
-func newExporter(tx *Snapshot, w io.Writer) *exporter {
-	return &exporter{tx: tx, out: bufio.NewWriter(w)}
+// export writes a file's first and last lines, and has fill write those between.
+func (tx *Snapshot) export(w io.Writer, format string, fill func(*exporter)) error {
+	x := &exporter{tx: tx, out: bufio.NewWriter(w), blobs: map[string]bool{}, chunks: map[string]bool{}}
+	// The caller has a file to close, so it gets a failure as an error.
+	return tx.try(func() error {
+		defer tx.holdFiles()()
+		x.write(line{Format: format, Version: exportVersion})
+		fill(x)
+		x.write(line{Lines: x.lines})
+		return x.out.Flush()
+	})
 }
 
 func (x *exporter) write(l line) {
@@ -67,22 +95,43 @@ func (x *exporter) write(l line) {
 }
 
 func (x *exporter) blob(hash string) {
+	if x.blobs[hash] {
+		return
+	}
+	x.blobs[hash] = true
+	if x.tx.omits(hash) {
+		x.write(line{Omitted: hash})
+		return
+	}
+	deployed := x.tx.number(`SELECT 1 FROM blob_refs WHERE pid = ? AND seq = 0 AND hash = ?`, x.tx.id, hash) != 0
+	if list, chunked := x.tx.chunkList(hash); chunked && list.size > 0 && !deployed {
+		x.chunked(hash, list)
+		return
+	}
 	content, err := x.tx.blob(hash)
 	x.tx.fail(err)
-	deployed := x.tx.number(`SELECT 1 FROM blob_refs WHERE pid = ? AND seq = 0 AND hash = ?`, x.tx.id, hash) != 0
 	x.write(line{Blob: &blobLine{Hash: hash, Content: content, Deployed: deployed}})
+}
+
+func (x *exporter) chunked(of string, list chunkList) {
+	reader := x.tx.readChunks(of, list, x.tx.here)
+	for {
+		start := reader.start
+		hash, content, err := reader.next()
+		if errors.Is(err, io.EOF) {
+			return
+		}
+		x.tx.fail(err)
+		if x.chunks[hash] {
+			content = nil
+		}
+		x.chunks[hash] = true
+		x.write(line{Chunk: &chunkLine{Of: of, Start: start, Hash: hash, Content: content, Last: reader.start == list.size}})
+	}
 }
 
 func (x *exporter) entries(r span.Range) {
 	x.tx.walk(r, func(e Entry) { x.write(line{Entry: &e}) })
-}
-
-func (x *exporter) finish() error {
-	if x.tx.err != nil {
-		return x.tx.err
-	}
-	x.write(line{Lines: x.lines})
-	return x.out.Flush()
 }
 
 // walk visits the entries of a range in order, a page at a time.
@@ -105,12 +154,17 @@ func (tx *Snapshot) walk(r span.Range, visit func(Entry)) {
 // ReportTo has a function told how far the reading of all entries has got.
 func (tx *Snapshot) ReportTo(progress func(done, total int64)) { tx.progress = progress }
 
-// Export writes the whole process as JSON Lines.
-func (tx *Snapshot) Export(w io.Writer) error {
-	x, all := newExporter(tx, w), span.Of(1, tx.P.Head)
-	x.write(line{Format: exportFormat, Version: exportVersion})
+// Export writes the whole process as JSON Lines, but for private content and links.
+func (tx *Snapshot) Export(w io.Writer) error { return tx.export(w, exportFormat, (*exporter).process) }
+
+func (x *exporter) process() {
+	tx := x.tx
+	all := span.Of(1, tx.P.Head)
 	x.write(line{Process: tx.P})
 	for _, hash := range tx.hashes(End) {
+		x.blob(hash)
+	}
+	for _, hash := range column[string](tx.session, `SELECT hash FROM omitted WHERE pid = ? ORDER BY hash`, tx.id) {
 		x.blob(hash)
 	}
 	x.entries(span.Range{1, tx.P.Head})
@@ -150,5 +204,4 @@ func (tx *Snapshot) Export(w io.Writer) error {
 	}, `SELECT ticket, answer FROM receipts WHERE pid = ? ORDER BY ticket`, tx.id) {
 		x.write(line{Receipt: &receipt})
 	}
-	return x.finish()
 }

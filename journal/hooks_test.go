@@ -26,7 +26,7 @@ func (s *Store) PollNow() { s.pollOnce(context.Background(), s.feed.watchedRows(
 // Rows counts the rows of every table that a process writes to.
 func (s *Store) Rows() (total int64) {
 	_ = s.transact(context.Background(), false, func(q *session) error {
-		for _, table := range append([]string{"processes", "blobs", "search"}, processTables...) {
+		for _, table := range append([]string{"processes", "blobs", "search", "chunks", "chunk_lists", "chunk_uses", "links", "private_blobs"}, processTables...) {
 			total += q.number(`SELECT COUNT(*) FROM ` + table)
 		}
 		return nil
@@ -50,6 +50,29 @@ func (s *Store) BlobBytes() (total int64) {
 		return nil
 	})
 	return total
+}
+
+// HoldSaving does what a save does before it writes its first file.
+func (s *Store) HoldSaving() (release func(), err error) {
+	_, release, err = s.beginSaving(context.Background())
+	return release, err
+}
+
+// Pragma returns a setting of SQLite's writer.
+func (s *Store) Pragma(name string) (value int64, err error) {
+	err = s.transact(context.Background(), true, func(q *session) error {
+		value = q.number(`PRAGMA ` + name)
+		return nil
+	})
+	return value, err
+}
+
+// Connections counts those that a SQLite store has open.
+func (s *Store) Connections() int { return s.db.(*sqliteDB).db.Stats().OpenConnections }
+
+// PanicWithinRows panics while a query's rows are being read.
+func (tx *Snapshot) PanicWithinRows(cause any) {
+	tx.each(func(scanner) { panic(cause) }, `SELECT seq FROM entries`)
 }
 
 // QueryPlans returns SQLite's plan for each statement that a store in memory has run.

@@ -26,6 +26,7 @@ type importer struct {
 	size int
 	// lastSeq is the newest entry that was stored.
 	lastSeq int64
+	large   chunkImporter
 }
 
 func (im *importer) invalid(format string, args ...any) error {
@@ -79,6 +80,8 @@ func (s *Store) Import(ctx context.Context, r io.Reader, name string, finish fun
 	}
 	if err != nil {
 		s.discardOrLog(context.WithoutCancel(ctx), staged.id)
+		// A later sweep gets the files of the last transaction if this fails.
+		_ = s.sweepFiles(context.WithoutCancel(ctx))
 	}
 	return err
 }
@@ -112,9 +115,14 @@ func (im *importer) header() (*record.Process, error) {
 
 // load stores the rest of the export, builds what follows from it, and checks the whole.
 func (im *importer) load(ctx context.Context, staged *staging) error {
+	dir, release, err := staged.store.beginSaving(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	im.large.codec.dir = dir
 	for last := false; !last; {
 		var batch []line
-		var err error
 		batch, last, err = im.nextBatch()
 		if err != nil {
 			return err
@@ -123,6 +131,9 @@ func (im *importer) load(ctx context.Context, staged *staging) error {
 		if err != nil {
 			return err
 		}
+	}
+	if im.large.save.resume != "" {
+		return im.invalid("the content %.12s lacks its last chunk", im.large.save.resume)
 	}
 	if err := buildView(ctx, staged); err != nil {
 		return err
@@ -144,6 +155,10 @@ func (im *importer) nextBatch() (batch []line, last bool, err error) {
 			return nil, false, err
 		}
 		if l.Lines == 0 {
+			if l.Chunk != nil {
+				// A short line can name a chunk that has to be read.
+				im.size += importBatchBytes / 16
+			}
 			l.number = im.read
 			batch = append(batch, l)
 			continue
@@ -158,10 +173,7 @@ func (im *importer) nextBatch() (batch []line, last bool, err error) {
 
 func (im *importer) store(tx *Tx, batch []line) error {
 	for _, l := range batch {
-		err := im.row(tx, l)
-		if tx.err != nil {
-			err = tx.err
-		}
+		err := tx.try(func() error { return im.row(tx, l) })
 		if err == nil {
 			continue
 		}
@@ -223,6 +235,10 @@ func (im *importer) row(tx *Tx, l line) error {
 		if l.Blob.Deployed {
 			tx.refer(0, l.Blob.Hash)
 		}
+	case l.Chunk != nil:
+		return im.large.add(tx, *l.Chunk)
+	case l.Omitted != "":
+		tx.exec(`INSERT INTO omitted VALUES (?, ?) ON CONFLICT DO NOTHING`, tx.id, l.Omitted)
 	case l.Run != nil:
 		if l.Run.At == 0 {
 			l.Run.At = tx.timeOf(l.Run.FirstSeq)

@@ -59,7 +59,7 @@ func (tx *Tx) insert(seq int64, id uuid.UUID, at, run int64, payload record.Payl
 		tx.exec(`INSERT INTO writes VALUES (?, ?, ?, ?, ?)`, tx.id, p.Plugin, p.Key, seq, p.Deleted)
 	case record.FileChange:
 		tx.exec(`INSERT INTO file_changes VALUES (?, ?, ?)`, tx.id, p.Path, seq)
-		tx.refer(seq, p.Before.Hash, p.After.Hash)
+		tx.referToSides(seq, p.Change)
 	case record.ToolResult:
 		for _, read := range p.Reads {
 			if read.Seq != 0 {

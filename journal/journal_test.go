@@ -100,7 +100,7 @@ func TestAFailedWriteLeavesNothing(t *testing.T) {
 				tx.Append(0, record.Write{Key: "k", Value: json.RawMessage("{x")})
 				return nil
 			},
-			// What follows a failure finds nothing, and may not expect that.
+			// What follows a failure does not run.
 			"unexpected end": func(tx *journal.Tx) error {
 				tx.Append(0, record.Write{Key: "k", Value: json.RawMessage("{")})
 				return errors.New(tx.After(0, 1)[0].ID)
@@ -359,7 +359,7 @@ func TestImportIsWholeOrNothing(t *testing.T) {
 				t.Errorf("without line %d: %v", i+1, err)
 			}
 		}
-		if err := load(strings.Replace(whole, `"version":2}`, `"version":3}`, 1)); !fault.Is(err, fault.NewerFormat) {
+		if err := load(strings.Replace(whole, `"version":3}`, `"version":999}`, 1)); !fault.Is(err, fault.NewerFormat) {
 			t.Errorf("a newer export: %v", err)
 		}
 		if err := load(whole); err != nil {

@@ -23,7 +23,7 @@ func (tx *Snapshot) Dead() record.Planes {
 	v := &view{operation: tx.P.Operation}
 	v.dead, _ = first(docs[record.Planes](tx.session, `SELECT doc FROM views WHERE pid = ?`, tx.id))
 	tx.dead = &v.dead
-	if tx.err == nil && !tx.write {
+	if !tx.write {
 		tx.store.views.Add(tx.id, v)
 	}
 	return v.dead

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"context"
 	"embed"
 	"fmt"
 	"io/fs"
@@ -13,10 +14,35 @@ import (
 
 // schemaVersion is the number of the last migration. A migration is every file
 // NNN_*.sql, less those named for the other dialect. A released one never changes.
-const schemaVersion = 2
+const schemaVersion = 3
 
 //go:embed migrations/*.sql
 var migrations embed.FS
+
+// prepareSchema only reads a SQLite journal that is up to date, since each hook opens one.
+func (s *Store) prepareSchema(ctx context.Context) error {
+	if s.home() != "" {
+		err := s.transact(ctx, false, func(q *session) error {
+			made := q.number(`SELECT 1 FROM sqlite_schema WHERE name = 'schema_version'`) != 0
+			if made && q.storedVersion() == schemaVersion {
+				s.readIdentity(q)
+			}
+			return nil
+		})
+		if err != nil || s.identity != "" {
+			return err
+		}
+	}
+	return s.transact(ctx, true, s.migrate)
+}
+
+func (q *session) storedVersion() int64 {
+	return q.number(`SELECT COALESCE(MAX(version), 0) FROM schema_version`)
+}
+
+func (s *Store) readIdentity(q *session) {
+	s.identity, _ = first(column[string](q, `SELECT id FROM identity`))
+}
 
 func (s *Store) migrate(q *session) error {
 	d := s.db.dialect()
@@ -24,11 +50,11 @@ func (s *Store) migrate(q *session) error {
 		q.exec(d.lockSchema)
 	}
 	q.exec(`CREATE TABLE IF NOT EXISTS schema_version (version INTEGER NOT NULL PRIMARY KEY)`)
-	have := q.number(`SELECT COALESCE(MAX(version), 0) FROM schema_version`)
+	have := q.storedVersion()
 	if have > schemaVersion {
 		return newerFormat("the journal", have, schemaVersion)
 	}
-	for version := have + 1; version <= schemaVersion && q.err == nil; version++ {
+	for version := have + 1; version <= schemaVersion; version++ {
 		files, err := fs.Glob(migrations, fmt.Sprintf("migrations/%03d_*.sql", version))
 		q.fail(err)
 		for _, file := range files {
@@ -44,7 +70,7 @@ func (s *Store) migrate(q *session) error {
 	if have == 0 {
 		q.exec(`INSERT INTO identity VALUES (?)`, uuid.NewString())
 	}
-	s.identity, _ = first(column[string](q, `SELECT id FROM identity`))
+	s.readIdentity(q)
 	return nil
 }
 

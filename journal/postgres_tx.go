@@ -86,10 +86,15 @@ func (t *postgresTx) query(query string, args []any, each func(row) error) error
 	if err != nil {
 		return t.answered(err)
 	}
-	for err == nil && rows.Next() {
+	// Each may panic.
+	defer rows.Close()
+	visit := func() error {
 		t.watchdog.Stop()
-		err = each(postgresRow{rows})
-		t.watchdog.Reset(t.db.patience)
+		defer t.watchdog.Reset(t.db.patience)
+		return each(postgresRow{rows})
+	}
+	for err == nil && rows.Next() {
+		err = visit()
 	}
 	rows.Close()
 	if err == nil {

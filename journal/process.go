@@ -13,8 +13,8 @@ import (
 )
 
 // Snapshot is one process within a transaction, and has no method that writes. Its
-// methods return no error for a failed query: the first failure is kept, later queries
-// find nothing, and Read or Write returns it.
+// methods return no error for a failed query: it unwinds the function that Read or Write
+// runs, as a panic does, and they return it.
 type Snapshot struct {
 	// P is saved at the commit, if it changed.
 	P *record.Process

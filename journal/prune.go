@@ -41,19 +41,14 @@ func (tx *Snapshot) Prunable(horizon int64) span.Set {
 // Archive writes entries, and the file contents that they name, in the form of an
 // export.
 func (tx *Snapshot) Archive(w io.Writer, set span.Set) error {
-	out := newExporter(tx, w)
-	out.write(line{Format: archiveFormat, Version: exportVersion})
-	seen := map[string]bool{}
-	for _, r := range set {
-		for _, hash := range column[string](tx.session, `SELECT hash FROM blob_refs WHERE pid = ? AND seq BETWEEN ? AND ?`, tx.id, r[0], r[1]) {
-			if !seen[hash] {
-				seen[hash] = true
+	return tx.export(w, archiveFormat, func(out *exporter) {
+		for _, r := range set {
+			for _, hash := range column[string](tx.session, `SELECT hash FROM blob_refs WHERE pid = ? AND seq BETWEEN ? AND ?`, tx.id, r[0], r[1]) {
 				out.blob(hash)
 			}
+			out.entries(r)
 		}
-		out.entries(r)
-	}
-	return out.finish()
+	})
 }
 
 // pruningTicket names the receipt that holds what a prune has still to remove.
@@ -149,10 +144,7 @@ func (tx *Tx) releaseDeployments() {
 	tx.exec(`DELETE FROM blob_refs WHERE pid = ? AND seq = 0`, tx.id)
 	for digest := range needed {
 		d, err := tx.Deployment(digest)
-		if err != nil {
-			tx.fail(err)
-			return
-		}
+		tx.fail(err)
 		tx.refer(0, append(d.Blobs(), digest)...)
 	}
 }

@@ -92,6 +92,15 @@ func (tx *Tx) KeepScanned(blobs []PackedBlob) {
 	}
 }
 
+// keepLoose keeps content for the index, ahead of the scan's commit that will name it there.
+func (tx *Tx) keepLoose(hash string) {
+	tx.refer(scanSeq, hash)
+	if state := tx.ScanState(); !state.Loose {
+		state.Loose = true
+		tx.SetScanState(state)
+	}
+}
+
 // ScannedHashes returns the contents that are kept for the index.
 func (tx *Snapshot) ScannedHashes() []string {
 	return column[string](tx.session, `SELECT hash FROM blob_refs WHERE pid = ? AND seq = ?`, tx.id, int64(scanSeq))

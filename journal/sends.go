@@ -7,7 +7,8 @@ import (
 
 func (tx *Tx) subscribe() {
 	tx.exec(`DELETE FROM topics WHERE pid = ?`, tx.id)
-	if tx.P.Thread != "" || tx.P.Fork != nil && tx.P.Fork.NoTriggers {
+	// A fork has no deployment at first, and subscribes when it gets one.
+	if tx.P.Deployment == "" || tx.P.Thread != "" || tx.P.Fork != nil && tx.P.Fork.NoTriggers {
 		return
 	}
 	for _, t := range tx.Deployed().Manifest.Triggers {

@@ -50,9 +50,8 @@ type connection interface {
 
 type row interface{ Scan(into ...any) error }
 
-// session is one transaction. Its first failure is kept, every later query does
-// nothing and finds nothing, and the transaction ends with that failure. So code
-// within one reads straight through, and checks once.
+// session is one transaction. Its first failure unwinds the code within it, and the
+// transaction ends with that failure. So that code reads straight through.
 type session struct {
 	store  *Store
 	conn   connection
@@ -62,6 +61,9 @@ type session struct {
 	// wanted holds the processes that it has tried to lock.
 	wanted []string
 	events []Event
+	freed  freed
+	// running is set while there is a [session.try] to unwind to.
+	running bool
 	// progress is nil unless someone follows the walks over entries.
 	progress func(done, total int64)
 }
@@ -90,17 +92,42 @@ func bind(args []any) []any {
 	return args
 }
 
+// unwinding is the panic that carries a transaction from its failure to [session.try].
+type unwinding struct{ from *session }
+
+// fail ends the transaction, unless err is nil.
 func (q *session) fail(err error) {
+	if err == nil {
+		return
+	}
 	if q.err == nil {
 		q.err = err
 	}
+	if q.running {
+		panic(unwinding{q})
+	}
+}
+
+// try returns the failure that unwound fn, or else fn's own result. Any other panic goes on.
+func (q *session) try(fn func() error) (err error) {
+	wasRunning := q.running
+	q.running = true
+	defer func() {
+		q.running = wasRunning
+		if q.err == nil {
+			return
+		}
+		err = q.err
+		if cause := recover(); cause != nil && cause != any(unwinding{q}) {
+			panic(cause)
+		}
+	}()
+	return fn()
 }
 
 // exec returns the number of rows that the statement changed.
 func (q *session) exec(query string, args ...any) int64 {
-	if q.err != nil {
-		return 0
-	}
+	q.fail(q.err)
 	changed, err := q.conn.exec(query, bind(args))
 	q.fail(err)
 	return changed
@@ -111,9 +138,7 @@ type scanner func(into ...any)
 
 // each calls read for every row. read must not query.
 func (q *session) each(read func(scanner), query string, args ...any) {
-	if q.err != nil {
-		return
-	}
+	q.fail(q.err)
 	q.fail(q.conn.query(query, bind(args), func(r row) error {
 		read(func(into ...any) { q.fail(r.Scan(into...)) })
 		return q.err
@@ -124,9 +149,6 @@ func (q *session) each(read func(scanner), query string, args ...any) {
 func collect[T any](q *session, read func(scanner) T, query string, args ...any) []T {
 	var out []T
 	q.each(func(scan scanner) { out = append(out, read(scan)) }, query, args...)
-	if q.err != nil {
-		return nil
-	}
 	return out
 }
 

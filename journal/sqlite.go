@@ -24,7 +24,7 @@ const sqliteReaders = 4
 type sqliteDB struct {
 	file            string
 	db              *sql.DB
-	writer, readers chan *sqliteConn
+	writer, readers *sqlitePool
 	closed          chan struct{}
 	closeOnce       func() error
 	files           openFiles
@@ -52,6 +52,8 @@ func openSQLite(ctx context.Context, file string) (database, error) {
 		}
 		source = "file:" + (&url.URL{Path: filepath.ToSlash(file)}).EscapedPath() +
 			"?_pragma=busy_timeout(15000)&_pragma=journal_mode(wal)&_pragma=synchronous(full)&_pragma=foreign_keys(1)" +
+			// On macOS a plain fsync leaves the data in the drive's cache.
+			"&_pragma=fullfsync(on)&_pragma=checkpoint_fullfsync(on)" +
 			// What is deleted is overwritten, so that an erased thread leaves no bytes behind.
 			"&_pragma=secure_delete(on)"
 	}
@@ -59,21 +61,14 @@ func openSQLite(ctx context.Context, file string) (database, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &sqliteDB{file: file, db: db, writer: make(chan *sqliteConn, 1), closed: make(chan struct{})}
+	d := &sqliteDB{file: file, db: db, writer: newSQLitePool(1), closed: make(chan struct{})}
 	d.closeOnce = sync.OnceValue(d.drain)
 	// A database in memory belongs to its one connection.
 	d.readers = d.writer
-	err = d.fill(ctx, d.writer)
-	if err == nil && file != "" {
-		d.readers = make(chan *sqliteConn, sqliteReaders)
-		err = d.fill(ctx, d.readers)
-	}
-	if err != nil {
-		return nil, errors.Join(d.explain(err), db.Close())
-	}
 	// A connection outside the two pools serves one integrity check.
 	db.SetMaxIdleConns(0)
 	if file != "" {
+		d.readers = newSQLitePool(sqliteReaders)
 		// The first read opens the write-ahead log.
 		if err := d.readOnce(ctx); err != nil {
 			return nil, errors.Join(d.explain(err), d.close())
@@ -81,17 +76,6 @@ func openSQLite(ctx context.Context, file string) (database, error) {
 		d.files = statOpenFiles(file)
 	}
 	return d, nil
-}
-
-func (d *sqliteDB) fill(ctx context.Context, pool chan *sqliteConn) error {
-	for range cap(pool) {
-		conn, err := d.db.Conn(ctx)
-		if err != nil {
-			return err
-		}
-		pool <- &sqliteConn{conn: conn, statements: map[string]*sql.Stmt{}, home: pool}
-	}
-	return nil
 }
 
 func (d *sqliteDB) readOnce(ctx context.Context) error {
@@ -111,26 +95,22 @@ func (d *sqliteDB) begin(ctx context.Context, write bool) (connection, error) {
 	if write {
 		pool, begin = d.writer, "BEGIN IMMEDIATE"
 	}
-	select {
-	case c := <-pool:
-		var err error
-		if write {
-			err = d.files.check()
-		}
-		if err == nil {
-			_, err = c.exec(begin, nil)
-		}
-		if err != nil {
-			c.release()
-			return nil, err
-		}
-		c.open = true
-		return c, nil
-	case <-d.closed:
-		return nil, errClosed()
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	c, err := d.take(ctx, pool)
+	if err != nil {
+		return nil, err
 	}
+	if write {
+		err = d.files.check()
+	}
+	if err == nil {
+		_, err = c.exec(begin, nil)
+	}
+	if err != nil {
+		c.release()
+		return nil, err
+	}
+	c.open = true
+	return c, nil
 }
 
 func (*sqliteDB) dialect() dialect {
@@ -162,19 +142,9 @@ func (d *sqliteDB) close() error { return d.closeOnce() }
 
 func (d *sqliteDB) drain() error {
 	close(d.closed)
-	pools := []chan *sqliteConn{d.writer}
+	err := d.writer.drain()
 	if d.readers != d.writer {
-		pools = append(pools, d.readers)
-	}
-	var err error
-	for _, pool := range pools {
-		for range cap(pool) {
-			c := <-pool
-			for _, statement := range c.statements {
-				err = errors.Join(err, statement.Close())
-			}
-			err = errors.Join(err, c.conn.Close())
-		}
+		err = errors.Join(err, d.readers.drain())
 	}
 	return errors.Join(err, d.db.Close())
 }
@@ -219,6 +189,8 @@ func (c *sqliteConn) query(query string, args []any, each func(row) error) error
 	if err != nil {
 		return err
 	}
+	// Each may panic.
+	defer rows.Close()
 	for err == nil && rows.Next() {
 		err = each(rows)
 	}

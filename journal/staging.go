@@ -26,6 +26,7 @@ const (
 var processTables = []string{
 	"entries", "views", "operations", "runs", "inbox", "effects", "claims", "sends", "topics", "receipts",
 	"blob_refs", "messages", "writes", "state", "file_changes", "reads", "failures", "held", "scans", "deployments", "usage",
+	"saves", "omitted",
 }
 
 // staging builds a process over many transactions. Its rows have an id that no row of
@@ -88,6 +89,7 @@ func (st *staging) publish(ctx context.Context, finish func(*Tx) error) error {
 		tx.joined[name] = tx
 		tx.exec(`DELETE FROM receipts WHERE pid = 0 AND ticket = ?`, ticketOf(st.id))
 		tx.exec(`DELETE FROM blob_refs WHERE pid = ? AND seq = ?`, st.id, stagedSeq)
+		tx.dropSaves()
 		tx.subscribe()
 		return finish(tx)
 	})
@@ -138,6 +140,7 @@ func (s *Store) discard(ctx context.Context, id int64) error {
 			tx := &Tx{Snapshot: &Snapshot{session: q, id: id}}
 			more = tx.removeSomeEntries() || tx.removeSomeBlobs()
 			if !more {
+				tx.dropSaves()
 				for _, table := range processTables {
 					q.exec(`DELETE FROM `+table+` WHERE pid = ?`, id)
 				}

@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -25,6 +24,8 @@ type Store struct {
 	identity string
 	redactor func(stored any)
 	dataDir  string
+	// contentDir is empty unless the store was told of one.
+	contentDir contentDir
 	// deployments is a cache by digest. They never change.
 	deployments *lru.Cache[string, *manifest.Deployment]
 	// views is a cache by the id of the process.
@@ -54,7 +55,7 @@ func Open(ctx context.Context, where *dsn.DSN) (*Store, error) {
 		db: db, listener: func(Event) {},
 		deployments: newCache[string, *manifest.Deployment](maxDeployments), views: newCache[int64, *view](maxViews),
 	}
-	if err := s.transact(ctx, true, s.migrate); err != nil {
+	if err := s.prepareSchema(ctx); err != nil {
 		return nil, errors.Join(err, db.close())
 	}
 	leaveMarker(where)
@@ -145,6 +146,7 @@ func (q *session) run(ctx context.Context, fn func(*session) error) error {
 	err := q.attempt(ctx, fn)
 	if err == nil {
 		q.store.announce(q)
+		q.store.finishFreeing(ctx, q.freed)
 	}
 	return err
 }
@@ -154,20 +156,15 @@ func (q *session) attempt(ctx context.Context, fn func(*session) error) (err err
 		return err
 	}
 	defer q.conn.release()
-	defer func() {
-		// After a failed query the later ones find nothing, also where there must be something.
-		if q.err != nil && recover() != nil {
-			err = q.err
+	err = q.try(func() error {
+		err := fn(q)
+		if err == nil && q.write {
+			for _, tx := range q.joined {
+				tx.save()
+			}
 		}
-	}()
-	err = fn(q)
-	if err == nil && q.write {
-		for _, tx := range q.joined {
-			tx.save()
-		}
-	}
-	// A failed query comes first: whatever fn concluded from its result is void.
-	err = cmp.Or(q.err, err)
+		return err
+	})
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package journal
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"maps"
 	"reflect"
 	"slices"
@@ -28,6 +29,7 @@ type verifier struct {
 
 // Verify checks the process's entries, indexes and blobs against each other.
 func (tx *Snapshot) Verify() Report {
+	defer tx.holdFiles()()
 	tx.store.views.Remove(tx.id)
 	v := &verifier{
 		tx: tx, report: Report{Name: tx.P.Name, Problems: []string{}}, dead: tx.Dead(),
@@ -128,13 +130,32 @@ func (v *verifier) blobs() {
 	if d, err := v.tx.Deployment(v.tx.P.Deployment); err == nil {
 		hashes = append(d.Blobs(), hashes...)
 	}
+	// The next change to a large file will depend on the index's copy.
+	hashes = append(hashes, column[string](v.tx.session, `SELECT l.hash FROM chunk_lists l JOIN blob_refs r ON r.hash = l.hash
+		WHERE r.pid = ? AND r.seq = ?`, v.tx.id, int64(scanSeq))...)
 	for _, hash := range hashes {
 		v.hashes[hash] = true
 	}
 	delete(v.hashes, "")
 	for _, hash := range slices.Sorted(maps.Keys(v.hashes)) {
-		_, err := v.tx.blob(hash)
+		if v.tx.lacks(hash) {
+			continue
+		}
+		err := v.tx.checkBlob(hash)
 		v.check(err == nil, "%v", err)
 		v.report.Blobs++
 	}
+}
+
+// checkBlob reads a blob through. A link has no hash to check, and one that is stale is no damage.
+func (tx *Snapshot) checkBlob(hash string) (err error) {
+	if _, linked := tx.link(hash); linked {
+		return nil
+	}
+	if list, chunked := tx.chunkList(hash); chunked {
+		_, err = io.Copy(io.Discard, tx.readChunks(hash, list, tx.here))
+	} else {
+		_, err = tx.blob(hash)
+	}
+	return err
 }
