@@ -1,6 +1,6 @@
-// Package activities owns the adapters between Temporal and the engine: it gives each
-// step its attempt and its heartbeats, and turns the step's error into a retry or a
-// failure. The rules are the engine's.
+// Package activities owns the adapters between Temporal and our steps: it gives each
+// step its attempt and its heartbeats, adds what the web UI shows, and turns the step's error
+// into a retry or a failure. It holds no rule.
 //
 // Programs use it through package host.
 package activities
@@ -15,39 +15,41 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/worker"
 
-	"github.com/unstitch-dev/unstitch/internal/engine"
+	"github.com/unstitch-dev/unstitch/internal/agent"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/undo"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 )
 
 type activities struct {
-	engine *engine.Engine
+	core   *undo.Core
+	runner *agent.Runner
 	client client.Client
 	// noted says that the journal has the namespace.
 	noted *atomic.Bool
 }
 
 // Register adds the activities to a worker.
-func Register(r worker.ActivityRegistry, e *engine.Engine, c client.Client) {
-	a := activities{engine: e, client: c, noted: &atomic.Bool{}}
-	register(r, a, wire.ReconcileActivity, withAttempt(e.Reconcile))
+func Register(r worker.ActivityRegistry, core *undo.Core, runner *agent.Runner, c client.Client) {
+	a := activities{core: core, runner: runner, client: c, noted: &atomic.Bool{}}
+	register(r, a, wire.ReconcileActivity, a.reconcile)
 	register(r, a, wire.SignalActivity, a.signal)
 	register(r, a, wire.IdentifyActivity, a.identify)
-	register(r, a, wire.RunActivity, withAttempt(e.Advance))
-	register(r, a, wire.SendActivity, withAttempt(e.SendHeld))
-	register(r, a, wire.ValidateActivity, withAttempt(e.Validate))
-	register(r, a, wire.SuspendActivity, e.Suspend)
-	register(r, a, wire.ApplyActivity, withAttempt(e.Apply))
-	register(r, a, wire.AcrossActivity, withAttempt(e.ApplyToThreads))
-	register(r, a, wire.CompensateActivity, withAttempt(e.Compensate))
+	register(r, a, wire.RunActivity, a.advance)
+	register(r, a, wire.SendActivity, a.sendHeld)
+	register(r, a, wire.ValidateActivity, a.validate)
+	register(r, a, wire.SuspendActivity, core.Suspend)
+	register(r, a, wire.ApplyActivity, a.apply)
+	register(r, a, wire.AcrossActivity, a.applyToThreads)
+	register(r, a, wire.CompensateActivity, a.compensate)
 	register(r, a, wire.ReleaseActivity, a.release)
 	register(r, a, wire.DeliverActivity, a.deliver)
 	register(r, a, wire.EnqueueActivity, a.enqueue)
 	register(r, a, wire.ConverseActivity, a.converse)
 
 	// Only workflows of format 1 schedule these.
-	register(r, a, wire.HoldActivity, e.GrantHold)
-	register(r, a, wire.RestoreActivity, withAttempt(e.RestoreFiles))
+	register(r, a, wire.HoldActivity, a.grantHold)
+	register(r, a, wire.RestoreActivity, a.restoreFiles)
 	register(r, a, wire.ModelActivity, a.handOver)
 	register(r, a, wire.ToolActivity, a.handOver)
 }
@@ -57,13 +59,13 @@ func register[In, Out any](r worker.ActivityRegistry, a activities, name string,
 		defer heartbeat(ctx, a.client)()
 		a.noteNamespace(ctx)
 		out, err := step(ctx, in)
-		a.engine.Redact(&out)
+		a.core.Redact(&out)
 		if errors.Is(err, activity.ErrResultPending) || ctx.Err() != nil {
 			return out, err
 		}
-		verdict := failure(a.engine, err, attempt(ctx).Number)
+		verdict := failure(a.core, err, attempt(ctx).Number)
 		if waiting, ok := any(in).(wire.OfProcess); ok {
-			a.engine.NoteAttempt(ctx, waiting.Process(), name, attempt(ctx), lasting(err, verdict))
+			a.core.NoteAttempt(ctx, waiting.Process(), name, attempt(ctx), lasting(err, verdict))
 		}
 		return out, verdict
 	}, activity.RegisterOptions{Name: name})
@@ -73,18 +75,14 @@ func register[In, Out any](r worker.ActivityRegistry, a activities, name string,
 // to fail the activities that die with this one.
 func (a activities) noteNamespace(ctx context.Context) {
 	if !a.noted.Load() {
-		err := a.engine.Store.SetNamespace(ctx, activity.GetInfo(ctx).Namespace)
+		err := a.core.Store.SetNamespace(ctx, activity.GetInfo(ctx).Namespace)
 		a.noted.Store(err == nil)
 	}
 }
 
-func attempt(ctx context.Context) engine.Attempt {
+func attempt(ctx context.Context) undo.Attempt {
 	info := activity.GetInfo(ctx)
-	return engine.Attempt{Owner: info.WorkflowExecution.RunID, Number: int(info.Attempt)}
-}
-
-func withAttempt[In, Out any](step func(context.Context, engine.Attempt, In) (Out, error)) func(context.Context, In) (Out, error) {
-	return func(ctx context.Context, in In) (Out, error) { return step(ctx, attempt(ctx), in) }
+	return undo.Attempt{Owner: info.WorkflowExecution.RunID, Number: int(info.Attempt)}
 }
 
 // finalError is a failure that no further attempt would mend.
@@ -94,7 +92,7 @@ func (e finalError) Unwrap() error { return e.error }
 
 // failure tells Temporal whether to try a step again. What is unavailable or full is
 // waited for. Any other error gets a few attempts, and then ends the step.
-func failure(e *engine.Engine, err error, attempt int) error {
+func failure(e *undo.Core, err error, attempt int) error {
 	if err == nil {
 		return nil
 	}
@@ -103,12 +101,12 @@ func failure(e *engine.Engine, err error, attempt int) error {
 		code = f.Code
 	}
 	var options temporal.ApplicationErrorOptions
-	if retry, ok := errors.AsType[*engine.RetryError](err); ok {
+	if retry, ok := errors.AsType[*undo.RetryError](err); ok {
 		code, options.NextRetryDelay = fault.Unavailable, retry.After
 	}
 	_, final := errors.AsType[finalError](err)
 	if code != fault.Unavailable && code != fault.QueueFull {
-		options.NonRetryable = final || code == fault.ProcessNotFound || attempt >= engine.MaxAttempts
+		options.NonRetryable = final || code == fault.ProcessNotFound || attempt >= undo.MaxAttempts
 	}
 	return temporal.NewApplicationErrorWithOptions(e.Explain(err), string(code), options)
 }
@@ -117,7 +115,7 @@ func failure(e *engine.Engine, err error, attempt int) error {
 // asks for another attempt gets only a few, and the ledger tells of those.
 func lasting(err, verdict error) error {
 	retried, ok := errors.AsType[*temporal.ApplicationError](verdict)
-	_, asked := errors.AsType[*engine.RetryError](err)
+	_, asked := errors.AsType[*undo.RetryError](err)
 	if !ok || asked || retried.NonRetryable() {
 		return nil
 	}
@@ -132,14 +130,10 @@ func final(err error) error {
 	return finalError{err}
 }
 
-func (a activities) release(ctx context.Context, in wire.ReleaseInput) (struct{}, error) {
-	return struct{}{}, a.engine.Release(ctx, in)
-}
-
 // handOver ends the steps of format 1. The status names the present format and the open
 // run, so the workflow goes on with that run in the present way.
 func (a activities) handOver(ctx context.Context, in wire.StepInput) (wire.Step, error) {
-	status, err := a.engine.Status(ctx, in.Name, 0)
+	status, err := a.status(ctx, in.Name, 0)
 	return wire.Step{Ended: true, Status: &status}, err
 }
 
@@ -147,11 +141,11 @@ func (a activities) handOver(ctx context.Context, in wire.StepInput) (wire.Step,
 // so that is the event's id.
 func (a activities) enqueue(ctx context.Context, tick wire.Tick) (bool, error) {
 	info := activity.GetInfo(ctx)
-	accepted, err := a.engine.Tick(ctx, tick, info.WorkflowExecution.ID, info.ScheduledTime)
+	accepted, err := a.runner.Tick(ctx, tick, info.WorkflowExecution.ID, info.ScheduledTime)
 	return accepted, final(err)
 }
 
 func (a activities) deliver(ctx context.Context, n wire.Notification) (int, error) {
-	status, err := a.engine.Deliver(ctx, n)
+	status, err := a.runner.Deliver(ctx, n)
 	return status, final(err)
 }

@@ -7,19 +7,20 @@ import (
 
 	"go.temporal.io/sdk/activity"
 
-	"github.com/unstitch-dev/unstitch/internal/engine"
+	"github.com/unstitch-dev/unstitch/internal/agent"
+	"github.com/unstitch-dev/unstitch/internal/undo"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 )
 
 // converse sends a message, and leaves the activity open without holding a worker's slot:
 // the run that answers it needs one. The reply completes it from the background.
 func (a activities) converse(ctx context.Context, q wire.Question) (wire.Reply, error) {
-	eventID, err := a.engine.Post(ctx, q.Name, engine.Message{Text: q.Text, EventID: q.EventID})
+	eventID, err := a.runner.Post(ctx, q.Name, agent.Message{Text: q.Text, EventID: q.EventID})
 	if err != nil {
 		return wire.Reply{}, final(err)
 	}
 	info := activity.GetInfo(ctx)
-	a.engine.Go(func(ctx context.Context) { a.answer(ctx, info, q.Name, eventID) })
+	a.core.Go(func(ctx context.Context) { a.answer(ctx, info, q.Name, eventID) })
 	return wire.Reply{}, activity.ErrResultPending
 }
 
@@ -29,15 +30,15 @@ func (a activities) answer(ctx context.Context, info activity.Info, name, eventI
 	const patience = 2 * time.Second
 	waiting, cancel := context.WithTimeout(ctx, cmp.Or(info.HeartbeatTimeout, info.StartToCloseTimeout))
 	defer cancel()
-	run, err := a.engine.Outcome(waiting, name, eventID)
+	run, err := a.core.Outcome(waiting, name, eventID)
 	switch {
 	case err == nil:
 	case ctx.Err() != nil:
-		err = failure(a.engine, &engine.RetryError{Message: "the host is closing"}, 0)
+		err = failure(a.core, &undo.RetryError{Message: "the host is closing"}, 0)
 	case waiting.Err() != nil:
 		return
 	default:
-		err = failure(a.engine, final(err), int(info.Attempt))
+		err = failure(a.core, final(err), int(info.Attempt))
 	}
 	// A closing host does not wait long for Temporal, and a running one waits for as long as
 	// the attempt lasts.
@@ -49,6 +50,6 @@ func (a activities) answer(ctx context.Context, info activity.Info, name, eventI
 	reply := wire.Reply{Run: run.Number, EventID: run.EventID, Response: run.Response, Error: run.Error}
 	err = a.client.CompleteActivity(reporting, info.TaskToken, reply, err)
 	if err != nil {
-		a.engine.Log.Debug("a reply did not reach its workflow, which will ask again", "process", name, "error", err)
+		a.core.Log.Debug("a reply did not reach its workflow, which will ask again", "process", name, "error", err)
 	}
 }

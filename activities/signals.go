@@ -17,7 +17,10 @@ func (a activities) signal(ctx context.Context, in wire.SignalInput) (wire.Statu
 	if err != nil {
 		return wire.Status{}, err
 	}
-	return a.engine.Signal(ctx, in)
+	if err := a.runner.Signal(ctx, in); err != nil {
+		return wire.Status{}, err
+	}
+	return a.status(ctx, in.Name, in.Since)
 }
 
 // identify returns signals with the ids to act under. One that a reset applied again keeps
@@ -35,7 +38,7 @@ func (a activities) identify(ctx context.Context, in wire.SignalInput) ([]wire.S
 		if signal.Ordinal <= old {
 			continue
 		}
-		signals[i].ID, err = a.engine.Rename(ctx, attempt(ctx), in.Name, signal.ID)
+		signals[i].ID, err = a.runner.Rename(ctx, attempt(ctx), in.Name, signal.ID)
 		if err != nil {
 			return nil, err
 		}

@@ -17,7 +17,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/bench/internal/tools"
 	"github.com/unstitch-dev/unstitch/internal/api"
-	"github.com/unstitch-dev/unstitch/internal/daemon/hostfile"
+	"github.com/unstitch-dev/unstitch/internal/hostfile"
 )
 
 // server is the real program with one agent, for rows that measure it as a whole.

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/unstitch-dev/unstitch/bench/internal/report"
-	"github.com/unstitch-dev/unstitch/internal/engine/process"
+	"github.com/unstitch-dev/unstitch/internal/undo/process"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 	"github.com/unstitch-dev/unstitch/journal"
 )

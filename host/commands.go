@@ -15,12 +15,3 @@ func (h *Host) checkSent(m *manifest.Manifest, instead string) error {
 	return fault.New(fault.Forbidden, "%s would run commands on the host, which takes that only from a manifest on its own disk", what).
 		WithHint("%s, or start the host with --allow-commands (in Go, Options.AllowCommands).", instead)
 }
-
-// checkImported is checkSent for a deployment in an export. With no Temporal client the
-// caller is no host, but someone who has the journal itself in hand.
-func (h *Host) checkImported(m *manifest.Manifest) error {
-	if h.online() != nil {
-		return nil
-	}
-	return h.checkSent(m, "Import while no host runs")
-}

@@ -16,27 +16,6 @@ import (
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
-// DeleteOptions adjusts [Host.Delete].
-type DeleteOptions struct {
-	Actor string `json:"actor,omitempty"`
-	// Force erases also while effects are held, in doubt or marked.
-	Force bool `json:"force,omitempty"`
-}
-
-// Deleted is what [Host.Delete] erased.
-type Deleted struct {
-	// Threads counts an agent's. Runs and Entries include theirs.
-	Threads int64 `json:"threads"`
-	Runs    int64 `json:"runs"`
-	Entries int64 `json:"entries"`
-	// Workflows counts the histories that Temporal has deleted.
-	Workflows int `json:"workflows"`
-	// Workspaces holds the first directories that were removed. KeptWorkspace is one that the
-	// host did not make for the process alone, and left as it is.
-	Workspaces    []string `json:"workspaces,omitempty"`
-	KeptWorkspace string   `json:"kept_workspace,omitempty"`
-}
-
 // Delete erases a thread, or an agent with all its threads, for good: its journal, archives,
 // a workspace that the host made for it, and its histories in Temporal. If it fails after the
 // journal's part, calling it again does the rest.
@@ -44,9 +23,9 @@ func (h *Host) Delete(ctx context.Context, name string, opts DeleteOptions) (Del
 	if err := h.online(); err != nil {
 		return Deleted{}, err
 	}
-	erased, err := h.engine.Erase(ctx, name, h.actor(opts.Actor), opts.Force)
+	erased, err := h.core.Erase(ctx, name, h.core.Actor(opts.Actor), opts.Force)
 	if fault.Is(err, fault.ProcessNotFound) {
-		if before, _ := h.engine.Store.WasErased(ctx, name); before {
+		if before, _ := h.core.Store.WasErased(ctx, name); before {
 			err = nil
 		}
 	}
@@ -54,7 +33,7 @@ func (h *Host) Delete(ctx context.Context, name string, opts DeleteOptions) (Del
 		return Deleted{}, err
 	}
 	deleted := Deleted{Threads: erased.Threads, Runs: erased.Runs, Entries: erased.Entries, Workspaces: erased.Workspaces, KeptWorkspace: erased.Kept}
-	h.manifests.Delete(name)
+	h.runner.Forget(name)
 	err = h.triggers.remove(ctx, name)
 	if err == nil {
 		deleted.Workflows, err = h.deleteHistories(ctx, name)
@@ -74,7 +53,7 @@ func (h *Host) Delete(ctx context.Context, name string, opts DeleteOptions) (Del
 func (h *Host) deleteHistories(ctx context.Context, name string) (int, error) {
 	// Temporal's list lags behind, so it has to be empty for a while.
 	const pause, quietRounds = 250 * time.Millisecond, 3
-	namespace, err := h.engine.Store.Namespace(ctx)
+	namespace, err := h.core.Store.Namespace(ctx)
 	if err != nil || namespace == "" {
 		return 0, err
 	}
@@ -113,11 +92,11 @@ func (h *Host) deleteHistories(ctx context.Context, name string) (int, error) {
 
 // scrub clears the erased bytes out of the SQLite files in the data directory.
 func (h *Host) scrub(ctx context.Context) error {
-	if err := h.engine.Store.Scrub(ctx); err != nil {
+	if err := h.core.Store.Scrub(ctx); err != nil {
 		return err
 	}
-	embedded := filepath.Join(h.engine.DataDir, "temporal.db")
-	if _, err := os.Stat(embedded); h.engine.DataDir == "" || errors.Is(err, os.ErrNotExist) {
+	embedded := filepath.Join(h.core.DataDir, "temporal.db")
+	if _, err := os.Stat(embedded); h.core.DataDir == "" || errors.Is(err, os.ErrNotExist) {
 		return nil
 	}
 	return journal.EmptyLog(ctx, embedded)

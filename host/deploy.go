@@ -3,54 +3,24 @@ package host
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"github.com/unstitch-dev/unstitch/internal/engine"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/service"
+	"github.com/unstitch-dev/unstitch/internal/undo"
 	"github.com/unstitch-dev/unstitch/journal"
 )
-
-// defaultActor is who acts when a caller names nobody.
-const defaultActor = "api"
-
-// Tool is a tool that a process offers.
-type Tool struct {
-	Name        string          `json:"name"`
-	Description string          `json:"description"`
-	InputSchema json.RawMessage `json:"input_schema"`
-	// ReadOnly says that its grants let it change no state or file, and have no effect. Outside says
-	// that it may reach more than its own process and workspace.
-	ReadOnly bool `json:"read_only,omitempty"`
-	Outside  bool `json:"outside,omitempty"`
-}
 
 // Validated is a manifest that can be deployed.
 type Validated struct {
 	Name     string   `json:"name"`
 	Tools    []Tool   `json:"tools"`
 	Warnings []string `json:"warnings"`
-}
-
-// Deployed is a process whose manifest has just been deployed.
-type Deployed struct {
-	Status
-	// Created reports a new process, and Changed a new manifest or plugin.
-	Created  bool     `json:"created"`
-	Changed  bool     `json:"changed"`
-	Warnings []string `json:"warnings"`
-}
-
-// StartOptions adjusts [Host.Deploy] and [Host.Start].
-type StartOptions struct {
-	// Fresh empties the conversation and the state, by a rewind that can be undone.
-	Fresh bool   `json:"fresh,omitempty"`
-	Actor string `json:"actor,omitempty"`
 }
 
 // build is a manifest with all that it names loaded.
@@ -69,8 +39,8 @@ func (h *Host) build(ctx context.Context, path string) (*build, error) {
 }
 
 func (h *Host) buildManifest(ctx context.Context, m *manifest.Manifest, warnings []string) (_ *build, err error) {
-	if h.engine.Rig != nil {
-		if err := h.engine.Rig.Adjust(m); err != nil {
+	if h.runner.Rig != nil {
+		if err := h.runner.Rig.Adjust(m); err != nil {
 			return nil, err
 		}
 	}
@@ -80,11 +50,11 @@ func (h *Host) buildManifest(ctx context.Context, m *manifest.Manifest, warnings
 		provider, isKey := strings.CutSuffix(name, "_API_KEY")
 		optional := isKey && strings.HasPrefix(m.Model, strings.ToLower(provider)+":") &&
 			(m.ModelOptions.BaseURL != "" || os.Getenv(provider+"_BASE_URL") != "")
-		if _, err := h.engine.Secrets.Expand("${" + name + "}"); err != nil && !optional {
+		if _, err := h.core.Secrets.Expand("${" + name + "}"); err != nil && !optional {
 			b.warnings = append(b.warnings, fmt.Sprintf("the secret ${%s} is not set", name))
 		}
 	}
-	b.deployment, b.contents, err = h.engine.Build(ctx, m)
+	b.deployment, b.contents, err = h.runner.Build(ctx, m)
 	if err != nil {
 		return nil, err
 	}
@@ -93,24 +63,13 @@ func (h *Host) buildManifest(ctx context.Context, m *manifest.Manifest, warnings
 	return b, nil
 }
 
-func offered(d *manifest.Deployment) []Tool {
-	tools := []Tool{}
-	for _, tool := range d.Offered() {
-		bound, _ := d.Find(tool.Name) // What is offered is there.
-		tools = append(tools, Tool{
-			Name: tool.Name, Description: tool.Description, InputSchema: tool.InputSchema, ReadOnly: bound.ReadOnly(), Outside: bound.Outside(),
-		})
-	}
-	return tools
-}
-
 // Validate checks a manifest with its plugins, and changes nothing.
 func (h *Host) Validate(ctx context.Context, path string) (Validated, error) {
 	b, err := h.build(ctx, path)
 	if err != nil {
 		return Validated{}, err
 	}
-	return Validated{Name: b.deployment.Manifest.Name, Tools: offered(b.deployment), Warnings: b.warnings}, nil
+	return Validated{Name: b.deployment.Manifest.Name, Tools: service.Offered(b.deployment), Warnings: b.warnings}, nil
 }
 
 // Deploy starts the process of the manifest at a path. If the process exists it keeps
@@ -147,7 +106,7 @@ func (h *Host) DeployText(ctx context.Context, text, dir string, opts StartOptio
 
 func (h *Host) deployManifest(ctx context.Context, m *manifest.Manifest, warnings []string, opts StartOptions) (Deployed, error) {
 	// A server's code may have been edited since it was started.
-	h.engine.EndServers(m.Name)
+	h.runner.EndServers(m.Name)
 	b, err := h.buildManifest(ctx, m, warnings)
 	if err != nil {
 		return Deployed{}, err
@@ -157,8 +116,8 @@ func (h *Host) deployManifest(ctx context.Context, m *manifest.Manifest, warning
 
 func (h *Host) deploy(ctx context.Context, b *build, opts StartOptions) (out Deployed, err error) {
 	m := &b.deployment.Manifest
-	if m.Journal.Retention != (manifest.Retention{}) && h.engine.DataDir == "" {
-		return out, engine.ErrNoArchive()
+	if m.Journal.Retention != (manifest.Retention{}) && h.core.DataDir == "" {
+		return out, undo.ErrNoArchive()
 	}
 	if m.Workspace != nil {
 		if err := os.MkdirAll(m.Workspace.Path, 0o755); err != nil {
@@ -170,16 +129,16 @@ func (h *Host) deploy(ctx context.Context, b *build, opts StartOptions) (out Dep
 		want = nil
 	}
 	err = h.triggers.claim(ctx, m.Name, want, func() error {
-		out.Created, out.Changed, err = h.engine.Deploy(ctx, b.deployment, b.contents)
+		out.Created, out.Changed, err = h.runner.Deploy(ctx, b.deployment, b.contents)
 		if err != nil || out.Created {
 			return err
 		}
-		return h.engine.Start(ctx, m.Name, h.actor(opts.Actor), opts.Fresh)
+		return h.core.Start(ctx, m.Name, h.core.Actor(opts.Actor), opts.Fresh)
 	})
 	if err != nil {
 		return out, err
 	}
-	h.engine.Watch(m.Name)
+	h.runner.Watch(m.Name)
 	out.Warnings = b.warnings
 	out.Status, err = h.started(ctx, m.Name)
 	return out, err

@@ -17,11 +17,11 @@ import (
 
 // shop deploys an agent with declared tools. Grant and rules add to its grant and to
 // the tool charge.
-func shop(w *world, s *service, grant, rules string) agent {
+func shop(w *world, s *outside, grant, rules string) agent {
 	return namedShop(w, s, "shop", grant, rules)
 }
 
-func namedShop(w *world, s *service, name, grant, rules string) agent {
+func namedShop(w *world, s *outside, name, grant, rules string) agent {
 	return w.deploy(name, strings.NewReplacer("URL", s.url, "GRANT", grant, "RULES", rules).Replace(`plugins:
   - wasm: builtin:http
     limits: {timeout: 2s}
@@ -56,7 +56,7 @@ func TestEffectsAreMarkedAndCompensatedOnce(t *testing.T) {
 	for range 2 {
 		a.apply(host.Revert("run:1"), compensate)
 		w.equal(a.statuses(), "[compensated needs_compensation]")
-		must(w.Compensate(w.ctx, "shop", []string{a.effects()[0].ID}, host.Settlement{}))(w)
+		must(w.Compensate(w.ctx, "shop", host.Selection{IDs: []string{a.effects()[0].ID}}, host.Settlement{}))(w)
 		w.contains(fmt.Sprint(a.apply(host.Redo()).Plan.Warnings), "already compensated")
 	}
 	w.equal(len(s.saw("/refund")), 1)
@@ -65,7 +65,7 @@ func TestEffectsAreMarkedAndCompensatedOnce(t *testing.T) {
 	w.contains(w.prompt().System(), "were reversed: charge")
 
 	mail := []string{a.effects()[1].ID[:8]}
-	w.fails("INVALID_STATE")(w.Compensate(w.ctx, "shop", mail, host.Settlement{}))
+	w.fails("INVALID_STATE")(w.Compensate(w.ctx, "shop", host.Selection{IDs: mail}, host.Settlement{}))
 	resolved := must(w.Resolve(w.ctx, "shop", mail, host.Settlement{Actor: "ops", Note: "apologised"}))(w)[0]
 	w.equal([]string{resolved.Status, resolved.Actor, resolved.Note}, "[resolved ops apologised]")
 }
@@ -87,11 +87,11 @@ func TestAFailingCompensationStopsTheOlderOnes(t *testing.T) {
 		var ids []string
 		if status == http.StatusBadGateway {
 			// The service may have acted, so only naming the effect sends it again.
-			must(w.Compensate(w.ctx, "shop", nil, host.Settlement{}))(w)
+			must(w.Compensate(w.ctx, "shop", host.Selection{IDs: nil}, host.Settlement{}))(w)
 			w.equal(len(s.saw("/refund")), sends)
 			ids = []string{a.effects()[0].ID, a.effects()[1].ID}
 		}
-		must(w.Compensate(w.ctx, "shop", ids, host.Settlement{}))(w)
+		must(w.Compensate(w.ctx, "shop", host.Selection{IDs: ids}, host.Settlement{}))(w)
 		seen := s.saw("/refund")
 		w.equal([]any{a.statuses(), seen[sends].body, seen[sends+1].body}, []any{"[compensated compensated]", seen[0].body, `{"id":"ch_1"}`})
 		// Only a refusal for good gets a new key.

@@ -325,8 +325,8 @@ func (a agent) until(what string, done func(host.Status) bool) {
 
 const payKey = "sk-live-9f8e7d6c5b4a"
 
-// service is an outside service that remembers its requests.
-type service struct {
+// outside is an outside service that remembers its requests.
+type outside struct {
 	url string
 
 	mu       sync.Mutex
@@ -336,8 +336,8 @@ type service struct {
 
 type request struct{ path, key, body string }
 
-func newService(t *testing.T) *service {
-	s := &service{handlers: map[string]http.HandlerFunc{}}
+func newService(t *testing.T) *outside {
+	s := &outside{handlers: map[string]http.HandlerFunc{}}
 	server := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		s.mu.Lock()
@@ -355,17 +355,17 @@ func newService(t *testing.T) *service {
 	return s
 }
 
-func (s *service) on(path string, handler http.HandlerFunc) {
+func (s *outside) on(path string, handler http.HandlerFunc) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.handlers[path] = handler
 }
 
-func (s *service) answer(path string, status int) {
+func (s *outside) answer(path string, status int) {
 	s.on(path, func(rw http.ResponseWriter, _ *http.Request) { rw.WriteHeader(status) })
 }
 
-func (s *service) saw(path string) (seen []request) {
+func (s *outside) saw(path string) (seen []request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, r := range s.requests {

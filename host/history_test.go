@@ -113,7 +113,7 @@ func TestPruningChangesNeitherTheViewNorTheEffects(t *testing.T) {
 	w.ok(w.Export(w.ctx, "shop", &export))
 	moved := newWorld(t)
 	must(moved.Import(w.ctx, &export, ""))(w)
-	must(moved.Compensate(w.ctx, "shop", nil, host.Settlement{}))(w)
+	must(moved.Compensate(w.ctx, "shop", host.Selection{IDs: nil}, host.Settlement{}))(w)
 	b := agent{moved, "shop"}
 	b.apply(host.Redo())
 	w.equal([]any{b.state(), b.statuses(), b.say("hello").Number}, `[{"k":2} [compensated] 4]`)
@@ -126,7 +126,7 @@ func TestRetention(t *testing.T) {
 	for i := range 4 {
 		a.say(fmt.Sprint("set k to ", i))
 	}
-	w.eventually("pruning", func() bool { return len(must(w.Runs(w.ctx, "p", 0, 0))(w)) == 2 })
+	w.eventually("pruning", func() bool { return len(must(w.Runs(w.ctx, "p", host.RunsQuery{}))(w)) == 2 })
 	w.equal([]any{a.state(), len(a.roles())}, `[{"k":3} 8]`)
 }
 

@@ -20,38 +20,16 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"go.temporal.io/sdk/client"
 
-	"github.com/unstitch-dev/unstitch/internal/daemon/datadir"
+	"github.com/unstitch-dev/unstitch/internal/agent"
+	"github.com/unstitch-dev/unstitch/internal/datadir"
 	"github.com/unstitch-dev/unstitch/internal/dsn"
-	"github.com/unstitch-dev/unstitch/internal/engine"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/guest"
 	"github.com/unstitch-dev/unstitch/internal/secret"
+	"github.com/unstitch-dev/unstitch/internal/service"
+	"github.com/unstitch-dev/unstitch/internal/undo"
 	"github.com/unstitch-dev/unstitch/journal"
 	"github.com/unstitch-dev/unstitch/plugins"
-)
-
-// The types of the journal that the API speaks in.
-type (
-	// Entry is one line of a process's journal.
-	Entry = journal.Entry
-	// Message is one message of the conversation.
-	Message = journal.Message
-	// Run is one event and what the agent did about it.
-	Run = journal.Run
-	// Tokens counts what a model read and wrote.
-	Tokens = journal.Tokens
-	// Effect is a request that may have changed the world.
-	Effect = journal.Effect
-	// Plan is what an operation would change.
-	Plan = journal.Plan
-	// Result is an applied operation.
-	Result = journal.Result
-	// Event is something that happened to a process.
-	Event = journal.Event
-	// Rewound names the runs that an operation took out and brought back.
-	Rewound = journal.Rewound
-	// Report is what a check of a process's history found.
-	Report = journal.Report
 )
 
 // Options configures a [Host]. All are optional.
@@ -104,26 +82,33 @@ type Options struct {
 const defaultToolMemory = 2 << 30
 
 // Host runs processes. It is safe for concurrent use.
+//
+// Beside the methods here it has all of the journal's own, which need no Temporal client:
+// Status, State, Conversation, Runs, Effects, Search, Follow, Wait, Plan, Apply, Compensate,
+// Approve, Export and the rest. `go doc -all ./internal/service` lists them.
 type Host struct {
-	engine   *engine.Engine
+	*journalService
+	core     *undo.Core
+	runner   *agent.Runner
 	temporal *workflowClient
 	triggers *triggers
 	events   *eventQueue
 	// allowCommands is [Options.AllowCommands].
 	allowCommands bool
-	// manifests holds an onDisk for each agent, by name.
-	manifests sync.Map
+
 	// closers run in reverse order.
 	closers []func() error
 	close   func() error
 }
+
+type journalService = service.Service
 
 // Open opens the journal and, given a Temporal client, starts a worker and carries
 // on with the processes that were deployed.
 func Open(ctx context.Context, opts Options) (*Host, error) {
 	h := &Host{allowCommands: opts.AllowCommands}
 	h.close = sync.OnceValue(h.shutDown)
-	err := h.openEngine(ctx, opts)
+	err := h.openJournal(ctx, opts)
 	if err == nil && opts.Client != nil {
 		err = h.serve(ctx, opts)
 	}
@@ -133,48 +118,56 @@ func Open(ctx context.Context, opts Options) (*Host, error) {
 	return h, nil
 }
 
-func (h *Host) openEngine(ctx context.Context, opts Options) error {
+func (h *Host) openJournal(ctx context.Context, opts Options) error {
 	where, err := dsn.Parse(opts.Journal, opts.DataDir)
 	if err != nil {
 		return err
 	}
 	h.temporal = &workflowClient{
-		client: opts.Client, maxHistory: opts.MaxWorkflowHistory,
-		taskQueue: cmp.Or(opts.TaskQueue, "unstitch"), prefix: cmp.Or(opts.WorkflowIDPrefix, "agent-"),
-	}
-	config := engine.Config{
-		Secrets: secret.NewStore(opts.Secrets), Transport: opts.Transport, Log: cmp.Or(opts.Logger, hclog.NewNullLogger()),
-		Shared: where.URL() != "", Workflows: h.temporal, OnRewind: opts.OnRewind, Rig: engine.RigOf(ctx),
-	}
-	if opts.DataDir != "" {
-		if config.DataDir, err = datadir.Make(opts.DataDir); err != nil {
-			return err
-		}
+		client:     opts.Client,
+		maxHistory: opts.MaxWorkflowHistory,
+		taskQueue:  cmp.Or(opts.TaskQueue, "unstitch"),
+		prefix:     cmp.Or(opts.WorkflowIDPrefix, undo.DefaultPrefix),
 	}
 	if where.File() != "" && opts.Client != nil {
-		if err := h.lock(config.DataDir); err != nil {
+		if err := h.lock(opts.DataDir); err != nil {
 			return err
 		}
 	}
-	if config.Store, err = journal.Open(ctx, &where); err != nil {
+	h.core, err = undo.Open(ctx, &where, undo.Config{
+		Secrets:   secret.NewStore(opts.Secrets),
+		Workflows: h.temporal,
+		Log:       opts.Logger,
+		DataDir:   opts.DataDir,
+		OnRewind:  opts.OnRewind,
+	})
+	if err != nil {
 		return err
 	}
-	h.onClose(config.Store.Close)
-	config.Store.LogTo(config.Log)
-
+	h.onClose(h.core.Store.Close)
 	h.events = newEventQueue(opts.OnEvent)
-	config.Store.Listen(h.events.push)
+	h.core.Store.Listen(h.events.push)
 	h.onClose(h.events.close)
 
-	config.Sandbox = plugins.NewRuntime(guest.Config{Memory: cmp.Or(opts.ToolMemory, defaultToolMemory), CacheDir: cacheDir(config.DataDir), Logger: config.Log})
-	h.onClose(func() error { return config.Sandbox.Close(context.WithoutCancel(ctx)) })
+	sandbox := plugins.NewRuntime(guest.Config{Memory: cmp.Or(opts.ToolMemory, defaultToolMemory), CacheDir: cacheDir(h.core.DataDir), Logger: h.core.Log})
+	h.onClose(func() error { return sandbox.Close(context.WithoutCancel(ctx)) })
+	h.runner = agent.New(h.core, agent.Config{Sandbox: sandbox, Transport: opts.Transport, Rig: agent.RigOf(ctx)})
+	h.onClose(h.runner.Close)
+	h.onClose(h.core.Close)
 
-	h.engine = engine.New(config)
-	h.onClose(h.engine.Close)
+	var running service.Hosting = service.NoHost{}
+	if opts.Client != nil {
+		running = hosting{h}
+	}
+	h.journalService = service.New(h.core, running)
 	return nil
 }
 
 func (h *Host) lock(dir string) error {
+	dir, err := datadir.Make(dir)
+	if err != nil {
+		return err
+	}
 	lock := flock.New(filepath.Join(dir, "journal.lock"))
 	locked, err := lock.TryLock()
 	if err == nil && !locked {
@@ -220,7 +213,7 @@ func (h *Host) Ready(ctx context.Context) error {
 	if err := h.online(); err != nil {
 		return err
 	}
-	if err := h.engine.Store.CheckWritable(ctx); err != nil {
+	if err := h.core.Store.CheckWritable(ctx); err != nil {
 		return err
 	}
 	_, err := h.temporal.client.CheckHealth(ctx, nil)
@@ -231,5 +224,5 @@ func (h *Host) online() error { return h.temporal.online() }
 
 // read returns what fn finds in a snapshot of a process.
 func read[T any](ctx context.Context, h *Host, name string, fn func(*journal.Snapshot) (T, error)) (T, error) {
-	return engine.Read(ctx, h.engine, name, fn)
+	return undo.Read(ctx, h.core, name, fn)
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/service"
 	"github.com/unstitch-dev/unstitch/internal/testing/modeltest"
 )
 
@@ -18,7 +19,7 @@ func (a agent) act(verb func(context.Context, string, []string, host.Settlement)
 }
 
 // declare deploys an agent with declared tools. URL stands for the service.
-func declare(w *world, s *service, name, tools, rest string) agent {
+func declare(w *world, s *outside, name, tools, rest string) agent {
 	return w.deploy(name, strings.ReplaceAll("plugins:\n  - wasm: builtin:http\n    http: [URL/]\n    tools:\n"+tools+"\n"+rest, "URL", s.url))
 }
 
@@ -139,8 +140,8 @@ func TestGuardsTheModelCannotTalkRound(t *testing.T) {
         request: {url: "${PAY_URL}/v1/refunds", form: {customer: "{{metadata.customer}}", amount: "{{args.amount}}", meta: "{{args.meta}}"}}
         max_total_per_day: {amount: 0.3}`)
 	refund := func(args string) string {
-		in := host.Input{Text: "call refund " + args, Metadata: json.RawMessage(`{"customer":"c_1"}`)}
-		return a.wait(must(w.Post(w.ctx, "p", in))(w)).Response
+		in := host.Attachment{Metadata: json.RawMessage(`{"customer":"c_1"}`)}
+		return a.wait(must(w.Send(w.ctx, "p", "call refund "+args, "", in))(w)).Response
 	}
 	w.contains(a.call("refund", `{"amount":0.1,"customer":"c_2"}`), "{{metadata.customer}} has no value")
 	w.contains(refund(`{"amount":0.1,"meta":{"a":"b","c":null,"d":[1]}}`), "done")
@@ -167,10 +168,10 @@ func TestAReverseThatWasRefusedGetsANewKey(t *testing.T) {
 	w.fails("EFFECT_STANDS")(a.act(w.Allow, 0))
 	for _, status := range []int{http.StatusTemporaryRedirect, http.StatusBadRequest} {
 		s.answer("/refund", status)
-		w.equal(must(a.act(w.Compensate, 0))(w)[0].Status, "compensation_failed")
+		w.equal(must(a.act(w.compensateByID, 0))(w)[0].Status, "compensation_failed")
 	}
 	s.answer("/refund", http.StatusOK)
-	w.equal(must(a.act(w.Compensate, 0))(w)[0].Status, "compensated")
+	w.equal(must(a.act(w.compensateByID, 0))(w)[0].Status, "compensated")
 	keys := map[string]bool{}
 	for _, r := range s.saw("/refund") {
 		keys[r.key] = true
@@ -193,14 +194,14 @@ func TestCompensationIsPlannedAndSelected(t *testing.T) {
 	a.call("mail", `{"text":"hi"}`)
 	second := a.apply(host.Revert("run:2..3"), func(op *host.Operation) { op.Note = "an injection" })
 	w.contains(string(a.entries("rewind")[1].Data), `"runs":[2,3],"operator_note":"an injection"`)
-	plan := func(which host.Selection) host.CompensationPlan {
+	plan := func(which host.Selection) service.CompensationPlan {
 		return must(w.PlanCompensation(w.ctx, a.name, which))(w)
 	}
 	all, which := plan(host.Selection{}), host.Selection{IDs: []string{second.RewindEntryID[:14]}}
 	w.equal([]int{all.Total, plan(which).Total, plan(which).Left, plan(host.Selection{Tool: "mail"}).Total}, "[2 1 1 0]")
-	must(w.CompensateSelected(w.ctx, a.name, which, host.Settlement{}))(w)
+	must(w.Compensate(w.ctx, a.name, which, host.Settlement{}))(w)
 	w.equal(a.statuses(), "[needs_compensation compensated needs_compensation]")
-	w.fails("PLAN_STALE")(w.CompensateSelected(w.ctx, a.name, host.Selection{PlanID: all.PlanID}, host.Settlement{}))
+	w.fails("PLAN_STALE")(w.Compensate(w.ctx, a.name, host.Selection{PlanID: all.PlanID}, host.Settlement{}))
 }
 
 func TestNoPathRepeatsWhatAMessageLedTo(t *testing.T) {
@@ -282,4 +283,8 @@ func TestACallDoesNotLoseAnOperatorsWrite(t *testing.T) {
 	})
 	a.call("add", `{"key":"k","via":"%s/meanwhile"}`, s.url)
 	w.equal(a.state(), `{"k":101}`)
+}
+
+func (w *world) compensateByID(ctx context.Context, name string, ids []string, by host.Settlement) ([]host.Effect, error) {
+	return w.Compensate(ctx, name, host.Selection{IDs: ids}, by)
 }

@@ -184,16 +184,16 @@ func TestImagesGoWithTheirTurn(t *testing.T) {
 	a := w.deploy("p", "")
 	var picture bytes.Buffer
 	w.ok(png.Encode(&picture, image.NewGray(image.Rect(0, 0, 3, 2))))
-	in := host.Input{Text: "what is this?", Images: [][]byte{picture.Bytes()}, Metadata: json.RawMessage(`{"customer":"c_77"}`)}
-	w.fails("INVALID_FIELD")(w.Post(w.ctx, "p", host.Input{Text: "x", Images: [][]byte{[]byte("%PDF-1.7")}}))
-	w.fails("TOO_LARGE")(w.Post(w.ctx, "p", host.Input{Text: "x", Images: slices.Repeat(in.Images, 9)}))
-	w.fails("INVALID_FIELD")(w.Post(w.ctx, "p", host.Input{Text: "x", Metadata: json.RawMessage(`[1]`)}))
+	in := host.Attachment{Images: [][]byte{picture.Bytes()}, Metadata: json.RawMessage(`{"customer":"c_77"}`)}
+	w.fails("INVALID_FIELD")(w.Send(w.ctx, "p", "x", "", host.Attachment{Images: [][]byte{[]byte("%PDF-1.7")}}))
+	w.fails("TOO_LARGE")(w.Send(w.ctx, "p", "x", "", host.Attachment{Images: slices.Repeat(in.Images, 9)}))
+	w.fails("INVALID_FIELD")(w.Send(w.ctx, "p", "x", "", host.Attachment{Metadata: json.RawMessage(`[1]`)}))
 
 	// An image that still waits outlasts a pruning, and an export.
 	a.say("one")
 	a.say("two")
 	must(w.Suspend(w.ctx, "p", host.ControlOptions{}))(w)
-	event := must(w.Post(w.ctx, "p", in))(w)
+	event := must(w.Send(w.ctx, "p", "what is this?", "", in))(w)
 	must(w.Prune(w.ctx, "p", host.PruneOptions{KeepRuns: 1}))(w)
 	var export bytes.Buffer
 	w.ok(w.Export(w.ctx, "p", &export))

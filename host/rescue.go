@@ -31,8 +31,8 @@ func (u *upkeep) rescue(ctx context.Context, described *workflowservice.Describe
 		if pending.GetActivityType().GetName() != wire.RunActivity || pending.GetState() != enums.PENDING_ACTIVITY_STATE_STARTED || worker == u.identity {
 			continue
 		}
-		if u.host.engine.Shared {
-			alive, err := u.host.engine.Store.IsAlive(ctx, worker)
+		if u.host.core.Shared {
+			alive, err := u.host.core.Store.IsAlive(ctx, worker)
 			if err != nil || alive {
 				return err
 			}
@@ -43,7 +43,7 @@ func (u *upkeep) rescue(ctx context.Context, described *workflowservice.Describe
 }
 
 func (u *upkeep) failActivity(ctx context.Context, of *common.WorkflowExecution, activityID string) error {
-	namespace, err := u.host.engine.Store.Namespace(ctx)
+	namespace, err := u.host.core.Store.Namespace(ctx)
 	if err != nil {
 		return err
 	}
@@ -57,7 +57,7 @@ func (u *upkeep) failActivity(ctx context.Context, of *common.WorkflowExecution,
 
 // watchWorkers marks this worker as alive, and rescues the runs of those that fell silent.
 func (u *upkeep) watchWorkers(ctx context.Context) error {
-	store := u.host.engine.Store
+	store := u.host.core.Store
 	began := time.Now()
 	err := store.MarkAlive(ctx, u.identity)
 	if err != nil || u.aliveSince.IsZero() || time.Since(began) > aliveEvery {

@@ -150,7 +150,7 @@ func TestARewindWaitsForTheRunOrChangesNothing(t *testing.T) {
 	w.eventually("the call", func() bool { return len(a.entries("tool_call")) == 2 })
 
 	before := a.status().LastSeq
-	w.fails("REWIND_BUSY")(a.try(host.Rewind("run:1"), func(op *host.Operation) { op.Wait = -1 }))
+	w.fails("REWIND_BUSY")(a.try(host.Rewind("run:1"), func(op *host.Operation) { op.WaitTimeout = new(0.0) }))
 	w.equal(a.types(before), "[]")
 
 	a.apply(host.Rewind("run:1"), func(op *host.Operation) { op.Interrupt = true })

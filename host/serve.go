@@ -15,7 +15,7 @@ import (
 	"go.temporal.io/sdk/worker"
 
 	"github.com/unstitch-dev/unstitch/activities"
-	"github.com/unstitch-dev/unstitch/internal/daemon/datadir"
+	"github.com/unstitch-dev/unstitch/internal/datadir"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/workflows"
 )
@@ -40,10 +40,10 @@ func (h *Host) serve(ctx context.Context, opts Options) error {
 		return err
 	}
 	machine, _ := os.Hostname()
-	u := &upkeep{host: h, identity: fmt.Sprintf("%s%s:%d@%s:%.6s", identityPrefix, h.engine.Store.Identity(), os.Getpid(), machine, rand.Text())}
-	if h.engine.Shared {
+	u := &upkeep{host: h, identity: fmt.Sprintf("%s%s:%d@%s:%.6s", identityPrefix, h.core.Store.Identity(), os.Getpid(), machine, rand.Text())}
+	if h.core.Shared {
 		// Others must know this worker before it takes any work.
-		if err := h.engine.Store.MarkAlive(ctx, u.identity); err != nil {
+		if err := h.core.Store.MarkAlive(ctx, u.identity); err != nil {
 			return err
 		}
 	}
@@ -58,7 +58,7 @@ func (h *Host) serve(ctx context.Context, opts Options) error {
 		DeadlockDetectionTimeout: 30 * time.Second,
 	})
 	workflows.Register(w)
-	activities.Register(w, h.engine, h.temporal.client)
+	activities.Register(w, h.core, h.runner, h.temporal.client)
 	if err := w.Start(); err != nil {
 		return unreachable(err)
 	}
@@ -67,9 +67,9 @@ func (h *Host) serve(ctx context.Context, opts Options) error {
 		return nil
 	})
 	if !opts.WorkerOnly {
-		datadir.RemovePartial(h.engine.DataDir)
-		h.engine.Store.DiscardAbandoned(ctx)
-		h.triggers = newTriggers(h.engine, h.temporal)
+		datadir.RemovePartial(h.core.DataDir)
+		h.core.Store.DiscardAbandoned(ctx)
+		h.triggers = newTriggers(h.core, h.runner, h.temporal)
 		h.onClose(h.triggers.close)
 	}
 
@@ -80,9 +80,9 @@ func (h *Host) serve(ctx context.Context, opts Options) error {
 	var loops sync.WaitGroup
 	loops.Go(func() { u.repeat(ctx, "send notifications", dispatchEvery, h.events.kick, u.dispatch) })
 	loops.Go(func() { u.repeat(ctx, "wake stalled processes", sweepEvery, nil, u.sweep) })
-	if h.engine.Shared {
+	if h.core.Shared {
 		loops.Go(func() { u.repeat(ctx, "look for workers that have died", aliveEvery, nil, u.watchWorkers) })
-		loops.Go(func() { u.repeat(ctx, "forget old commits", time.Minute, nil, h.engine.Store.ForgetCommits) })
+		loops.Go(func() { u.repeat(ctx, "forget old commits", time.Minute, nil, h.core.Store.ForgetCommits) })
 	}
 	if !opts.WorkerOnly {
 		loops.Go(func() { u.repeat(ctx, "look after the processes", maintainEvery, nil, u.maintain) })
@@ -105,7 +105,7 @@ func (h *Host) checkQueue(ctx context.Context) error {
 	for _, poller := range queue.GetPollers() {
 		rest, ours := strings.CutPrefix(poller.GetIdentity(), identityPrefix)
 		journal, where, _ := strings.Cut(rest, ":")
-		if ours && journal != h.engine.Store.Identity() && time.Since(poller.GetLastAccessTime().AsTime()) < pollLife {
+		if ours && journal != h.core.Store.Identity() && time.Since(poller.GetLastAccessTime().AsTime()) < pollLife {
 			return fault.New(fault.InvalidState, "the task queue %q is served by a host with another journal (%s)", h.temporal.taskQueue, where).
 				WithHint("Give both the same PostgreSQL journal, or give this one its own task queue and workflow prefix. If that host has just ended, wait %s.", pollLife)
 		}

@@ -45,7 +45,7 @@ func TestAFailedCommandsWritesAreJournaled(t *testing.T) {
 	for _, part := range []string{"failed: ", "exit status 7\nstdout:\n[REDACTED] first\n1\n", "bytes are left out", "300000\nlast [REDACTED]\nstderr:\nbad"} {
 		a.contains(reply, part)
 	}
-	a.equal(must(a.Runs(a.ctx, "a", 0, 1))(a.world)[0].Files, "[f link mine]")
+	a.equal(must(a.Runs(a.ctx, "a", host.RunsQuery{Limit: 1}))(a.world)[0].Files, "[f link mine]")
 	a.equal(len(must(a.Effects(a.ctx, "a", host.EffectQuery{}))(a.world)), 0)
 
 	a.sh("cat f >run.log")
@@ -86,7 +86,7 @@ func TestACommandThatIsCutShortIsJournaledAndNotRunAgain(t *testing.T) {
 	must(a.Resume(a.ctx, "a", host.ControlOptions{}))(a.world)
 
 	a.begin("rewound")
-	a.apply(host.Rewind("run:2"), func(op *host.Operation) { op.Interrupt, op.Wait = true, -1 })
+	a.apply(host.Rewind("run:2"), func(op *host.Operation) { op.Interrupt, op.WaitTimeout = true, new(0.0) })
 	a.equal(a.file("work/rewound"), "absent")
 
 	event = a.begin("stopped")
@@ -127,7 +127,7 @@ func TestThreadsTakeTurnsInAWorkspaceAndKeepTheirHomes(t *testing.T) {
 	a := newShell(t, "")
 	threads := map[agent]string{}
 	for _, key := range []string{"x", "y", "z"} {
-		threads[agent{a.world, "a/" + key}] = must(a.Post(a.ctx, "a", host.Input{Thread: key, Text: commandCall("ls ~; touch ~/own; sleep 0.1; touch " + key)}))(a.world)
+		threads[agent{a.world, "a/" + key}] = must(a.Send(a.ctx, "a/"+key, commandCall("ls ~; touch ~/own; sleep 0.1; touch "+key), ""))(a.world)
 	}
 	for thread, event := range threads {
 		run := thread.wait(event)

@@ -10,9 +10,9 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 
-	"github.com/unstitch-dev/unstitch/internal/engine"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/undo"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 )
 
@@ -34,7 +34,7 @@ type workflowClient struct {
 
 func (w *workflowClient) online() error {
 	if w.client == nil {
-		return fault.New(fault.Unavailable, "no host is running").WithHint("Start one with: unstitch start --detach").Because(engine.ErrOffline)
+		return undo.ErrNoHost()
 	}
 	return nil
 }

@@ -105,7 +105,7 @@ func TestEventsRunOnceAndInOrderAcrossContinueAsNew(t *testing.T) {
 		}
 	}
 	a.idleAfter(20)
-	for _, run := range must(w.Runs(w.ctx, "p", 0, 0))(w) {
+	for _, run := range must(w.Runs(w.ctx, "p", host.RunsQuery{}))(w) {
 		got = append(got, run.Input+run.Error)
 	}
 	w.equal([]any{got, a.status().Rewinds}, []any{want, 1})
@@ -244,7 +244,7 @@ func TestACascadeHoldsAProcessWhoseWorkflowIsGone(t *testing.T) {
 	a.say("relay news hello")
 	b.idleAfter(1)
 	w.ok(w.temporal.TerminateWorkflow(w.ctx, b.workflowID(), "", "test"))
-	a.apply(host.Undo(1), func(op *host.Operation) { op.Cascade, op.Wait = true, -1 })
+	a.apply(host.Undo(1), func(op *host.Operation) { op.Cascade, op.WaitTimeout = true, new(0.0) })
 	w.equal([]any{b.roles(), b.status().State}, "[[] running]")
 }
 
@@ -300,7 +300,7 @@ func TestHistoriesReplay(t *testing.T) {
 	a.wait(event)
 	a.signal("message", `{"text":"hang"}`)
 	a.until("the run", func(s host.Status) bool { return s.OpenRun == 2 })
-	w.fails("REWIND_BUSY")(a.try(host.Undo(1), func(op *host.Operation) { op.Wait = -1 }))
+	w.fails("REWIND_BUSY")(a.try(host.Undo(1), func(op *host.Operation) { op.WaitTimeout = new(0.0) }))
 	compensated := a.apply(host.Rewind("run:1"), compensate, func(op *host.Operation) { op.Interrupt = true })
 	a.signal("redo", `{"mode":"both"}`)
 	a.say("set k to 1")

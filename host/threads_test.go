@@ -110,7 +110,7 @@ func TestLimitsHoldAcrossThreadsThatRace(t *testing.T) {
 		}
 		racing.Wait()
 		var runs []host.Run
-		for page := must(w.RunsOfAllThreads(w.ctx, "p", 0, 5))(w); len(page) > 0; page = must(w.RunsOfAllThreads(w.ctx, "p", page[0].Cursor, 5))(w) {
+		for page := must(w.Runs(w.ctx, "p", host.RunsQuery{AllThreads: true, Before: 0, Limit: 5}))(w); len(page) > 0; page = must(w.Runs(w.ctx, "p", host.RunsQuery{AllThreads: true, Before: page[0].Cursor, Limit: 5}))(w) {
 			runs = append(runs, page...)
 		}
 		completed := slices.DeleteFunc(slices.Clone(runs), func(r host.Run) bool { return r.Status != "completed" })
@@ -140,11 +140,11 @@ func TestAnIncidentIsOneOperation(t *testing.T) {
 		w.equal([]any{len(found), found[2].Thread, len(rest)}, "[3 busy 1]")
 
 		incident := host.Revert()
-		incident.AllThreads, incident.Filter, incident.Compensate, incident.Wait = true, host.RunFilter{Deployment: 2}, true, -1
+		incident.Threads, incident.Deployment, incident.Compensate, incident.WaitTimeout = host.AllThreads, 2, true, new(0.0)
 		plan := a.plan(incident)
 		w.equal([]any{plan.Totals.Threads, plan.Effects[0].Thread}, "[4 ada]")
 		single := incident
-		single.Filter.Matching = "charge"
+		single.Matching = "charge"
 		if summary := a.plan(single).Summary; !strings.Contains(summary, " in 1 thread (") {
 			t.Errorf("the summary is %q", summary)
 		}
@@ -154,11 +154,11 @@ func TestAnIncidentIsOneOperation(t *testing.T) {
 		w.equal([]any{a.state(), ada.state(), bo.state(), busy.state(), ada.statuses()}, `[{} {"k":1} {} {"k":666} [compensated]]`)
 
 		back := host.Revert(result.RewindEntryID[:15])
-		back.AllThreads = true
-		w.equal(must(w.Review(w.ctx, a.name, back))(w).Plan.Totals.Threads, 3)
+		back.Threads = host.AllThreads
+		w.equal(must(w.Plan(w.ctx, a.name, back))(w).Totals.Threads, 3)
 		w.equal([]any{a.apply(back).Plan.Totals.Threads, a.state(), ada.state(), bo.state()}, `[3 {"k":666} {"k":666} {"k":666}]`)
 
-		incident.Filter, incident.Interrupt = host.RunFilter{Matching: "666"}, true
+		incident.Deployment, incident.Matching, incident.Interrupt = 0, "666", true
 		w.equal([]any{a.apply(incident).Plan.Totals.Threads, busy.state(), len(ada.roles())}, "[4 {} 4]")
 		w.fails("NOTHING_TO_UNDO")(a.try(incident))
 	})

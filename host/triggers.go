@@ -12,10 +12,12 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
 
-	"github.com/unstitch-dev/unstitch/internal/engine"
+	"github.com/unstitch-dev/unstitch/internal/agent"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/service"
 	"github.com/unstitch-dev/unstitch/internal/trigger"
+	"github.com/unstitch-dev/unstitch/internal/undo"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 	"github.com/unstitch-dev/unstitch/journal"
 )
@@ -23,7 +25,8 @@ import (
 // triggers keeps this host's webhooks, and Temporal's schedules, as the journal says
 // they should be. A nil one belongs to a host that serves none, and does nothing.
 type triggers struct {
-	engine   *engine.Engine
+	core     *undo.Core
+	runner   *agent.Runner
 	temporal *workflowClient
 	webhooks *trigger.Webhooks
 
@@ -41,9 +44,9 @@ type armed struct {
 	problem error
 }
 
-func newTriggers(e *engine.Engine, w *workflowClient) *triggers {
-	t := &triggers{engine: e, temporal: w, live: map[string]armed{}}
-	t.webhooks = trigger.NewWebhooks(t.deliver, e.Secrets, e.Log)
+func newTriggers(core *undo.Core, runner *agent.Runner, w *workflowClient) *triggers {
+	t := &triggers{core: core, runner: runner, temporal: w, live: map[string]armed{}}
+	t.webhooks = trigger.NewWebhooks(t.deliver, core.Secrets, core.Log)
 	return t
 }
 
@@ -57,17 +60,9 @@ func (t *triggers) deliver(ctx context.Context, process string, e trigger.Event)
 	if e.Thread != "" {
 		process += "/" + e.Thread
 	}
-	return id.String(), t.engine.Accept(ctx, process, record.Trigger{
+	return id.String(), t.runner.Accept(ctx, process, record.Trigger{
 		TriggerID: e.TriggerID, TriggerType: "webhook", EventID: id.String(), EventType: e.Type, Payload: e.Payload,
 	})
-}
-
-// wanted returns the triggers that a process should have.
-func wanted(p *record.Process, d *manifest.Deployment) []manifest.Trigger {
-	if p.Stop || p.Fork != nil && p.Fork.NoTriggers {
-		return nil
-	}
-	return d.Manifest.Triggers
 }
 
 func (t *triggers) last(name string) armed {
@@ -90,7 +85,7 @@ func (t *triggers) describe(name string) (urls []string, problem string) {
 		return nil, ""
 	}
 	if err := t.last(name).problem; err != nil {
-		problem = "a trigger is not running: " + t.engine.Explain(err)
+		problem = "a trigger is not running: " + t.core.Explain(err)
 	}
 	return t.webhooks.URLs(name), problem
 }
@@ -137,14 +132,14 @@ func (t *triggers) sync(ctx context.Context, name string) error {
 func (t *triggers) arm(ctx context.Context, name string) error {
 	var now armed
 	var want []manifest.Trigger
-	if err := t.engine.Store.Read(ctx, name, func(tx *journal.Tx) error {
+	if err := t.core.Store.Read(ctx, name, func(tx *journal.Tx) error {
 		now = armed{digest: tx.P.Deployment, stopped: tx.P.Stop, deployment: tx.Deployed()}
-		want = wanted(tx.P, now.deployment)
+		want = service.WantedTriggers(tx.P, now.deployment)
 		return nil
 	}); err != nil {
 		return err
 	}
-	t.engine.Learn(now.deployment)
+	t.core.Learn(now.deployment)
 	known := now.deployment.Manifest.Triggers
 	if before := t.last(name).deployment; before != nil {
 		known = slices.Concat(known, before.Manifest.Triggers)

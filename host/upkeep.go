@@ -64,7 +64,7 @@ func (u *upkeep) repeat(ctx context.Context, what string, interval time.Duration
 			last = ""
 		case ctx.Err() == nil && err.Error() != last:
 			last = err.Error()
-			u.host.engine.Log.Warn("cannot "+what+"; trying again", "error", u.host.engine.Explain(err))
+			u.host.core.Log.Warn("cannot "+what+"; trying again", "error", u.host.core.Explain(err))
 		}
 	}
 }
@@ -73,16 +73,16 @@ func (u *upkeep) repeat(ctx context.Context, what string, interval time.Duration
 // and tried again, so that one taken port does not keep the other processes down.
 func (u *upkeep) resume(ctx context.Context) error {
 	h := u.host
-	all, err := h.engine.Store.Processes(ctx)
+	all, err := h.core.Store.Processes(ctx)
 	for _, p := range all {
 		if err := h.triggers.sync(ctx, p.Name); err != nil {
-			h.engine.Log.Error("a trigger is not running", "process", p.Name, "error", h.engine.Explain(err))
+			h.core.Log.Error("a trigger is not running", "process", p.Name, "error", h.core.Explain(err))
 		}
 		if _, err := u.ensure(ctx, &p); err != nil {
 			return unreachable(err)
 		}
 		if p.Horizon > 0 {
-			h.engine.ResumePruning(p.Name)
+			h.core.ResumePruning(p.Name)
 		}
 	}
 	return err
@@ -91,6 +91,10 @@ func (u *upkeep) resume(ctx context.Context) error {
 // ensure starts a process's workflow if it has none, tells one that was reset, and frees
 // one whose run died with its worker.
 func (u *upkeep) ensure(ctx context.Context, p *record.Process) (lost bool, err error) {
+	if p.Attached != nil {
+		// Its program takes its turns, and a local driver its operations.
+		return false, nil
+	}
 	w := u.host.temporal
 	described, err := w.describe(ctx, w.ID(p.Name), "")
 	if err != nil {
@@ -105,7 +109,7 @@ func (u *upkeep) ensure(ctx context.Context, p *record.Process) (lost bool, err 
 
 // sweep looks at the processes that have work and have not moved since the last sweep.
 func (u *upkeep) sweep(ctx context.Context) error {
-	busy, err := u.host.engine.Store.Busy(ctx)
+	busy, err := u.host.core.Store.Busy(ctx)
 	before := u.seen
 	u.seen = map[string]stall{}
 	for _, p := range busy {
@@ -128,7 +132,7 @@ func (u *upkeep) unstall(ctx context.Context, p *record.Process, sweeps int) err
 	doubled := sweeps&(sweeps-1) == 0
 	// A thread that waits for its agent to resume has no workflow, and needs none.
 	parked := p.HeldBack() && p.Open == nil && p.Hold == nil && p.Placing == nil && p.SendsAt() == 0
-	if parked || !doubled && sweeps%slowest != 0 || u.host.engine.Advancing(p.Name) {
+	if parked || p.Attached != nil || !doubled && sweeps%slowest != 0 || u.host.runner.Advancing(p.Name) {
 		return nil
 	}
 	_, err := u.ensure(ctx, p)
@@ -143,7 +147,7 @@ func (u *upkeep) unstall(ctx context.Context, p *record.Process, sweeps int) err
 // maintain follows what other hosts have deployed, and does what nothing else prompts.
 func (u *upkeep) maintain(ctx context.Context) error {
 	h := u.host
-	all, err := h.engine.Store.Processes(ctx)
+	all, err := h.core.Store.Processes(ctx)
 	for range min(len(all), idleChecks) {
 		u.cursor = (u.cursor + 1) % len(all)
 		lost, failed := u.ensure(ctx, &all[u.cursor])
@@ -158,11 +162,11 @@ func (u *upkeep) maintain(ctx context.Context) error {
 			err = errors.Join(err, h.triggers.sync(ctx, p.Name))
 			continue
 		}
-		if h.engine.Shared {
+		if h.core.Shared {
 			// The next run may be another worker's, which lacks this host's files.
-			err = errors.Join(err, h.engine.Reload(ctx, &p, d))
+			err = errors.Join(err, h.runner.Reload(ctx, &p, d))
 		}
-		err = errors.Join(err, h.engine.Retain(ctx, &p, d.Manifest.Journal.Retention))
+		err = errors.Join(err, h.core.Retain(ctx, &p, d.Manifest.Journal.Retention))
 	}
 	return err
 }
@@ -171,7 +175,7 @@ func (u *upkeep) maintain(ctx context.Context) error {
 // receiver holds up no agent.
 func (u *upkeep) dispatch(ctx context.Context) error {
 	w := u.host.temporal
-	return u.host.engine.Store.Dispatch(ctx, func(n journal.Notification) error {
+	return u.host.core.Store.Dispatch(ctx, func(n journal.Notification) error {
 		source := n.Event.Process
 		if n.Event.Thread != "" {
 			source = record.ThreadName(source, n.Event.Thread)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/service"
 	"github.com/unstitch-dev/unstitch/internal/testing/testjournal"
 )
 
@@ -79,7 +80,7 @@ func TestTokensAreCountedByRunAndDayAndBoundedAcrossThreads(t *testing.T) {
 	a.apply(host.Undo(1))
 	w.equal(w.heard("run.completed").InputTokens > 0, true)
 	days := must(w.Usage(w.ctx, "p", 2))(w)
-	var sum host.DayUsage
+	var sum service.DayUsage
 	for _, d := range days {
 		sum.Runs, sum.Rewinds = sum.Runs+d.Runs, sum.Rewinds+d.Rewinds
 		sum.InputTokens, sum.OutputTokens = sum.InputTokens+d.InputTokens, sum.OutputTokens+d.OutputTokens

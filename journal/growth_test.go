@@ -1,52 +1,48 @@
 package journal_test
 
 import (
-	"context"
 	"regexp"
 	"testing"
 
-	"github.com/hashicorp/go-hclog"
-
-	"github.com/unstitch-dev/unstitch/internal/engine"
+	"github.com/unstitch-dev/unstitch/internal/agent"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
-	"github.com/unstitch-dev/unstitch/internal/secret"
+	"github.com/unstitch-dev/unstitch/internal/page"
+	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/testing/testjournal"
 	"github.com/unstitch-dev/unstitch/internal/tree"
+	"github.com/unstitch-dev/unstitch/internal/undo"
 	"github.com/unstitch-dev/unstitch/internal/wire"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
-// byHand stands where the workflows would, since the test takes their steps itself.
-type byHand struct{ engine.Workflows }
-
-func (byHand) ID(name string) string                             { return name }
-func (byHand) Signal(context.Context, string, string, any) error { return nil }
-
 func TestNoQueryOfATurnOrAnUndoReadsTheWholeHistory(t *testing.T) {
-	ctx, by := t.Context(), engine.Attempt{Owner: "test", Number: 1}
+	ctx, by := t.Context(), undo.Attempt{Owner: "test", Number: 1}
 	p := testjournal.Deploy(t, testjournal.Memory(t), "name: p")
 	p.Set("k", "1")
-	e := engine.New(engine.Config{Store: p.Store, Secrets: secret.NewStore(nil), Workflows: byHand{}, Log: hclog.NewNullLogger()})
-	defer e.Close()
+	core := undo.New(undo.Config{Store: p.Store})
+	defer core.Close()
+	e := agent.New(core, agent.Config{})
 	script := []byte("rules: [{when: {event: hello}, call: {tool: missing}}, {reply: done}]")
 	m, _, err := manifest.Parse([]byte("name: p\nmodel: scripted:./model.yaml\ncontext: {tool_history: true}"), "p.agent")
 	p.Must(err)
 	_, _, err = e.Deploy(ctx, &manifest.Deployment{Manifest: *m, Script: tree.Hash(script)}, [][]byte{script})
 	p.Must(err)
 
-	start, err := e.Reconcile(ctx, by, wire.ReconcileInput{Name: "p"})
+	var before *record.Process
+	p.Read(func(tx *journal.Tx) { before = tx.P })
+	p.Must(core.Reconcile(ctx, by, before, nil))
+	eventID, err := e.Post(ctx, "p", agent.Message{Text: "hello"})
 	p.Must(err)
-	eventID, err := e.Post(ctx, "p", engine.Message{Text: "hello"})
+	step := wire.StepInput{Name: "p", Run: 2, Since: before.Head}
+	p.Must(e.Advance(ctx, by, step))
+	p.Read(func(tx *journal.Tx) { page.Step(tx.Snapshot, "p", by.Owner, step) })
+	run, err := core.Outcome(ctx, "p", eventID)
 	p.Must(err)
-	_, err = e.Advance(ctx, by, wire.StepInput{Name: "p", Run: 2, Since: start.Status.Page.Head})
+	id, _, err := core.Ask(ctx, core, "p", wire.Request{Operation: wire.Undo, Count: new(2)})
 	p.Must(err)
-	run, err := e.Outcome(ctx, "p", eventID)
-	p.Must(err)
-	undo := wire.RewindInput{ID: wire.OperationID(start.Status.UUID, wire.Undo, "1"), Name: "p", Operation: wire.Undo, Body: `{"count":2}`, Ticket: "1"}
-	_, err = e.Suspend(ctx, wire.HoldInput{Name: "p", Holder: wire.Holder{Rewind: undo.ID, Ticket: undo.Ticket}})
-	p.Must(err)
-	undone, err := e.Apply(ctx, by, wire.ApplyInput{RewindInput: undo, Held: []wire.Party{{Name: "p"}}})
-	p.Must(err)
-	if run.Response != "done" || undone.Removed != 4 {
+	var undone journal.Result
+	p.Read(func(tx *journal.Tx) { tx.Receipt(id, &undone) })
+	if run.Response != "done" || undone.Plan.MessagesRemoved != 4 {
 		t.Fatalf("the run gave %+v, and the undo %+v", run, undone)
 	}
 

@@ -3,6 +3,8 @@ package journal
 import (
 	"encoding/json"
 	"time"
+
+	"github.com/unstitch-dev/unstitch/internal/fault"
 )
 
 // Plan is what an operation would change. Long lists are cut, and Totals has
@@ -33,6 +35,13 @@ type Plan struct {
 	Effects    []Effect    `json:"effects"`
 	Dependents []Dependent `json:"dependents"`
 	Exposed    []Exposed   `json:"exposed"`
+	// Undone and Restored hold the newest runs that go and come back, on any plane, and Later
+	// the first of the dependents and exposed runs. Each has up to 50, oldest first.
+	Undone   []Run `json:"undone,omitempty"`
+	Restored []Run `json:"restored,omitempty"`
+	Later    []Run `json:"later,omitempty"`
+	// Refusal is why the operation cannot be applied as it was asked for, or nil.
+	Refusal *fault.Error `json:"refusal,omitempty"`
 	// Unseen holds the undone calls whose reads and outside effects are not known.
 	Unseen []UnseenCall `json:"unseen,omitempty"`
 	// Told holds the messages to other processes that the operation undoes.

@@ -23,7 +23,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/examples/orders"
 	"github.com/unstitch-dev/unstitch/internal/api"
-	"github.com/unstitch-dev/unstitch/internal/daemon/hostfile"
+	"github.com/unstitch-dev/unstitch/internal/hostfile"
 	"github.com/unstitch-dev/unstitch/internal/testing/testjournal"
 	"github.com/unstitch-dev/unstitch/internal/testing/testshell"
 	"github.com/unstitch-dev/unstitch/internal/testing/testwasm"

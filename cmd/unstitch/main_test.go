@@ -12,7 +12,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/unstitch-dev/unstitch/internal/daemon/hostfile"
+	"github.com/unstitch-dev/unstitch/internal/hostfile"
 )
 
 // patience bounds a wait for something that should happen at once.

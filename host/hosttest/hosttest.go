@@ -26,7 +26,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/unstitch-dev/unstitch/host"
-	"github.com/unstitch-dev/unstitch/internal/engine"
+	loop "github.com/unstitch-dev/unstitch/internal/agent"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/testing/testtemporal"
 )
@@ -74,8 +74,8 @@ func Start(t testing.TB, path string, opts Options) *Agent {
 	}
 	ctx, cancel := a.context()
 	defer cancel()
-	rig := &engine.Rig{Prompted: a.record, Adjust: func(m *manifest.Manifest) error { return isolate(m, dir, opts) }}
-	h, err := host.Open(engine.WithRig(ctx, rig), host.Options{
+	rig := &loop.Rig{Prompted: a.record, Adjust: func(m *manifest.Manifest) error { return isolate(m, dir, opts) }}
+	h, err := host.Open(loop.WithRig(ctx, rig), host.Options{
 		Client: testtemporal.Client(t), TaskQueue: id, WorkflowIDPrefix: id + "-",
 		Journal: "memory", DataDir: filepath.Join(dir, "data"), Transport: opts.Transport,
 		Logger: hclog.New(&hclog.LoggerOptions{Output: t.Output(), Level: hclog.Warn}),

@@ -3,8 +3,9 @@ package api
 import (
 	"encoding/json"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/service"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 // The bodies of requests, where host has no type for them.
@@ -80,7 +81,7 @@ type (
 		Status string `json:"status"`
 	}
 	processesReply struct {
-		Processes []host.Status `json:"processes"`
+		Processes []service.Status `json:"processes"`
 	}
 	eventReply struct {
 		EventID string `json:"event_id"`
@@ -89,29 +90,29 @@ type (
 		Keys []string `json:"updated_keys"`
 	}
 	messagesReply struct {
-		Messages []host.Message `json:"messages"`
+		Messages []journal.Message `json:"messages"`
 	}
 	entriesReply struct {
-		Entries []host.Entry `json:"entries"`
+		Entries []journal.Entry `json:"entries"`
 	}
 	runsReply struct {
-		Runs []host.Run `json:"runs"`
+		Runs []journal.Run `json:"runs"`
 	}
 	matchesReply struct {
-		Matches []host.Match `json:"matches"`
+		Matches []service.Match `json:"matches"`
 	}
 	queueReply struct {
-		Events []host.Queued `json:"events"`
+		Events []service.Queued `json:"events"`
 	}
 	toolsReply struct {
-		Tools []host.Tool `json:"tools"`
+		Tools []service.Tool `json:"tools"`
 	}
 	planReply struct {
-		Name string    `json:"name"`
-		Plan host.Plan `json:"plan"`
+		Name string       `json:"name"`
+		Plan journal.Plan `json:"plan"`
 	}
 	effectsReply struct {
-		Effects []host.Effect `json:"effects"`
+		Effects []journal.Effect `json:"effects"`
 	}
 )
 

@@ -12,7 +12,9 @@ import (
 
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/service"
 	"github.com/unstitch-dev/unstitch/internal/wire"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 // Health reports whether the host answers. It needs no token.
@@ -37,14 +39,14 @@ func (c *Client) Shutdown(ctx context.Context) error {
 }
 
 // Processes is [host.Host.Processes].
-func (c *Client) Processes(ctx context.Context) ([]host.Status, error) {
+func (c *Client) Processes(ctx context.Context) ([]service.Status, error) {
 	reply, err := fetch[processesReply](ctx, c, "/processes")
 	return reply.Processes, err
 }
 
 // Status is [host.Host.Status].
-func (c *Client) Status(ctx context.Context, name string) (host.Status, error) {
-	return fetch[host.Status](ctx, c, of(name))
+func (c *Client) Status(ctx context.Context, name string) (service.Status, error) {
+	return fetch[service.Status](ctx, c, of(name))
 }
 
 // fromHere makes relative paths absolute, since the host has another working directory.
@@ -58,44 +60,37 @@ func fromHere(paths ...*string) (err error) {
 }
 
 // Deploy is [host.Host.Deploy]. The manifest is read on the host's disk.
-func (c *Client) Deploy(ctx context.Context, path string, opts host.StartOptions) (host.Deployed, error) {
+func (c *Client) Deploy(ctx context.Context, path string, opts service.StartOptions) (service.Deployed, error) {
 	if err := fromHere(&path); err != nil {
-		return host.Deployed{}, err
+		return service.Deployed{}, err
 	}
-	return submit[host.Deployed](ctx, c, http.MethodPost, "/processes", deployRequest{Path: path, Fresh: opts.Fresh, Actor: opts.Actor})
+	return submit[service.Deployed](ctx, c, http.MethodPost, "/processes", deployRequest{Path: path, Fresh: opts.Fresh, Actor: opts.Actor})
 }
 
 // Start is [host.Host.Start].
-func (c *Client) Start(ctx context.Context, name string, opts host.StartOptions) (host.Status, error) {
-	return submit[host.Status](ctx, c, http.MethodPost, of(name, "start"), opts)
+func (c *Client) Start(ctx context.Context, name string, opts service.StartOptions) (service.Status, error) {
+	return submit[service.Status](ctx, c, http.MethodPost, of(name, "start"), opts)
 }
 
 // Stop is [host.Host.Stop].
-func (c *Client) Stop(ctx context.Context, name string, opts host.ControlOptions) (host.Status, error) {
-	return submit[host.Status](ctx, c, http.MethodPost, of(name, "stop"), opts)
+func (c *Client) Stop(ctx context.Context, name string, opts service.ControlOptions) (service.Status, error) {
+	return submit[service.Status](ctx, c, http.MethodPost, of(name, "stop"), opts)
 }
 
 // Suspend is [host.Host.Suspend].
-func (c *Client) Suspend(ctx context.Context, name string, opts host.ControlOptions) (host.Status, error) {
-	return submit[host.Status](ctx, c, http.MethodPost, of(name, "suspend"), opts)
+func (c *Client) Suspend(ctx context.Context, name string, opts service.ControlOptions) (service.Status, error) {
+	return submit[service.Status](ctx, c, http.MethodPost, of(name, "suspend"), opts)
 }
 
 // Resume is [host.Host.Resume].
-func (c *Client) Resume(ctx context.Context, name string, opts host.ControlOptions) (host.Status, error) {
-	return submit[host.Status](ctx, c, http.MethodPost, of(name, "resume"), opts)
+func (c *Client) Resume(ctx context.Context, name string, opts service.ControlOptions) (service.Status, error) {
+	return submit[service.Status](ctx, c, http.MethodPost, of(name, "resume"), opts)
 }
 
 // Send is [host.Host.Send].
-func (c *Client) Send(ctx context.Context, name, text, eventID string) (string, error) {
-	return c.Post(ctx, name, host.Input{Text: text, EventID: eventID})
-}
-
-// Post is [host.Host.Post].
-func (c *Client) Post(ctx context.Context, name string, in host.Input) (string, error) {
-	body := messageRequest{Text: in.Text, EventID: in.EventID, Metadata: in.Metadata}
-	if in.Thread != "" {
-		body.Thread = &in.Thread
-	}
+func (c *Client) Send(ctx context.Context, name, text, eventID string, attachments ...host.Attachment) (string, error) {
+	in := service.Combine(attachments)
+	body := messageRequest{Text: text, EventID: eventID, Metadata: in.Metadata}
 	for _, image := range in.Images {
 		body.Images = append(body.Images, base64.StdEncoding.EncodeToString(image))
 	}
@@ -104,17 +99,17 @@ func (c *Client) Post(ctx context.Context, name string, in host.Input) (string, 
 }
 
 // Ask is [host.Host.Ask].
-func (c *Client) Ask(ctx context.Context, name, text string) (host.Run, error) {
-	return submit[host.Run](ctx, c, http.MethodPost, of(name, "messages"), messageRequest{Text: text, Wait: true})
+func (c *Client) Ask(ctx context.Context, name, text string) (journal.Run, error) {
+	return submit[journal.Run](ctx, c, http.MethodPost, of(name, "messages"), messageRequest{Text: text, Wait: true})
 }
 
 // Wait is [host.Host.Wait].
-func (c *Client) Wait(ctx context.Context, name, eventID string) (host.Run, error) {
-	return fetch[host.Run](ctx, c, of(name, "events", eventID))
+func (c *Client) Wait(ctx context.Context, name, eventID string) (journal.Run, error) {
+	return fetch[journal.Run](ctx, c, of(name, "events", eventID))
 }
 
 // Queue is [host.Host.Queue].
-func (c *Client) Queue(ctx context.Context, name string, limit int) ([]host.Queued, error) {
+func (c *Client) Queue(ctx context.Context, name string, limit int) ([]service.Queued, error) {
 	reply, err := fetch[queueReply](ctx, c, query{}.limit(limit).on(of(name, "queue")))
 	return reply.Events, err
 }
@@ -132,14 +127,14 @@ func (c *Client) Retry(ctx context.Context, name, target, actor string) (string,
 }
 
 // Tools is [host.Host.Tools].
-func (c *Client) Tools(ctx context.Context, name string) ([]host.Tool, error) {
+func (c *Client) Tools(ctx context.Context, name string) ([]service.Tool, error) {
 	reply, err := fetch[toolsReply](ctx, c, of(name, "tools"))
 	return reply.Tools, err
 }
 
 // Call is [host.Host.Call].
-func (c *Client) Call(ctx context.Context, name, tool string, args json.RawMessage) (host.Run, error) {
-	return submit[host.Run](ctx, c, http.MethodPost, of(name, "call"), callRequest{Tool: tool, Args: args})
+func (c *Client) Call(ctx context.Context, name, tool string, args json.RawMessage) (journal.Run, error) {
+	return submit[journal.Run](ctx, c, http.MethodPost, of(name, "call"), callRequest{Tool: tool, Args: args})
 }
 
 // PostCall is [host.Host.PostCall].
@@ -149,8 +144,8 @@ func (c *Client) PostCall(ctx context.Context, name, tool string, args json.RawM
 }
 
 // State is [host.Host.State].
-func (c *Client) State(ctx context.Context, name, at string) (host.State, error) {
-	return fetch[host.State](ctx, c, query{}.text("at", at).on(of(name, "context")))
+func (c *Client) State(ctx context.Context, name, at string) (service.State, error) {
+	return fetch[service.State](ctx, c, query{}.text("at", at).on(of(name, "context")))
 }
 
 // SetState is [host.Host.SetState].
@@ -172,26 +167,26 @@ func (c *Client) SetState(ctx context.Context, name string, values map[string]js
 }
 
 // Conversation is [host.Host.Conversation].
-func (c *Client) Conversation(ctx context.Context, name, at string, limit int) ([]host.Message, error) {
+func (c *Client) Conversation(ctx context.Context, name, at string, limit int) ([]journal.Message, error) {
 	reply, err := fetch[messagesReply](ctx, c, query{}.text("at", at).limit(limit).on(of(name, "conversation")))
 	return reply.Messages, err
 }
 
 // Journal is [host.Host.Journal].
-func (c *Client) Journal(ctx context.Context, name string, q host.JournalQuery) ([]host.Entry, error) {
+func (c *Client) Journal(ctx context.Context, name string, q service.JournalQuery) ([]journal.Entry, error) {
 	bounds := query{}.text("type", q.Type).number("after", q.After).number("before", q.Before).limit(q.Limit)
 	reply, err := fetch[entriesReply](ctx, c, bounds.on(of(name, "journal")))
 	return reply.Entries, err
 }
 
 // Runs is [host.Host.Runs].
-func (c *Client) Runs(ctx context.Context, name string, before int64, limit int) ([]host.Run, error) {
-	reply, err := fetch[runsReply](ctx, c, query{}.number("before", before).limit(limit).on(of(name, "runs")))
+func (c *Client) Runs(ctx context.Context, name string, q service.RunsQuery) ([]journal.Run, error) {
+	reply, err := fetch[runsReply](ctx, c, query{}.number("before", q.Before).limit(q.Limit).across(q.AllThreads).on(of(name, "runs")))
 	return reply.Runs, err
 }
 
 // Search is [host.Host.Search].
-func (c *Client) Search(ctx context.Context, name string, q host.SearchQuery) ([]host.Match, error) {
+func (c *Client) Search(ctx context.Context, name string, q service.SearchQuery) ([]service.Match, error) {
 	words := query{}.text("text", q.Text).limit(q.Limit).number("before", q.Before).across(q.AllThreads)
 	if q.IncludeUndone {
 		words.text("include_undone", "true")
@@ -201,23 +196,23 @@ func (c *Client) Search(ctx context.Context, name string, q host.SearchQuery) ([
 }
 
 // Blame is [host.Host.Blame].
-func (c *Client) Blame(ctx context.Context, name, keyOrPath string) (host.Blame, error) {
-	return fetch[host.Blame](ctx, c, query{}.text("subject", keyOrPath).on(of(name, "blame")))
+func (c *Client) Blame(ctx context.Context, name, keyOrPath string) (service.Blame, error) {
+	return fetch[service.Blame](ctx, c, query{}.text("subject", keyOrPath).on(of(name, "blame")))
 }
 
 // Plan is [host.Host.Plan], for the operation that the request names.
-func (c *Client) Plan(ctx context.Context, name string, req wire.Request) (host.Plan, error) {
+func (c *Client) Plan(ctx context.Context, name string, req wire.Request) (journal.Plan, error) {
 	req.DryRun = true
 	reply, err := operate[planReply](ctx, c, name, req)
 	return reply.Plan, err
 }
 
 // Apply is [host.Host.Apply], for the operation that the request names.
-func (c *Client) Apply(ctx context.Context, name string, req wire.Request) (host.Result, error) {
+func (c *Client) Apply(ctx context.Context, name string, req wire.Request) (journal.Result, error) {
 	if req.DryRun {
-		return host.Result{}, fault.New(fault.InvalidField, "a dry run cannot be applied").WithHint("Ask for its plan instead.")
+		return journal.Result{}, fault.New(fault.InvalidField, "a dry run cannot be applied").WithHint("Ask for its plan instead.")
 	}
-	return operate[host.Result](ctx, c, name, req)
+	return operate[journal.Result](ctx, c, name, req)
 }
 
 func operate[Reply any](ctx context.Context, c *Client, name string, req wire.Request) (Reply, error) {
@@ -228,22 +223,22 @@ func operate[Reply any](ctx context.Context, c *Client, name string, req wire.Re
 }
 
 // Fork is [host.Host.Fork]. Its paths are on the host's disk.
-func (c *Client) Fork(ctx context.Context, name string, opts host.ForkOptions) (host.Status, error) {
+func (c *Client) Fork(ctx context.Context, name string, opts service.ForkOptions) (service.Status, error) {
 	if err := fromHere(&opts.Manifest, &opts.Workspace); err != nil {
-		return host.Status{}, err
+		return service.Status{}, err
 	}
-	return submit[host.Status](ctx, c, http.MethodPost, of(name, "fork"), opts)
+	return submit[service.Status](ctx, c, http.MethodPost, of(name, "fork"), opts)
 }
 
 // Prune is [host.Host.Prune].
-func (c *Client) Prune(ctx context.Context, name string, opts host.PruneOptions) (host.Pruned, error) {
+func (c *Client) Prune(ctx context.Context, name string, opts service.PruneOptions) (service.Pruned, error) {
 	body := pruneRequest{OlderThan: opts.OlderThan.String(), KeepRuns: opts.KeepRuns, DryRun: opts.DryRun}
-	return submit[host.Pruned](ctx, c, http.MethodPost, of(name, "prune"), body)
+	return submit[service.Pruned](ctx, c, http.MethodPost, of(name, "prune"), body)
 }
 
 // Verify is [host.Host.Verify].
-func (c *Client) Verify(ctx context.Context, name string) (host.Report, error) {
-	return fetch[host.Report](ctx, c, of(name, "verify"))
+func (c *Client) Verify(ctx context.Context, name string) (journal.Report, error) {
+	return fetch[journal.Report](ctx, c, of(name, "verify"))
 }
 
 // Export is [host.Host.Export].
@@ -255,6 +250,6 @@ func (c *Client) Export(ctx context.Context, name string, w io.Writer) error {
 }
 
 // Import is [host.Host.Import]. It does not close r.
-func (c *Client) Import(ctx context.Context, r io.Reader, name string) (host.Status, error) {
-	return exchange[host.Status](ctx, c, http.MethodPost, query{}.text("name", name).on("/import"), jsonLines, io.NopCloser(r))
+func (c *Client) Import(ctx context.Context, r io.Reader, name string) (service.Status, error) {
+	return exchange[service.Status](ctx, c, http.MethodPost, query{}.text("name", name).on("/import"), jsonLines, io.NopCloser(r))
 }

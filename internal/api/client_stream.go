@@ -9,12 +9,12 @@ import (
 	"io"
 	"net/http"
 
-	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/service"
 )
 
 // Follow is [host.Host.Follow]. It does not reconnect: when the host goes away, the
 // error is [fault.Unavailable].
-func (c *Client) Follow(ctx context.Context, name string, f host.Follower) error {
+func (c *Client) Follow(ctx context.Context, name string, f service.Follower) error {
 	q := query{}.number("after", f.After)
 	if f.OnStatus != nil {
 		q.text("status", "true")
@@ -54,7 +54,7 @@ func nextEvent(lines *bufio.Reader) (name string, data []byte, err error) {
 }
 
 // dispatch skips an event of a kind that only a newer host sends.
-func (c *Client) dispatch(f host.Follower, event string, data []byte) error {
+func (c *Client) dispatch(f service.Follower, event string, data []byte) error {
 	switch event {
 	case entryEvent:
 		return deliver(c, data, f.OnEntry)

@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"strconv"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/service"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 )
 
@@ -18,17 +18,11 @@ func (q query) across(allThreads bool) query {
 }
 
 // Threads is [host.Host.Threads].
-func (c *Client) Threads(ctx context.Context, name string, q host.ThreadQuery) ([]host.Status, error) {
+func (c *Client) Threads(ctx context.Context, name string, q service.ThreadQuery) ([]service.Status, error) {
 	filter := query{}.number("before", q.Before).limit(q.Limit).text("awaiting_approval", strconv.FormatBool(q.AwaitingApproval))
 	filter = filter.text("stuck", strconv.FormatBool(q.Stuck))
 	reply, err := fetch[threadsReply](ctx, c, filter.on(of(record.AgentOf(name), "threads")))
 	return reply.Threads, err
-}
-
-// RunsOfAllThreads is [host.Host.RunsOfAllThreads].
-func (c *Client) RunsOfAllThreads(ctx context.Context, name string, before int64, limit int) ([]host.Run, error) {
-	reply, err := fetch[runsReply](ctx, c, query{}.number("before", before).limit(limit).across(true).on(of(name, "runs")))
-	return reply.Runs, err
 }
 
 // Deployments is [host.Host.Deployments], with the diff of one of them unless that is zero.
@@ -37,12 +31,12 @@ func (c *Client) Deployments(ctx context.Context, name string, diff int64) (Depl
 }
 
 // Rollback is [host.Host.Rollback].
-func (c *Client) Rollback(ctx context.Context, name string, number int64, actor string) (host.Status, error) {
-	return submit[host.Status](ctx, c, http.MethodPost, of(record.StoredName(name), "rollback"), rollbackRequest{Deployment: number, Actor: actor})
+func (c *Client) Rollback(ctx context.Context, name string, number int64, actor string) (service.Status, error) {
+	return submit[service.Status](ctx, c, http.MethodPost, of(record.StoredName(name), "rollback"), rollbackRequest{Deployment: number, Actor: actor})
 }
 
 // Delete is [host.Host.Delete].
-func (c *Client) Delete(ctx context.Context, name string, opts host.DeleteOptions) (host.Deleted, error) {
+func (c *Client) Delete(ctx context.Context, name string, opts service.DeleteOptions) (service.Deleted, error) {
 	path := query{}.text("actor", opts.Actor).text("force", strconv.FormatBool(opts.Force)).on(of(name))
-	return exchange[host.Deleted](ctx, c, http.MethodDelete, path, "", nil)
+	return exchange[service.Deleted](ctx, c, http.MethodDelete, path, "", nil)
 }

@@ -121,7 +121,7 @@ func TestMCPTellsOfAWaitAndWithdrawsACancelledCall(t *testing.T) {
 	equal(t, w.status().Approval != nil, true)
 	cancelCharge()
 	w.until("the waiting call is denied", func() bool { return w.status().OpenRun == 0 })
-	runs := must(w.Runs(w.ctx, "shop", 0, 0))
+	runs := must(w.Runs(w.ctx, "shop", host.RunsQuery{}))
 	equal(t, len(runs), 1)
 	holds(t, runs[0].Error, "the client cancelled the call")
 	equal(t, w.file("f.txt")+w.requests(), "absent")

@@ -11,7 +11,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/service"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 const namespace = "unstitch"
@@ -49,7 +50,7 @@ func NewMetrics() *Metrics {
 func (m *Metrics) Registerer() prometheus.Registerer { return m.registry }
 
 // Observe counts an event. It fits [host.Options.OnEvent].
-func (m *Metrics) Observe(e host.Event) {
+func (m *Metrics) Observe(e journal.Event) {
 	m.events.WithLabelValues(e.Process, e.Type).Inc()
 	switch subject, step, _ := strings.Cut(e.Type, "."); {
 	case subject == "run":
@@ -71,7 +72,7 @@ func (m *Metrics) request(rt route, status int, took time.Duration) {
 }
 
 // handler serves the counters beside gauges of the processes as they stand.
-func (m *Metrics) handler(processes []host.Status, journalUp bool) http.Handler {
+func (m *Metrics) handler(processes []service.Status, journalUp bool) http.Handler {
 	now := prometheus.NewRegistry()
 	gauge := func(name, help string, labels ...string) *prometheus.GaugeVec {
 		return promauto.With(now).NewGaugeVec(prometheus.GaugeOpts{Namespace: namespace, Name: name, Help: help}, labels)

@@ -154,7 +154,7 @@ func TestAMessageCarriesImagesAndMetadata(t *testing.T) {
 
 	must(w.Suspend(w.ctx, "shop", host.ControlOptions{}))
 	large := append(bytes.Clone(png), make([]byte, 4<<20-len(png))...)
-	must(w.Post(w.ctx, "shop", host.Input{Images: [][]byte{large, large, large}, Metadata: json.RawMessage(`{"a":1}`)}))
-	_, err := w.Post(w.ctx, "shop", host.Input{Images: [][]byte{large, large, large, png}})
+	must(w.Send(w.ctx, "shop", "", "", host.Attachment{Images: [][]byte{large, large, large}, Metadata: json.RawMessage(`{"a":1}`)}))
+	_, err := w.Send(w.ctx, "shop", "", "", host.Attachment{Images: [][]byte{large, large, large, png}})
 	refused(t, err, fault.TooLarge)
 }

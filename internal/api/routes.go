@@ -5,7 +5,9 @@ import (
 	"strings"
 
 	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/service"
 	"github.com/unstitch-dev/unstitch/internal/wire"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 // route is one row of the API. The server, and the test that writes openapi.json,
@@ -67,7 +69,7 @@ func stream(path, summary string, content media, serve func(*call) (any, error))
 func operation(name, summary string) route {
 	return route{
 		method: http.MethodPost, path: process + "/" + name, summary: summary, body: wire.Request{}, dryRun: true,
-		replies: map[int][]any{http.StatusOK: {host.Result{}, planReply{}}},
+		replies: map[int][]any{http.StatusOK: {journal.Result{}, planReply{}}},
 		serve:   func(c *call) (any, error) { return c.operate(name) },
 	}
 }
@@ -123,7 +125,7 @@ var routes = []route{
 	get(process, "Give a process's status", nil, (*call).describe),
 	{
 		method: http.MethodDelete, path: process, summary: "Erase a thread, or an agent with its threads",
-		query: params{"force": boolean, "actor": text}, replies: map[int][]any{http.StatusOK: {host.Deleted{}}}, serve: (*call).erase,
+		query: params{"force": boolean, "actor": text}, replies: map[int][]any{http.StatusOK: {service.Deleted{}}}, serve: (*call).erase,
 	},
 	get(process+"/threads", "List the threads, the most recent first", params{"limit": number, "before": number, "awaiting_approval": boolean, "stuck": boolean}, (*call).threads).forAgents(),
 	get(process+"/deployments", "List the versions of the manifest", params{"diff": number}, (*call).deployments),
@@ -134,14 +136,14 @@ var routes = []route{
 	post(process+"/resume", "Lift a suspension", control((*host.Host).Resume)),
 
 	post(process+"/messages", "Send a message", (*call).message).alsoFor(Sender).
-		replying(map[int][]any{http.StatusOK: {host.Run{}, eventStream}, http.StatusAccepted: {eventReply{}}}),
+		replying(map[int][]any{http.StatusOK: {journal.Run{}, eventStream}, http.StatusAccepted: {eventReply{}}}),
 	get(process+"/events/{id}", "Wait for the run that takes an event to end", nil, (*call).wait).alsoFor(Sender),
 	get(process+"/queue", "List the events that wait", params{"limit": number}, (*call).queue),
 	post(process+"/queue/{id}/drop", "Take an event out of the queue", (*call).drop),
 	post(process+"/retry", "Queue the event of a failed run again", (*call).retry),
 	get(process+"/tools", "List the tools on offer", nil, (*call).tools),
 	post(process+"/call", "Run one tool with no model", (*call).callTool).
-		replying(map[int][]any{http.StatusOK: {host.Run{}}, http.StatusAccepted: {eventReply{}}}),
+		replying(map[int][]any{http.StatusOK: {journal.Run{}}, http.StatusAccepted: {eventReply{}}}),
 
 	get(process+"/context", "Give the state", params{"at": text}, (*call).state),
 	send(http.MethodPatch, process+"/context", "Set and delete keys, all or none", (*call).setState),
@@ -164,9 +166,9 @@ var routes = []route{
 	get(process+"/effects", "List the newest effects",
 		params{"status": text, "tool": text, "since": instant, "until": instant, "before": number, "limit": number, "threads": text}, (*call).effects),
 	post(process+"/effects/compensate", "Reverse some effects, or all that are marked", (*call).compensateAll).withDryRun().
-		replying(map[int][]any{http.StatusOK: {effectsReply{}, host.CompensationPlan{}}}),
+		replying(map[int][]any{http.StatusOK: {effectsReply{}, service.CompensationPlan{}}}),
 	post(process+"/effects/resolve", "Record that some effects were settled by other means", (*call).resolveAll),
-	post(process+"/effects/{id}/compensate", "Reverse an effect", settle((*host.Host).Compensate)),
+	post(process+"/effects/{id}/compensate", "Reverse an effect", settle(compensateByID)),
 	post(process+"/effects/{id}/resolve", "Record that an effect was settled by other means", settle((*host.Host).Resolve)),
 	post(process+"/effects/{id}/release", "Make a held call now", settle((*host.Host).Release)).alsoFor(Approver),
 	post(process+"/effects/{id}/cancel", "Drop a held call", settle((*host.Host).Cancel)).alsoFor(Approver),
@@ -181,6 +183,6 @@ var routes = []route{
 	stream(process+"/export", "Give a process whole", jsonLines, (*call).export),
 	{
 		method: http.MethodPost, path: prefix + "/import", summary: "Create a process from an export", query: params{"name": text},
-		body: jsonLines, replies: map[int][]any{http.StatusOK: {host.Status{}}}, serve: (*call).importProcess,
+		body: jsonLines, replies: map[int][]any{http.StatusOK: {service.Status{}}}, serve: (*call).importProcess,
 	},
 }

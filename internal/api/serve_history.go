@@ -7,36 +7,37 @@ import (
 	"os"
 	"time"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/service"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
-func (c *call) fork(opts host.ForkOptions) (host.Status, error) {
+func (c *call) fork(opts service.ForkOptions) (service.Status, error) {
 	if opts.Name == "" {
-		return host.Status{}, missing("name").WithHint("Name the new process.")
+		return service.Status{}, missing("name").WithHint("Name the new process.")
 	}
 	if err := cmp.Or(absolute("manifest", opts.Manifest), absolute("workspace", opts.Workspace)); err != nil {
-		return host.Status{}, err
+		return service.Status{}, err
 	}
 	return c.host.Fork(c.ctx, c.name, opts)
 }
 
-func (c *call) prune(body pruneRequest) (host.Pruned, error) {
+func (c *call) prune(body pruneRequest) (service.Pruned, error) {
 	if err := c.token.mayChange(); err != nil && !body.DryRun {
-		return host.Pruned{}, err
+		return service.Pruned{}, err
 	}
 	age, err := time.ParseDuration(cmp.Or(body.OlderThan, "0"))
 	if err != nil {
-		return host.Pruned{}, fault.New(fault.InvalidField, "older_than cannot be %.40q", body.OlderThan).WithHint(`Give a duration, such as "720h".`)
+		return service.Pruned{}, fault.New(fault.InvalidField, "older_than cannot be %.40q", body.OlderThan).WithHint(`Give a duration, such as "720h".`)
 	}
 	c.as(body.Actor)
-	pruned, err := c.host.Prune(c.ctx, c.name, host.PruneOptions{OlderThan: age, KeepRuns: body.KeepRuns, DryRun: body.DryRun})
+	pruned, err := c.host.Prune(c.ctx, c.name, service.PruneOptions{OlderThan: age, KeepRuns: body.KeepRuns, DryRun: body.DryRun})
 	c.changed = !body.DryRun && pruned.Runs > 0
 	return pruned, err
 }
 
-func (c *call) verify() (host.Report, error) { return c.host.Verify(c.ctx, c.name) }
+func (c *call) verify() (journal.Report, error) { return c.host.Verify(c.ctx, c.name) }
 
 // download knows whether a reply has begun, after which no error can be sent.
 type download struct {

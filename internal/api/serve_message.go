@@ -5,9 +5,9 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/service"
 )
 
 func (c *call) message(body messageRequest) (any, error) {
@@ -28,7 +28,7 @@ func (c *call) message(body messageRequest) (any, error) {
 		}
 		c.name += "/" + *body.Thread
 	}
-	id, err := c.host.Post(c.ctx, c.name, host.Input{Text: body.Text, EventID: body.EventID, Metadata: body.Metadata, Images: images})
+	id, err := c.host.Send(c.ctx, c.name, body.Text, body.EventID, service.Attachment{Metadata: body.Metadata, Images: images})
 	switch {
 	case err != nil:
 		return nil, err

@@ -5,9 +5,9 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/fault"
-	"github.com/unstitch-dev/unstitch/internal/rewind"
+	"github.com/unstitch-dev/unstitch/internal/service"
+	"github.com/unstitch-dev/unstitch/internal/undo/rewind"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 )
 
@@ -20,7 +20,7 @@ func (c *call) plan() (planReply, error) {
 }
 
 func (c *call) planOf(req wire.Request) (planReply, error) {
-	plan, err := c.host.Plan(c.ctx, c.name, host.Requested(req))
+	plan, err := c.host.Plan(c.ctx, c.name, req)
 	return planReply{Name: c.name, Plan: plan}, err
 }
 
@@ -40,13 +40,13 @@ func (c *call) operate(operation string) (any, error) {
 	if req.DryRun {
 		return c.planOf(req)
 	}
-	var before host.Status
+	var before service.Status
 	if req.RequestID != "" {
 		if before, err = c.describe(); err != nil {
 			return nil, err
 		}
 	}
-	result, err := c.host.Apply(c.ctx, c.name, host.Requested(req))
+	result, err := c.host.Apply(c.ctx, c.name, req)
 	c.changed = true
 	if err == nil && req.RequestID != "" {
 		// A repeat gets the first result, and has changed nothing.

@@ -10,6 +10,8 @@ import (
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/service"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 func (c *call) processes() (processesReply, error) {
@@ -17,7 +19,7 @@ func (c *call) processes() (processesReply, error) {
 	return processesReply{list(all)}, err
 }
 
-func (c *call) describe() (host.Status, error) { return c.host.Status(c.ctx, c.name) }
+func (c *call) describe() (service.Status, error) { return c.host.Status(c.ctx, c.name) }
 
 // absolute refuses a path that would depend on where the host was started.
 func absolute(field, path string) error {
@@ -27,7 +29,7 @@ func absolute(field, path string) error {
 	return nil
 }
 
-func (c *call) deploy(body deployRequest) (out host.Deployed, err error) {
+func (c *call) deploy(body deployRequest) (out service.Deployed, err error) {
 	switch {
 	case body.Path == "" && body.Manifest == "":
 		return out, missing("path").WithHint("Give the absolute path of a manifest on the host's disk, or its text as manifest.")
@@ -37,7 +39,7 @@ func (c *call) deploy(body deployRequest) (out host.Deployed, err error) {
 	if err := cmp.Or(absolute("path", body.Path), absolute("dir", body.Dir)); err != nil {
 		return out, err
 	}
-	opts := host.StartOptions{Fresh: body.Fresh, Actor: c.as(body.Actor)}
+	opts := service.StartOptions{Fresh: body.Fresh, Actor: c.as(body.Actor)}
 	if body.Path != "" {
 		out, err = c.host.Deploy(c.ctx, body.Path, opts)
 	} else {
@@ -53,11 +55,11 @@ func (c *call) deploy(body deployRequest) (out host.Deployed, err error) {
 // restarted reports whether the process came out of a stop during this call. A deploy
 // cannot look beforehand, since only the manifest knows the name.
 func (c *call) restarted() bool {
-	last, err := c.host.Journal(c.ctx, c.name, host.JournalQuery{Type: record.TypeRecovered.String(), Limit: 1})
+	last, err := c.host.Journal(c.ctx, c.name, service.JournalQuery{Type: record.TypeRecovered.String(), Limit: 1})
 	return err == nil && len(last) == 1 && !last[0].Timestamp.Before(c.began.Truncate(time.Millisecond))
 }
 
-func (c *call) start(opts host.StartOptions) (host.Status, error) {
+func (c *call) start(opts service.StartOptions) (service.Status, error) {
 	opts.Actor = c.as(opts.Actor)
 	status, err := c.host.Start(c.ctx, c.name, opts)
 	c.changed = err == nil && (opts.Fresh || c.restarted())
@@ -65,15 +67,15 @@ func (c *call) start(opts host.StartOptions) (host.Status, error) {
 }
 
 func control(
-	act func(*host.Host, context.Context, string, host.ControlOptions) (host.Status, error),
-) func(*call, host.ControlOptions) (host.Status, error) {
-	return func(c *call, opts host.ControlOptions) (host.Status, error) {
+	act func(*host.Host, context.Context, string, service.ControlOptions) (service.Status, error),
+) func(*call, service.ControlOptions) (service.Status, error) {
+	return func(c *call, opts service.ControlOptions) (service.Status, error) {
 		opts.Actor = c.changing(opts.Actor)
 		return act(c.host, c.ctx, c.name, opts)
 	}
 }
 
-func (c *call) wait() (host.Run, error) { return c.host.Wait(c.ctx, c.name, c.r.PathValue("id")) }
+func (c *call) wait() (journal.Run, error) { return c.host.Wait(c.ctx, c.name, c.r.PathValue("id")) }
 
 func (c *call) queue() (queueReply, error) {
 	events, err := c.host.Queue(c.ctx, c.name, c.limit())

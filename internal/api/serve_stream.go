@@ -10,9 +10,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/service"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 const eventStream media = "text/event-stream"
@@ -46,13 +47,13 @@ func (c *call) follow() (any, error) {
 	return c.sendEvents(func(ctx context.Context, out *eventWriter) error {
 		ctx, cancel := UntilClosed(ctx, c.Closing)
 		defer cancel()
-		follower := host.Follower{
+		follower := service.Follower{
 			After:   min(after, status.LastSeq),
-			OnEntry: func(e host.Entry) error { return out.send(entryEvent, e.Seq, e) },
+			OnEntry: func(e journal.Entry) error { return out.send(entryEvent, e.Seq, e) },
 			OnDelta: out.sendDelta,
 		}
 		if c.flag("status") {
-			follower.OnStatus = func(s host.Status) error { return out.send(statusEvent, 0, s) }
+			follower.OnStatus = func(s service.Status) error { return out.send(statusEvent, 0, s) }
 		}
 		return c.host.Follow(ctx, c.name, follower)
 	})
@@ -127,7 +128,7 @@ func (e *eventWriter) send(name string, id int64, value any) error {
 	return e.write(fmt.Sprintf("%sdata: %s\n\n", head, data))
 }
 
-func (e *eventWriter) sendDelta(d host.Delta) error { return e.send(deltaEvent, 0, d) }
+func (e *eventWriter) sendDelta(d journal.Delta) error { return e.send(deltaEvent, 0, d) }
 
 // comment writes a line that readers skip. A failure has abandoned the stream already.
 func (e *eventWriter) comment() { _ = e.write(":\n\n") }

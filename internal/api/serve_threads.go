@@ -1,8 +1,8 @@
 package api
 
 import (
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/service"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 )
 
@@ -16,7 +16,7 @@ func (c *call) allThreads() (bool, error) {
 }
 
 func (c *call) threads() (threadsReply, error) {
-	q := host.ThreadQuery{AwaitingApproval: c.flag("awaiting_approval"), Stuck: c.flag("stuck"), Before: c.number("before"), Limit: c.limit()}
+	q := service.ThreadQuery{AwaitingApproval: c.flag("awaiting_approval"), Stuck: c.flag("stuck"), Before: c.number("before"), Limit: c.limit()}
 	threads, err := c.host.Threads(c.ctx, c.name, q)
 	return threadsReply{list(threads)}, err
 }
@@ -29,20 +29,20 @@ func (c *call) deployments() (reply DeploymentsReply, err error) {
 	return reply, err
 }
 
-func (c *call) rollback(body rollbackRequest) (host.Status, error) {
+func (c *call) rollback(body rollbackRequest) (service.Status, error) {
 	if body.Deployment == 0 {
-		return host.Status{}, missing("deployment").WithHint("Give the number of one that GET /deployments lists.")
+		return service.Status{}, missing("deployment").WithHint("Give the number of one that GET /deployments lists.")
 	}
 	return c.host.Rollback(c.ctx, c.name, body.Deployment, c.changing(body.Actor))
 }
 
 func (c *call) erase() (any, error) {
-	return c.host.Delete(c.ctx, c.name, host.DeleteOptions{Force: c.flag("force"), Actor: c.as(c.query.Get("actor"))})
+	return c.host.Delete(c.ctx, c.name, service.DeleteOptions{Force: c.flag("force"), Actor: c.as(c.query.Get("actor"))})
 }
 
 type (
 	threadsReply struct {
-		Threads []host.Status `json:"threads"`
+		Threads []service.Status `json:"threads"`
 	}
 	rollbackRequest struct {
 		// Deployment is the number of the one to return to.
@@ -53,7 +53,7 @@ type (
 
 // DeploymentsReply lists an agent's deployments.
 type DeploymentsReply struct {
-	Deployments []host.Deployment `json:"deployments"`
+	Deployments []service.Deployment `json:"deployments"`
 	// Diff is what the deployment that was asked for changed.
 	Diff string `json:"diff,omitempty"`
 }

@@ -1,9 +1,11 @@
 package api
 
-import "github.com/unstitch-dev/unstitch/host"
+import (
+	"github.com/unstitch-dev/unstitch/internal/service"
+)
 
 type usageReply struct {
-	Days []host.DayUsage `json:"days"`
+	Days []service.DayUsage `json:"days"`
 }
 
 func (c *call) usage() (usageReply, error) {
@@ -12,7 +14,7 @@ func (c *call) usage() (usageReply, error) {
 }
 
 type jobsReply struct {
-	Jobs []host.Job `json:"jobs"`
+	Jobs []service.Job `json:"jobs"`
 }
 
 func (c *call) jobs() (jobsReply, error) { return jobsReply{Jobs: c.host.Jobs()}, nil }

@@ -5,11 +5,11 @@ import (
 	"maps"
 	"strconv"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/service"
 )
 
-func (c *call) state() (host.State, error) { return c.host.State(c.ctx, c.name, c.query.Get("at")) }
+func (c *call) state() (service.State, error) { return c.host.State(c.ctx, c.name, c.query.Get("at")) }
 
 func (c *call) setState(body contextRequest) (updatedReply, error) {
 	if body.State == nil && body.Delete == nil {
@@ -34,7 +34,7 @@ func (c *call) conversation() (messagesReply, error) {
 }
 
 func (c *call) journal() (entriesReply, error) {
-	entries, err := c.host.Journal(c.ctx, c.name, host.JournalQuery{
+	entries, err := c.host.Journal(c.ctx, c.name, service.JournalQuery{
 		Type: c.query.Get("type"), After: c.number("after"), Before: c.number("before"), Limit: c.limit(),
 	})
 	return entriesReply{list(entries)}, err
@@ -45,21 +45,17 @@ func (c *call) runs() (runsReply, error) {
 	if err != nil {
 		return runsReply{}, err
 	}
-	listRuns := c.host.Runs
-	if across {
-		listRuns = c.host.RunsOfAllThreads
-	}
-	runs, err := listRuns(c.ctx, c.name, c.number("before"), c.limit())
+	runs, err := c.host.Runs(c.ctx, c.name, service.RunsQuery{AllThreads: across, Before: c.number("before"), Limit: c.limit()})
 	return runsReply{list(runs)}, err
 }
 
-func (c *call) runDetail() (host.RunDetail, error) {
+func (c *call) runDetail() (service.RunDetail, error) {
 	n := c.r.PathValue("n")
 	number, err := strconv.ParseInt(n, 10, 64)
 	if err != nil {
-		return host.RunDetail{}, fault.New(fault.InvalidField, "%.40q is not the number of a run", n)
+		return service.RunDetail{}, fault.New(fault.InvalidField, "%.40q is not the number of a run", n)
 	}
-	return c.host.Run(c.ctx, c.name, number, host.RunQuery{Diff: c.flag("diff"), Paths: c.query["path"], After: c.number("after"), Before: c.number("before")})
+	return c.host.Run(c.ctx, c.name, number, service.RunQuery{Diff: c.flag("diff"), Paths: c.query["path"], After: c.number("after"), Before: c.number("before")})
 }
 
 func (c *call) search() (matchesReply, error) {
@@ -67,15 +63,15 @@ func (c *call) search() (matchesReply, error) {
 	if err != nil {
 		return matchesReply{}, err
 	}
-	matches, err := c.host.Search(c.ctx, c.name, host.SearchQuery{
+	matches, err := c.host.Search(c.ctx, c.name, service.SearchQuery{
 		Text: c.query.Get("text"), IncludeUndone: c.flag("include_undone"), AllThreads: across, Before: c.number("before"), Limit: c.limit(),
 	})
 	return matchesReply{list(matches)}, err
 }
 
-func (c *call) blame() (host.Blame, error) {
+func (c *call) blame() (service.Blame, error) {
 	if c.query.Get("subject") == "" {
-		return host.Blame{}, missing("subject").WithHint("Give a key, or a path in the workspace.")
+		return service.Blame{}, missing("subject").WithHint("Give a key, or a path in the workspace.")
 	}
 	return c.host.Blame(c.ctx, c.name, c.query.Get("subject"))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/service"
 )
 
 // This file has what the API and the console both do while they serve a request.
@@ -40,7 +41,7 @@ func RecordChange(h *host.Host, r *http.Request, log hclog.Logger, change Change
 	const patience = 10 * time.Second
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), patience)
 	defer cancel()
-	request := host.Request{Method: r.Method, Route: r.URL.Path, Status: change.Status, Actor: change.Actor}
+	request := service.Request{Method: r.Method, Route: r.URL.Path, Status: change.Status, Actor: change.Actor}
 	if err := h.RecordRequest(ctx, change.Name, request); err != nil {
 		log.Error("cannot journal a request", "process", record.StoredName(change.Name), "error", err)
 	}

@@ -8,9 +8,9 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/unstitch-dev/unstitch/internal/engine"
 	"github.com/unstitch-dev/unstitch/internal/record"
-	"github.com/unstitch-dev/unstitch/internal/rewind"
+	"github.com/unstitch-dev/unstitch/internal/undo"
+	"github.com/unstitch-dev/unstitch/internal/undo/rewind"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
@@ -22,8 +22,8 @@ var plainID = regexp.MustCompile(`^\w[\w-]*$`)
 // of which may be empty.
 func (p *Project) Cut(ctx context.Context, thread, operationID string) (advice, command string, err error) {
 	var session string
-	var first turn
-	possible, err := engine.Read(ctx, p.engine, thread, func(tx *journal.Snapshot) (bool, error) {
+	var first turnPlace
+	possible, err := undo.Read(ctx, p.core, thread, func(tx *journal.Snapshot) (bool, error) {
 		id, _ := journal.ParseID(operationID)
 		op, _ := tx.Operation(id)
 		undone := tx.RunsIn(op.Undid[record.Conversation], 0)
@@ -65,7 +65,7 @@ func codexCut(session, turn string) string {
 
 // messageBefore returns the id of the message before a turn in Claude Code's transcript, or ""
 // if the turn is the first or is not there.
-func messageBefore(t turn) string {
+func messageBefore(t turnPlace) string {
 	if info, err := os.Stat(t.Transcript); err != nil || !info.Mode().IsRegular() {
 		return ""
 	}

@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/unstitch-dev/unstitch/internal/engine"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/tree"
+	"github.com/unstitch-dev/unstitch/internal/undo/turn"
 	"github.com/unstitch-dev/unstitch/internal/workspace"
 )
 
@@ -50,8 +50,8 @@ type event struct {
 	Error    json.RawMessage `json:"error"`
 }
 
-// turn is a run's metadata: where the turn is in the program's own conversation.
-type turn struct {
+// turnPlace is a run's metadata: where the turn is in the program's own conversation.
+type turnPlace struct {
 	ID         string `json:"turn_id,omitempty"`
 	Transcript string `json:"transcript_path,omitempty"`
 }
@@ -78,29 +78,29 @@ func readEvent(in io.Reader) (e event, err error) {
 }
 
 // report returns what an event says of a project, or false if that is nothing.
-func (p Program) report(e event, root string) (engine.Report, bool) {
+func (p Program) report(e event, root string) (turn.Report, bool) {
 	i := slices.IndexFunc(p.events, func(known hookEvent) bool { return known.name == e.Name })
 	if i < 0 {
-		return engine.Report{}, false
+		return turn.Report{}, false
 	}
-	r := engine.Report{Agent: p.Name, Thread: e.Session, Moment: p.events[i].moment}
+	r := turn.Report{Agent: p.Name, Thread: e.Session, Moment: p.events[i].moment}
 	// Strings always encode.
-	r.Metadata, _ = record.Encode(turn{ID: cmp.Or(e.PromptID, e.TurnID), Transcript: e.Transcript})
+	r.Metadata, _ = record.Encode(turnPlace{ID: cmp.Or(e.PromptID, e.TurnID), Transcript: e.Transcript})
 	switch r.Moment {
-	case engine.CallBegan, engine.CallEnded:
+	case turn.CallBegan, turn.CallEnded:
 		r.Call, r.Text = p.call(e, root)
 		return r, true
-	case engine.Prompted:
+	case turn.Prompted:
 		r.Text = e.Prompt
 		if strings.HasPrefix(e.Prompt, "<task-notification>") {
-			r.Moment = engine.Resumed
+			r.Moment = turn.Resumed
 		}
-	case engine.Replied:
+	case turn.Replied:
 		r.Text = cmp.Or(e.LastMessage, e.PromptResponse)
 		if slices.Contains(e.Background, struct{ Type string }{"subagent"}) {
-			r.Moment = engine.Answered
+			r.Moment = turn.Answered
 		}
-	case engine.Failed:
+	case turn.Failed:
 		r.Text = p.Title + " failed: " + cmp.Or(e.LastMessage, record.Plain(e.Error))
 	default:
 		r.Text = "the session ended"
@@ -127,13 +127,13 @@ var patchedFile = regexp.MustCompile(`(?m)^[ \t]*\*\*\* (?:(?:Add|Update|Delete)
 
 // call returns a tool call, and its result. It keeps no content that a tool for files has read
 // or written, which may be that of a protected file.
-func (p Program) call(e event, root string) (c engine.ReportedCall, result string) {
+func (p Program) call(e event, root string) (c turn.ReportedCall, result string) {
 	var input toolInput
 	var response struct{ Error json.RawMessage }
 	// Each tool has shapes of its own, and what does not fit says nothing.
 	_, _ = json.Unmarshal(e.Input, &input), json.Unmarshal(e.Response, &response)
 	reader, editor := slices.Contains(p.readers, e.Tool), slices.Contains(p.editors, e.Tool)
-	c = engine.ReportedCall{
+	c = turn.ReportedCall{
 		ID: e.CallID, Key: tree.Hash([]byte(cmp.Or(e.CallID, e.Tool+string(e.Input))))[:16], Tool: e.Tool, Args: shortArgs(e.Input),
 		Writes: !reader, Unseen: !reader && !editor,
 	}

@@ -9,8 +9,8 @@ import (
 	"os"
 	"time"
 
-	"github.com/unstitch-dev/unstitch/internal/engine"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/undo/turn"
 )
 
 const (
@@ -103,9 +103,9 @@ func (p Program) journal(ctx context.Context, place *Place, e event) (notice str
 }
 
 // tidy does what follows a report.
-func (p *Project) tidy(ctx context.Context, moment engine.Moment) error {
+func (p *Project) tidy(ctx context.Context, moment turn.Moment) error {
 	err := p.journalMissed(ctx)
-	if err == nil && moment != engine.CallBegan && moment != engine.CallEnded {
+	if err == nil && moment != turn.CallBegan && moment != turn.CallEnded {
 		err = p.trimIfDue(ctx)
 	}
 	return err

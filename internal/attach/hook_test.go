@@ -16,9 +16,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/unstitch-dev/unstitch/internal/engine"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/undo"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 	"github.com/unstitch-dev/unstitch/internal/workspace"
 	"github.com/unstitch-dev/unstitch/journal"
@@ -123,7 +123,7 @@ func (s session) name() string { return s.program.Name + "/" + s.id }
 
 // runs returns each run's status, and the files that it changed.
 func (s session) runs() string {
-	runs, err := engine.Read(s.t.Context(), s.engine, s.name(), func(tx *journal.Snapshot) (runs []string, _ error) {
+	runs, err := undo.Read(s.t.Context(), s.core, s.name(), func(tx *journal.Snapshot) (runs []string, _ error) {
 		for _, run := range tx.Runs(tx.RunFrom(tx.P.Horizon), tx.P.Runs) {
 			var paths []string
 			for _, e := range tx.Within(tx.Extent(run), record.TypeFileChange) {
@@ -144,7 +144,7 @@ func (s session) runs() string {
 func (s session) plan(target string) journal.Plan {
 	s.t.Helper()
 	must(s.t, s.CatchUp(s.t.Context()))
-	prepared, err := s.engine.Prepare(s.t.Context(), s.name(), wire.Request{Operation: wire.Revert, TargetEntryID: target}, 0)
+	prepared, err := s.core.Prepare(s.t.Context(), s.name(), wire.Request{Operation: wire.Revert, TargetEntryID: target}, 0)
 	must(s.t, err)
 	return prepared.Plan
 }
@@ -333,7 +333,7 @@ func TestAProtectedFileStaysOutOfTheJournal(t *testing.T) {
 	s.call(with(tool("Read", object{"file_path": ".env"}), "tool_response", object{"content": key}))
 	s.stop()
 	var export strings.Builder
-	must(t, s.engine.Store.Read(t.Context(), s.name(), func(tx *journal.Tx) error { return tx.Export(&export) }))
+	must(t, s.core.Store.Read(t.Context(), s.name(), func(tx *journal.Tx) error { return tx.Export(&export) }))
 	if warnings := s.plan("run:1").Warnings; strings.Contains(export.String(), key) || !strings.Contains(fmt.Sprint(warnings), `".env" (protected).`) {
 		t.Errorf("the plan warns %q, and the journal has:\n%s", warnings, &export)
 	}
@@ -345,7 +345,7 @@ func TestASilentCallStopsTakingChanges(t *testing.T) {
 	killed.prompt("go")
 	killed.pre(bash("sleep"))
 	w.write("a")
-	must(t, w.engine.Store.Write(t.Context(), killed.name(), func(tx *journal.Tx) error {
+	must(t, w.core.Store.Write(t.Context(), killed.name(), func(tx *journal.Tx) error {
 		tx.P.Open.Working[0].Began = time.Now().Add(-time.Hour)
 		return nil
 	}))

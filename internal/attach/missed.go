@@ -64,7 +64,7 @@ func (p *Project) journalMissed(ctx context.Context) error {
 		if err != nil || json.Unmarshal(content, &m) != nil {
 			m.Gap = "A hook was missed, and the note of why cannot be read."
 		}
-		noted, err := p.engine.NoteMissed(ctx, m.Thread, m.Gap)
+		noted, err := p.turns.NoteMissed(ctx, m.Thread, m.Gap)
 		if err != nil || !noted {
 			return err
 		}

@@ -1,6 +1,6 @@
 // Package attach owns the hooks of other coding agents: their settings files, the shapes of
 // their events, and where an attached project keeps its data. It turns each event into a report
-// for the engine, straight on the journal, so it needs no host and no Temporal.
+// of a turn, straight on the journal, so it needs no host and no Temporal.
 package attach
 
 import (
@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/unstitch-dev/unstitch/internal/engine"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/undo/turn"
 )
 
 // Program is a coding agent that has hooks.
@@ -33,7 +33,7 @@ type Program struct {
 
 type hookEvent struct {
 	name   string
-	moment engine.Moment
+	moment turn.Moment
 }
 
 // programs lists those that can be attached.
@@ -41,8 +41,8 @@ var programs = []Program{{
 	Name: "claude", Title: "Claude Code", Settings: ".claude/settings.local.json",
 	Next: "Start a new session of Claude Code here.",
 	events: []hookEvent{
-		{"UserPromptSubmit", engine.Prompted}, {"PreToolUse", engine.CallBegan}, {"PostToolUse", engine.CallEnded},
-		{"PostToolUseFailure", engine.CallEnded}, {"Stop", engine.Replied}, {"StopFailure", engine.Failed}, {"SessionEnd", engine.Left},
+		{"UserPromptSubmit", turn.Prompted}, {"PreToolUse", turn.CallBegan}, {"PostToolUse", turn.CallEnded},
+		{"PostToolUseFailure", turn.CallEnded}, {"Stop", turn.Replied}, {"StopFailure", turn.Failed}, {"SessionEnd", turn.Left},
 	},
 	timeUnit: time.Second, projectVariable: "CLAUDE_PROJECT_DIR",
 	// A subagent's calls have hooks of their own.
@@ -54,8 +54,8 @@ var programs = []Program{{
 	Name: "codex", Title: "Codex", Settings: ".codex/hooks.json",
 	Next: "Start Codex here, and trust these hooks in /hooks. Until then it skips them, and does not say so.",
 	events: []hookEvent{
-		{"UserPromptSubmit", engine.Prompted}, {"PreToolUse", engine.CallBegan}, {"PostToolUse", engine.CallEnded},
-		{"Stop", engine.Replied}, {"Interrupt", engine.Left}, {"SessionEnd", engine.Left},
+		{"UserPromptSubmit", turn.Prompted}, {"PreToolUse", turn.CallBegan}, {"PostToolUse", turn.CallEnded},
+		{"Stop", turn.Replied}, {"Interrupt", turn.Left}, {"SessionEnd", turn.Left},
 	},
 	timeUnit: time.Second,
 	readers: strings.Fields(`view_image update_plan web_search tool_search request_user_input spawn_agent wait_agent
@@ -65,8 +65,8 @@ var programs = []Program{{
 	Name: "gemini", Title: "Gemini CLI", Settings: ".gemini/settings.json",
 	Next: "Start a new session of Gemini CLI here. It runs a project's hooks only in a folder that you trust.",
 	events: []hookEvent{
-		{"BeforeAgent", engine.Prompted}, {"BeforeTool", engine.CallBegan}, {"AfterTool", engine.CallEnded},
-		{"AfterAgent", engine.Replied}, {"SessionEnd", engine.Left},
+		{"BeforeAgent", turn.Prompted}, {"BeforeTool", turn.CallBegan}, {"AfterTool", turn.CallEnded},
+		{"AfterAgent", turn.Replied}, {"SessionEnd", turn.Left},
 	},
 	timeUnit: time.Millisecond, projectVariable: "GEMINI_PROJECT_DIR",
 	readers: strings.Fields(`read_file read_many_files list_directory glob grep_search search_file_content google_web_search

@@ -9,19 +9,18 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
-
-	"github.com/unstitch-dev/unstitch/internal/daemon/datadir"
+	"github.com/unstitch-dev/unstitch/internal/datadir"
 	"github.com/unstitch-dev/unstitch/internal/dsn"
-	"github.com/unstitch-dev/unstitch/internal/engine"
-	"github.com/unstitch-dev/unstitch/internal/secret"
+	"github.com/unstitch-dev/unstitch/internal/undo"
+	"github.com/unstitch-dev/unstitch/internal/undo/turn"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
 // Project is an attached project whose journal is open. A host may have it open too.
 type Project struct {
 	*Place
-	engine *engine.Engine
+	core  *undo.Core
+	turns turn.Recorder
 }
 
 // Open opens the project's journal, and makes its data directory if there is none.
@@ -37,38 +36,38 @@ func (p *Place) Open(ctx context.Context) (*Project, error) {
 	if err := p.save(); err != nil {
 		return nil, err
 	}
-	store, err := journal.Open(ctx, &where)
+	core, err := undo.Open(ctx, &where, undo.Config{DataDir: data})
 	if err != nil {
 		return nil, err
 	}
-	return &Project{p, engine.New(engine.Config{Store: store, Secrets: secret.NewStore(nil), Log: hclog.NewNullLogger(), DataDir: data})}, nil
+	return &Project{Place: p, core: core, turns: turn.Recorder{Core: core}}, nil
 }
 
 // Close closes the journal.
-func (p *Project) Close() error { return errors.Join(p.engine.Close(), p.engine.Store.Close()) }
+func (p *Project) Close() error { return errors.Join(p.core.Close(), p.core.Store.Close()) }
 
 // Attach makes a program's agent, saves the project as it is, and applies the bounds. Progress
 // is told how many files have been saved, every few thousand.
 func (p *Project) Attach(ctx context.Context, agent string, progress func(files int)) error {
-	if err := p.engine.Attach(ctx, agent, p.Root); err != nil {
+	if err := p.turns.Attach(ctx, agent, p.Root); err != nil {
 		return err
 	}
-	if err := p.engine.Baseline(ctx, agent, progress); err != nil {
+	if err := p.turns.Baseline(ctx, agent, progress); err != nil {
 		return err
 	}
 	return p.trim(ctx)
 }
 
 // observe journals a report, and makes its agent if there is none.
-func (p *Project) observe(ctx context.Context, r engine.Report) (notice string, err error) {
-	agents, err := p.engine.AttachedAgents(ctx)
+func (p *Project) observe(ctx context.Context, r turn.Report) (notice string, err error) {
+	agents, err := p.turns.AttachedAgents(ctx)
 	if err == nil && !slices.Contains(agents, r.Agent) {
-		err = p.engine.Attach(ctx, r.Agent, p.Root)
+		err = p.turns.Attach(ctx, r.Agent, p.Root)
 	}
 	if err != nil {
 		return "", err
 	}
-	return p.engine.Observe(ctx, r)
+	return p.turns.Observe(ctx, r)
 }
 
 // trimmedFile's time is when the bounds were last applied.
@@ -85,7 +84,7 @@ func (p *Project) trimIfDue(ctx context.Context) error {
 	if err == nil && whole.Size() < p.MaxBytes/2 {
 		return nil
 	}
-	size, err := p.engine.HistorySize(ctx)
+	size, err := p.turns.HistorySize(ctx)
 	if err != nil || size <= p.MaxBytes {
 		return err
 	}
@@ -93,7 +92,7 @@ func (p *Project) trimIfDue(ctx context.Context) error {
 }
 
 func (p *Project) trim(ctx context.Context) error {
-	if err := p.engine.Trim(ctx, p.MaxAge, p.MaxBytes); err != nil {
+	if err := p.turns.Trim(ctx, p.MaxAge, p.MaxBytes); err != nil {
 		return err
 	}
 	return replaceFile(p.path(trimmedFile), nil, 0o600)
@@ -126,7 +125,7 @@ type ProgramStatus struct {
 // Status returns the project's status.
 func (p *Project) Status(ctx context.Context) (s Status, err error) {
 	s = Status{Root: p.Root, Data: p.Data, Programs: []ProgramStatus{}, MaxBytes: p.MaxBytes, MaxAgeSeconds: p.MaxAge.Seconds()}
-	if s.HistoryBytes, err = p.engine.HistorySize(ctx); err != nil {
+	if s.HistoryBytes, err = p.turns.HistorySize(ctx); err != nil {
 		return s, err
 	}
 	// A file that goes during the walk takes no space.
@@ -139,7 +138,7 @@ func (p *Project) Status(ctx context.Context) (s Status, err error) {
 		}
 		return nil
 	})
-	agents, err := p.engine.AttachedAgents(ctx)
+	agents, err := p.turns.AttachedAgents(ctx)
 	for i := 0; i < len(agents) && err == nil; i++ {
 		status := ProgramStatus{Name: agents[i]}
 		err = p.readThreads(ctx, agents[i], func(threads []*journal.Snapshot) {

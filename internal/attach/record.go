@@ -7,11 +7,12 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/unstitch-dev/unstitch/internal/engine"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
-	"github.com/unstitch-dev/unstitch/internal/rewind"
+	"github.com/unstitch-dev/unstitch/internal/undo"
+	"github.com/unstitch-dev/unstitch/internal/undo/rewind"
+	"github.com/unstitch-dev/unstitch/internal/undo/turn"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
@@ -39,27 +40,27 @@ func (p *Project) Record(ctx context.Context, command string, progress func(file
 	if err != nil {
 		return Recorded{}, err
 	}
-	call := engine.ReportedCall{Key: "command", Tool: "command", Args: args, Writes: true, Unseen: true}
-	report := func(moment engine.Moment, text string) error {
-		_, err := p.observe(ctx, engine.Report{Agent: recorder, Thread: key, Moment: moment, Text: text, Call: call, Progress: progress})
+	call := turn.ReportedCall{Key: "command", Tool: "command", Args: args, Writes: true, Unseen: true}
+	report := func(moment turn.Moment, text string) error {
+		_, err := p.observe(ctx, turn.Report{Agent: recorder, Thread: key, Moment: moment, Text: text, Call: call, Progress: progress})
 		return err
 	}
-	if err := report(engine.Prompted, command); err != nil {
+	if err := report(turn.Prompted, command); err != nil {
 		return Recorded{}, err
 	}
-	if err := report(engine.CallBegan, ""); err != nil {
+	if err := report(turn.CallBegan, ""); err != nil {
 		return Recorded{}, err
 	}
-	end, outcome := engine.Replied, "exit status 0"
+	end, outcome := turn.Replied, "exit status 0"
 	if failure := run(); failure != nil {
-		end, outcome, call.Failed = engine.Failed, failure.Error(), true
+		end, outcome, call.Failed = turn.Failed, failure.Error(), true
 	}
 	// What an interrupted command has changed is journaled all the same.
 	ctx = context.WithoutCancel(ctx)
-	if err := errors.Join(report(engine.CallEnded, outcome), report(end, outcome), p.tidy(ctx, end)); err != nil {
+	if err := errors.Join(report(turn.CallEnded, outcome), report(end, outcome), p.tidy(ctx, end)); err != nil {
 		return Recorded{}, err
 	}
-	return engine.Read(ctx, p.engine, record.ThreadName(recorder, key), func(tx *journal.Snapshot) (Recorded, error) {
+	return undo.Read(ctx, p.core, record.ThreadName(recorder, key), func(tx *journal.Snapshot) (Recorded, error) {
 		last, _ := rewind.LastChange(tx, journal.End)
 		return Recorded{Thread: tx.P.Title(), Run: tx.P.Runs, Changed: last.Run == tx.P.Runs}, nil
 	})

@@ -12,9 +12,9 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 	"github.com/tailscale/hujson"
 
-	"github.com/unstitch-dev/unstitch/internal/engine"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/undo/turn"
 	"github.com/unstitch-dev/unstitch/internal/workspace"
 )
 
@@ -106,7 +106,7 @@ func (p Program) AddHooks(root, command string) (Edit, error) {
 
 func (p Program) group(event hookEvent, command string) hujson.Value {
 	timeout := hookTimeout
-	if event.moment == engine.Left {
+	if event.moment == turn.Left {
 		timeout = leavingTimeout
 	}
 	// A quoted string and a number make valid JSON.

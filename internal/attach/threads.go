@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/unstitch-dev/unstitch/internal/engine"
-	"github.com/unstitch-dev/unstitch/internal/rewind"
+	"github.com/unstitch-dev/unstitch/internal/undo/rewind"
+	"github.com/unstitch-dev/unstitch/internal/undo/turn"
 	"github.com/unstitch-dev/unstitch/internal/workspace"
 	"github.com/unstitch-dev/unstitch/journal"
 )
@@ -18,27 +18,27 @@ const searchedThreads = 200
 
 // readThreads gives fn the newest threads of an agent, or of all for "", the one that ran last first.
 func (p *Project) readThreads(ctx context.Context, agent string, fn func([]*journal.Snapshot)) error {
-	agents, err := p.engine.AttachedAgents(ctx)
+	agents, err := p.turns.AttachedAgents(ctx)
 	agents = slices.DeleteFunc(agents, func(name string) bool { return agent != "" && name != agent })
 	if err != nil || len(agents) == 0 {
 		return err
 	}
-	return p.engine.Store.Read(ctx, agents[0], func(tx *journal.Tx) error {
-		fn(engine.AttachedThreads(tx.Snapshot, agents, searchedThreads))
+	return p.core.Store.Read(ctx, agents[0], func(tx *journal.Tx) error {
+		fn(turn.AttachedThreads(tx.Snapshot, agents, searchedThreads))
 		return nil
 	})
 }
 
 // CatchUp journals the hooks that were missed, and what calls in flight have changed so far.
 func (p *Project) CatchUp(ctx context.Context) error {
-	agents, err := p.engine.AttachedAgents(ctx)
+	agents, err := p.turns.AttachedAgents(ctx)
 	if err != nil || len(agents) == 0 {
 		return err
 	}
 	if err := p.journalMissed(ctx); err != nil {
 		return err
 	}
-	return p.engine.CatchUp(ctx, agents[0])
+	return p.turns.CatchUp(ctx)
 }
 
 // A Rank returns when a thread last did what a command is about, or the zero time.

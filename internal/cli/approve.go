@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/service"
 )
 
 func (a *app) approveCommand() *cobra.Command {
@@ -27,10 +27,10 @@ func (a *app) denyCommand() *cobra.Command {
 	})
 }
 
-type decideCall func(c *api.Client, ctx context.Context, name, id string, by host.Settlement) error
+type decideCall func(c *api.Client, ctx context.Context, name, id string, by service.Settlement) error
 
 func (a *app) decide(call decideCall, decision string, cmd *cobra.Command) *cobra.Command {
-	var by host.Settlement
+	var by service.Settlement
 	settlementFlags(cmd, &by)
 	cmd.Args = takes(2, 2)
 	cmd.RunE = a.linked(func(ctx context.Context, l *link, args []string) error {

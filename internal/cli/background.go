@@ -11,9 +11,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/unstitch-dev/unstitch/host"
-	"github.com/unstitch-dev/unstitch/internal/daemon/datadir"
+	"github.com/unstitch-dev/unstitch/internal/datadir"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/service"
 )
 
 // slowStart is when a user is told that the host is still on its way.
@@ -21,7 +21,7 @@ const slowStart = 10 * time.Second
 
 // startInBackground runs start again as a process of its own. That one prints one JSON value,
 // its result or its error, and from then on writes only to its log.
-func (a *app) startInBackground(ctx context.Context, flags, args []string, opts host.StartOptions) (err error) {
+func (a *app) startInBackground(ctx context.Context, flags, args []string, opts service.StartOptions) (err error) {
 	program, err := os.Executable()
 	if err != nil {
 		return err

@@ -8,18 +8,19 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/service"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 // compensation is one use of the command compensate.
 type compensation struct {
 	*app
-	which     host.Selection
-	by        host.Settlement
+	which     service.Selection
+	by        service.Settlement
 	plan, yes bool
 }
 
@@ -73,7 +74,7 @@ func (c *compensation) run(ctx context.Context, l *link, name string) error {
 	if err != nil {
 		return err
 	}
-	err = c.print(map[string][]host.Effect{"effects": effects}, func() {
+	err = c.print(map[string][]journal.Effect{"effects": effects}, func() {
 		if len(effects) == 0 {
 			c.out.Linef("No marked effect can be compensated.")
 		}
@@ -83,7 +84,7 @@ func (c *compensation) run(ctx context.Context, l *link, name string) error {
 }
 
 // ask shows a plan, and ties the request to it if the user agrees.
-func (c *compensation) ask(ctx context.Context, plan host.CompensationPlan) error {
+func (c *compensation) ask(ctx context.Context, plan service.CompensationPlan) error {
 	c.which.PlanID = cmp.Or(c.which.PlanID, plan.PlanID)
 	if plan.Total == 0 {
 		return nil
@@ -92,7 +93,7 @@ func (c *compensation) ask(ctx context.Context, plan host.CompensationPlan) erro
 	return confirm(ctx, "Reverse "+printable.Count(plan.Total, "effect")+"?")
 }
 
-func (a *app) printSettled(effects []host.Effect) {
+func (a *app) printSettled(effects []journal.Effect) {
 	var rows [][]string
 	for _, e := range effects {
 		rows = append(rows, []string{render.ID(e.ID), render.Run(e.Run), render.Brief(e.Tool + " " + render.Value(e.Args)), e.Status})
@@ -100,8 +101,8 @@ func (a *app) printSettled(effects []host.Effect) {
 	a.out.Table(nil, rows)
 }
 
-func (a *app) compensationFailure(name string, effects []host.Effect) error {
-	i := slices.IndexFunc(effects, func(e host.Effect) bool { return e.Status == record.CompensationFailed })
+func (a *app) compensationFailure(name string, effects []journal.Effect) error {
+	i := slices.IndexFunc(effects, func(e journal.Effect) bool { return e.Status == record.CompensationFailed })
 	if i < 0 {
 		return nil
 	}

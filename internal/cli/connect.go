@@ -15,11 +15,12 @@ import (
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/daemon"
-	"github.com/unstitch-dev/unstitch/internal/daemon/hostfile"
 	"github.com/unstitch-dev/unstitch/internal/dsn"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/hostfile"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/service"
 )
 
 // hostPatience is how long a command waits for a host that is starting or ending.
@@ -186,7 +187,7 @@ func (a *app) startProcess(ctx context.Context, nameOrFile string) (*api.Client,
 	if err != nil {
 		return nil, "", err
 	}
-	opts := host.StartOptions{Actor: defaultActor}
+	opts := service.StartOptions{Actor: defaultActor}
 	if d == nil {
 		deployed, err := deploy(ctx, l.Client, subjects, opts)
 		if err != nil {

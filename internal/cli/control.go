@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/printable"
+	"github.com/unstitch-dev/unstitch/internal/service"
 )
 
 func (a *app) suspendCommand() *cobra.Command {
@@ -36,11 +36,11 @@ func (a *app) stopCommand() *cobra.Command {
 	})
 }
 
-type controlCall func(*api.Client, context.Context, string, host.ControlOptions) (host.Status, error)
+type controlCall func(*api.Client, context.Context, string, service.ControlOptions) (service.Status, error)
 
 // control completes a command that moves a process's lifecycle.
 func (a *app) control(call controlCall, interrupts bool, cmd *cobra.Command) *cobra.Command {
-	var opts host.ControlOptions
+	var opts service.ControlOptions
 	actorFlag(cmd, &opts.Actor)
 	cmd.Flags().StringVar(&opts.Reason, "reason", "", "why, for the journal")
 	if interrupts {

@@ -5,14 +5,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/service"
 )
 
 func (a *app) deleteCommand() *cobra.Command {
-	var opts host.DeleteOptions
+	var opts service.DeleteOptions
 	var yes bool
 	cmd := &cobra.Command{
 		Use:   "delete NAME[/KEY]",
@@ -66,7 +66,7 @@ func (a *app) confirmDelete(ctx context.Context, l *link, name string) error {
 	return confirm(ctx, "Erase it?")
 }
 
-func (a *app) printDeleted(name string, d host.Deleted) {
+func (a *app) printDeleted(name string, d service.Deleted) {
 	what := printable.Count(d.Runs, "run") + " and " + printable.Count(d.Workflows, "workflow")
 	if d.Threads > 0 {
 		what = printable.Count(d.Threads, "thread") + ", " + what

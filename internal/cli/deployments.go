@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
+	"github.com/unstitch-dev/unstitch/internal/service"
 )
 
 func (a *app) deploymentsCommand() *cobra.Command {
@@ -39,7 +39,7 @@ func (a *app) deploymentsCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) printDeployments(all []host.Deployment) {
+func (a *app) printDeployments(all []service.Deployment) {
 	var rows [][]string
 	for _, d := range all {
 		when, note := "unknown", ""

@@ -8,12 +8,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
+	"github.com/unstitch-dev/unstitch/internal/service"
 )
 
 func (a *app) diffCommand() *cobra.Command {
-	q := host.RunQuery{Diff: true}
+	q := service.RunQuery{Diff: true}
 	cmd := &cobra.Command{
 		Use:   "diff NAME [run:N]",
 		Short: "Show what a run changed in the files",
@@ -44,7 +44,7 @@ shows the newest whose changes still stand.`,
 }
 
 // printDiff gives the patch as the result, and all else as notes.
-func (a *app) printDiff(run host.RunDetail, narrowed bool) {
+func (a *app) printDiff(run service.RunDetail, narrowed bool) {
 	a.notes.Linef("%s (%s): %s", render.Run(run.Number), render.Standing(run.Run), render.Brief(run.Input))
 	for _, change := range run.Changes {
 		a.out.Diff(change.Diff)
@@ -57,7 +57,7 @@ func (a *app) printDiff(run host.RunDetail, narrowed bool) {
 		a.notes.Linef("It changed no file at those paths.")
 	case len(run.Changes) == 0:
 		a.notes.Linef("It changed no file.")
-	case len(run.Changes) < run.TotalChanges || slices.ContainsFunc(run.Changes, func(c host.Change) bool { return c.Omitted != "" }):
+	case len(run.Changes) < run.TotalChanges || slices.ContainsFunc(run.Changes, func(c service.Change) bool { return c.Omitted != "" }):
 		a.notes.Linef("Ask for fewer files with --path.")
 	}
 }

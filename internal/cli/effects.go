@@ -8,12 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/service"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 func (a *app) effectsCommand() *cobra.Command {
-	var q host.EffectQuery
+	var q service.EffectQuery
 	var since, until moment
 	var full bool
 	limit := count(50)
@@ -26,7 +27,7 @@ func (a *app) effectsCommand() *cobra.Command {
 		Args: takes(1, 1),
 		RunE: a.linked(func(ctx context.Context, l *link, args []string) error {
 			q.Since, q.Until = time.Time(since), time.Time(until)
-			effects, err := newest(limit, func(e host.Effect) int64 { return cmp.Or(e.Cursor, e.Seq) }, func(before int64, limit int) ([]host.Effect, error) {
+			effects, err := newest(limit, func(e journal.Effect) int64 { return cmp.Or(e.Cursor, e.Seq) }, func(before int64, limit int) ([]journal.Effect, error) {
 				q.Before, q.Limit = before, limit
 				return l.Effects(ctx, args[0], q)
 			})
@@ -36,7 +37,7 @@ func (a *app) effectsCommand() *cobra.Command {
 			if len(effects) == int(limit) {
 				a.notes.Linef("These are the newest %d. For older ones, raise --limit.", limit)
 			}
-			return a.print(map[string][]host.Effect{"effects": effects}, func() {
+			return a.print(map[string][]journal.Effect{"effects": effects}, func() {
 				if len(effects) == 0 {
 					a.out.Linef("No effect matches.")
 				}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/service"
 )
 
 // defaultActor is who the journal says acted.
@@ -37,7 +37,7 @@ func actorFlag(cmd *cobra.Command, actor *string) {
 	cmd.Flags().StringVar(actor, "actor", defaultActor, "the `name` that the journal records")
 }
 
-func settlementFlags(cmd *cobra.Command, by *host.Settlement) {
+func settlementFlags(cmd *cobra.Command, by *service.Settlement) {
 	actorFlag(cmd, &by.Actor)
 	cmd.Flags().StringVar(&by.Note, "note", "", "why, for the journal")
 }

@@ -6,11 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/service"
 )
 
 func (a *app) forkCommand() *cobra.Command {
-	var opts host.ForkOptions
+	var opts service.ForkOptions
 	cmd := &cobra.Command{
 		Use:   "fork NAME TARGET NEW",
 		Short: "Make a new process from the view just before a target",

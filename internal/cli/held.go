@@ -6,10 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/service"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 func (a *app) releaseCommand() *cobra.Command {
@@ -20,7 +21,7 @@ func (a *app) releaseCommand() *cobra.Command {
   unstitch release orders 5db0c2a1`,
 		Args: takes(2, 2),
 	}
-	var by host.Settlement
+	var by service.Settlement
 	settlementFlags(cmd, &by)
 	cmd.RunE = a.linked(func(ctx context.Context, l *link, args []string) error {
 		return a.release(ctx, l, args[0], args[1], by)
@@ -29,7 +30,7 @@ func (a *app) releaseCommand() *cobra.Command {
 }
 
 // release needs a host, and fails unless the effect is then done.
-func (a *app) release(ctx context.Context, l *link, name, id string, by host.Settlement) error {
+func (a *app) release(ctx context.Context, l *link, name, id string, by service.Settlement) error {
 	live, err := a.online(ctx, l, name)
 	if err != nil {
 		return err
@@ -64,7 +65,7 @@ func (a *app) allowCommand() *cobra.Command {
 
 // effectCommand completes a command that applies the verb of its name to one effect.
 func (a *app) effectCommand(cmd *cobra.Command) *cobra.Command {
-	var by host.Settlement
+	var by service.Settlement
 	settlementFlags(cmd, &by)
 	cmd.Args = takes(2, 2)
 	cmd.RunE = a.linked(func(ctx context.Context, l *link, args []string) error {
@@ -77,6 +78,6 @@ func (a *app) effectCommand(cmd *cobra.Command) *cobra.Command {
 	return cmd
 }
 
-func (a *app) printEffect(e host.Effect) error {
-	return a.print(e, func() { a.printSettled([]host.Effect{e}) })
+func (a *app) printEffect(e journal.Effect) error {
+	return a.print(e, func() { a.printSettled([]journal.Effect{e}) })
 }

@@ -5,8 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
+	"github.com/unstitch-dev/unstitch/internal/service"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 // logView is the part of a journal that logs shows.
@@ -36,7 +37,7 @@ marked [undone]. With --follow, --json prints one entry a line.`,
 			if err != nil {
 				return err
 			}
-			return a.print(map[string][]host.Entry{"entries": entries}, func() {
+			return a.print(map[string][]journal.Entry{"entries": entries}, func() {
 				for _, e := range entries {
 					a.out.Entry(e, view.gist(e))
 				}
@@ -50,15 +51,15 @@ marked [undone]. With --follow, --json prints one entry a line.`,
 	return cmd
 }
 
-func (v logView) gist(e host.Entry) string {
+func (v logView) gist(e journal.Entry) string {
 	if v.full {
 		return render.Whole(render.Gist(e))
 	}
 	return render.Brief(render.Gist(e))
 }
 
-func (v logView) newest(ctx context.Context, l *link) ([]host.Entry, error) {
-	return newest(v.lines, func(e host.Entry) int64 { return e.Seq }, func(before int64, limit int) ([]host.Entry, error) {
-		return l.Journal(ctx, v.name, host.JournalQuery{Type: v.kind, Before: before, Limit: limit})
+func (v logView) newest(ctx context.Context, l *link) ([]journal.Entry, error) {
+	return newest(v.lines, func(e journal.Entry) int64 { return e.Seq }, func(before int64, limit int) ([]journal.Entry, error) {
+		return l.Journal(ctx, v.name, service.JournalQuery{Type: v.kind, Before: before, Limit: limit})
 	})
 }

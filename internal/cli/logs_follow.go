@@ -6,9 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/service"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 // reconnectPause comes before each attempt to find a host that has gone.
@@ -52,7 +53,7 @@ func (a *app) followLogs(ctx context.Context, l *link, view logView) error {
 
 func (t *logTail) follow(ctx context.Context, l *link) error {
 	a := t.app
-	follower := host.Follower{OnEntry: t.showEntry}
+	follower := service.Follower{OnEntry: t.showEntry}
 	width, _ := terminalSize()
 	if a.showsLiveText() && width > 0 && t.kind == "" {
 		follower.OnDelta = t.showDelta
@@ -74,7 +75,7 @@ func (t *logTail) follow(ctx context.Context, l *link) error {
 	}
 }
 
-func (t *logTail) showEntry(e host.Entry) error {
+func (t *logTail) showEntry(e journal.Entry) error {
 	t.seen = max(t.seen, e.Seq)
 	if t.kind != "" && e.Type != t.kind {
 		return nil
@@ -88,7 +89,7 @@ func (t *logTail) showEntry(e host.Entry) error {
 }
 
 // showDelta shows the end of the text, on a row that can always be erased.
-func (t *logTail) showDelta(d host.Delta) error {
+func (t *logTail) showDelta(d journal.Delta) error {
 	t.text = t.text[:min(d.Offset, len(t.text))] + d.Text
 	width, _ := terminalSize()
 	label := render.Run(d.Run) + " writes: "

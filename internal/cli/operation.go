@@ -9,13 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
-	"github.com/unstitch-dev/unstitch/internal/rewind"
+	"github.com/unstitch-dev/unstitch/internal/undo/rewind"
 	"github.com/unstitch-dev/unstitch/internal/wire"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 // operation is what the four rewinding commands share.
@@ -99,10 +99,10 @@ func (o *operation) run(ctx context.Context, l *link, name string) error {
 	return o.compensationFailure(name, result.Compensations)
 }
 
-func (o *operation) printPlan(name string, plan host.Plan) error {
+func (o *operation) printPlan(name string, plan journal.Plan) error {
 	return o.print(struct {
-		Name string    `json:"name"`
-		Plan host.Plan `json:"plan"`
+		Name string       `json:"name"`
+		Plan journal.Plan `json:"plan"`
 	}{name, plan}, func() {
 		o.out.Plan(plan)
 		o.out.Linef("Nothing is changed. To apply exactly this, replace --plan with: --yes --plan-id %s", plan.PlanID)
@@ -110,7 +110,7 @@ func (o *operation) printPlan(name string, plan host.Plan) error {
 }
 
 // ask shows a plan, and ties the request to it if the user agrees.
-func (o *operation) ask(ctx context.Context, plan host.Plan) error {
+func (o *operation) ask(ctx context.Context, plan journal.Plan) error {
 	o.prose().Plan(plan)
 	// Across threads, a conflict leaves out only its own thread.
 	if n := plan.Totals.Conflicts; n > 0 && o.req.Threads == "" && (o.req.Conflicts == "" || o.req.Conflicts == "refuse") {
@@ -128,7 +128,7 @@ func (o *operation) ask(ctx context.Context, plan host.Plan) error {
 	return confirm(ctx, "Apply this?")
 }
 
-func (o *operation) printResult(ctx context.Context, r host.Result) {
+func (o *operation) printResult(ctx context.Context, r journal.Result) {
 	plan := r.Plan
 	if o.yes {
 		o.out.Plan(plan)
@@ -164,9 +164,9 @@ func (o *operation) printResult(ctx context.Context, r host.Result) {
 }
 
 // printMarked says what to do about the effects that an operation left marked in a process.
-func (o *operation) printMarked(name, id string, plan host.Plan) {
-	marked := slices.DeleteFunc(slices.Clone(plan.Effects), func(e host.Effect) bool { return e.Status != record.NeedsCompensation })
-	if slices.ContainsFunc(marked, func(e host.Effect) bool { return e.Compensation != nil && e.Outcome == record.Done }) {
+func (o *operation) printMarked(name, id string, plan journal.Plan) {
+	marked := slices.DeleteFunc(slices.Clone(plan.Effects), func(e journal.Effect) bool { return e.Status != record.NeedsCompensation })
+	if slices.ContainsFunc(marked, func(e journal.Effect) bool { return e.Compensation != nil && e.Outcome == record.Done }) {
 		o.out.Linef("Its effects still stand. Reverse those that can be with: %s", o.suggest("compensate %s %s", name, render.ID(id)))
 	} else if len(marked) > 0 {
 		o.out.Linef("What cannot be compensated stays marked. See: %s", o.suggest("effects %s --status %s", name, record.NeedsCompensation))
@@ -174,7 +174,7 @@ func (o *operation) printMarked(name, id string, plan host.Plan) {
 }
 
 // changes sums up a plan in a few words.
-func changes(plan host.Plan) string {
+func changes(plan journal.Plan) string {
 	var parts []string
 	add := func(n int64, noun, verb string) {
 		if n > 0 {
@@ -195,7 +195,7 @@ func changes(plan host.Plan) string {
 			parts = append(parts, fmt.Sprintf("cascaded to %s", other.Name))
 		}
 	}
-	if plan.Mode == host.Summarize && plan.Operation != wire.Redo {
+	if plan.Mode == rewind.Summarize && plan.Operation != wire.Redo {
 		parts = append(parts, "a note added")
 	}
 	if len(parts) == 0 {

@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/attach"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 // findsOwnData is the annotation of a command that findProject leaves alone.
@@ -154,7 +154,7 @@ func bounds(age time.Duration, size int64) string {
 }
 
 // printCut says what an attached program knows of an operation on one of its threads.
-func (a *app) printCut(ctx context.Context, r host.Result) {
+func (a *app) printCut(ctx context.Context, r journal.Result) {
 	program, err := attach.ProgramNamed(record.AgentOf(r.Name))
 	if a.project == nil || err != nil || !record.IsThread(r.Name) {
 		return

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/daemon"
 	"github.com/unstitch-dev/unstitch/internal/printable"
+	"github.com/unstitch-dev/unstitch/internal/service"
 )
 
 func (a *app) pruneCommand() *cobra.Command {
@@ -29,7 +29,7 @@ every bound that is given. The view and the effects do not change.`,
 				return err
 			}
 			stop := a.showProgress(cmd.Context(), l, "prune", args[0])
-			p, err := l.Prune(cmd.Context(), args[0], host.PruneOptions{OlderThan: time.Duration(age), KeepRuns: int(keep), DryRun: dryRun})
+			p, err := l.Prune(cmd.Context(), args[0], service.PruneOptions{OlderThan: time.Duration(age), KeepRuns: int(keep), DryRun: dryRun})
 			stop()
 			if err != nil {
 				return err

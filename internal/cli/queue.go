@@ -5,10 +5,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/printable"
+	"github.com/unstitch-dev/unstitch/internal/service"
 )
 
 func (a *app) queueCommand() *cobra.Command {
@@ -49,9 +49,9 @@ func (a *app) queueCommand() *cobra.Command {
 				return err
 			}
 			return a.print(struct {
-				Events  []host.Queued `json:"events"`
-				Queued  int64         `json:"queued"`
-				Dropped []string      `json:"dropped,omitempty"`
+				Events  []service.Queued `json:"events"`
+				Queued  int64            `json:"queued"`
+				Dropped []string         `json:"dropped,omitempty"`
 			}{events, s.Queued, drop}, func() {
 				var rows [][]string
 				for _, e := range events {
@@ -73,7 +73,7 @@ func (a *app) queueCommand() *cobra.Command {
 func (a *app) dropAll(ctx context.Context, l *link, name, actor string) (dropped []string, err error) {
 	s, err := l.Status(ctx, name)
 	for left := int(s.Queued); left > 0 && err == nil; left -= pageSize {
-		var events []host.Queued
+		var events []service.Queued
 		events, err = l.Queue(ctx, name, min(left, pageSize))
 		for _, e := range events {
 			failed := l.Drop(ctx, name, e.EventID, actor)

@@ -9,16 +9,17 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/service"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 // awaitReply prints the reply to an event, and meanwhile says what it waits for.
 func (a *app) awaitReply(ctx context.Context, l *link, name, eventID string) error {
 	view := &replyView{app: a, name: name, eventID: eventID, live: a.out.Live(terminalSize)}
-	follower := host.Follower{After: host.FromNow, OnStatus: view.showStatus}
+	follower := service.Follower{After: service.FromNow, OnStatus: view.showStatus}
 	if a.showsLiveText() {
 		follower.OnEntry, follower.OnDelta = view.showEntry, view.showDelta
 	}
@@ -70,7 +71,7 @@ type replyView struct {
 	text, told string
 }
 
-func (v *replyView) showDelta(d host.Delta) error {
+func (v *replyView) showDelta(d journal.Delta) error {
 	if d.EventID == v.eventID {
 		v.text = v.text[:min(d.Offset, len(v.text))] + d.Text
 		v.live.Show(v.text)
@@ -79,7 +80,7 @@ func (v *replyView) showDelta(d host.Delta) error {
 }
 
 // showEntry leaves on show what the model wrote before a tool call.
-func (v *replyView) showEntry(e host.Entry) error {
+func (v *replyView) showEntry(e journal.Entry) error {
 	if !v.live.Showing() || e.Type != record.TypeToolCall.String() {
 		return nil
 	}
@@ -92,7 +93,7 @@ func (v *replyView) showEntry(e host.Entry) error {
 	return nil
 }
 
-func (v *replyView) showStatus(s host.Status) error {
+func (v *replyView) showStatus(s service.Status) error {
 	a := v.app
 	switch {
 	case s.Approval != nil:

@@ -5,11 +5,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/service"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 func (a *app) resolveCommand() *cobra.Command {
-	var by host.Settlement
+	var by service.Settlement
 	cmd := &cobra.Command{
 		Use:     "resolve NAME ID...",
 		Short:   "Record that effects were settled by other means",
@@ -20,7 +21,7 @@ func (a *app) resolveCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.print(map[string][]host.Effect{"effects": effects}, func() { a.printSettled(effects) })
+			return a.print(map[string][]journal.Effect{"effects": effects}, func() { a.printSettled(effects) })
 		}),
 	}
 	settlementFlags(cmd, &by)

@@ -12,6 +12,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/service"
 )
 
 // retry is one run that is asked for again, and what came of that.
@@ -60,12 +61,9 @@ for. One that is refused does not keep the others from being queued.`,
 
 // failedSince returns the runs to retry, oldest first.
 func failedSince(ctx context.Context, l *link, name string, since time.Time, allThreads bool) (retries []retry, err error) {
-	list := l.Runs
-	if allThreads {
-		list = l.RunsOfAllThreads
-	}
+
 	for before := int64(0); ; {
-		page, err := list(ctx, name, before, pageSize)
+		page, err := l.Runs(ctx, name, service.RunsQuery{AllThreads: allThreads, Before: before, Limit: pageSize})
 		if err != nil || len(page) == 0 {
 			slices.Reverse(retries)
 			return retries, err

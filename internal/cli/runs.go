@@ -6,7 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/service"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 const defaultRuns = 20
@@ -35,13 +36,13 @@ func (a *app) runsCommand() *cobra.Command {
 }
 
 func (a *app) listRuns(ctx context.Context, l *link, name string, end int64, limit count) error {
-	runs, err := newest(limit, func(r host.Run) int64 { return r.Number }, func(before int64, limit int) ([]host.Run, error) {
-		return l.Runs(ctx, name, cmp.Or(before, end), limit)
+	runs, err := newest(limit, func(r journal.Run) int64 { return r.Number }, func(before int64, limit int) ([]journal.Run, error) {
+		return l.Runs(ctx, name, service.RunsQuery{Before: cmp.Or(before, end), Limit: limit})
 	})
 	if err != nil {
 		return err
 	}
-	return a.print(map[string][]host.Run{"runs": runs}, func() {
+	return a.print(map[string][]journal.Run{"runs": runs}, func() {
 		if len(runs) == 0 {
 			a.out.Linef("%s has no runs to show.", name)
 		}
@@ -50,13 +51,13 @@ func (a *app) listRuns(ctx context.Context, l *link, name string, end int64, lim
 }
 
 func (a *app) listRunsAcross(ctx context.Context, l *link, name string, end int64, limit count) error {
-	runs, err := newest(limit, func(r host.Run) int64 { return r.Cursor }, func(before int64, limit int) ([]host.Run, error) {
-		return l.RunsOfAllThreads(ctx, name, cmp.Or(before, end), limit)
+	runs, err := newest(limit, func(r journal.Run) int64 { return r.Cursor }, func(before int64, limit int) ([]journal.Run, error) {
+		return l.Runs(ctx, name, service.RunsQuery{AllThreads: true, Before: cmp.Or(before, end), Limit: limit})
 	})
 	if err != nil {
 		return err
 	}
-	return a.print(map[string][]host.Run{"runs": runs}, func() {
+	return a.print(map[string][]journal.Run{"runs": runs}, func() {
 		a.out.RunsAcross(runs)
 		if len(runs) == 0 {
 			a.out.Linef("%s has no runs to show.", name)

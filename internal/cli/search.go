@@ -7,12 +7,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
+	"github.com/unstitch-dev/unstitch/internal/service"
 )
 
 func (a *app) searchCommand() *cobra.Command {
-	var q host.SearchQuery
+	var q service.SearchQuery
 	limit := count(50)
 	cmd := &cobra.Command{
 		Use:   "search NAME TEXT",
@@ -26,7 +26,7 @@ func (a *app) searchCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.print(map[string][]host.Match{"matches": matches}, func() {
+			return a.print(map[string][]service.Match{"matches": matches}, func() {
 				for _, m := range matches {
 					text := render.Brief(excerpt(m.Text, q.Text))
 					if m.Thread != "" {

@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/unstitch-dev/unstitch/host"
-	"github.com/unstitch-dev/unstitch/internal/engine"
-	"github.com/unstitch-dev/unstitch/internal/engine/process"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/service"
+	"github.com/unstitch-dev/unstitch/internal/undo/process"
+	"github.com/unstitch-dev/unstitch/internal/wire"
 )
 
 // sendFlags holds what a message carries beside its text.
@@ -42,11 +42,11 @@ A terminal shows the reply as it is written. A pipe gets it once it is whole.`,
 			if l.info == nil {
 				return a.errNoHost("")
 			}
-			input, err := flags.input(strings.Join(args[1:], " "))
+			in, err := flags.input(strings.Join(args[1:], " "))
 			if err != nil {
 				return err
 			}
-			id, err := l.Post(ctx, args[0], input)
+			id, err := l.Send(ctx, args[0], in.text, flags.eventID, in.Attachment)
 			if err != nil {
 				return err
 			}
@@ -63,13 +63,20 @@ A terminal shows the reply as it is written. A pipe gets it once it is whole.`,
 	return cmd
 }
 
-func (f sendFlags) input(text string) (host.Input, error) {
-	in := host.Input{Text: text, EventID: f.eventID, Metadata: json.RawMessage(f.metadata)}
+// message is what send sends.
+type message struct {
+	text string
+	service.Attachment
+}
+
+func (f sendFlags) input(text string) (message, error) {
+	in := message{text: text}
+	in.Metadata = json.RawMessage(f.metadata)
 	if f.metadata != "" && !json.Valid(in.Metadata) {
 		return in, usagef(`--metadata is not JSON; give an object such as '{"customer": "c_1"}'`)
 	}
-	if len(f.images) > engine.MaxImages {
-		return in, fault.New(fault.TooLarge, "a message can have %d images", engine.MaxImages)
+	if len(f.images) > wire.MaxImages {
+		return in, fault.New(fault.TooLarge, "a message can have %d images", wire.MaxImages)
 	}
 	for _, path := range f.images {
 		image, err := readImage(path)
@@ -83,7 +90,7 @@ func (f sendFlags) input(text string) (host.Input, error) {
 	}
 	// One byte more than fits, so that the host refuses it rather than getting a part.
 	piped, err := io.ReadAll(io.LimitReader(os.Stdin, process.MaxEvent+1))
-	in.Text = string(piped)
+	in.text = string(piped)
 	return in, err
 }
 
@@ -92,15 +99,15 @@ func readImage(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err == nil {
 		defer file.Close()
-		image, err = io.ReadAll(io.LimitReader(file, engine.MaxImage+1))
+		image, err = io.ReadAll(io.LimitReader(file, wire.MaxImage+1))
 	}
 	switch {
 	case err != nil:
 		return nil, fault.New(fault.InvalidField, "cannot read the image: %v", err).WithHint("Give --image the path of a file.")
 	case len(image) == 0:
 		return nil, fault.New(fault.InvalidField, "the image %s is empty", path)
-	case len(image) > engine.MaxImage:
-		return nil, fault.New(fault.TooLarge, "the image %s is over %d MiB", path, engine.MaxImage>>20).WithHint("Scale it down.")
+	case len(image) > wire.MaxImage:
+		return nil, fault.New(fault.TooLarge, "the image %s is over %d MiB", path, wire.MaxImage>>20).WithHint("Scale it down.")
 	}
 	return image, nil
 }

@@ -12,15 +12,16 @@ import (
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/daemon"
-	"github.com/unstitch-dev/unstitch/internal/daemon/hostfile"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/hostfile"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
+	"github.com/unstitch-dev/unstitch/internal/service"
 )
 
 // started is the result of start.
 type started struct {
-	Host      hostfile.Info   `json:"host"`
-	Processes []host.Deployed `json:"processes"`
+	Host      hostfile.Info      `json:"host"`
+	Processes []service.Deployed `json:"processes"`
 }
 
 func (a *app) startCommand() *cobra.Command {
@@ -35,7 +36,7 @@ process. With no arguments, the host carries on with what was deployed.`,
   unstitch start --temporal localhost:7233 --journal postgres://localhost/unstitch`,
 	}
 	var detach bool
-	var opts host.StartOptions
+	var opts service.StartOptions
 	cmd.Flags().BoolVarP(&detach, "detach", "d", false, "run the host in the background, and return when it is ready")
 	cmd.Flags().BoolVar(&opts.Fresh, "fresh", false, "empty the conversation and the state, by a rewind that can be undone")
 	actorFlag(cmd, &opts.Actor)
@@ -86,7 +87,7 @@ process. With no arguments, the host carries on with what was deployed.`,
 }
 
 // serve deploys, opens the host to others, and returns when it should end.
-func (a *app) serve(ctx context.Context, d *daemon.Daemon, log hclog.Logger, logsOnly bool, subjects []subject, opts host.StartOptions) (err error) {
+func (a *app) serve(ctx context.Context, d *daemon.Daemon, log hclog.Logger, logsOnly bool, subjects []subject, opts service.StartOptions) (err error) {
 	result := started{Host: d.Info}
 	if result.Processes, err = deploy(ctx, d.Host, subjects, opts); err != nil {
 		return err
@@ -137,23 +138,23 @@ type subject struct{ path, name string }
 
 // deployer is a host, or a client of one.
 type deployer interface {
-	Deploy(ctx context.Context, path string, opts host.StartOptions) (host.Deployed, error)
-	Start(ctx context.Context, name string, opts host.StartOptions) (host.Status, error)
-	Processes(ctx context.Context) ([]host.Status, error)
+	Deploy(ctx context.Context, path string, opts service.StartOptions) (service.Deployed, error)
+	Start(ctx context.Context, name string, opts service.StartOptions) (service.Status, error)
+	Processes(ctx context.Context) ([]service.Status, error)
 }
 
 // deploy starts each subject. With none, it lists what was deployed before.
-func deploy(ctx context.Context, to deployer, subjects []subject, opts host.StartOptions) (all []host.Deployed, err error) {
-	all = []host.Deployed{}
+func deploy(ctx context.Context, to deployer, subjects []subject, opts service.StartOptions) (all []service.Deployed, err error) {
+	all = []service.Deployed{}
 	if len(subjects) == 0 {
 		statuses, err := to.Processes(ctx)
 		for _, s := range statuses {
-			all = append(all, host.Deployed{Status: s, Warnings: []string{}})
+			all = append(all, service.Deployed{Status: s, Warnings: []string{}})
 		}
 		return all, err
 	}
 	for _, s := range subjects {
-		one := host.Deployed{Warnings: []string{}}
+		one := service.Deployed{Warnings: []string{}}
 		if s.path != "" {
 			one, err = to.Deploy(ctx, s.path, opts)
 		} else {

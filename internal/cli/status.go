@@ -7,22 +7,22 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/attach"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
-	"github.com/unstitch-dev/unstitch/internal/daemon/hostfile"
+	"github.com/unstitch-dev/unstitch/internal/hostfile"
 	"github.com/unstitch-dev/unstitch/internal/printable"
+	"github.com/unstitch-dev/unstitch/internal/service"
 )
 
 // status is a process, and whether anything is there to run it.
 type status struct {
-	host.Status
+	service.Status
 	HostRunning bool         `json:"host_running"`
 	UIURL       string       `json:"ui_url,omitempty"`
 	Threads     threadTotals `json:"threads,omitzero"`
 }
 
-func (l *link) status(s host.Status) status {
+func (l *link) status(s service.Status) status {
 	if l.info == nil {
 		return status{Status: s}
 	}
@@ -30,7 +30,7 @@ func (l *link) status(s host.Status) status {
 }
 
 // statusWithThreads also adds up the threads of an agent.
-func (l *link) statusWithThreads(ctx context.Context, of host.Status) (s status, err error) {
+func (l *link) statusWithThreads(ctx context.Context, of service.Status) (s status, err error) {
 	s = l.status(of)
 	if of.Thread == "" {
 		s.Threads, err = sumThreads(ctx, l, of.Name)
@@ -176,7 +176,7 @@ func (a *app) printStatus(s status) {
 }
 
 // printNeeds says what a process waits for, or needs of an operator.
-func (a *app) printNeeds(s host.Status) {
+func (a *app) printNeeds(s service.Status) {
 	if s.Problem != "" {
 		a.out.Linef("%s has a problem: %s", s.Name, render.Whole(s.Problem))
 	}
@@ -210,7 +210,7 @@ func (a *app) printHeldInThreads(s status) {
 	}
 }
 
-func (a *app) printApproval(page render.Page, name string, call *host.Approval) {
+func (a *app) printApproval(page render.Page, name string, call *service.Approval) {
 	page.Linef("%s waits for approval until %s:", name, render.Time(call.Deadline))
 	// Nothing of the arguments is cut or dropped, since they are what is approved.
 	page.Indented().Linef("%s %s", call.Tool, printable.Visible(render.Value(call.Args)))

@@ -6,14 +6,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/service"
 )
 
 func (a *app) threadsCommand() *cobra.Command {
-	var q host.ThreadQuery
+	var q service.ThreadQuery
 	limit := count(50)
 	cmd := &cobra.Command{
 		Use:   "threads NAME",
@@ -28,7 +28,7 @@ func (a *app) threadsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.print(map[string][]host.Status{"threads": threads}, func() { a.printThreads(args[0], threads, q) })
+			return a.print(map[string][]service.Status{"threads": threads}, func() { a.printThreads(args[0], threads, q) })
 		}),
 	}
 	flags := cmd.Flags()
@@ -40,7 +40,7 @@ func (a *app) threadsCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) printThreads(agent string, threads []host.Status, q host.ThreadQuery) {
+func (a *app) printThreads(agent string, threads []service.Status, q service.ThreadQuery) {
 	if len(threads) == 0 {
 		a.out.Linef("%s has no threads to show.", agent)
 	}
@@ -71,8 +71,8 @@ func allThreadsFlag(cmd *cobra.Command, all *bool) {
 }
 
 // threadPage returns a page of an agent's threads, from before a cursor unless that is zero.
-func threadPage(ctx context.Context, l *link, agent string, before int64) ([]host.Status, error) {
-	page, err := l.Threads(ctx, agent, host.ThreadQuery{Before: before, Limit: pageSize})
+func threadPage(ctx context.Context, l *link, agent string, before int64) ([]service.Status, error) {
+	page, err := l.Threads(ctx, agent, service.ThreadQuery{Before: before, Limit: pageSize})
 	// A host of an earlier release has no threads, and no route for them.
 	if fault.Is(err, fault.NotFound) {
 		return nil, nil
@@ -116,8 +116,8 @@ func sumThreads(ctx context.Context, l *link, agent string) (sum threadTotals, e
 		sum.Held += thread.Held
 	}
 	if len(page) >= pageSize {
-		var older []host.Status
-		older, err = l.Threads(ctx, agent, host.ThreadQuery{Before: page[len(page)-1].Cursor, Limit: 1})
+		var older []service.Status
+		older, err = l.Threads(ctx, agent, service.ThreadQuery{Before: page[len(page)-1].Cursor, Limit: 1})
 		sum.More = len(older) > 0
 	}
 	return sum, err

@@ -6,9 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/printable"
+	"github.com/unstitch-dev/unstitch/internal/service"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 func (a *app) usageCommand() *cobra.Command {
@@ -40,7 +41,7 @@ func (a *app) usageByDay(ctx context.Context, l *link, name string, days count) 
 	if err != nil {
 		return err
 	}
-	return a.print(map[string][]host.DayUsage{"days": all}, func() {
+	return a.print(map[string][]service.DayUsage{"days": all}, func() {
 		var rows [][]string
 		var tokens int64
 		for _, d := range all {
@@ -53,13 +54,13 @@ func (a *app) usageByDay(ctx context.Context, l *link, name string, days count) 
 }
 
 func (a *app) usageByRun(ctx context.Context, l *link, name string, n count) error {
-	runs, err := newest(n, func(r host.Run) int64 { return r.Number }, func(before int64, limit int) ([]host.Run, error) {
-		return l.Runs(ctx, name, before, limit)
+	runs, err := newest(n, func(r journal.Run) int64 { return r.Number }, func(before int64, limit int) ([]journal.Run, error) {
+		return l.Runs(ctx, name, service.RunsQuery{Before: before, Limit: limit})
 	})
 	if err != nil {
 		return err
 	}
-	return a.print(map[string][]host.Run{"runs": runs}, func() {
+	return a.print(map[string][]journal.Run{"runs": runs}, func() {
 		if len(runs) == 0 {
 			a.out.Linef("%s has no runs.", render.Whole(name))
 		}
@@ -71,6 +72,6 @@ func (a *app) usageByRun(ctx context.Context, l *link, name string, n count) err
 	})
 }
 
-func tokenCells(t host.Tokens) []string {
+func tokenCells(t journal.Tokens) []string {
 	return []string{fmt.Sprint(t.InputTokens), fmt.Sprint(t.CachedTokens), fmt.Sprint(t.OutputTokens)}
 }

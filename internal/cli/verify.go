@@ -6,11 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 func (a *app) verifyCommand() *cobra.Command {
@@ -40,28 +40,28 @@ func (a *app) verifyCommand() *cobra.Command {
 
 // verified holds the reports on a process and its threads.
 type verified struct {
-	own     host.Report
-	threads []host.Report
+	own     journal.Report
+	threads []journal.Report
 }
 
 func (a *app) verify(ctx context.Context, l *link, names []string) error {
 	var all []verified
-	reports := []host.Report{}
+	reports := []journal.Report{}
 	for _, name := range names {
 		v, err := a.verifyWithThreads(ctx, l, name)
 		if err != nil {
 			return err
 		}
 		all = append(all, v)
-		reports = slices.Concat(reports, []host.Report{v.own}, v.threads)
+		reports = slices.Concat(reports, []journal.Report{v.own}, v.threads)
 	}
 	problems := 0
 	for _, r := range reports {
 		problems += len(r.Problems)
 	}
 	result := struct {
-		OK      bool          `json:"ok"`
-		Reports []host.Report `json:"reports"`
+		OK      bool             `json:"ok"`
+		Reports []journal.Report `json:"reports"`
 	}{problems == 0, reports}
 	if err := a.print(result, func() { a.printVerified(all) }); err != nil || problems == 0 {
 		return err
@@ -92,7 +92,7 @@ func (a *app) verifyWithThreads(ctx context.Context, l *link, name string) (v ve
 	return v, nil
 }
 
-func (a *app) verifyOne(ctx context.Context, l *link, name string) (host.Report, error) {
+func (a *app) verifyOne(ctx context.Context, l *link, name string) (journal.Report, error) {
 	stop := a.showProgress(ctx, l, "verify", name)
 	defer stop()
 	report, err := l.Verify(ctx, name)
@@ -124,7 +124,7 @@ func (a *app) printVerified(all []verified) {
 	}
 }
 
-func (a *app) printReport(r host.Report) {
+func (a *app) printReport(r journal.Report) {
 	a.out.Linef("%s: %s, %s, %s", r.Name, printable.Count(r.Entries, "entry"), printable.Count(r.Blobs, "blob"), printable.Count(len(r.Problems), "problem"))
 	for _, problem := range r.Problems {
 		a.out.Indented().Linef("%s", render.Whole(problem))

@@ -24,11 +24,12 @@ import (
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/api/console"
-	"github.com/unstitch-dev/unstitch/internal/daemon/datadir"
-	"github.com/unstitch-dev/unstitch/internal/daemon/hostfile"
+	"github.com/unstitch-dev/unstitch/internal/datadir"
 	"github.com/unstitch-dev/unstitch/internal/dsn"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/hostfile"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 const (
@@ -219,7 +220,7 @@ func Shared(journal string) bool {
 	return where.URL() != ""
 }
 
-func (d *Daemon) observe(e host.Event) {
+func (d *Daemon) observe(e journal.Event) {
 	d.metrics.Observe(e)
 	if e.Thread != "" {
 		// A thread can be erased and a log cannot, so this gets neither its key nor its text.

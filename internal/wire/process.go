@@ -82,6 +82,9 @@ type Signal struct {
 	Ordinal int `json:"ordinal,omitempty"`
 }
 
+// MaxCallsPerStep is how many tool calls one activity of a run makes at most.
+const MaxCallsPerStep = 50
+
 // StepInput asks for a run to be taken further.
 type StepInput struct {
 	Name string `json:"name"`

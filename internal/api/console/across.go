@@ -8,6 +8,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 // maxReverts is how many reverts across threads keep their page.
@@ -18,7 +19,7 @@ func (v *visit) showPlanAcross(c choices, status int, about *notice) error {
 	if err != nil {
 		return err
 	}
-	body := planPage{Choices: c, Review: host.Review{Plan: plan}}
+	body := planPage{Choices: c, Plan: plan}
 	for _, thread := range plan.Cascade {
 		body.Parts = append(body.Parts, planPart{thread.Name, thread.Plan})
 	}
@@ -38,7 +39,7 @@ type revert struct {
 }
 
 type ending struct {
-	result host.Result
+	result journal.Result
 	err    error
 }
 
@@ -71,10 +72,10 @@ type progressPage struct {
 	ID      string
 	Changed int64
 	// Result is nil until it has ended, and Error is set if it is no longer being waited for.
-	Result *host.Result
+	Result *journal.Result
 	Error  *fault.Error
 	// Uncompensated holds the effects whose compensation was tried, and did not work.
-	Uncompensated []host.Effect
+	Uncompensated []journal.Effect
 }
 
 func (v *visit) progress() (err error) {
@@ -99,7 +100,7 @@ func (v *visit) progress() (err error) {
 	return v.showProcess(page{Template: "progress", Title: "Revert across threads", Body: body})
 }
 
-func (p *progressPage) setResult(result host.Result) {
+func (p *progressPage) setResult(result journal.Result) {
 	p.Result = &result
 	for _, e := range result.Compensations {
 		if e.Status != record.Compensated {

@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/api"
+	"github.com/unstitch-dev/unstitch/internal/service"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 // apiRoutes gives, for each thing that a button can do, the route of the API that does the
@@ -68,8 +69,8 @@ func (v *visit) send() error {
 
 func (v *visit) perform(action string) (*notice, error) {
 	h, id := v.host, v.r.Form.Get("id")
-	by := host.Settlement{Actor: v.actor(), Note: v.text("note")}
-	control := host.ControlOptions{Actor: v.actor()}
+	by := service.Settlement{Actor: v.actor(), Note: v.text("note")}
+	control := service.ControlOptions{Actor: v.actor()}
 	done := &notice{Tone: "good"}
 	var err error
 	switch action {
@@ -87,7 +88,7 @@ func (v *visit) perform(action string) (*notice, error) {
 	case "cancel":
 		return settled(h.Cancel(v.ctx, v.name, []string{id}, by))
 	case "compensate":
-		return settled(h.Compensate(v.ctx, v.name, []string{id}, by))
+		return settled(h.Compensate(v.ctx, v.name, service.Selection{IDs: []string{id}}, by))
 	case "resolve":
 		return settled(h.Resolve(v.ctx, v.name, []string{id}, by))
 	case "suspend":
@@ -95,7 +96,7 @@ func (v *visit) perform(action string) (*notice, error) {
 	case "resume":
 		return moved(h.Resume(v.ctx, v.name, control))
 	case "start":
-		return moved(h.Start(v.ctx, v.name, host.StartOptions{Actor: v.actor()}))
+		return moved(h.Start(v.ctx, v.name, service.StartOptions{Actor: v.actor()}))
 	case "rollback":
 		return v.rollback()
 	default:
@@ -116,18 +117,18 @@ func (v *visit) rollback() (*notice, error) {
 	}, err
 }
 
-func moved(s host.Status, err error) (*notice, error) {
+func moved(s service.Status, err error) (*notice, error) {
 	return &notice{Tone: "good", Text: fmt.Sprintf("%s is %s.", s.Name, s.State)}, err
 }
 
-func settled(effects []host.Effect, err error) (*notice, error) {
+func settled(effects []journal.Effect, err error) (*notice, error) {
 	n := &notice{Tone: "good", Text: "The ledger now says:"}
 	n.addEffects(effects)
 	return n, err
 }
 
 // addEffects says how effects stand, and warns if one still needs a person.
-func (n *notice) addEffects(effects []host.Effect) {
+func (n *notice) addEffects(effects []journal.Effect) {
 	for _, e := range effects {
 		detail := fmt.Sprintf("%s of run %d: %s", e.Tool, e.Run, words(e.Status))
 		why := cmp.Or(e.Error, e.Note)

@@ -5,14 +5,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/service"
 )
 
 // overviewPage has the charts of a process, and for an agent a page of its threads.
 type overviewPage struct {
-	paged[host.Status]
+	paged[service.Status]
 	Charts []chart
 }
 
@@ -39,9 +39,9 @@ func (v *visit) overview() error {
 	return v.showProcess(p)
 }
 
-func (v *visit) threads() (none paged[host.Status], err error) {
+func (v *visit) threads() (none paged[service.Status], err error) {
 	only := v.r.Form.Get("only")
-	q := host.ThreadQuery{AwaitingApproval: only == "approval", Stuck: only == "stuck", Limit: pageSize + 1}
+	q := service.ThreadQuery{AwaitingApproval: only == "approval", Stuck: only == "stuck", Limit: pageSize + 1}
 	if only != "" && !q.AwaitingApproval && !q.Stuck {
 		return none, fault.New(fault.InvalidField, "only must be approval or stuck, not %.40q", only).WithHint("Check the page's address.")
 	}
@@ -49,14 +49,14 @@ func (v *visit) threads() (none paged[host.Status], err error) {
 		return none, err
 	}
 	threads, err := v.host.Threads(v.ctx, v.name, q)
-	return pageOf(threads, pageSize, func(s host.Status) any { return s.Cursor }), err
+	return pageOf(threads, pageSize, func(s service.Status) any { return s.Cursor }), err
 }
 
 // deploymentsSize is how many deployments a page shows, each with its diff.
 const deploymentsSize = 10
 
 type deployment struct {
-	host.Deployment
+	service.Deployment
 	Diff fileDiff
 	// NoDiff says why there is none.
 	NoDiff string
@@ -74,9 +74,9 @@ func (v *visit) deployments() error {
 	if err != nil {
 		return err
 	}
-	all = slices.DeleteFunc(all, func(d host.Deployment) bool { return before != 0 && d.Number >= before })
+	all = slices.DeleteFunc(all, func(d service.Deployment) bool { return before != 0 && d.Number >= before })
 	slices.Reverse(all)
-	shown := pageOf(all, deploymentsSize, func(d host.Deployment) any { return d.Number })
+	shown := pageOf(all, deploymentsSize, func(d service.Deployment) any { return d.Number })
 	body := paged[deployment]{Next: shown.Next}
 	for _, d := range shown.Items {
 		row := deployment{Deployment: d}

@@ -3,7 +3,7 @@ package console
 import (
 	"time"
 
-	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/service"
 )
 
 const (
@@ -29,8 +29,8 @@ type bar struct {
 // Height is from the bar's top to the axis.
 func (b bar) Height() int64 { return chartHeight - b.Y }
 
-func chartsOf(days []host.DayUsage, now time.Time) []chart {
-	byDate := map[string]host.DayUsage{}
+func chartsOf(days []service.DayUsage, now time.Time) []chart {
+	byDate := map[string]service.DayUsage{}
 	for _, d := range days {
 		byDate[d.Day] = d
 	}
@@ -55,7 +55,7 @@ func chartsOf(days []host.DayUsage, now time.Time) []chart {
 	return charts
 }
 
-func sum(days []host.DayUsage) (total host.DayUsage) {
+func sum(days []service.DayUsage) (total service.DayUsage) {
 	for _, d := range days {
 		total.Runs += d.Runs
 		total.Rewinds += d.Rewinds

@@ -10,6 +10,8 @@ import (
 
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/undo/rewind"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 // maxTargets is how many targets and ticked dependents the plan's address may name.
@@ -22,7 +24,7 @@ type choices struct {
 	Targets []string
 	// Filter picks the runs of a revert that has no targets, and AllThreads has it reach every
 	// thread of the agent.
-	Filter     host.RunFilter
+	Filter     journal.RunFilter
 	AllThreads bool
 	// Also holds the dependents that are ticked, as targets.
 	Also                                  []string
@@ -34,7 +36,7 @@ func (v *visit) choices() (choices, error) {
 	form := v.r.Form
 	c := choices{
 		Op: form.Get("op"), Targets: form["target"], Also: form["also"],
-		Mode: cmp.Or(form.Get("mode"), host.Both), Conflicts: form.Get("conflicts"), Note: v.text("note"),
+		Mode: cmp.Or(form.Get("mode"), rewind.Both), Conflicts: form.Get("conflicts"), Note: v.text("note"),
 		Compensate: v.ticked("compensate"), Cascade: v.ticked("cascade"), Rerun: v.ticked("rerun"), Interrupt: v.ticked("interrupt"),
 	}
 	filter, err := v.readFilter()
@@ -64,15 +66,21 @@ func (c choices) operation() host.Operation {
 		op = host.Rewind(c.Targets[0])
 	}
 	op.Mode, op.Conflicts, op.Note = c.Mode, c.Conflicts, c.Note
-	op.Filter, op.AllThreads = c.Filter, c.AllThreads
+	op.Deployment = c.Filter.Deployment
+	op.Since = c.Filter.Since
+	op.Until = c.Filter.Until
+	op.Matching = c.Filter.Matching
+	if c.AllThreads {
+		op.Threads = host.AllThreads
+	}
 	op.Compensate, op.Cascade, op.Rerun, op.Interrupt = c.Compensate, c.Cascade, c.Rerun, c.Interrupt
 	return op
 }
 
-func (c choices) filtered() bool { return c.Filter != host.RunFilter{} }
+func (c choices) filtered() bool { return c.Filter != journal.RunFilter{} }
 
 // readFilter reads the parameters by which a revert picks its runs.
-func (v *visit) readFilter() (f host.RunFilter, err error) {
+func (v *visit) readFilter() (f journal.RunFilter, err error) {
 	// A form cannot carry these characters back, and a search takes them as spaces.
 	f.Matching = strings.Map(func(r rune) rune {
 		if hidden(r) || r == '\n' || r == '\r' {
@@ -88,7 +96,7 @@ func (v *visit) readFilter() (f host.RunFilter, err error) {
 			return f, fault.New(fault.InvalidField, "%s must be an RFC 3339 time, not %.40q", name, text).WithHint("Write it as 2026-03-01T09:30:00Z.")
 		}
 	}
-	if f != (host.RunFilter{}) && f.Until.IsZero() {
+	if f != (journal.RunFilter{}) && f.Until.IsZero() {
 		// Otherwise each new run that passes would make the plan stale while it is being read.
 		f.Until = time.Now().UTC()
 	}

@@ -4,8 +4,9 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/service"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 // maxSteps is how many of a run's entries one page shows.
@@ -13,7 +14,7 @@ const maxSteps = 200
 
 // step is an entry with its payload decoded.
 type step struct {
-	host.Step
+	service.Step
 	// Payload is nil for a type that the templates show as JSON.
 	Payload any
 }
@@ -47,7 +48,7 @@ var decoders = map[record.Type]func(json.RawMessage) any{
 	record.TypePruned:         decode[record.Pruned],
 }
 
-func decodeSteps(from []host.Step) []step {
+func decodeSteps(from []service.Step) []step {
 	steps := make([]step, len(from))
 	for i, s := range from {
 		steps[i].Step = s
@@ -75,7 +76,7 @@ func (v *visit) timeline() error {
 
 type runPage struct {
 	paged[step]
-	Run host.Run
+	Run journal.Run
 }
 
 func (v *visit) run() error {

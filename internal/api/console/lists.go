@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/service"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 // pageSize is how many rows a list shows. Each asks for one more, to learn whether it goes on.
@@ -39,7 +40,7 @@ type concernList struct {
 	Kind, Title, About string
 	// Total is how many there are, such as "6" or "over 30". Later pages do not have it.
 	Total string
-	paged[host.Concern]
+	paged[service.Concern]
 }
 
 var concernLists = []concernList{
@@ -76,7 +77,7 @@ func (v *visit) concerns() error {
 		if err != nil {
 			return err
 		}
-		list.paged = pageOf(found, size, func(c host.Concern) any { return c.Cursor })
+		list.paged = pageOf(found, size, func(c service.Concern) any { return c.Cursor })
 		if after == 0 {
 			list.Total = totalOf(len(found))
 		}
@@ -101,8 +102,8 @@ func totalOf(found int) string {
 
 // agentRow is an agent, with what it and its threads have used lately.
 type agentRow struct {
-	host.Status
-	Used host.DayUsage
+	service.Status
+	Used service.DayUsage
 }
 
 func (v *visit) agents() error {
@@ -110,8 +111,8 @@ func (v *visit) agents() error {
 	if err != nil {
 		return err
 	}
-	all = slices.DeleteFunc(all, func(s host.Status) bool { return s.Name <= v.r.Form.Get("after") })
-	shown := pageOf(all, pageSize, func(s host.Status) any { return s.Name })
+	all = slices.DeleteFunc(all, func(s service.Status) bool { return s.Name <= v.r.Form.Get("after") })
+	shown := pageOf(all, pageSize, func(s service.Status) any { return s.Name })
 	body := paged[agentRow]{Next: shown.Next}
 	for _, status := range shown.Items {
 		days, err := v.host.Usage(v.ctx, status.Name, chartDays)
@@ -130,12 +131,12 @@ func (v *visit) effects() error {
 	if err != nil {
 		return err
 	}
-	q := host.EffectQuery{Status: v.r.Form.Get("status"), AllThreads: !record.IsThread(v.name), Before: before, Limit: pageSize + 1}
+	q := service.EffectQuery{Status: v.r.Form.Get("status"), AllThreads: !record.IsThread(v.name), Before: before, Limit: pageSize + 1}
 	effects, err := v.host.Effects(v.ctx, v.name, q)
 	if err != nil {
 		return err
 	}
 	slices.Reverse(effects)
-	body := pageOf(effects, pageSize, func(e host.Effect) any { return cmp.Or(e.Cursor, e.Seq) })
+	body := pageOf(effects, pageSize, func(e journal.Effect) any { return cmp.Or(e.Cursor, e.Seq) })
 	return v.showProcess(page{Template: "effects", Title: "Effects", Body: body})
 }

@@ -7,8 +7,9 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/api"
+	"github.com/unstitch-dev/unstitch/internal/service"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 const (
@@ -32,10 +33,10 @@ func (v *visit) live() error {
 	// Without this, nginx holds events back.
 	v.w.Header().Set("X-Accel-Buffering", "no")
 	// However it ends, the browser connects again, and is then told of any error.
-	_ = v.host.Follow(ctx, v.name, host.Follower{
-		After:    host.FromNow,
-		OnStatus: func(s host.Status) error { return v.sendEvent("change", s.LastSeq) },
-		OnDelta:  func(d host.Delta) error { return v.sendEvent("delta", d) },
+	_ = v.host.Follow(ctx, v.name, service.Follower{
+		After:    service.FromNow,
+		OnStatus: func(s service.Status) error { return v.sendEvent("change", s.LastSeq) },
+		OnDelta:  func(d journal.Delta) error { return v.sendEvent("delta", d) },
 	})
 	return nil
 }

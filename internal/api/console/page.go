@@ -14,9 +14,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/service"
 )
 
 // refreshHeader marks a request that the script makes to update a page which is open.
@@ -30,7 +30,7 @@ type page struct {
 	// Status is the HTTP status, and 200 if zero.
 	Status int
 	// Process is the one whose header and tabs the page has, if any.
-	Process *host.Status
+	Process *service.Status
 	Body    any
 
 	visit *visit

@@ -6,17 +6,17 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/undo/rewind"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
 // planPage is a plan, arranged for review.
 type planPage struct {
 	Choices choices
-	host.Review
+	Plan    journal.Plan
 	// Refused is why the plan cannot be applied as it is, or nil.
 	Refused *fault.Error
 	// Parts holds the changes of the process, and then those of each that a cascade reaches.
@@ -33,12 +33,12 @@ type planPage struct {
 
 type planPart struct {
 	Name string
-	Plan host.Plan
+	Plan journal.Plan
 }
 
 type plannedEffect struct {
 	Name string
-	host.Effect
+	journal.Effect
 }
 
 func (v *visit) plan() error {
@@ -63,31 +63,31 @@ func (v *visit) showPlan(c choices, status int, about *notice) error {
 	}
 	op := c.operation()
 	op.Diff = true
-	review, err := v.host.Review(v.ctx, v.name, op)
+	plan, err := v.host.Plan(v.ctx, v.name, op)
 	if err != nil {
 		return err
 	}
-	body := planPage{Choices: c, Review: review, Parts: []planPart{{process.Name, review.Plan}}}
-	if review.Refusal != nil {
-		body.Refused = v.explain(review.Refusal)
+	body := planPage{Choices: c, Plan: plan, Parts: []planPart{{process.Name, plan}}}
+	if plan.Refusal != nil {
+		body.Refused = v.explain(plan.Refusal)
 	}
-	for _, other := range review.Plan.Cascade {
+	for _, other := range plan.Cascade {
 		body.Parts = append(body.Parts, planPart{other.Name, other.Plan})
 	}
 	body.sortEffects()
 
 	// A dependent that is ticked is a target, so only a plan without it says what it read.
-	unticked := review
+	unticked := plan
 	if len(c.Also) > 0 {
 		without := c
 		without.Also = nil
-		if unticked, err = v.host.Review(v.ctx, v.name, without.operation()); err != nil {
+		if unticked, err = v.host.Plan(v.ctx, v.name, without.operation()); err != nil {
 			return err
 		}
 	}
-	body.Reach = reachOf(c, unticked, review)
-	if c.Op == "revert" && review.Plan.TargetEntryType == record.TypeRewind.String() {
-		if _, body.TargetThreads, err = v.host.ThreadsChanged(v.ctx, record.AgentOf(v.name), review.Plan.TargetEntryID); err != nil {
+	body.Reach = reachOf(c, unticked, plan)
+	if c.Op == "revert" && plan.TargetEntryType == record.TypeRewind.String() {
+		if _, body.TargetThreads, err = v.host.ThreadsChanged(v.ctx, record.AgentOf(v.name), plan.TargetEntryID); err != nil {
 			return err
 		}
 	}
@@ -113,7 +113,7 @@ func (p *planPage) sortEffects() {
 }
 
 // reversible reports whether the ledger has a call that would compensate an effect.
-func reversible(e host.Effect) bool {
+func reversible(e journal.Effect) bool {
 	return e.Compensation != nil && e.Outcome == record.Done && e.Status != record.Compensated && e.Status != record.Resolved
 }
 
@@ -140,21 +140,21 @@ type mode struct{ Value, Label string }
 // Modes lists those that can be chosen.
 func (p planPage) Modes() []mode {
 	modes := []mode{
-		{host.Both, "Everything"},
-		{host.ConversationOnly, "Only the messages"},
-		{host.CodeOnly, "All but the messages"},
-		{host.FilesOnly, "Only the files"},
+		{rewind.Both, "Everything"},
+		{rewind.ConversationOnly, "Only the messages"},
+		{rewind.CodeOnly, "All but the messages"},
+		{rewind.FilesOnly, "Only the files"},
 	}
 	if p.Choices.AllThreads {
 		return modes
 	}
-	return append(modes, mode{host.Summarize, "Nothing, but add a summary"})
+	return append(modes, mode{rewind.Summarize, "Nothing, but add a summary"})
 }
 
 // Idle reports that the plan shows no change at all.
 func (p planPage) Idle() bool {
 	messages := p.Plan.MessagesRemoved + p.Plan.MessagesRestored
-	return p.Choices.Mode != host.Summarize && messages == 0 && p.Plan.Totals == journal.Totals{} && len(p.Undone)+len(p.Restored) == 0
+	return p.Choices.Mode != rewind.Summarize && messages == 0 && p.Plan.Totals == journal.Totals{} && len(p.Plan.Undone)+len(p.Plan.Restored) == 0
 }
 
 // Conflicts counts the files that cannot be merged.
@@ -212,7 +212,7 @@ func (v *visit) showUnapplied(c choices, err error) error {
 	return v.showPlan(c, api.StatusOf(v.explain(err).Code), v.refusal(err))
 }
 
-func applied(result host.Result) *notice {
+func applied(result journal.Result) *notice {
 	plan := result.Plan
 	n := &notice{Tone: "good", Text: fmt.Sprintf("The %s is applied. It changed %s, %s and %s.", plan.Operation,
 		count(plan.MessagesRemoved+plan.MessagesRestored, "message"), count(plan.Totals.State, "key"), count(plan.Totals.Files, "file"))}

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 // The picture's measures, in its own units.
@@ -28,16 +28,16 @@ type reach struct {
 
 // reached is a later run that read the data with a tool, or had it in its prompt.
 type reached struct {
-	Run    host.Run
+	Run    journal.Run
 	Target string
 	// Reads is empty for a run that only had it in its prompt.
 	Reads   []string
-	Effects []host.Effect
+	Effects []journal.Effect
 	Ticked  bool
 }
 
 // reachOf joins what two plans know: the one without the ticked dependents, and the one with.
-func reachOf(c choices, unticked, ticked host.Review) reach {
+func reachOf(c choices, unticked, ticked journal.Plan) reach {
 	r := reach{Source: "the target"}
 	if len(unticked.Undone) == 1 {
 		r.Source = fmt.Sprintf("run %d", unticked.Undone[0].Number)
@@ -45,7 +45,7 @@ func reachOf(c choices, unticked, ticked host.Review) reach {
 		r.Source = "the targets"
 	}
 	byNumber := map[int64]*reached{}
-	add := func(run host.Run) {
+	add := func(run journal.Run) {
 		target := fmt.Sprintf("run:%d", run.Number)
 		byNumber[run.Number] = &reached{Run: run, Target: target, Ticked: slices.Contains(c.Also, target)}
 	}
@@ -57,7 +57,7 @@ func reachOf(c choices, unticked, ticked host.Review) reach {
 			add(run)
 		}
 	}
-	for _, plan := range []host.Plan{ticked.Plan, unticked.Plan} {
+	for _, plan := range []journal.Plan{ticked, unticked} {
 		for _, dependent := range plan.Dependents {
 			if run := byNumber[dependent.Run]; run != nil {
 				run.Reads = dependent.Reads
@@ -73,7 +73,7 @@ func reachOf(c choices, unticked, ticked host.Review) reach {
 		r.Runs = append(r.Runs, *run)
 	}
 	slices.SortFunc(r.Runs, func(a, b reached) int { return cmp.Compare(a.Run.Number, b.Run.Number) })
-	totals := ticked.Plan.Totals
+	totals := ticked.Totals
 	r.Unlisted = max(totals.Dependents, totals.Exposed) > len(ticked.Later)
 	return r
 }

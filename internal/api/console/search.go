@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/service"
 )
 
 // maxMatches is how many matches a page shows.
@@ -26,7 +26,7 @@ type searchPage struct {
 
 // match is a hit, with the text around the first word that was searched for.
 type match struct {
-	host.Match
+	service.Match
 	Before, Word, After string
 }
 
@@ -40,13 +40,13 @@ func (v *visit) search() error {
 	if err != nil {
 		return err
 	}
-	q := host.SearchQuery{Text: text, IncludeUndone: v.ticked("undone"), AllThreads: !record.IsThread(v.name), Before: before, Limit: maxMatches + 1}
+	q := service.SearchQuery{Text: text, IncludeUndone: v.ticked("undone"), AllThreads: !record.IsThread(v.name), Before: before, Limit: maxMatches + 1}
 	found, err := v.host.Search(v.ctx, v.name, q)
 	if err != nil {
 		return v.showRefused(p, err)
 	}
 	slices.Reverse(found)
-	shown := pageOf(found, maxMatches, func(m host.Match) any { return cmp.Or(m.Cursor, m.Seq) })
+	shown := pageOf(found, maxMatches, func(m service.Match) any { return cmp.Or(m.Cursor, m.Seq) })
 	body := searchPage{Paged: shown.Next != nil || before != 0}
 	body.Next, body.Across = shown.Next, q.AllThreads && body.Paged
 	var targets []string
@@ -82,7 +82,7 @@ func anyWordOf(text string) *regexp.Regexp {
 	return regexp.MustCompile("(?i)" + strings.Join(choices, "|"))
 }
 
-func excerpt(m host.Match, words *regexp.Regexp) match {
+func excerpt(m service.Match, words *regexp.Regexp) match {
 	const around = 120
 	at := words.FindStringIndex(m.Text)
 	if at == nil {

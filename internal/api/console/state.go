@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 // maxMessages is how many of the newest messages are shown beside the state.
@@ -12,7 +12,7 @@ const maxMessages = 10
 
 type statePage struct {
 	paged[field]
-	Messages []host.Message
+	Messages []journal.Message
 }
 
 func (v *visit) state() error {

@@ -12,9 +12,9 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 // maxShown is how many bytes of one text or value a page shows.
@@ -160,7 +160,7 @@ func tone(status string) string {
 }
 
 // whollyUndone reports a run that is undone on every plane.
-func whollyUndone(run host.Run) bool { return len(run.Undone) == len(record.Planes{}) }
+func whollyUndone(run journal.Run) bool { return len(run.Undone) == len(record.Planes{}) }
 
 // toolCounts names a run's first few tools once each, with how often they were called.
 func toolCounts(tools []string) []string {

@@ -16,10 +16,11 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/service"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 // runKey is the member of a result's _meta that holds the number of its run.
@@ -46,7 +47,7 @@ type server struct {
 	mcp *mcp.Server
 
 	mu      sync.Mutex
-	offered map[string]host.Tool
+	offered map[string]service.Tool
 }
 
 type unclosed struct{ io.Writer }
@@ -97,7 +98,7 @@ func (s *server) refresh(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	now := map[string]host.Tool{}
+	now := map[string]service.Tool{}
 	for _, tool := range tools {
 		now[tool.Name] = tool
 		if !reflect.DeepEqual(tool, s.offered[tool.Name]) {
@@ -113,7 +114,7 @@ func (s *server) refresh(ctx context.Context) error {
 	return nil
 }
 
-func (s *server) offer(tool host.Tool) {
+func (s *server) offer(tool service.Tool) {
 	// The SDK panics on a schema that MCP does not allow, and a plugin's author wrote this one.
 	defer func() {
 		if reason := recover(); reason != nil {
@@ -158,13 +159,13 @@ func (s *server) call(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallT
 
 // run refuses a call that would wait on an operator: its client would give up, and the
 // tool would then run with nobody expecting it.
-func (s *server) run(ctx context.Context, req *mcp.CallToolRequest) (host.Run, error) {
+func (s *server) run(ctx context.Context, req *mcp.CallToolRequest) (journal.Run, error) {
 	status, err := s.Client.Status(ctx, s.Name)
 	if err != nil {
-		return host.Run{}, err
+		return journal.Run{}, err
 	}
 	if status.State == record.Suspended && status.Reason != "rewind" {
-		return host.Run{}, fault.New(fault.InvalidState, "%s is suspended, so the tool was not called", s.Name).
+		return journal.Run{}, fault.New(fault.InvalidState, "%s is suspended, so the tool was not called", s.Name).
 			WithHint("A person can lift that with: unstitch resume %s", s.Name)
 	}
 	args := req.Params.Arguments
@@ -176,7 +177,7 @@ func (s *server) run(ctx context.Context, req *mcp.CallToolRequest) (host.Run, e
 	defer cancel()
 	eventID, err := s.Client.PostCall(posting, s.Name, req.Params.Name, args)
 	if err != nil {
-		return host.Run{}, err
+		return journal.Run{}, err
 	}
 	return s.wait(ctx, req, eventID)
 }

@@ -9,8 +9,9 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/service"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 const (
@@ -27,7 +28,7 @@ const (
 )
 
 // wait returns the run of a queued call. If the client gives up first, the call is withdrawn.
-func (s *server) wait(ctx context.Context, req *mcp.CallToolRequest, eventID string) (host.Run, error) {
+func (s *server) wait(ctx context.Context, req *mcp.CallToolRequest, eventID string) (journal.Run, error) {
 	reporting, stop := context.WithCancel(ctx)
 	var reporter sync.WaitGroup
 	if req.Params.GetProgressToken() != nil {
@@ -74,7 +75,7 @@ func (s *server) describeWait(ctx context.Context, eventID string) (string, erro
 		return fmt.Sprintf("Running, as run %d", status.OpenRun), nil
 	}
 	queue, err := s.Client.Queue(ctx, s.Name, queueDepth)
-	i := slices.IndexFunc(queue, func(q host.Queued) bool { return q.EventID == eventID })
+	i := slices.IndexFunc(queue, func(q service.Queued) bool { return q.EventID == eventID })
 	if i < 0 {
 		return "Waiting", err
 	}
@@ -82,12 +83,12 @@ func (s *server) describeWait(ctx context.Context, eventID string) (string, erro
 }
 
 // inFlight returns the process's status, and whether its open run is that of an event.
-func (s *server) inFlight(ctx context.Context, eventID string) (host.Status, bool, error) {
+func (s *server) inFlight(ctx context.Context, eventID string) (service.Status, bool, error) {
 	status, err := s.Client.Status(ctx, s.Name)
 	if err != nil || status.OpenRun == 0 {
 		return status, false, err
 	}
-	run, err := s.Client.Run(ctx, s.Name, status.OpenRun, host.RunQuery{})
+	run, err := s.Client.Run(ctx, s.Name, status.OpenRun, service.RunQuery{})
 	return status, run.EventID == eventID, err
 }
 
@@ -103,7 +104,7 @@ func (s *server) withdraw(ctx context.Context, eventID string) error {
 			return err
 		}
 		if status.Approval != nil {
-			return s.Client.Deny(ctx, s.Name, status.Approval.ID, host.Settlement{Actor: actor, Note: "the client cancelled the call"})
+			return s.Client.Deny(ctx, s.Name, status.Approval.ID, service.Settlement{Actor: actor, Note: "the client cancelled the call"})
 		}
 		if !pause(ctx, withdrawEvery) {
 			return fault.New(fault.InvalidState, "it has started, as run %d", status.OpenRun)

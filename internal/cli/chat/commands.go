@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/service"
 )
 
 // command is what the help and the completion know of one.
@@ -51,7 +51,7 @@ func beginsCommand(text string) bool { return len(candidates(text)) > 0 }
 
 // submit returns the action for what a person typed. Approval is the call that was
 // on show when they did, so that an answer cannot reach a later one.
-func (s *session) submit(text string, approval *host.Approval) action {
+func (s *session) submit(text string, approval *service.Approval) action {
 	return func(ctx context.Context) (outcome, error) {
 		switch {
 		case strings.TrimSpace(text) == "":
@@ -115,9 +115,9 @@ func (s *session) send(ctx context.Context, text string) (outcome, error) {
 	return outcome{}, nil
 }
 
-func (s *session) decide(ctx context.Context, a *host.Approval, text string) (outcome, error) {
+func (s *session) decide(ctx context.Context, a *service.Approval, text string) (outcome, error) {
 	word, why, _ := strings.Cut(strings.TrimSpace(text), " ")
-	by := host.Settlement{Actor: actor, Note: strings.TrimSpace(why)}
+	by := service.Settlement{Actor: actor, Note: strings.TrimSpace(why)}
 	s.answered = s.status.OpenRun
 	switch word = strings.ToLower(strings.TrimRight(word, ",.:")); {
 	// "yes, but only half" is not an approval of the whole.
@@ -140,17 +140,17 @@ func (s *session) interrupt(ctx context.Context) (outcome, error) {
 	}
 	// Leaving between the two calls would leave the process suspended.
 	ctx = context.WithoutCancel(ctx)
-	if _, err := s.client.Suspend(ctx, s.name, host.ControlOptions{Actor: actor, Reason: "interrupt", Interrupt: true}); err != nil {
+	if _, err := s.client.Suspend(ctx, s.name, service.ControlOptions{Actor: actor, Reason: "interrupt", Interrupt: true}); err != nil {
 		return outcome{}, err
 	}
 	if before.State != record.Suspended {
-		_, err = s.client.Resume(ctx, s.name, host.ControlOptions{Actor: actor})
+		_, err = s.client.Resume(ctx, s.name, service.ControlOptions{Actor: actor})
 	}
 	return outcome{}, err
 }
 
 func (s *session) resume(ctx context.Context) (outcome, error) {
-	status, err := s.client.Resume(ctx, s.name, host.ControlOptions{Actor: actor})
+	status, err := s.client.Resume(ctx, s.name, service.ControlOptions{Actor: actor})
 	if err != nil {
 		return outcome{}, err
 	}

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/undo/rewind"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
@@ -19,7 +19,7 @@ const (
 	listed = 10
 )
 
-func marked(e host.Effect) bool { return e.Status == record.NeedsCompensation }
+func marked(e journal.Effect) bool { return e.Status == record.NeedsCompensation }
 
 // some gives a row each to the first few of a total.
 func some[T any](items []T, total int, row func(T) string) []string {
@@ -34,7 +34,7 @@ func some[T any](items []T, total int, row func(T) string) []string {
 }
 
 // counts sums up a plan in a few words.
-func counts(p host.Plan) string {
+func counts(p journal.Plan) string {
 	var parts []string
 	for _, part := range []struct {
 		n     int
@@ -53,7 +53,7 @@ func counts(p host.Plan) string {
 }
 
 // describe lists what a plan changes, one change to a row.
-func describe(p host.Plan) string {
+func describe(p journal.Plan) string {
 	var rows []string
 	if p.MessagesRemoved > 0 {
 		rows = append(rows, "conversation: "+printable.Count(p.MessagesRemoved, "message")+" out")
@@ -61,14 +61,14 @@ func describe(p host.Plan) string {
 	if p.MessagesRestored > 0 {
 		rows = append(rows, "conversation: "+printable.Count(p.MessagesRestored, "message")+" back")
 	}
-	if p.Mode == host.Summarize {
+	if p.Mode == rewind.Summarize {
 		rows = append(rows, "conversation: a note is added, and nothing is undone")
 	}
 	return cmp.Or(strings.Join(append(rows, changes(p)...), "\n"), "nothing changes")
 }
 
 // changes lists what a plan changes besides messages.
-func changes(p host.Plan) []string {
+func changes(p journal.Plan) []string {
 	value := func(v json.RawMessage) string { return cmp.Or(printable.Line(string(v), quoted), "(absent)") }
 	rows := some(p.State, p.Totals.State, func(c journal.StateChange) string {
 		return fmt.Sprintf("state %s: %s → %s", c.Key, value(c.Before), value(c.After))
@@ -79,7 +79,7 @@ func changes(p host.Plan) []string {
 	rows = append(rows, some(p.Files, p.Totals.Files, func(f journal.FileAction) string {
 		return strings.TrimSuffix(fmt.Sprintf("file %s: %s, %s", f.Path, f.Action, f.Reason), ", ")
 	})...)
-	rows = append(rows, some(p.Effects, p.Totals.Effects, func(e host.Effect) string {
+	rows = append(rows, some(p.Effects, p.Totals.Effects, func(e journal.Effect) string {
 		status := strings.ReplaceAll(e.Status, "_", " ")
 		if marked(e) && e.Compensation == nil {
 			status += ", and no tool reverses it"
@@ -98,10 +98,10 @@ func changes(p host.Plan) []string {
 // report says what an operation did.
 func report(done applied) []line {
 	var rows []string
-	quote := func(m host.Message) string { return "“" + printable.Line(m.Content, quoted) + "”" }
+	quote := func(m journal.Message) string { return "“" + printable.Line(m.Content, quoted) + "”" }
 	for _, turns := range []struct {
 		verb    string
-		prompts []host.Message
+		prompts []journal.Message
 	}{{"Took back", done.gone}, {"Brought back", done.back}} {
 		if n := len(turns.prompts); n > 0 {
 			rows = append(rows, fmt.Sprintf("%s %s: %s", turns.verb, printable.Count(n, "turn"), strings.Join(some(turns.prompts, n, quote), ", ")))

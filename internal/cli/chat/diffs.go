@@ -7,13 +7,14 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/printable"
+	"github.com/unstitch-dev/unstitch/internal/service"
 	"github.com/unstitch-dev/unstitch/internal/strictjson"
 	"github.com/unstitch-dev/unstitch/internal/wire"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 // diffRoom is how much of a diff is shown. A row counts once more for each hundred bytes.
@@ -51,7 +52,7 @@ func (room diffRoom) show(patch, elsewhere string) []line {
 }
 
 // showRun returns a run's changes, with what they leave unsaid.
-func (room diffRoom) showRun(run host.RunDetail, elsewhere string) []line {
+func (room diffRoom) showRun(run service.RunDetail, elsewhere string) []line {
 	var patch strings.Builder
 	for _, change := range run.Changes {
 		patch.WriteString(change.Diff)
@@ -101,7 +102,7 @@ func planCommand(name string, req wire.Request) string {
 type edits struct{ run, after, before int64 }
 
 // noteEdit takes a file_change, or a scan, which may name changes that were not saved.
-func (s *session) noteEdit(e host.Entry) {
+func (s *session) noteEdit(e journal.Entry) {
 	if s.edits.run == 0 {
 		s.edits = edits{run: e.Run, after: e.Seq - 1}
 	}
@@ -114,7 +115,7 @@ func (s *session) showEdits(ctx context.Context, u *update) {
 		return
 	}
 	s.edits = edits{}
-	run, err := s.client.Run(ctx, s.name, pending.run, host.RunQuery{Diff: true, After: pending.after, Before: pending.before})
+	run, err := s.client.Run(ctx, s.name, pending.run, service.RunQuery{Diff: true, After: pending.after, Before: pending.before})
 	if err != nil {
 		u.lines = append(u.lines, say(warning, "The edits of run %d cannot be shown: %v", pending.run, err))
 		return
@@ -144,7 +145,7 @@ func (s *session) diff(ctx context.Context, argument string) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	run, err := s.client.Changes(ctx, s.name, number, host.RunQuery{Diff: true, Paths: paths})
+	run, err := s.client.Changes(ctx, s.name, number, service.RunQuery{Diff: true, Paths: paths})
 	if err != nil {
 		return outcome{}, err
 	}
@@ -160,14 +161,14 @@ func (s *session) diff(ctx context.Context, argument string) (outcome, error) {
 }
 
 // askApproval shows a call with all its arguments, since they are what is approved.
-func askApproval(a *host.Approval) []line {
+func askApproval(a *service.Approval) []line {
 	args, body := preview(a)
 	lines := []line{say(warning, "%s", strings.TrimSpace(a.Tool+" waits for your approval: "+printable.Visible(args)))}
 	return append(append(lines, body...), say(warning, "Answer y to approve, or n to deny. Words after the n go to the model."))
 }
 
 // preview takes an edit's text or a command out of a call's arguments, to show it in rows.
-func preview(a *host.Approval) (others string, body []line) {
+func preview(a *service.Approval) (others string, body []line) {
 	var args map[string]json.RawMessage
 	if json.Unmarshal(a.Args, &args) != nil || strictjson.Ambiguous(a.Args) {
 		return string(a.Args), nil

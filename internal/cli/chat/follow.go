@@ -4,10 +4,11 @@ import (
 	"context"
 	"encoding/json"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/service"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 const (
@@ -27,7 +28,7 @@ func (s *session) follow(ctx context.Context, u *update) error {
 	}
 	for s.seen < status.LastSeq {
 		last := min(s.seen+page, status.LastSeq)
-		entries, err := s.client.Journal(ctx, s.name, host.JournalQuery{After: s.seen, Before: last + 1, Limit: page})
+		entries, err := s.client.Journal(ctx, s.name, service.JournalQuery{After: s.seen, Before: last + 1, Limit: page})
 		if err != nil {
 			return err
 		}
@@ -50,12 +51,12 @@ func (s *session) follow(ctx context.Context, u *update) error {
 
 // data reads an entry's payload. One of a shape that this version does not know is
 // shown with its fields empty, which beats ending the chat.
-func data[T record.Payload](e host.Entry) (payload T) {
+func data[T record.Payload](e journal.Entry) (payload T) {
 	_ = json.Unmarshal(e.Data, &payload)
 	return payload
 }
 
-func (s *session) take(ctx context.Context, e host.Entry, u *update) error {
+func (s *session) take(ctx context.Context, e journal.Entry, u *update) error {
 	add := func(l line) { u.lines = append(u.lines, l) }
 	entryType, _ := record.ParseType(e.Type)
 	if entryType != record.TypeFileChange && entryType != record.TypeScan || e.Run != s.edits.run {
@@ -120,7 +121,7 @@ func by(who string) string {
 	return " by " + who
 }
 
-func (s *session) rewound(ctx context.Context, e host.Entry, u *update) error {
+func (s *session) rewound(ctx context.Context, e journal.Entry, u *update) error {
 	history, err := s.history(ctx, e.Seq)
 	if err != nil {
 		return err

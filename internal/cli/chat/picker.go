@@ -8,8 +8,8 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"charm.land/lipgloss/v2"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/printable"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 // spot is a turn and a mode, by their indexes.
@@ -25,7 +25,7 @@ type planned struct {
 
 // picker lists earlier prompts, with the plan of the chosen one beside them.
 type picker struct {
-	turns []host.Run
+	turns []journal.Run
 	at    spot
 	plans map[spot]planned
 }

@@ -9,10 +9,12 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/printable"
+	"github.com/unstitch-dev/unstitch/internal/service"
+	"github.com/unstitch-dev/unstitch/internal/undo/rewind"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 // Options says whom to talk to, and where.
@@ -174,7 +176,7 @@ func (p *plain) show(u update) {
 	}
 }
 
-func (p *plain) leave(approval *host.Approval) {
+func (p *plain) leave(approval *service.Approval) {
 	switch {
 	case p.question != nil:
 		p.print(say(note, unchanged))
@@ -186,12 +188,12 @@ func (p *plain) leave(approval *host.Approval) {
 }
 
 // listTurns is the picker as a question.
-func (p *plain) listTurns(turns []host.Run) action {
+func (p *plain) listTurns(turns []journal.Run) action {
 	const most = 20
 	return func(ctx context.Context) (outcome, error) {
 		q := &question{title: "Go back to just before which prompt?"}
 		for i, turn := range turns[:min(len(turns), most)] {
-			both, err := p.proposeRewind(ctx, turn, host.Both, false)
+			both, err := p.proposeRewind(ctx, turn, rewind.Both, false)
 			if err != nil {
 				return outcome{}, err
 			}
@@ -202,15 +204,15 @@ func (p *plain) listTurns(turns []host.Run) action {
 	}
 }
 
-func (p *plain) listModes(turn host.Run) action {
+func (p *plain) listModes(turn journal.Run) action {
 	return func(ctx context.Context) (outcome, error) {
 		out := outcome{question: &question{title: "Take back what?"}}
 		for _, mode := range modes {
-			offer, err := p.proposeRewind(ctx, turn, mode.name, mode.name == host.Both)
+			offer, err := p.proposeRewind(ctx, turn, mode.name, mode.name == rewind.Both)
 			if err != nil {
 				return outcome{}, err
 			}
-			if mode.name == host.Both {
+			if mode.name == rewind.Both {
 				out.lines = append(planDiff(offer), say(note, "Taking back everything would change:\n%s", describe(offer.plan)))
 			}
 			label := fmt.Sprintf("%s (%s)", mode.label, counts(offer.plan))

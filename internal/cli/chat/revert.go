@@ -8,6 +8,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/printable"
+	"github.com/unstitch-dev/unstitch/internal/service"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 )
 
@@ -34,7 +35,7 @@ func (s *session) revert(ctx context.Context, argument string) (outcome, error) 
 }
 
 func (s *session) listRuns(ctx context.Context) (outcome, error) {
-	runs, err := s.client.Runs(ctx, s.name, 0, listed)
+	runs, err := s.client.Runs(ctx, s.name, service.RunsQuery{Limit: listed})
 	if err != nil {
 		return outcome{}, err
 	}

@@ -4,19 +4,21 @@ import (
 	"context"
 	"slices"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/service"
+	"github.com/unstitch-dev/unstitch/internal/undo/rewind"
 	"github.com/unstitch-dev/unstitch/internal/wire"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 // modes holds the modes of a rewind, in the order in which they are offered.
 var modes = []struct{ name, key, label string }{
-	{host.Both, "b", "everything"},
-	{host.ConversationOnly, "c", "conversation only"},
-	{host.CodeOnly, "s", "state and files only"},
-	{host.FilesOnly, "f", "files only"},
-	{host.Summarize, "a", "add a summary note"},
+	{rewind.Both, "b", "everything"},
+	{rewind.ConversationOnly, "c", "conversation only"},
+	{rewind.CodeOnly, "s", "state and files only"},
+	{rewind.FilesOnly, "f", "files only"},
+	{rewind.Summarize, "a", "add a summary note"},
 }
 
 // pick offers the live turns that hold a person's text, newest first.
@@ -26,9 +28,9 @@ func (s *session) pick(ctx context.Context) (outcome, error) {
 	if err := s.idle(ctx); err != nil {
 		return outcome{}, err
 	}
-	var turns []host.Run
+	var turns []journal.Run
 	for before, read := int64(0), 0; len(turns) < most && read < pages; read++ {
-		runs, err := s.client.Runs(ctx, s.name, before, page)
+		runs, err := s.client.Runs(ctx, s.name, service.RunsQuery{Before: before, Limit: page})
 		if err != nil {
 			return outcome{}, err
 		}
@@ -48,15 +50,15 @@ func (s *session) pick(ctx context.Context) (outcome, error) {
 	return outcome{turns: turns}, nil
 }
 
-func (s *session) proposeRewind(ctx context.Context, turn host.Run, mode string, diff bool) (proposal, error) {
+func (s *session) proposeRewind(ctx context.Context, turn journal.Run, mode string, diff bool) (proposal, error) {
 	return s.propose(ctx, wire.Request{Operation: wire.Rewind, TargetEntryID: turn.EntryID, Mode: mode, Diff: diff})
 }
 
 // rewind returns the action that applies a plan that was shown. If the turn leaves
 // the conversation, its prompt is offered for editing.
-func (s *session) rewind(turn host.Run, p proposal) action {
+func (s *session) rewind(turn journal.Run, p proposal) action {
 	then := func(_ context.Context, done applied) (outcome, error) {
-		if done.Mode != host.Both && done.Mode != host.ConversationOnly {
+		if done.Mode != rewind.Both && done.Mode != rewind.ConversationOnly {
 			return outcome{}, nil
 		}
 		return outcome{draft: escaped(turn.Input), takenBack: true}, nil

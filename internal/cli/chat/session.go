@@ -8,12 +8,13 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/service"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 // actor is who the journal says has acted.
@@ -60,7 +61,7 @@ type outcome struct {
 	applied  bool
 	question *question
 	// turns opens the picker.
-	turns []host.Run
+	turns []journal.Run
 	quit  bool
 }
 
@@ -78,7 +79,7 @@ type update struct {
 	// since on come after it.
 	history []line
 	since   int
-	status  host.Status
+	status  service.Status
 	// writing is what the model has written so far. It comes after the lines.
 	writing string
 	// waiting reports a run, under way or to come, that this session sent or answered.
@@ -91,7 +92,7 @@ type update struct {
 type session struct {
 	client  *api.Client
 	name    string
-	status  host.Status
+	status  service.Status
 	watcher *watcher
 	// seen is the newest entry that was read, and spoken the newest of those that end the
 	// model's text.
@@ -120,7 +121,7 @@ func open(ctx context.Context, client *api.Client, name string) (*session, updat
 	s := &session{client: client, name: name, sent: map[string]bool{}, applied: map[string]bool{}}
 	status, err := client.Status(ctx, name)
 	if fault.Is(err, fault.ProcessNotFound) && record.IsThread(name) {
-		status, err = client.Start(ctx, name, host.StartOptions{})
+		status, err = client.Start(ctx, name, service.StartOptions{})
 	}
 	if err != nil {
 		return nil, update{}, err
@@ -195,9 +196,9 @@ func failed(err error) line {
 
 // halted reports that no run will start until someone steps in. A rewind's hold
 // ends by itself.
-func halted(s host.Status) bool {
+func halted(s service.Status) bool {
 	held := s.State == record.Suspended && s.Reason != "rewind"
 	return s.OpenRun == 0 && (held || s.State == record.Stopped || s.State == record.Failed)
 }
 
-func inFlight(s host.Status) bool { return s.OpenRun != 0 || s.Queued > 0 && !halted(s) }
+func inFlight(s service.Status) bool { return s.OpenRun != 0 || s.Queued > 0 && !halted(s) }

@@ -4,24 +4,25 @@ import (
 	"context"
 	"slices"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/undo/rewind"
 	"github.com/unstitch-dev/unstitch/internal/wire"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 // proposal is an operation on the process with a name, and the plan that is shown for it.
 type proposal struct {
 	name string
 	req  wire.Request
-	plan host.Plan
+	plan journal.Plan
 }
 
 // applied is an operation's result, with the prompts that it took out and brought back.
 type applied struct {
-	host.Result
-	gone, back []host.Message
+	journal.Result
+	gone, back []journal.Message
 }
 
 // sequel says what follows an operation.
@@ -73,10 +74,10 @@ func (s *session) apply(p proposal, then sequel) action {
 }
 
 // promptsOnlyIn compares two windows on the conversation, as far back as both reach.
-func promptsOnlyIn(these, others []host.Message) []host.Message {
-	return slices.DeleteFunc(slices.Clone(these), func(m host.Message) bool {
+func promptsOnlyIn(these, others []journal.Message) []journal.Message {
+	return slices.DeleteFunc(slices.Clone(these), func(m journal.Message) bool {
 		unseen := len(others) == shown && m.Seq < others[0].Seq
-		return m.Role != "user" || unseen || slices.ContainsFunc(others, func(o host.Message) bool { return o.Seq == m.Seq })
+		return m.Role != "user" || unseen || slices.ContainsFunc(others, func(o journal.Message) bool { return o.Seq == m.Seq })
 	})
 }
 
@@ -89,7 +90,7 @@ func (s *session) confirm(ctx context.Context, p proposal, verb string, then seq
 		adjust     func(*wire.Request)
 	}
 	conflicts := p.plan.Totals.Conflicts > 0
-	reversible := slices.ContainsFunc(p.plan.Effects, func(e host.Effect) bool { return marked(e) && e.Compensation != nil })
+	reversible := slices.ContainsFunc(p.plan.Effects, func(e journal.Effect) bool { return marked(e) && e.Compensation != nil })
 	q := &question{title: verb + "?"}
 	if !conflicts {
 		q.choices = append(q.choices, choice{"y", "all of it", s.apply(p, then)})
@@ -98,7 +99,7 @@ func (s *session) confirm(ctx context.Context, p proposal, verb string, then seq
 		{"k", "all of it, but keep the files in conflict", conflicts, func(r *wire.Request) { r.Conflicts = "keep" }},
 		{"o", "all of it, and overwrite the files in conflict", conflicts, func(r *wire.Request) { r.Conflicts = "overwrite" }},
 		{"r", "all of it, and reverse the effects", reversible && !conflicts, func(r *wire.Request) { r.Compensate = true }},
-		{"c", "conversation only", p.req.Operation != wire.Redo && p.plan.Mode == host.Both && p.req.Paths == nil, func(r *wire.Request) { r.Mode = host.ConversationOnly }},
+		{"c", "conversation only", p.req.Operation != wire.Redo && p.plan.Mode == rewind.Both && p.req.Paths == nil, func(r *wire.Request) { r.Mode = rewind.ConversationOnly }},
 	} {
 		if !v.offered {
 			continue

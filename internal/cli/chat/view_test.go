@@ -10,7 +10,7 @@ import (
 	"charm.land/lipgloss/v2"
 	"github.com/charmbracelet/x/ansi"
 
-	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/service"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 )
 
@@ -78,7 +78,7 @@ func TestAnApprovalShowsEveryArgument(t *testing.T) {
 		{"run_command", `{"command":"ls\rrm x\npwd"}`, "\n$ ls<U+000D>rm x\n$ pwd\n"},
 		{"run_command", `{"command":"ls","command":"rm x"}`, `{"command":"ls","command":"rm x"}`},
 	} {
-		if got := seen(100, askApproval(&host.Approval{Tool: c.tool, Args: json.RawMessage(c.args)})...); !strings.Contains(got, c.want) {
+		if got := seen(100, askApproval(&service.Approval{Tool: c.tool, Args: json.RawMessage(c.args)})...); !strings.Contains(got, c.want) {
 			t.Errorf("%s shows:\n%s", c.args, got)
 		}
 	}

@@ -5,8 +5,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/api"
+	"github.com/unstitch-dev/unstitch/internal/service"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 // retryPause comes before each attempt to reach a host that did not answer.
@@ -42,7 +43,7 @@ func newWatcher(after int64) *watcher {
 func (w *watcher) run(ctx context.Context, client *api.Client, name string) {
 	for {
 		// The session finds out for itself why the stream broke.
-		_ = client.Follow(ctx, name, host.Follower{After: w.seen, OnEntry: w.takeEntry, OnDelta: w.takeDelta, OnStatus: w.takeStatus})
+		_ = client.Follow(ctx, name, service.Follower{After: w.seen, OnEntry: w.takeEntry, OnDelta: w.takeDelta, OnStatus: w.takeStatus})
 		w.noteChange()
 		select {
 		case <-time.After(retryPause):
@@ -52,18 +53,18 @@ func (w *watcher) run(ctx context.Context, client *api.Client, name string) {
 	}
 }
 
-func (w *watcher) takeEntry(e host.Entry) error {
+func (w *watcher) takeEntry(e journal.Entry) error {
 	w.seen = e.Seq
 	w.noteChange()
 	return nil
 }
 
-func (w *watcher) takeStatus(host.Status) error {
+func (w *watcher) takeStatus(service.Status) error {
 	w.noteChange()
 	return nil
 }
 
-func (w *watcher) takeDelta(d host.Delta) error {
+func (w *watcher) takeDelta(d journal.Delta) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	kept := w.writing.text[:min(d.Offset, len(w.writing.text))]

@@ -12,7 +12,10 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/service"
+	"github.com/unstitch-dev/unstitch/internal/undo/rewind"
 	"github.com/unstitch-dev/unstitch/internal/wire"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 // rewindTime bounds the wait for a rewind, whose signal gets no reply.
@@ -26,16 +29,16 @@ type Story struct {
 
 // Act is one rewind, with the process on both sides of it.
 type Act struct {
-	Before Scene     `json:"before"`
-	Plan   host.Plan `json:"plan"`
-	After  Scene     `json:"after"`
+	Before Scene        `json:"before"`
+	Plan   journal.Plan `json:"plan"`
+	After  Scene        `json:"after"`
 }
 
 // Scene is a process at one moment, and the shop if the process uses it.
 type Scene struct {
 	State    map[string]json.RawMessage `json:"state"`
 	Messages int64                      `json:"conversation_messages"`
-	Effects  []host.Effect              `json:"effects"`
+	Effects  []journal.Effect           `json:"effects"`
 	Shop     *orders.Ledger             `json:"shop,omitempty"`
 }
 
@@ -65,10 +68,10 @@ func (d *Demo) Play(ctx context.Context) (story Story, err error) {
 // act deploys a process, sends it a good message and a bad one, and rewinds the second.
 func (d *Demo) act(ctx context.Context, name string, shops bool, good, bad string) (act Act, err error) {
 	h, in := d.daemon.Host, d.page.Indented()
-	if _, err := h.Deploy(ctx, filepath.Join(d.dir, name+".agent"), host.StartOptions{}); err != nil {
+	if _, err := h.Deploy(ctx, filepath.Join(d.dir, name+".agent"), service.StartOptions{}); err != nil {
 		return act, err
 	}
-	var run host.Run
+	var run journal.Run
 	for _, text := range []string{good, bad} {
 		if run, err = h.Ask(ctx, name, text); err != nil {
 			return act, err
@@ -88,7 +91,7 @@ func (d *Demo) act(ctx context.Context, name string, shops bool, good, bad strin
 	}
 	d.page.Linef("\nPlan:")
 	in.Plan(act.Plan)
-	if err := d.signal(ctx, name, wire.Request{TargetEntryID: target, Mode: host.Both, Actor: "demo", Compensate: shops}); err != nil {
+	if err := d.signal(ctx, name, wire.Request{TargetEntryID: target, Mode: rewind.Both, Actor: "demo", Compensate: shops}); err != nil {
 		return act, err
 	}
 	act.After, err = d.scene(ctx, "After", name, shops)
@@ -134,7 +137,7 @@ func (d *Demo) scene(ctx context.Context, title, name string, shops bool) (s Sce
 		return s, err
 	}
 	s.State, s.Messages = state.Values, status.Messages
-	if s.Effects, err = h.Effects(ctx, name, host.EffectQuery{}); err != nil {
+	if s.Effects, err = h.Effects(ctx, name, service.EffectQuery{}); err != nil {
 		return s, err
 	}
 

@@ -7,8 +7,8 @@ import (
 
 	"charm.land/lipgloss/v2"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/printable"
+	"github.com/unstitch-dev/unstitch/internal/service"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
@@ -47,7 +47,7 @@ func (p Page) Diff(diff string) {
 }
 
 // Gaps returns a line for each thing that a run's diffs leave unsaid.
-func Gaps(run host.RunDetail) []string {
+func Gaps(run service.RunDetail) []string {
 	var lines, undone []string
 	for _, change := range run.Changes {
 		if change.Omitted != "" {

@@ -194,7 +194,7 @@ func (o *operator) check(totals map[string]int) {
 		return err == nil && s.State == "running" && s.Queued == 0 && s.OpenRun == 0 && s.Held == 0 && s.Problem == ""
 	})
 	runs := oldestFirst(o, func(r host.Run) int64 { return r.Number }, func(before int64) ([]host.Run, error) {
-		return o.Runs(o.ctx, o.name, before, 500)
+		return o.Runs(o.ctx, o.name, host.RunsQuery{Before: before, Limit: 500})
 	})
 	// Each run wrote a key and a file named after its event. So a rewind is whole if
 	// the live runs, the keys and the files are the same.

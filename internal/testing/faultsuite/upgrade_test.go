@@ -193,7 +193,7 @@ func leaveCronTicking(s *stack, name string) (check func()) {
 		// One tick may have been in the queue, and one on its way there.
 		ticks := s.status(name).Runs + 3
 		s.until(name, "ticks again", func(status host.Status) bool { return status.Runs > ticks })
-		runs, err := s.Runs(s.ctx, name, ticks+1, 500)
+		runs, err := s.Runs(s.ctx, name, host.RunsQuery{Before: ticks + 1, Limit: 500})
 		s.ok(err)
 		s.equal(len(runs), ticks)
 		for _, run := range runs {

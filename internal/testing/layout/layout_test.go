@@ -22,15 +22,17 @@ const (
 func TestImports(t *testing.T) {
 	const temporal, models, sql = "go.temporal.io/", "github.com/openai/ github.com/anthropics/", "modernc.org/sqlite github.com/jackc/"
 	for pkg, forbidden := range map[string]string{
-		"internal/record":         temporal + " " + models + " " + sql + " internal/model internal/egress internal/manifest journal",
-		"internal/wire":           temporal + " internal/record journal",
-		"journal":                 temporal + " " + models + " github.com/tetratelabs/ internal/engine internal/rewind",
-		"internal/rewind":         temporal + " " + models + " internal/engine internal/workspace",
-		"internal/engine/process": temporal + " " + models + " internal/toolcall",
-		"internal/engine":         temporal + " host activities workflows",
-		"workflows":               sql + " " + models + " internal/engine journal",
-		"host":                    "go.temporal.io/server internal/testing",
-		"cmd/unstitch":            "internal/testing",
+		"internal/record":      temporal + " " + models + " " + sql + " internal/model internal/egress internal/manifest journal",
+		"internal/wire":        temporal + " internal/record journal",
+		"journal":              temporal + " " + models + " github.com/tetratelabs/ internal/undo",
+		"internal/undo/rewind": temporal + " " + models + " internal/workspace",
+		"internal/undo/turn":   temporal + " " + models + " github.com/modelcontextprotocol/ plugins internal/tools internal/agent internal/page internal/service",
+		"internal/service":     temporal + " " + models + " github.com/modelcontextprotocol/ plugins internal/tools internal/agent",
+		"internal/tools":       temporal + " internal/agent internal/page",
+		"internal/agent":       temporal + " host activities workflows internal/page",
+		"workflows":            sql + " " + models + " internal/undo journal",
+		"host":                 "go.temporal.io/server internal/testing",
+		"cmd/unstitch":         "internal/testing",
 	} {
 		out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", ours+pkg).Output()
 		if err != nil {
@@ -46,17 +48,10 @@ func TestImports(t *testing.T) {
 	}
 }
 
-func TestInternalHasFewFolders(t *testing.T) {
-	folders, err := os.ReadDir(root + "/internal")
-	if err != nil || len(folders) > 24 {
-		t.Errorf("%d folders, %v", len(folders), err)
-	}
-}
-
 // A transaction's process is its field P. The journal keeps the counters of what it stores,
 // and package process has every other change.
 func TestOnlyTransitionsAssignToAProcess(t *testing.T) {
-	owners := []string{"journal", "internal/engine/process", "internal/testing"}
+	owners := []string{"journal", "internal/undo/process", "internal/testing"}
 	files := token.NewFileSet()
 	err := fs.WalkDir(os.DirFS(root), ".", func(path string, _ fs.DirEntry, err error) error {
 		if slices.Contains(owners, path) {

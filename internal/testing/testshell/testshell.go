@@ -8,7 +8,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/testing/testwasm"
-	"github.com/unstitch-dev/unstitch/internal/toolcall/shell"
+	"github.com/unstitch-dev/unstitch/internal/tools/shell"
 )
 
 var confined = &manifest.Shell{Sandbox: manifest.Bubblewrap}

@@ -1,0 +1,70 @@
+package activities
+
+import (
+	"context"
+
+	"github.com/unstitch-dev/unstitch/internal/page"
+	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/undo"
+	"github.com/unstitch-dev/unstitch/internal/wire"
+	"github.com/unstitch-dev/unstitch/journal"
+)
+
+// status returns a process as its workflow sees it, with the parts of its page that changed
+// after the entry since.
+func (a activities) status(ctx context.Context, name string, since int64) (wire.Status, error) {
+	return undo.Read(ctx, a.core, name, func(tx *journal.Snapshot) (wire.Status, error) {
+		return page.Status(tx, a.core.Workflows.ID(name), since), nil
+	})
+}
+
+func (a activities) reconcile(ctx context.Context, in wire.ReconcileInput) (out wire.Reconciled, err error) {
+	if in.Watch != "" {
+		_, running, err := a.core.Workflows.Running(ctx, in.Watch, "")
+		if err != nil {
+			return out, err
+		}
+		out.Closed = !running
+	}
+	p, err := undo.Read(ctx, a.core, in.Name, func(tx *journal.Snapshot) (*record.Process, error) {
+		out.Status = page.Status(tx, a.core.Workflows.ID(in.Name), in.Since)
+		return tx.P, nil
+	})
+	if err != nil || undo.InLine(p, attempt(ctx)) && in.Lost == nil {
+		return out, err
+	}
+	var lost *undo.Operation
+	if in.Lost != nil {
+		lost = new(undo.FromSignal(*in.Lost))
+	}
+	if err := a.core.Reconcile(ctx, attempt(ctx), p, lost); err != nil {
+		return out, err
+	}
+	out.Status, err = a.status(ctx, in.Name, in.Since)
+	return out, err
+}
+
+func (a activities) advance(ctx context.Context, in wire.StepInput) (wire.Step, error) {
+	by := attempt(ctx)
+	if err := a.runner.Advance(ctx, by, in); err != nil {
+		return wire.Step{}, err
+	}
+	return undo.Read(ctx, a.core, in.Name, func(tx *journal.Snapshot) (wire.Step, error) {
+		return page.Step(tx, a.core.Workflows.ID(in.Name), by.Owner, in), nil
+	})
+}
+
+func (a activities) sendHeld(ctx context.Context, in wire.StepInput) (wire.Status, error) {
+	if err := a.runner.SendHeld(ctx, attempt(ctx), in); err != nil {
+		return wire.Status{}, err
+	}
+	return a.status(ctx, in.Name, in.Since)
+}
+
+func (a activities) grantHold(ctx context.Context, in wire.HoldInput) (out wire.Held, err error) {
+	out.Late, err = a.core.GrantHold(ctx, in)
+	if err == nil {
+		out.Status, err = a.status(ctx, in.Name, 0)
+	}
+	return out, err
+}

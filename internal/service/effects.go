@@ -1,0 +1,182 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/span"
+	"github.com/unstitch-dev/unstitch/internal/undo"
+	"github.com/unstitch-dev/unstitch/internal/undo/rewind"
+	"github.com/unstitch-dev/unstitch/internal/wire"
+	"github.com/unstitch-dev/unstitch/journal"
+)
+
+// EffectQuery picks effects. A zero field picks all.
+type EffectQuery struct {
+	Status, Tool string
+	Since, Until time.Time
+	// AllThreads lists those of an agent and all its threads.
+	AllThreads bool
+	// Before is an exclusive bound on seq, or across threads on Cursor, for paging.
+	Before int64
+	// Limit is 500 if zero, which is also the most.
+	Limit int
+}
+
+func (q EffectQuery) picks(status, tool string, sent time.Time) bool {
+	return (q.Status == "" || q.Status == status) && (q.Tool == "" || q.Tool == tool) && !sent.Before(q.Since) && (q.Until.IsZero() || sent.Before(q.Until))
+}
+
+// Effects returns the newest effects that match, oldest first.
+func (s *Service) Effects(ctx context.Context, name string, q EffectQuery) ([]Effect, error) {
+	if q.Status != "" && !slices.Contains(record.Statuses, q.Status) {
+		return nil, fault.New(fault.InvalidField, "there is no status %.40q", q.Status).
+			WithHint("The statuses are: %s.", strings.Join(record.Statuses, ", "))
+	}
+	if q.AllThreads {
+		return s.effectsOfAllThreads(ctx, name, q)
+	}
+	return read(ctx, s, name, func(tx *journal.Snapshot) ([]Effect, error) {
+		dead := tx.Dead()[record.Effects]
+		within := span.Of(1, min(cmp.Or(q.Before, journal.End)-1, tx.P.Head))
+		if q.Status == record.NeedsCompensation {
+			within = within.Intersect(dead)
+		}
+		effects := []Effect{}
+		for _, e := range slices.Backward(tx.EffectsIn(within, page(cmp.Or(q.Limit, 500)), func(e *record.Effect) bool {
+			return q.picks(e.Status(!dead.Has(e.Seq)), e.Tool, e.Exchange.Sent)
+		})) {
+			effects = append(effects, undo.ShowEffect(tx, e))
+		}
+		return effects, nil
+	})
+}
+
+// Settlement says who settles an effect or decides on a call, and why.
+type Settlement struct {
+	Actor string `json:"actor,omitempty"`
+	Note  string `json:"note,omitempty"`
+}
+
+func (s *Service) operator(by Settlement) (undo.Operator, error) {
+	if len(by.Note) > rewind.MaxNote {
+		return undo.Operator{}, fault.New(fault.TooLarge, "the note is over %d KiB", rewind.MaxNote>>10)
+	}
+	return undo.Operator{Actor: s.core.Actor(by.Actor), Note: by.Note}, nil
+}
+
+// Selection picks effects to compensate. The zero value picks all that are marked.
+type Selection struct {
+	// IDs are those of effects, or of operations, which stand for the effects that they marked.
+	IDs []string
+	// Tool keeps only the effects of one tool.
+	Tool string
+	// PlanID makes the request fail with PLAN_STALE unless the effects are that plan's.
+	PlanID string
+}
+
+// CompensationPlan is what compensating would do.
+type CompensationPlan struct {
+	// Effects holds the first 200 that would be reversed, in that order.
+	Effects []Effect `json:"effects"`
+	// Total counts them all, and Left the selected ones that stand and cannot be reversed.
+	Total    int      `json:"total"`
+	Left     int      `json:"left"`
+	Warnings []string `json:"warnings"`
+	PlanID   string   `json:"plan_id"`
+}
+
+// PlanCompensation returns what [Service.Compensate] would do, and changes nothing.
+func (s *Service) PlanCompensation(ctx context.Context, name string, which Selection) (CompensationPlan, error) {
+	return read(ctx, s, name, func(tx *journal.Snapshot) (CompensationPlan, error) {
+		plan, err := undo.PlanCompensation(tx, wire.Request{Effects: which.IDs, Tool: which.Tool})
+		return CompensationPlan(plan), err
+	})
+}
+
+// Compensate reverses some effects, newest first. It queues with the process's rewinds. It
+// returns the effects that were named or tried; one with the status compensation_failed has
+// stopped the older ones.
+func (s *Service) Compensate(ctx context.Context, name string, which Selection, by Settlement) ([]Effect, error) {
+	req := wire.Request{Operation: wire.Compensate, Effects: which.IDs, Tool: which.Tool, PlanID: which.PlanID, Actor: s.core.Actor(by.Actor), Note: by.Note}
+	_, answer, err := s.ask(ctx, name, req)
+	if err != nil {
+		return nil, err
+	}
+	return read(ctx, s, name, func(tx *journal.Snapshot) ([]Effect, error) {
+		named, err := undo.ShowEffects(tx, which.IDs)
+		if err != nil || len(named) == 0 {
+			// Not every id is an effect's.
+			return append([]Effect{}, undo.Tried(tx, answer)...), nil
+		}
+		return named, nil
+	})
+}
+
+// Resolve records that effects were settled by other means, all or none.
+func (s *Service) Resolve(ctx context.Context, name string, ids []string, by Settlement) ([]Effect, error) {
+	return s.actOn(ctx, name, ids, undo.Resolve, by)
+}
+
+// Allow lets a tool be called again for the once_per values of effects that no longer stand.
+func (s *Service) Allow(ctx context.Context, name string, ids []string, by Settlement) ([]Effect, error) {
+	return s.actOn(ctx, name, ids, undo.Allow, by)
+}
+
+// Cancel drops held calls for good, all or none. One that has begun cannot be dropped.
+func (s *Service) Cancel(ctx context.Context, name string, ids []string, by Settlement) ([]Effect, error) {
+	return s.actOn(ctx, name, ids, undo.Cancel, by)
+}
+
+// Release has held calls made now, also in a suspended process. It waits up to a minute for
+// their outcomes, and returns the effects as they are then.
+func (s *Service) Release(ctx context.Context, name string, ids []string, by Settlement) ([]Effect, error) {
+	if _, idle := s.hosting.(NoHost); idle {
+		return nil, undo.ErrNoHost()
+	}
+	effects, err := s.actOn(ctx, name, ids, undo.Release, by)
+	if err != nil {
+		return nil, err
+	}
+	waiting, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	err = s.core.Store.Await(waiting, name, func(tx *journal.Tx) (ended bool, err error) {
+		effects, err = undo.ShowEffects(tx.Snapshot, ids)
+		return !slices.ContainsFunc(effects, func(e Effect) bool { return e.Outcome == record.Held || e.Outcome == record.Pending }), err
+	})
+	if waiting.Err() != nil {
+		return effects, ctx.Err()
+	}
+	return effects, err
+}
+
+func (s *Service) actOn(ctx context.Context, name string, ids []string, verb undo.Verb, by Settlement) ([]Effect, error) {
+	operator, err := s.operator(by)
+	if err != nil {
+		return nil, err
+	}
+	return s.core.ActOn(ctx, name, ids, verb, operator)
+}
+
+// Approve lets the call that waits go ahead. Its id is in [Status].
+func (s *Service) Approve(ctx context.Context, name, id string, by Settlement) error {
+	return s.decide(ctx, name, id, record.Approved, by)
+}
+
+// Deny refuses the call that waits. The model gets the note.
+func (s *Service) Deny(ctx context.Context, name, id string, by Settlement) error {
+	return s.decide(ctx, name, id, record.Denied, by)
+}
+
+func (s *Service) decide(ctx context.Context, name, id, decision string, by Settlement) error {
+	operator, err := s.operator(by)
+	if err != nil {
+		return err
+	}
+	return s.core.Decide(ctx, name, id, decision, operator)
+}

@@ -1,0 +1,68 @@
+package tools
+
+import (
+	"time"
+
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/record"
+)
+
+// verdict is what one send of a request shows, taken by itself.
+type verdict int
+
+const (
+	// unclear means that the service may or may not have acted.
+	unclear verdict = iota
+	accepted
+	// rejected means that the service did not act, and busy that it might later.
+	rejected
+	busy
+	// notSent means that the request never reached the service.
+	notSent
+)
+
+// answer is what an executor makes of one send.
+type answer struct {
+	verdict  verdict
+	response *record.Response
+	// why says what is wrong, unless the request was accepted.
+	why string
+	// replayed says that the service repeated its answer to an earlier send.
+	replayed bool
+	// retry is the service's own word on sending again, if it gave one, and after its delay.
+	retry *bool
+	after time.Duration
+}
+
+// outcome is the ledger's one table, for first sends, resends and reverses alike. An effect
+// is done only if it is known to have happened, and failed only if it is known not to have.
+// Resent says that an earlier send of the request has an unknown outcome.
+func outcome(a answer, resent bool) string {
+	switch {
+	case a.verdict == accepted:
+		return record.Done
+	case a.verdict == unclear:
+		return record.InDoubt
+	case resent && !a.replayed:
+		// The earlier send may have worked, and may be the very reason for this refusal.
+		return record.InDoubt
+	}
+	return record.Refused
+}
+
+// worthResending reports whether sending a request again is safe, and may help. KeyKnown
+// says that the service would recognise its key.
+func worthResending(a answer, outcome string, keyKnown bool) bool {
+	switch {
+	case outcome == record.Done, a.verdict == rejected, a.retry != nil && !*a.retry:
+		return false
+	case outcome == record.InDoubt:
+		return keyKnown
+	}
+	return true
+}
+
+func inDoubt(why string) error {
+	return fault.New(fault.InvalidState, "it is not known whether the request took effect: %s", why).
+		WithHint("Do not repeat it. An operator has to check with the service, and resolve it.")
+}

@@ -1,0 +1,148 @@
+package tools
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/manifest"
+	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/undo"
+	"github.com/unstitch-dev/unstitch/internal/undo/process"
+	"github.com/unstitch-dev/unstitch/journal"
+)
+
+// reversal is one attempt to compensate an effect, and the ledger of its requests.
+type reversal struct{ undo.Reversal }
+
+// Reverse calls the compensating tool, with the arguments and plugin recorded when the effect
+// happened. It does not settle the effect. An error is a failure of ours.
+func (env *Env) Reverse(ctx context.Context, asked undo.Reversal) (*undo.ReverseFailure, error) {
+	r := &reversal{asked}
+	var args json.RawMessage
+	var today *manifest.Deployment
+	s := &session{env: env, name: r.Name, id: r.Effect, ledger: r, readOnly: "a compensation"}
+	failed := env.Store.Write(ctx, r.Name, func(tx *journal.Tx) error {
+		if err := r.fence(tx); err != nil {
+			return err
+		}
+		e, _ := tx.Effect(r.Effect)
+		if !slices.ContainsFunc(e.Reversal, func(x record.Exchange) bool { return x.Outcome != record.Refused }) {
+			e.ReversalClock = time.Now().UTC()
+			tx.PutEffect(e)
+		}
+		then, err := tx.Deployment(e.Deployment)
+		if err != nil {
+			return err
+		}
+		args, today, s.now, s.facts = e.Compensation.Args, tx.Deployed(), e.ReversalClock, factsOf(tx.Snapshot, e.Run)
+		s.Binding, err = rebind(then, today, e.Compensation.Tool)
+		return err
+	})
+	if fault.Transient(failed) {
+		return nil, failed
+	}
+	if failed == nil {
+		var err error
+		if _, failed, err = s.runReadOnly(ctx, today, args); err != nil {
+			return nil, err
+		}
+	}
+	return failureOf(s.sent, failed), nil
+}
+
+// rebind returns a tool as an earlier deployment had it, but with today's grants, so that
+// one that was corrected or taken away counts.
+func rebind(then, today *manifest.Deployment, tool string) (manifest.Binding, error) {
+	binding, ok := then.Find(tool)
+	if !ok {
+		return binding, fault.New(fault.NotFound, "there is no tool %q", tool)
+	}
+	if binding.Server != nil {
+		binding.Server = cmp.Or(today.Server(binding.Server.Name), binding.Server)
+	}
+	for _, plugin := range today.Manifest.Plugins {
+		if plugin.Name == binding.Plugin.Name {
+			binding.Plugin.HTTP, binding.Plugin.State, binding.Plugin.Files = plugin.HTTP, plugin.State, plugin.Files
+		}
+	}
+	return binding, nil
+}
+
+// failureOf looks at the requests as well as at the tool, which may take a refusal for an
+// answer. It returns nil if the compensation succeeded.
+func failureOf(sent []attempted, toolErr error) *undo.ReverseFailure {
+	if i := slices.IndexFunc(sent, attempted.Unknown); i >= 0 {
+		return doubtfulReverse(sent[i])
+	}
+	if n := len(sent); n > 0 && sent[n-1].Outcome == record.Refused {
+		return &undo.ReverseFailure{Message: sent[n-1].Error, Retry: sent[n-1].retry, After: sent[n-1].after}
+	}
+	if toolErr != nil {
+		return &undo.ReverseFailure{Message: fault.Explain(toolErr)}
+	}
+	return nil
+}
+
+func doubtfulReverse(x attempted) *undo.ReverseFailure {
+	failure := &undo.ReverseFailure{Message: "it is not known whether the compensation took effect", Retry: x.retry, After: x.after}
+	switch {
+	case x.Response == nil && !x.retry:
+		failure.Message += ", and it is not sent again. Check with the service, then resolve the effect"
+	case !x.retry:
+		failure.Message += ": " + x.Error + ". Check with the service, then resolve the effect, or compensate it by its id to send the request again"
+	case x.Error != "":
+		failure.Message += ": " + x.Error
+	}
+	return failure
+}
+
+func (r *reversal) key(index int, x record.Exchange) string {
+	name := "reversal/" + strconv.Itoa(index)
+	if x.Renewals > 0 {
+		name += "/" + strconv.Itoa(x.Renewals)
+	}
+	return uuid.NewSHA1(r.Effect, []byte(name)).String()
+}
+
+func (r *reversal) fence(tx *journal.Tx) error {
+	if e, ok := tx.Effect(r.Effect); !ok || !e.Reversible() || tx.P.Hold == nil || tx.P.Hold.ID != r.Holder {
+		return errEnded
+	}
+	return nil
+}
+
+func (r *reversal) find(tx *journal.Tx, index int) (*record.Effect, *record.Exchange) {
+	e, ok := tx.Effect(r.Effect)
+	if !ok || index >= len(e.Reversal) {
+		return e, nil
+	}
+	return e, &e.Reversal[index]
+}
+
+func (r *reversal) add(tx *journal.Tx, index int, x record.Exchange) error {
+	e, _ := r.find(tx, index)
+	if e == nil || index != len(e.Reversal) || index >= maxEffects {
+		return errors.Join(errEnded, tx.Err())
+	}
+	e.Reversal = append(e.Reversal, x)
+	r.save(tx, e, &x, record.Pending)
+	return nil
+}
+
+func (*reversal) save(tx *journal.Tx, e *record.Effect, x *record.Exchange, step string) {
+	u := stepOf(x, "reversal_"+step)
+	u.Description = x.Request.Method + " " + x.Request.URL
+	process.UpdateEffect(tx, e, u)
+}
+
+func (r *reversal) forcesResend(x *record.Exchange) bool {
+	return x.Outcome == record.Refused || r.ResendInDoubt && x.Outcome == record.InDoubt && x.Response != nil
+}

@@ -1,0 +1,55 @@
+package undo
+
+import (
+	"github.com/unstitch-dev/unstitch/internal/tree"
+	"github.com/unstitch-dev/unstitch/internal/workspace"
+	"github.com/unstitch-dev/unstitch/journal"
+)
+
+// The bounds on one answer: how many bytes of files are compared, and of diffs given.
+const (
+	maxCompared = 64 << 20
+	maxDiffs    = 8 << 20
+)
+
+// Differ turns journaled changes into patches, for one answer.
+type Differ struct {
+	core            *Core
+	tx              *journal.Snapshot
+	compared, given int
+}
+
+// Differ returns one that reads contents within a transaction.
+func (c *Core) Differ(tx *journal.Snapshot) *Differ {
+	c.LearnStored(tx, tx.P.Deployment)
+	return &Differ{core: c, tx: tx}
+}
+
+// Patch returns a change as git would write it, with secrets redacted, or else why not.
+func (d *Differ) Patch(change tree.Change) (patch, omitted string) {
+	if !change.Before.IsFile() && !change.After.IsFile() {
+		return "", ""
+	}
+	if d.compared > maxCompared || d.given > maxDiffs {
+		return "", "the files before it used up the room for diffs"
+	}
+	var sides [2][]byte
+	for i, version := range []tree.Version{change.Before, change.After} {
+		if !version.IsFile() {
+			continue
+		}
+		content, err := d.tx.Blob(version.Hash)
+		if err != nil {
+			return "", err.Error()
+		}
+		// A hunk could hold a part of a secret of several lines, which would not be recognised.
+		sides[i] = []byte(d.core.Secrets.Redact(string(content)))
+		d.compared += len(content)
+	}
+	patch = workspace.Patch(change, sides[0], sides[1])
+	if len(patch) > maxDiffs {
+		return "", "its diff is over 8 MiB"
+	}
+	d.given += len(patch)
+	return patch, ""
+}

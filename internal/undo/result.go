@@ -1,0 +1,151 @@
+package undo
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"hash"
+
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/printable"
+	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/undo/rewind"
+	"github.com/unstitch-dev/unstitch/internal/wire"
+	"github.com/unstitch-dev/unstitch/journal"
+)
+
+// Result returns an operation that has been applied and answered, as it stands now.
+func Result(tx *journal.Snapshot, operationID string, req wire.Request, answer wire.Answer) (result journal.Result, err error) {
+	if req.Threads != "" {
+		return resultAcross(tx, operationID, req), nil
+	}
+	if !tx.Receipt(operationID, &result) {
+		return result, fault.New(fault.Corrupt, "the result of %s is missing", operationID)
+	}
+	var late string
+	if tx.Receipt(wire.WarningReceipt(operationID), &late) {
+		answer.Warnings = append(answer.Warnings, late)
+	}
+	result.State, result.Compensations = cmp.Or(answer.State, tx.P.State), Tried(tx, answer)
+	result.Plan.Warnings = append(result.Plan.Warnings, answer.Warnings...)
+	for i, planned := range result.Plan.Effects {
+		id, _ := journal.ParseID(planned.ID)
+		if e, ok := tx.Effect(id); ok && req.Compensate && e.Settlement != "" {
+			result.Plan.Effects[i].Status = e.Settlement
+		}
+	}
+	return result, nil
+}
+
+// Tried returns the effects whose compensation an operation tried.
+func Tried(tx *journal.Snapshot, answer wire.Answer) []journal.Effect {
+	var effects []journal.Effect
+	for _, reversal := range answer.Tried {
+		id, _ := journal.ParseID(reversal.Effect)
+		if party, ok := tx.Join(reversal.Name); ok {
+			if e, ok := party.Effect(id); ok {
+				effects = append(effects, ShowEffect(party, e))
+			}
+		}
+	}
+	return effects
+}
+
+// resultAcross puts the result of an operation across threads together from theirs.
+func resultAcross(tx *journal.Snapshot, operationID string, req wire.Request) journal.Result {
+	var whole across
+	tx.Receipt(acrossReceipt(operationID), &whole)
+	result := journal.Result{Name: tx.P.Name, RewindEntryID: operationID, State: tx.P.State, ContextKeys: []string{}, FailedTotal: whole.Failed.Total}
+	answerOf := func(member *journal.Snapshot) (answer wire.Answer) {
+		member.Receipt(whole.Ticket, &answer)
+		return answer
+	}
+	sum, part := newPlanSum(req), wire.Request{Compensate: req.Compensate}
+	id, _ := journal.ParseID(operationID)
+	for _, m := range tx.MembersChangedBy(id) {
+		member, ok := tx.Join(m.Name)
+		if !ok {
+			continue
+		}
+		own, _ := Result(member, operationID, part, answerOf(member))
+		sum.add(member.P, own.Plan)
+		for _, e := range own.Compensations {
+			if len(result.Compensations) < rewind.MaxListed || e.Status == record.CompensationFailed {
+				result.Compensations = append(result.Compensations, e)
+			}
+		}
+	}
+	for _, failed := range whole.Failed.Items {
+		if member, ok := tx.Join(failed.Name); ok {
+			why := cmp.Or(answerOf(member).Refused, &failed.Refusal)
+			result.Failed = append(result.Failed, journal.Unchanged{Thread: member.P.Thread, Code: why.Code, Message: why.Text()})
+		}
+	}
+	result.Plan = sum.finish()
+	result.Mode, result.EntriesAffected = result.Plan.Mode, result.Plan.EntriesAffected
+	return result
+}
+
+// planSum adds the plans of threads up to one.
+type planSum struct {
+	plan     journal.Plan
+	digest   hash.Hash
+	warnings int
+}
+
+func newPlanSum(req wire.Request) *planSum {
+	return &planSum{digest: sha256.New(), plan: journal.Plan{
+		Operation: wire.Revert, Mode: rewind.Mode(req), State: []journal.StateChange{}, Files: []journal.FileAction{},
+		Effects: []journal.Effect{}, Dependents: []journal.Dependent{}, Exposed: []journal.Exposed{}, Warnings: []string{},
+	}}
+}
+
+func (s *planSum) add(p *record.Process, part journal.Plan) {
+	plan, totals := &s.plan, &s.plan.Totals
+	s.digest.Write([]byte(part.PlanID))
+	plan.EntriesTotal += part.EntriesTotal
+	plan.EntriesAffected += part.EntriesAffected
+	plan.ConversationEntriesAffected += part.ConversationEntriesAffected
+	plan.CodeEntriesAffected += part.CodeEntriesAffected
+	plan.MessagesRemoved += part.MessagesRemoved
+	plan.MessagesRestored += part.MessagesRestored
+	totals.Threads++
+	totals.State += part.Totals.State
+	totals.Variables += part.Totals.Variables
+	totals.Files += part.Totals.Files
+	totals.Conflicts += part.Totals.Conflicts
+	totals.Effects += part.Totals.Effects
+	totals.Dependents += part.Totals.Dependents
+	totals.Exposed += part.Totals.Exposed
+	totals.Told += part.Totals.Told
+	totals.Rerun += part.Totals.Rerun
+	if len(plan.Cascade) < rewind.MaxListed {
+		plan.Cascade = append(plan.Cascade, journal.Cascaded{Name: p.Title(), Plan: part})
+	}
+	for _, e := range part.Effects[:min(len(part.Effects), rewind.MaxListed-len(plan.Effects))] {
+		e.Thread = p.Thread
+		plan.Effects = append(plan.Effects, e)
+	}
+	for _, warning := range part.Warnings {
+		s.warn(p.Title(), warning)
+	}
+}
+
+func (s *planSum) warn(name, warning string) {
+	s.warnings++
+	if s.warnings <= rewind.MaxListed {
+		s.plan.Warnings = append(s.plan.Warnings, fmt.Sprintf("In %q: %s", name, warning))
+	}
+}
+
+func (s *planSum) finish() journal.Plan {
+	plan := s.plan
+	if more := s.warnings - rewind.MaxListed; more > 0 {
+		plan.Warnings = append(plan.Warnings, fmt.Sprintf("There are %d more warnings.", more))
+	}
+	plan.PlanID = hex.EncodeToString(s.digest.Sum(nil)[:16])
+	plan.Summary = fmt.Sprintf("revert (%s): %d entries affected in %s (%d conversation, %d code/state).",
+		plan.Mode, plan.EntriesAffected, printable.Count(plan.Totals.Threads, "thread"), plan.ConversationEntriesAffected, plan.CodeEntriesAffected)
+	return plan
+}
