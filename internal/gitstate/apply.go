@@ -38,17 +38,16 @@ func (r Repo) Apply(ctx context.Context, from, want State) error {
 	}
 
 	// HEAD, the index and an unfinished operation belong to what is checked out. If someone
-	// has checked out something else, or gone on with the operation, all three are theirs.
-	ours := now.Head.place() == from.Head.place() || now.Head.place() == want.Head.place()
+	// has changed that, or gone on with the operation, all three are theirs.
+	ours := ownsCheckout(from, want, now)
 	changesOperation := !maps.Equal(from.Unfinished, want.Unfinished)
 	if changesOperation && !isBetween(from.Unfinished, want.Unfinished, now.Unfinished) {
 		ours = false
 	}
 	head := now.Head
-	if ours && canCheckOut(from, want, now) {
+	if ours {
 		head = want.Head
 	}
-	ours = ours && head.place() == want.Head.place()
 	moves := refMoves(from, want, now)
 	if !ours {
 		moves = slices.DeleteFunc(moves, func(m refMove) bool { return m.ref == now.Head.Ref })
@@ -75,11 +74,19 @@ func (r Repo) Apply(ctx context.Context, from, want State) error {
 	return r.applyIndex(ctx, lock, from.Index, want.Index)
 }
 
-// canCheckOut reports whether the branch that want is on is still free, and will exist.
-func canCheckOut(from, want, now State) bool {
-	ref := want.Head.Ref
-	deletedSince := from.Refs[ref] != "" && want.Refs[ref] != "" && now.Refs[ref] == ""
-	return !deletedSince && !now.isElsewhere(ref)
+// ownsCheckout reports whether nobody else has moved HEAD, its branch, or the branch that it
+// is to be on.
+func ownsCheckout(from, want, now State) bool {
+	place := now.Head.place()
+	if place != from.Head.place() && place != want.Head.place() {
+		return false
+	}
+	for _, ref := range []string{now.Head.Ref, want.Head.Ref} {
+		if now.Refs[ref] != from.Refs[ref] && now.Refs[ref] != want.Refs[ref] {
+			return false
+		}
+	}
+	return want.Head.Ref == now.Head.Ref || !now.isElsewhere(want.Head.Ref)
 }
 
 // refMove is a compare-and-swap of one ref. An empty id means that the ref does not exist.

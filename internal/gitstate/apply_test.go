@@ -75,6 +75,14 @@ func TestApplyLeavesWhatOthersMoved(t *testing.T) {
 	equal(t, "* main\n  other\n  x\nM  a\n M b", w.sh("git branch; git status -s"))
 }
 
+func TestApplyLeavesACheckoutThatSomeoneCommittedOn(t *testing.T) {
+	w := newWorld(t, twoBranches)
+	step := w.turn("git tag v; git checkout -qb new; save a 3")
+	w.sh("save d 1")
+	must(t, w.Apply(t.Context(), step.After, step.Before))
+	equal(t, "## new\nd 1", w.sh("git status -sb; git tag; git log -1 --format=%s"))
+}
+
 func TestApplyWritesReflogs(t *testing.T) {
 	w := newWorld(t, twoBranches)
 	step := w.turn("save d 1")
@@ -121,4 +129,14 @@ gpgsig -----BEGIN PGP SIGNATURE-----\
 	equal(t, "", w.sh("cat ../ran 2>/dev/null || true"))
 	// Git's own commands do run them.
 	w.sh("git status >/dev/null 2>&1 || true; test -s ../ran")
+}
+
+func TestMissingTreeIsNotFetched(t *testing.T) {
+	origin := newWorld(t, twoBranches+`; git config uploadpack.allowFilter true; git clone -q --filter=tree:0 "file://$PWD" ../partial`)
+	w := origin.at("../partial")
+	step := w.turn("git update-ref HEAD origin/other")
+	w.sh(`git config remote.origin.uploadpack "touch '$PWD/../ran'; false"`)
+	_, err := w.Plan(t.Context(), []Step{step}, w.read(), false)
+	equal(t, true, fault.Is(err, fault.InvalidState))
+	w.sh("test ! -e ../ran")
 }

@@ -33,6 +33,8 @@ defaultBranch = main
 [core]
 editor = true
 fsync = none
+[advice]
+sparseIndexExpanded = false
 [pull]
 rebase = false
 [maintenance]
