@@ -1,0 +1,82 @@
+package transcript
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func at(second int) time.Time { return time.Date(2020, 3, 2, 9, 0, second, 0, time.UTC) }
+
+func line(second int, content string) string {
+	return fmt.Sprintf(`{"cwd":"/p","timestamp":%q,"message":{"content":[%s]}}`+"\n", at(second).Format(time.RFC3339), content)
+}
+
+func call(second int, id string) string {
+	return line(second, fmt.Sprintf(`{"type":"tool_use","id":%q,"name":"Bash","input":{}}`, id))
+}
+
+func result(second int, id string, isError bool, text string) string {
+	return line(second, fmt.Sprintf(`{"type":"tool_result","tool_use_id":%q,"is_error":%t,"content":%q}`, id, isError, text))
+}
+
+func write(t *testing.T, path string, lines ...string) {
+	t.Helper()
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(strings.Join(lines, "")), 0o600); err != nil {
+		t.Fatal(err)
+	}
+}
+
+const refused = "The user doesn't want to proceed with this tool use."
+
+func TestCallEnded(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "s.jsonl")
+	write(t, path,
+		result(1, "first", true, refused),
+		call(2, "long"), result(3, "long", true, strings.Repeat("x", 5*firstStep)),
+		call(4, "fine"), result(5, "fine", false, "running was interrupted"),
+		call(6, "running"),
+		`{"timestamp":"2020-03-02T09:00:07Z","message":{"content":"first, running"}}`+"\n",
+		`{"half written": "first`)
+	write(t, filepath.Join(subagentsOf(path), "agent-a.jsonl"), call(8, "inner"), result(9, "inner", true, refused))
+
+	got := map[string]time.Time{}
+	for _, id := range []string{"first", "long", "fine", "running", "inner", "unknown", ""} {
+		ended, ok := CallEnded(path, id)
+		if ok {
+			got[id] = ended
+		}
+	}
+	if diff := cmp.Diff(map[string]time.Time{"first": at(1), "long": at(3), "inner": at(9)}, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestOnlyTheEndIsRead(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "s.jsonl")
+	write(t, path, result(1, "old", true, refused), strings.Repeat("x", maxTail), "\n", result(2, "new", true, refused))
+	_, old := CallEnded(path, "old")
+	_, recent := CallEnded(path, "new")
+	if old || !recent {
+		t.Errorf("found the old call: %t, and the new one: %t", old, recent)
+	}
+}
+
+func TestCallsAfter(t *testing.T) {
+	dir := t.TempDir()
+	write(t, filepath.Join(dir, "known.jsonl"), call(1, "before"), result(3, "before", false, ""), call(4, "no"), result(5, "no", true, refused))
+	write(t, filepath.Join(dir, "other.jsonl"),
+		call(6, "ok"), result(7, "ok", false, ""), call(8, "failed"), result(9, "failed", true, "Exit code 3"), call(10, "waiting"))
+	want := []Call{{Tool: "Bash", Dir: "/p", Asked: at(8)}, {Tool: "Bash", Dir: "/p", Asked: at(6)}}
+	if diff := cmp.Diff(want, CallsAfter(filepath.Join(dir, "known.jsonl"), at(2))); diff != "" {
+		t.Error(diff)
+	}
+}
