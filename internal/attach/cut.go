@@ -49,10 +49,16 @@ func (p *Project) Cut(ctx context.Context, thread, operationID string) (advice, 
 		return forget + "quit it and run:", codexCut(session, first.ID), nil
 	case agent == "claude":
 		if before := messageBefore(first); plainID.MatchString(before) {
-			return forget + "quit it and run:", fmt.Sprintf("claude --resume %s --resume-session-at %s", session, before), nil
+			return forget + "quit it and run:", claudeCut(session, before), nil
 		}
 	}
 	return "", "", nil
+}
+
+// claudeCut takes one short turn from an earlier message, and the session then goes on from that
+// turn. On a terminal Claude Code ignores --resume-session-at.
+func claudeCut(session, message string) string {
+	return fmt.Sprintf(`claude --print "Reply only with OK." --resume %s --resume-session-at %s && claude --resume %[1]s`, session, message)
 }
 
 // codexCut keeps the server's input open for a moment, since it ends as soon as that does.

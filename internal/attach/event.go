@@ -122,6 +122,13 @@ type toolInput struct {
 	Detached   bool   `json:"is_background"`
 }
 
+// toolResponse holds what a call's response says of its end.
+type toolResponse struct {
+	Error json.RawMessage `json:"error"`
+	// BackgroundTask is also set for a command that was moved there, by its user or its time-out.
+	BackgroundTask string `json:"backgroundTaskId"`
+}
+
 // patchedFile matches the lines of a patch of Codex's that name a file.
 var patchedFile = regexp.MustCompile(`(?m)^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*\S)`)
 
@@ -129,7 +136,7 @@ var patchedFile = regexp.MustCompile(`(?m)^[ \t]*\*\*\* (?:(?:Add|Update|Delete)
 // or written, which may be that of a protected file.
 func (p Program) call(e event, root string) (c turn.ReportedCall, result string) {
 	var input toolInput
-	var response struct{ Error json.RawMessage }
+	var response toolResponse
 	// Each tool has shapes of its own, and what does not fit says nothing.
 	_, _ = json.Unmarshal(e.Input, &input), json.Unmarshal(e.Response, &response)
 	reader, editor := slices.Contains(p.readers, e.Tool), slices.Contains(p.editors, e.Tool)
@@ -138,7 +145,8 @@ func (p Program) call(e event, root string) (c turn.ReportedCall, result string)
 		Writes: !reader, Unseen: !reader && !editor,
 	}
 	if c.Unseen {
-		c.Background, result = input.Background || input.Detached, record.Plain(e.Response)
+		c.Background = input.Background || input.Detached || response.BackgroundTask != ""
+		result = record.Plain(e.Response)
 	} else {
 		c.Paths = input.paths(cmp.Or(e.Dir, root), root)
 	}
@@ -150,7 +158,32 @@ func (p Program) call(e event, root string) (c turn.ReportedCall, result string)
 			c.Failed, result = true, record.Plain(failure)
 		}
 	}
+	if editor && c.Failed {
+		result = editFailure(result)
+	}
 	return c, printable.Clip(result, maxBody)
+}
+
+// editFailures are the causes of a failed edit, each with what the programs' errors say for it.
+var editFailures = []struct {
+	cause   string
+	pattern *regexp.Regexp
+}{
+	{"the text to replace was not found", regexp.MustCompile(`(?i)to replace not found|could not find the string|0 occurrences found|failed to find`)},
+	{"the text to replace is there more than once", regexp.MustCompile(`(?i)found \d+ matches|occurrences? but found`)},
+	{"the file had not been read, or had changed since", regexp.MustCompile(`(?i)not been read|modified since`)},
+	{"the file does not exist", regexp.MustCompile(`(?i)does not exist|file not found|no such file`)},
+	{"permission was denied", regexp.MustCompile(`(?i)permission|not permitted|read-only`)},
+}
+
+// editFailure returns the cause of a failed edit in our own words. The tool's error may quote the file.
+func editFailure(text string) string {
+	for _, known := range editFailures {
+		if known.pattern.MatchString(printable.Clip(text, maxName)) {
+			return known.cause
+		}
+	}
+	return "the edit failed"
 }
 
 // paths returns the files that a call names, as the workspace does, or nil if they are too many.
