@@ -149,3 +149,15 @@ func TestPrivateContentAndLinksStayBehind(t *testing.T) {
 		expectNoSecret(imported.export())
 	})
 }
+
+func TestASumOfChangesIsPrivateIfOneOfThemIs(t *testing.T) {
+	k := keeperWithFiles(t)
+	public := k.save([]byte("public"))
+	secret := k.save([]byte("secret"))
+	k.change("", public, false)
+	k.change(public, secret, true)
+	k.Read(func(tx *journal.Tx) {
+		want := tree.Change{Path: "f", After: tree.Version{Hash: secret}, Private: true}
+		k.equal(want, tx.NetChanges(tx.FileHistory("f", 1))[0].Change)
+	})
+}

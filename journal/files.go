@@ -51,8 +51,11 @@ func (tx *Snapshot) NetChanges(entries []Entry) []NetChange {
 		switch {
 		case seen && change.Displaced:
 			sums[i].Before = change.Before
+			sums[i].Private = sums[i].Private || change.Private
 		case seen && sums[i].After == change.Before:
-			sums[i].After, sums[i].Seq = change.After, e.Seq
+			sums[i].After = change.After
+			sums[i].Seq = e.Seq
+			sums[i].Private = sums[i].Private || change.Private
 		default:
 			latest[change.Path] = len(sums)
 			sums = append(sums, NetChange{change.Change, e.Seq})

@@ -50,6 +50,13 @@ func errCannotLink(path string, cause error) error {
 // SaveLink keeps a hard link to a file for the owner's index, as a blob whose name the caller makes
 // from the file's stat. It outlasts the file's deletion, and not a write to it.
 func (s *Store) SaveLink(ctx context.Context, owner, path, hash string) error {
+	// Another link would change the file's ctime, and the next scan would look at it again.
+	if _, linked, err := s.LinkPath(ctx, hash); linked && err == nil {
+		err := s.keepSaved(ctx, owner, hash)
+		if !errors.Is(err, errOvertaken) {
+			return err
+		}
+	}
 	dir, release, err := s.beginSaving(ctx)
 	if err != nil {
 		return err

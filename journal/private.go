@@ -29,13 +29,18 @@ func (tx *Snapshot) wasOmitted(hash string) bool {
 // lacks reports whether content is absent with good reason.
 func (tx *Snapshot) lacks(hash string) bool { return tx.wasOmitted(hash) && !tx.HasBlob(hash) }
 
-// omits reports whether an export leaves out a blob: a link, or what any process has had on a side
-// of a private change. But a plugin, an image or instructions stay, whatever file has the same bytes.
+// IsPrivate reports whether some content has been on a side of a private change, of any process.
+func (tx *Snapshot) IsPrivate(hash string) bool {
+	return tx.number(`SELECT 1 FROM private_blobs WHERE hash = ?`, hash) != 0
+}
+
+// omits reports whether an export leaves out a blob: a link, or what is private. But a plugin, an
+// image or instructions stay, whatever file has the same bytes.
 func (tx *Snapshot) omits(hash string) bool {
 	if _, linked := tx.link(hash); linked {
 		return true
 	}
-	if tx.number(`SELECT 1 FROM private_blobs WHERE hash = ?`, hash) == 0 && !tx.wasOmitted(hash) {
+	if !tx.IsPrivate(hash) && !tx.wasOmitted(hash) {
 		return false
 	}
 	return tx.number(`SELECT 1 FROM blob_refs r WHERE r.hash = ? AND r.pid = ? AND r.seq <> ?

@@ -20,11 +20,13 @@ const (
 	// MaxLarge is the size of the largest file that can be copied into a journal.
 	MaxLarge = 4 << 30
 
-	// chunksInFlight bounds a save's memory, and how many files it syncs at once.
+	// chunksInFlight bounds a save's memory, and how many files it syncs at once. Rows have no
+	// sync to wait for, and leave more garbage.
 	chunksInFlight = 6
+	rowsInFlight   = 2
 	// A transaction takes the chunks of this much of a file, or fewer if it has to hold their data.
 	saveBatchBytes    = 64 << 20
-	saveBatchRowBytes = 4 << 20
+	saveBatchRowBytes = 2 << 20
 	// settledAfter is the age from which an mtime is sure to change with the next write.
 	settledAfter = 2 * time.Second
 )
@@ -60,11 +62,14 @@ func (s *Store) SaveLarge(ctx context.Context, owner string, file *os.File, resu
 		err = saver.run(ctx)
 	}
 	release()
-	if err != nil && ctx.Err() == nil {
+	if err == nil {
+		return saver.save.hash, nil
+	}
+	if ctx.Err() == nil {
 		// On a full disk, the files of a commit that failed are room that is needed.
 		_ = s.sweepFiles(ctx)
 	}
-	return saver.save.hash, err
+	return "", err
 }
 
 // fileSaver is one call of [Store.SaveLarge].
@@ -105,17 +110,21 @@ func (f *fileSaver) run(ctx context.Context) error {
 		return err
 	}
 	if f.save.hash != "" {
-		return f.keepFinished(ctx)
+		return f.store.keepSaved(ctx, f.owner, f.save.hash)
 	}
 	if f.digest, err = f.save.digest(); err != nil {
 		return err
 	}
 
-	idle := make(chan *chunkJob, chunksInFlight)
-	for range chunksInFlight {
+	jobs := chunksInFlight
+	if f.dir == "" {
+		jobs = rowsInFlight
+	}
+	idle := make(chan *chunkJob, jobs)
+	for range jobs {
 		idle <- &chunkJob{codec: chunkCodec{dir: f.dir}, done: make(chan error, 1)}
 	}
-	started := make(chan *chunkJob, chunksInFlight)
+	started := make(chan *chunkJob, jobs)
 	var failed atomic.Bool
 	rest := io.NewSectionReader(f.file, f.save.size, f.info.Size()-f.save.size)
 	var unread error
@@ -243,20 +252,4 @@ func (f *fileSaver) finish(tx *Tx, s save) {
 		tx.exec(`DELETE FROM saves WHERE pid = ? AND resume = ?`, tx.id, s.resume)
 	}
 	tx.freeLists()
-}
-
-// keepFinished is for a file that an earlier call has saved whole.
-func (f *fileSaver) keepFinished(ctx context.Context) error {
-	hash := f.save.hash
-	err := f.store.Write(ctx, f.owner, func(tx *Tx) error {
-		if !tx.HasBlob(hash) {
-			return errOvertaken
-		}
-		tx.keepLoose(hash)
-		return nil
-	})
-	if err != nil {
-		f.save = save{}
-	}
-	return err
 }

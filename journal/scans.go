@@ -101,6 +101,17 @@ func (tx *Tx) keepLoose(hash string) {
 	}
 }
 
+// keepSaved is keepLoose for content that an earlier call has saved, unless it was freed since.
+func (s *Store) keepSaved(ctx context.Context, owner, hash string) error {
+	return s.Write(ctx, owner, func(tx *Tx) error {
+		if !tx.HasBlob(hash) {
+			return errOvertaken
+		}
+		tx.keepLoose(hash)
+		return nil
+	})
+}
+
 // ScannedHashes returns the contents that are kept for the index.
 func (tx *Snapshot) ScannedHashes() []string {
 	return column[string](tx.session, `SELECT hash FROM blob_refs WHERE pid = ? AND seq = ?`, tx.id, int64(scanSeq))
