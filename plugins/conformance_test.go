@@ -26,7 +26,7 @@ const shortLimit = 200 * time.Millisecond
 var languages = []struct {
 	name        string
 	conformance func(testing.TB) string
-}{{"go", testwasm.Conformance}, {"rust", testwasm.RustConformance}}
+}{{"go", func(t testing.TB) string { return testwasm.Conformance(t) }}, {"rust", testwasm.RustConformance}}
 
 // conform runs a test against the conformance plugin in each language.
 func conform(t *testing.T, test func(*testing.T, *plugin)) {

@@ -13,6 +13,12 @@ import (
 	"testing"
 )
 
+// T is the part of [testing.TB] that a property test has too.
+type T interface {
+	Helper()
+	Fatalf(format string, args ...any)
+}
+
 // startDir is the directory of the package under test, before any t.Chdir.
 var startDir, _ = os.Getwd()
 
@@ -22,7 +28,7 @@ var builds sync.Map
 
 // Build compiles the Go plugin in dir, and returns the path of a module named
 // after dir. Tests share the file, so copy it before changing it.
-func Build(t testing.TB, dir string) string {
+func Build(t T, dir string) string {
 	t.Helper()
 	return once(t, dir, func(dir string) (string, error) { return buildGo(dir, "-buildmode=c-shared") })
 }
@@ -35,7 +41,7 @@ func BuildCommand(t testing.TB, dir string) string {
 
 // Conformance returns the path of conformance.wasm, whose tools use every host
 // call and fail in every way. Its source, beside this package, lists them.
-func Conformance(t testing.TB) string {
+func Conformance(t T) string {
 	t.Helper()
 	return Build(t, filepath.Join(moduleRoot(t), "internal", "testing", "testwasm", "conformance"))
 }
@@ -65,7 +71,7 @@ func cacheRoot() string {
 	return filepath.Join(dir, "unstitch-test")
 }
 
-func moduleRoot(t testing.TB) string {
+func moduleRoot(t T) string {
 	t.Helper()
 	for dir := startDir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if _, err := os.Stat(filepath.Join(dir, "internal", "testing", "testwasm")); err == nil {
@@ -76,11 +82,11 @@ func moduleRoot(t testing.TB) string {
 	return ""
 }
 
-func once(t testing.TB, dir string, build func(dir string) (string, error)) string {
+func once(t T, dir string, build func(dir string) (string, error)) string {
 	t.Helper()
 	dir, err := filepath.Abs(dir)
 	if err != nil {
-		t.Fatal(err)
+		t.Fatalf("%v", err)
 	}
 	result, _ := builds.LoadOrStore(dir, sync.OnceValues(func() (string, error) {
 		// go test keys its cached results by the files that a test looks at itself.
