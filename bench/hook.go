@@ -69,7 +69,7 @@ func (p *project) write(i int) error {
 func (p *project) run(input []byte, args ...string) (out []byte, seconds float64, err error) {
 	var trouble bytes.Buffer
 	cmd := exec.CommandContext(p.ctx, p.program, args...)
-	cmd.Dir, cmd.Env = p.root, []string{"XDG_STATE_HOME=" + filepath.Join(p.scratch, "state")}
+	cmd.Dir, cmd.Env = p.root, []string{"HOME=" + filepath.Join(p.scratch, "home"), "XDG_STATE_HOME=" + filepath.Join(p.scratch, "state")}
 	cmd.Stdin, cmd.Stderr = bytes.NewReader(input), &trouble
 	seconds, err = timed(func() (err error) {
 		out, err = cmd.Output()

@@ -54,7 +54,7 @@ func event(ts *testscript.TestScript, args []string) {
 	ts.Check(err)
 	file := ts.Getenv("WORK") + "/event.json"
 	ts.Check(os.WriteFile(file, text, 0o600))
-	ts.Check(ts.Exec("sh", "-c", `unstitch hook "$0" <"$1"`, args[0], file))
+	ts.Check(ts.Exec("sh", "-c", `unstitch hook "$0" --user <"$1"`, args[0], file))
 	if trouble := ts.ReadFile("stderr"); trouble != "" {
 		ts.Fatalf("the hook says: %s", trouble)
 	}

@@ -45,6 +45,12 @@ func TestScripts(t *testing.T) {
 					env.Setenv(name, value)
 				}
 			}
+			// No script may give hooks to whoever runs the tests.
+			for name, dir := range map[string]string{
+				"CLAUDE_CONFIG_DIR": "home/.claude", "CODEX_HOME": "home/.codex", "GEMINI_CLI_HOME": "home", "XDG_STATE_HOME": "state",
+			} {
+				env.Setenv(name, filepath.Join(env.WorkDir, dir))
+			}
 			env.Defer(func() {
 				if err := killHosts(env.WorkDir); err != nil {
 					env.T().Log(err)

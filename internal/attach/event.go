@@ -12,7 +12,6 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
-	"github.com/unstitch-dev/unstitch/internal/tree"
 	"github.com/unstitch-dev/unstitch/internal/undo/turn"
 	"github.com/unstitch-dev/unstitch/internal/workspace"
 )
@@ -48,6 +47,17 @@ type event struct {
 	Input    json.RawMessage `json:"tool_input"`
 	Response json.RawMessage `json:"tool_response"`
 	Error    json.RawMessage `json:"error"`
+
+	// These only tell which program has sent the event.
+	Timestamp     json.RawMessage `json:"timestamp"`
+	CursorVersion json.RawMessage `json:"cursor_version"`
+	ToolResult    json.RawMessage `json:"tool_result"`
+}
+
+// notFromClaude recognises the events of Cursor and Copilot, which also run Claude Code's hooks.
+// The environment cannot tell, since one program may have started another.
+func notFromClaude(e event) bool {
+	return e.CursorVersion != nil || e.PromptID == "" && (e.Timestamp != nil || e.ToolResult != nil)
 }
 
 // turnPlace is a run's metadata: where the turn is in the program's own conversation.
@@ -77,13 +87,30 @@ func readEvent(in io.Reader) (e event, err error) {
 	return e, nil
 }
 
+// moment returns the step of a turn that an event is about, or zero.
+func (p Program) moment(e event) turn.Moment {
+	for _, known := range p.events {
+		if known.name == e.Name {
+			return known.moment
+		}
+	}
+	return 0
+}
+
+// hasSubagents reports whether any go on working after a reply.
+func (e event) hasSubagents() bool {
+	return slices.Contains(e.Background, struct{ Type string }{"subagent"})
+}
+
+// callKey is the same at a call's two ends.
+func (e event) callKey() string { return shortHash(cmp.Or(e.CallID, e.Tool+string(e.Input))) }
+
 // report returns what an event says of a project, or false if that is nothing.
 func (p Program) report(e event, root string) (turn.Report, bool) {
-	i := slices.IndexFunc(p.events, func(known hookEvent) bool { return known.name == e.Name })
-	if i < 0 {
-		return turn.Report{}, false
+	r := turn.Report{Agent: p.Name, Thread: e.Session, Moment: p.moment(e)}
+	if r.Moment == 0 {
+		return r, false
 	}
-	r := turn.Report{Agent: p.Name, Thread: e.Session, Moment: p.events[i].moment}
 	// Strings always encode.
 	r.Metadata, _ = record.Encode(turnPlace{ID: cmp.Or(e.PromptID, e.TurnID), Transcript: e.Transcript})
 	switch r.Moment {
@@ -97,7 +124,7 @@ func (p Program) report(e event, root string) (turn.Report, bool) {
 		}
 	case turn.Replied:
 		r.Text = cmp.Or(e.LastMessage, e.PromptResponse)
-		if slices.Contains(e.Background, struct{ Type string }{"subagent"}) {
+		if e.hasSubagents() {
 			r.Moment = turn.Answered
 		}
 	case turn.Failed:
@@ -141,7 +168,7 @@ func (p Program) call(e event, root string) (c turn.ReportedCall, result string)
 	_, _ = json.Unmarshal(e.Input, &input), json.Unmarshal(e.Response, &response)
 	reader, editor := slices.Contains(p.readers, e.Tool), slices.Contains(p.editors, e.Tool)
 	c = turn.ReportedCall{
-		ID: e.CallID, Key: tree.Hash([]byte(cmp.Or(e.CallID, e.Tool+string(e.Input))))[:16], Tool: e.Tool, Args: shortArgs(e.Input),
+		ID: e.CallID, Key: e.callKey(), Tool: e.Tool, Args: shortArgs(e.Input),
 		Writes: !reader, Unseen: !reader && !editor,
 	}
 	if c.Unseen {

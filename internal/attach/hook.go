@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
+	"strings"
 	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
@@ -23,56 +23,59 @@ const (
 	leavingTimeout = 3 * time.Second
 )
 
-// Hook journals one event of the program's, and writes what the program should be told. An
-// event that cannot be journaled is noted as missed. Data is empty unless the user has named
-// a data directory. The caller must end soon after, since work that is stuck is left behind.
+// UserHook journals one event of the program's, and writes what the program should be told. It
+// is the hook in the user's settings, which runs wherever the program does. Outside the projects
+// that are attached for the program it does nothing, and says nothing.
+//
+// An event that cannot be journaled is noted as missed. The caller must end soon after, since
+// work that is stuck is left behind.
+func (p Program) UserHook(ctx context.Context, in io.Reader, out io.Writer) error {
+	return hook{Program: p, user: true}.run(ctx, in, out)
+}
+
+// Hook is [Program.UserHook] for a hook from anywhere else, such as a project's own settings.
+// Data is empty unless it names a data directory.
 func (p Program) Hook(ctx context.Context, data string, in io.Reader, out io.Writer) error {
+	return hook{Program: p, data: data}.run(ctx, in, out)
+}
+
+// hook is one run of a program's hook.
+type hook struct {
+	Program
+	user bool
+	data string
+}
+
+func (h hook) run(ctx context.Context, in io.Reader, out io.Writer) error {
 	ctx, cancel := context.WithTimeout(ctx, hookPatience)
 	defer cancel()
-	e, err := abandon(ctx, func() (event, error) { return readEvent(in) })
-	place, lost := p.placeOf(e, data)
-	if lost != nil {
-		return errors.Join(err, lost)
+	e, unreadable := abandon(ctx, func() (event, error) { return readEvent(in) })
+	if h.foreign != nil && h.foreign(e) {
+		return nil
 	}
-	var notice string
-	if err == nil {
-		notice, err = p.journal(ctx, place, e)
+	places, err := h.route(e)
+	var notices []string
+	for _, place := range places {
+		var notice string
+		failure := unreadable
+		if failure == nil {
+			notice, failure = h.journal(ctx, place, e)
+		}
+		if _, late := errors.AsType[lateError](failure); failure != nil && !late {
+			failure = errors.Join(failure, place.noteMissed(h.Name, e, failure))
+		} else if notice != "" {
+			notices = append(notices, notice)
+		}
+		err = errors.Join(err, failure)
 	}
-	if _, late := errors.AsType[lateError](err); err != nil && !late {
-		return errors.Join(err, place.noteMissed(p.Name, e, err))
-	}
-	if notice == "" {
+	if len(notices) == 0 {
 		return err
 	}
 	type added struct {
 		Event string `json:"hookEventName"`
 		Text  string `json:"additionalContext"`
 	}
-	return errors.Join(err, json.NewEncoder(out).Encode(map[string]added{"hookSpecificOutput": {e.Name, notice}}))
-}
-
-// placeOf finds an event's project. The session may have changed its directory since it began.
-func (p Program) placeOf(e event, data string) (*Place, error) {
-	var other *Place
-	for _, dir := range []string{os.Getenv(p.projectVariable), e.Dir, "."} {
-		if dir == "" {
-			continue
-		}
-		place, err := Find(dir, data)
-		if err != nil || place != nil && place.holds(dir) {
-			return place, err
-		}
-		other = place
-	}
-	switch {
-	case other != nil && e.Dir == "":
-		return other, nil
-	case other != nil:
-		return nil, other.errOtherProject()
-	case data != "" && e.Dir != "":
-		return PlaceFor(e.Dir, data)
-	}
-	return nil, fault.New(fault.NotFound, "this is not an attached project").WithHint("In its directory, run: unstitch attach %s", p.Name)
+	return errors.Join(err, json.NewEncoder(out).Encode(map[string]added{"hookSpecificOutput": {e.Name, strings.Join(notices, "\n")}}))
 }
 
 // lateError is a failure after the event was journaled.
@@ -94,7 +97,11 @@ func (p Program) journal(ctx context.Context, place *Place, e event) (notice str
 		return "", err
 	}
 	_, late := abandon(ctx, func() (struct{}, error) {
-		return struct{}{}, errors.Join(project.tidy(ctx, report.Moment), project.Close())
+		var noted error
+		if err == nil {
+			noted = place.noteHeard(p.Name, e)
+		}
+		return struct{}{}, errors.Join(noted, project.tidy(ctx, report.Moment), project.Close())
 	})
 	if err == nil && late != nil {
 		err = lateError{late}

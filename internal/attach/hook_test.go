@@ -53,7 +53,9 @@ func newWorld(t *testing.T) world {
 	project, err := place.Open(t.Context())
 	must(t, err)
 	t.Cleanup(func() { must(t, project.Close()) })
-	must(t, project.Attach(t.Context(), "claude", nil))
+	for _, program := range programs {
+		must(t, project.Attach(t.Context(), program.Name, nil))
+	}
 	return world{project, t}
 }
 
@@ -393,7 +395,7 @@ func TestHistoryIsBounded(t *testing.T) {
 
 func TestACopyDoesNotRecordIntoItsOriginal(t *testing.T) {
 	s := newWorld(t).session("claude", "1")
-	if err := s.try(t.Context(), "UserPromptSubmit", object{"cwd": t.TempDir()}); err == nil || s.runs() != "no thread" {
+	if err := s.try(t.Context(), "UserPromptSubmit", object{"cwd": t.TempDir()}); err != nil || s.runs() != "no thread" {
 		t.Errorf("the runs are %q, with the error %v", s.runs(), err)
 	}
 }

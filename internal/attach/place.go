@@ -7,10 +7,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
-	"github.com/unstitch-dev/unstitch/internal/tree"
 	"github.com/unstitch-dev/unstitch/internal/workspace"
 )
 
@@ -23,26 +23,56 @@ const (
 // placeFile is what makes a data directory an attached project's.
 const placeFile = "attached.json"
 
-// Place says where an attached project and its data are, and how much history it keeps.
+// Place says where an attached project and its data are, and what is recorded there.
 type Place struct {
-	Data     string        `json:"-"`
-	Root     string        `json:"root"`
+	Data string `json:"-"`
+	Root string `json:"root"`
+	// Identity tells the project's directory from any other, whatever its name. It is empty where
+	// the file system cannot.
+	Identity string        `json:"identity,omitempty"`
 	MaxAge   time.Duration `json:"max_age"`
 	MaxBytes int64         `json:"max_bytes"`
+	// Programs holds those that have been attached or detached here, by name.
+	Programs map[string]Attachment `json:"programs"`
+	// Parent is the data directory of the project of which this is a linked worktree. That one
+	// decides for the programs that are not listed here.
+	Parent string `json:"parent,omitempty"`
+	// OwnHooks says that it was attached when hooks went in a project's own settings. Those go on
+	// working for the programs that are not listed.
+	OwnHooks bool `json:"own_hooks,omitempty"`
+
+	// stored is the content of placeFile, and moved says that Root is no longer the one in there.
+	stored string
+	moved  bool
 }
 
-// dataOf returns the default data directory of a project. It lies outside the project, where
-// neither git clean nor the agent's rm reaches it.
-func dataOf(root string) (string, error) {
-	state := os.Getenv("XDG_STATE_HOME")
-	if !filepath.IsAbs(state) {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return "", fault.New(fault.MissingField, "there is no state directory: %v", err).WithHint("Set XDG_STATE_HOME, or name a directory with --data.")
-		}
-		state = filepath.Join(home, ".local", "state")
+// Attachment is how one program stands with a project.
+type Attachment struct {
+	// Settings are the files that were given its hooks. A user may have several profiles.
+	Settings []string `json:"settings,omitempty"`
+	// Detached is when its recording was ended, if it has been.
+	Detached time.Time `json:"detached,omitzero"`
+}
+
+// attachment reports false for a program that has been neither attached nor detached.
+func (p *Place) attachment(program string) (Attachment, bool) {
+	a, listed := p.Programs[program]
+	if listed {
+		return a, true
 	}
-	return filepath.Join(state, "unstitch", "projects", tree.Hash([]byte(root))[:16]), nil
+	if parent := p.parent(); parent != nil {
+		a, listed = parent.Programs[program]
+	}
+	return a, listed
+}
+
+// parent returns nil for a project that is no worktree, or whose parent's data is gone.
+func (p *Place) parent() *Place {
+	if p.Parent == "" {
+		return nil
+	}
+	parent, _ := readPlace(p.Parent)
+	return parent
 }
 
 func realDir(dir string) (string, error) {
@@ -50,30 +80,10 @@ func realDir(dir string) (string, error) {
 	return workspace.RealPath(dir), err
 }
 
-// Find returns the attached project that holds a directory, or nil. With a data directory it
-// returns that one's project, wherever it is.
-func Find(dir, data string) (*Place, error) {
-	if data != "" {
-		return readPlace(data)
-	}
-	dir, err := realDir(dir)
-	for ; err == nil; dir = filepath.Dir(dir) {
-		data, noState := dataOf(dir)
-		if noState != nil {
-			return nil, nil
-		}
-		place, err := readPlace(data)
-		if place != nil || err != nil || dir == filepath.Dir(dir) {
-			return place, err
-		}
-	}
-	return nil, err
-}
-
 func readPlace(data string) (*Place, error) {
 	path := filepath.Join(data, placeFile)
 	// A data directory that cannot be reached is reported by whatever needs it.
-	if _, err := os.Stat(path); err != nil {
+	if !exists(path) {
 		return nil, nil
 	}
 	place := &Place{Data: data}
@@ -84,44 +94,12 @@ func readPlace(data string) (*Place, error) {
 	if err != nil || !filepath.IsAbs(place.Root) || place.MaxAge <= 0 || place.MaxBytes <= 0 {
 		return nil, fault.New(fault.Corrupt, "%s cannot be read, or is damaged", path).WithHint("Remove it, and attach the project again. Its history stays.")
 	}
-	return place, nil
-}
-
-// PlaceFor returns the place of the project in a directory, which need not be attached yet.
-// An empty data asks for the default. It writes nothing.
-func PlaceFor(dir, data string) (*Place, error) {
-	root, err := realDir(dir)
-	if err != nil {
-		return nil, err
-	}
-	home, _ := os.UserHomeDir()
-	if root == filepath.Dir(root) || home != "" && root == workspace.RealPath(home) && data == "" {
-		return nil, fault.New(fault.InvalidField, "%s is not a project, and all that is in it would be saved", root).WithHint("Run this in the project's directory.")
-	}
-	if data == "" {
-		if data, err = dataOf(root); err != nil {
-			return nil, err
-		}
-	}
-	place, err := readPlace(data)
-	switch {
-	case err != nil:
-		return nil, err
-	case place == nil:
-		return &Place{Data: data, Root: root, MaxAge: defaultMaxAge, MaxBytes: defaultMaxBytes}, nil
-	case place.Root != root:
-		return nil, place.errOtherProject()
+	place.stored = strings.TrimSpace(string(content))
+	if place.Programs == nil {
+		place.Programs = map[string]Attachment{}
+		place.OwnHooks = true
 	}
 	return place, nil
-}
-
-// Enclosing returns the attached project that holds a directory, or else [PlaceFor] it.
-func Enclosing(dir, data string) (*Place, error) {
-	place, err := Find(dir, data)
-	if err != nil || place != nil && place.holds(dir) {
-		return place, err
-	}
-	return PlaceFor(dir, data)
 }
 
 func (p *Place) errOtherProject() error {
@@ -136,16 +114,35 @@ func (p *Place) holds(dir string) bool {
 
 func (p *Place) path(name string) string { return filepath.Join(p.Data, name) }
 
+// save writes the place, if it has changed since it was read.
 func (p *Place) save() error {
-	known, _ := readPlace(p.Data)
-	if known != nil && *known == *p {
-		return nil
-	}
 	content, err := json.Marshal(p)
+	if err != nil || string(content) == p.stored {
+		return err
+	}
+	if err := replaceFile(p.path(placeFile), append(content, '\n'), 0o600); err != nil {
+		return err
+	}
+	p.stored = string(content)
+	return nil
+}
+
+// writeJSON replaces one of our own files, and makes its directory.
+func writeJSON(path string, value any) error {
+	content, err := json.Marshal(value)
 	if err != nil {
 		return err
 	}
-	return replaceFile(p.path(placeFile), append(content, '\n'), 0o600)
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return replaceFile(path, content, 0o600)
+}
+
+// readJSON reports whether a file is there, and holds such a value.
+func readJSON(path string, value any) bool {
+	content, err := os.ReadFile(path)
+	return err == nil && json.Unmarshal(content, value) == nil
 }
 
 // replaceFile writes a file whole or not at all. One that exists keeps its mode.
@@ -166,3 +163,8 @@ func replaceFile(path string, content []byte, mode fs.FileMode) error {
 }
 
 func isMissing(err error) bool { return errors.Is(err, fs.ErrNotExist) }
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}

@@ -4,10 +4,13 @@
 package attach
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/unstitch-dev/unstitch/internal/attach/transcript"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/undo/turn"
 )
@@ -16,12 +19,20 @@ import (
 type Program struct {
 	// Name is that of its command, and of its agent in the journal.
 	Name, Title string
-	// Settings is the file that holds its hooks, relative to the project.
-	Settings string
 	// Next is what its user must still do before hooks arrive.
 	Next string
 
-	events []hookEvent
+	// settings is the user's file that holds its hooks.
+	settings userFile
+	// ownSettings is where a project may have hooks of its own, relative to its root.
+	ownSettings string
+	// onWindows is the shell that runs its hooks there.
+	onWindows shell
+	events    []hookEvent
+	// foreign, if set, recognises the events of other programs that run this one's hooks.
+	foreign func(event) bool
+	// callsAfter, if set, reads from its transcripts the calls that it has run since some time.
+	callsAfter func(path string, since time.Time) []transcript.Call
 	// timeUnit is that of a hook's timeout.
 	timeUnit time.Duration
 	// projectVariable names the directory in which the session began.
@@ -31,6 +42,22 @@ type Program struct {
 	readers, editors []string
 }
 
+// userFile is the file Name in the directory that Variable names, or else in Dir of the user's home.
+type userFile struct{ Variable, Dir, Name string }
+
+// SettingsFile returns the user's file that holds the program's hooks.
+func (p Program) SettingsFile() (string, error) {
+	dir := os.Getenv(p.settings.Variable)
+	if dir == "" {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return "", fault.New(fault.MissingField, "cannot find the settings of %s: %v", p.Title, err).WithHint("Set HOME or %s.", p.settings.Variable)
+		}
+		dir = filepath.Join(home, p.settings.Dir)
+	}
+	return filepath.Abs(filepath.Join(dir, p.settings.Name))
+}
+
 type hookEvent struct {
 	name   string
 	moment turn.Moment
@@ -38,8 +65,13 @@ type hookEvent struct {
 
 // programs lists those that can be attached.
 var programs = []Program{{
-	Name: "claude", Title: "Claude Code", Settings: ".claude/settings.local.json",
-	Next: "Start a new session of Claude Code here.",
+	Name: "claude", Title: "Claude Code",
+	settings:    userFile{Variable: "CLAUDE_CONFIG_DIR", Dir: ".claude", Name: "settings.json"},
+	ownSettings: ".claude/settings.local.json",
+	onWindows:   posix,
+	foreign:     notFromClaude,
+	callsAfter:  transcript.CallsAfter,
+	Next:        "Start a new session of Claude Code here.",
 	events: []hookEvent{
 		{"UserPromptSubmit", turn.Prompted}, {"PreToolUse", turn.CallBegan}, {"PostToolUse", turn.CallEnded},
 		{"PostToolUseFailure", turn.CallEnded}, {"Stop", turn.Replied}, {"StopFailure", turn.Failed}, {"SessionEnd", turn.Left},
@@ -51,8 +83,11 @@ var programs = []Program{{
 		ListMcpResourcesTool ReadMcpResourceTool`),
 	editors: strings.Fields(`Write Edit MultiEdit NotebookEdit`),
 }, {
-	Name: "codex", Title: "Codex", Settings: ".codex/hooks.json",
-	Next: "Start Codex here, and trust these hooks in /hooks. Until then it skips them, and does not say so.",
+	Name: "codex", Title: "Codex",
+	settings:    userFile{Variable: "CODEX_HOME", Dir: ".codex", Name: "hooks.json"},
+	ownSettings: ".codex/hooks.json",
+	onWindows:   powerShell,
+	Next:        "Start Codex here, and trust these hooks in /hooks. Until then it skips them, and does not say so.",
 	events: []hookEvent{
 		{"UserPromptSubmit", turn.Prompted}, {"PreToolUse", turn.CallBegan}, {"PostToolUse", turn.CallEnded},
 		{"Stop", turn.Replied}, {"Interrupt", turn.Left}, {"SessionEnd", turn.Left},
@@ -62,8 +97,11 @@ var programs = []Program{{
 		list_mcp_resources list_mcp_resource_templates read_mcp_resource`),
 	editors: []string{"apply_patch"},
 }, {
-	Name: "gemini", Title: "Gemini CLI", Settings: ".gemini/settings.json",
-	Next: "Start a new session of Gemini CLI here. It runs a project's hooks only in a folder that you trust.",
+	Name: "gemini", Title: "Gemini CLI",
+	settings:    userFile{Variable: "GEMINI_CLI_HOME", Name: ".gemini/settings.json"},
+	ownSettings: ".gemini/settings.json",
+	onWindows:   powerShell,
+	Next:        "Start a new session of Gemini CLI here. It may skip hooks in a folder that you do not trust.",
 	events: []hookEvent{
 		{"BeforeAgent", turn.Prompted}, {"BeforeTool", turn.CallBegan}, {"AfterTool", turn.CallEnded},
 		{"AfterAgent", turn.Replied}, {"SessionEnd", turn.Left},

@@ -3,9 +3,7 @@ package attach
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -33,14 +31,34 @@ func (p *Place) Open(ctx context.Context) (*Project, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := p.save(); err != nil {
-		return nil, err
-	}
 	core, err := undo.Open(ctx, &where, undo.Config{DataDir: data})
 	if err != nil {
 		return nil, err
 	}
-	return &Project{Place: p, core: core, turns: turn.Recorder{Core: core}}, nil
+	project := &Project{Place: p, core: core, turns: turn.Recorder{Core: core}}
+	if err := project.settle(ctx); err != nil {
+		return nil, errors.Join(err, project.Close())
+	}
+	return project, nil
+}
+
+// settle notes where the project is now. The place is saved last, so a move that was only half
+// noted is found again.
+func (p *Project) settle(ctx context.Context) error {
+	if p.moved {
+		agents, err := p.turns.AttachedAgents(ctx)
+		for _, agent := range agents {
+			err = errors.Join(err, p.turns.Attach(ctx, agent, p.Root))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := errors.Join(p.identify(), p.save()); err != nil {
+		return err
+	}
+	p.moved = false
+	return nil
 }
 
 // Close closes the journal.
@@ -55,7 +73,8 @@ func (p *Project) Attach(ctx context.Context, agent string, progress func(files 
 	if err := p.turns.Baseline(ctx, agent, progress); err != nil {
 		return err
 	}
-	return p.trim(ctx)
+	p.Programs[agent] = Attachment{Settings: p.Programs[agent].Settings}
+	return errors.Join(p.save(), p.trim(ctx))
 }
 
 // observe journals a report, and makes its agent if there is none.
@@ -103,6 +122,8 @@ type Status struct {
 	Root     string          `json:"root"`
 	Data     string          `json:"data"`
 	Programs []ProgramStatus `json:"programs"`
+	// MissedTurns is [Place.MissedTurns].
+	MissedTurns []string `json:"missed_turns,omitempty"`
 	// DiskBytes is the size of the data directory, and HistoryBytes the part that MaxBytes bounds.
 	DiskBytes     int64   `json:"disk_bytes"`
 	HistoryBytes  int64   `json:"history_bytes"`
@@ -113,12 +134,13 @@ type Status struct {
 // ProgramStatus says whether a program's hooks are arriving.
 type ProgramStatus struct {
 	Name string `json:"name"`
-	// Installed says that its settings hold the hooks.
-	Installed bool `json:"installed"`
+	// Installed says that its hooks are in place, and act here. Otherwise Missing says why not.
+	Installed bool   `json:"installed"`
+	Missing   string `json:"missing,omitempty"`
 	// LastHook is when one last arrived, in the thread Thread.
 	LastHook time.Time `json:"last_hook,omitzero"`
 	Thread   string    `json:"thread,omitempty"`
-	// Problem is why its settings cannot be read, or the newest gap in that thread's last turn.
+	// Problem is the newest gap in that thread's last turn.
 	Problem string `json:"problem,omitempty"`
 }
 
@@ -128,16 +150,8 @@ func (p *Project) Status(ctx context.Context) (s Status, err error) {
 	if s.HistoryBytes, err = p.turns.HistorySize(ctx); err != nil {
 		return s, err
 	}
-	// A file that goes during the walk takes no space.
-	_ = filepath.WalkDir(p.Data, func(_ string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return nil
-		}
-		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() {
-			s.DiskBytes += info.Size()
-		}
-		return nil
-	})
+	s.DiskBytes = p.diskBytes()
+	s.MissedTurns = p.MissedTurns()
 	agents, err := p.turns.AttachedAgents(ctx)
 	for i := 0; i < len(agents) && err == nil; i++ {
 		status := ProgramStatus{Name: agents[i]}
@@ -148,11 +162,8 @@ func (p *Project) Status(ctx context.Context) (s Status, err error) {
 			}
 		})
 		if program, unknown := ProgramNamed(agents[i]); unknown == nil {
-			removal, unreadable := program.RemoveHooks(p.Root)
-			status.Installed = removal.Changes()
-			if unreadable != nil {
-				status.Problem = unreadable.Error()
-			}
+			status.Missing = p.missingHooks(program)
+			status.Installed = status.Missing == ""
 		}
 		s.Programs = append(s.Programs, status)
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -19,10 +18,8 @@ import (
 )
 
 const (
-	maxSettings = 1 << 20
-	// neverBlock ends a hook's command. Status 2 would block the call, and it is what Go gives for
-	// a crash and a shell for some errors.
-	neverBlock = " || exit 1"
+	maxSettings   = 1 << 20
+	byteOrderMark = "\uFEFF"
 )
 
 // Edit is a change to a settings file that is still to be made. It leaves every other byte of
@@ -31,10 +28,14 @@ type Edit struct {
 	Path string
 	// A nil side means that there is no file.
 	before, after []byte
+	// keepDir says that the directory stays even if the file was all that it held.
+	keepDir bool
 }
 
 // Changes reports whether there is anything to do.
-func (e Edit) Changes() bool { return !bytes.Equal(e.before, e.after) }
+func (e Edit) Changes() bool {
+	return !bytes.Equal(e.before, e.after) || (e.before == nil) != (e.after == nil)
+}
 
 // Diff returns the change as a unified diff.
 func (e Edit) Diff() string { return udiff.Unified(e.Path, e.Path, string(e.before), string(e.after)) }
@@ -52,12 +53,14 @@ func (e Edit) Apply() error {
 		return fault.New(fault.FileConflict, "%s has changed meanwhile, and is left as it is", e.Path).WithHint("Run the command again.")
 	case e.after == nil:
 		err = os.Remove(e.Path)
-		// A directory that holds anything else stays.
-		_ = os.Remove(filepath.Dir(e.Path))
+		if !e.keepDir {
+			// A directory that holds anything else stays.
+			_ = os.Remove(filepath.Dir(e.Path))
+		}
 	default:
-		err = os.MkdirAll(filepath.Dir(e.Path), 0o777)
+		err = os.MkdirAll(filepath.Dir(e.Path), 0o700)
 		if err == nil {
-			err = replaceFile(e.Path, e.after, 0o666)
+			err = replaceFile(e.Path, e.after, 0o600)
 		}
 	}
 	if err != nil {
@@ -79,10 +82,10 @@ func readSettings(path string) ([]byte, error) {
 	return os.ReadFile(path)
 }
 
-// AddHooks returns the edit that has the program run a command, which calls its hook, for each
+// addHooks returns the edit that has the program run a command, which calls its hook, for each
 // event. Hooks from an earlier attach are replaced.
-func (p Program) AddHooks(root, command string) (Edit, error) {
-	return p.edit(root, func(top *hujson.Object) bool {
+func (p Program) addHooks(path, command string) (Edit, error) {
+	return editSettings(path, func(top *hujson.Object) bool {
 		hooks, ok := child(top, "hooks", "{}", 1).Value.(*hujson.Object)
 		if !ok {
 			return false
@@ -94,7 +97,7 @@ func (p Program) AddHooks(root, command string) (Edit, error) {
 			}
 			group := p.group(event, command)
 			if !slices.ContainsFunc(groups.Elements, func(g hujson.Value) bool { return same(g, group) }) {
-				p.removeFrom(groups)
+				removeFrom(groups, p.isHook)
 				group.BeforeExtra = lineAt(3)
 				groups.AfterExtra = closingAt(2, len(groups.Elements), groups.AfterExtra)
 				groups.Elements = append(groups.Elements, group)
@@ -111,7 +114,7 @@ func (p Program) group(event hookEvent, command string) hujson.Value {
 	}
 	// A quoted string and a number make valid JSON.
 	group, _ := hujson.Parse(fmt.Appendf(nil, `{"hooks": [{"type": "command", "command": %s, "timeout": %d}]}`,
-		record.Quote(command+neverBlock), timeout/p.timeUnit))
+		record.Quote(command), timeout/p.timeUnit))
 	return group
 }
 
@@ -122,37 +125,48 @@ func same(a, b hujson.Value) bool {
 	return bytes.Equal(a.Pack(), b.Pack())
 }
 
-// RemoveHooks returns the edit that takes the hooks out, with whatever only they filled.
-func (p Program) RemoveHooks(root string) (Edit, error) {
-	removed := false
-	edit, err := p.edit(root, func(top *hujson.Object) bool {
-		top.Members = slices.DeleteFunc(top.Members, func(m hujson.ObjectMember) bool {
-			hooks, ok := m.Value.Value.(*hujson.Object)
-			if !ok || nameOf(m) != "hooks" {
-				return false
-			}
-			hooks.Members = slices.DeleteFunc(hooks.Members, func(event hujson.ObjectMember) bool {
-				groups, ok := event.Value.Value.(*hujson.Array)
-				found := ok && p.removeFrom(groups)
-				removed = removed || found
-				return found && len(groups.Elements) == 0
-			})
-			return removed && len(hooks.Members) == 0
+// removeHooks takes the hooks whose commands are ours out of the settings, with whatever only they filled.
+func removeHooks(top *hujson.Object, ours func(command string) bool) (removed bool) {
+	top.Members = slices.DeleteFunc(top.Members, func(m hujson.ObjectMember) bool {
+		hooks, ok := m.Value.Value.(*hujson.Object)
+		if !ok || nameOf(m) != "hooks" {
+			return false
+		}
+		hooks.Members = slices.DeleteFunc(hooks.Members, func(event hujson.ObjectMember) bool {
+			groups, ok := event.Value.Value.(*hujson.Array)
+			found := ok && removeFrom(groups, ours)
+			removed = removed || found
+			return found && len(groups.Elements) == 0
 		})
+		return removed && len(hooks.Members) == 0
+	})
+	return removed
+}
+
+// withoutHooks returns the edit of a file's content that takes out the hooks whose commands are ours.
+func withoutHooks(path string, content []byte, ours func(command string) bool) (Edit, error) {
+	removed := false
+	edit, err := editContent(path, content, func(top *hujson.Object) bool {
+		removed = removeHooks(top, ours)
 		return true
 	})
-	switch {
-	case !removed:
+	if !removed {
 		edit.after = edit.before
-	case string(bytes.Join(bytes.Fields(edit.after), nil)) == "{}" && edit.Path == filepath.Join(root, p.Settings):
-		edit.after = nil
 	}
 	return edit, err
 }
 
+// removalFrom is [withoutHooks] for a file as it is now.
+func removalFrom(path string, ours func(command string) bool) (Edit, error) {
+	content, err := readSettings(path)
+	if err != nil {
+		return Edit{Path: path}, err
+	}
+	return withoutHooks(workspace.RealPath(path), content, ours)
+}
+
 // removeFrom takes our hooks out of an event's groups, and reports whether there were any.
-func (p Program) removeFrom(groups *hujson.Array) (found bool) {
-	ours := regexp.MustCompile(` hook ` + p.Name + `( --data .*)?` + regexp.QuoteMeta(neverBlock) + `$`)
+func removeFrom(groups *hujson.Array, ours func(command string) bool) (found bool) {
 	groups.Elements = slices.DeleteFunc(groups.Elements, func(group hujson.Value) bool {
 		member := group.Find("/hooks")
 		if member == nil {
@@ -163,24 +177,28 @@ func (p Program) removeFrom(groups *hujson.Array) (found bool) {
 			return false
 		}
 		had := len(hooks.Elements)
-		hooks.Elements = slices.DeleteFunc(hooks.Elements, func(hook hujson.Value) bool { return ours.MatchString(textOf(hook.Find("/command"))) })
+		hooks.Elements = slices.DeleteFunc(hooks.Elements, func(hook hujson.Value) bool { return ours(textOf(hook.Find("/command"))) })
 		found = found || len(hooks.Elements) < had
 		return had > 0 && len(hooks.Elements) == 0
 	})
 	return found
 }
 
-// edit reads the settings, and lets change work on their top-level object. Change reports false
-// for hooks of a shape that it does not know.
-func (p Program) edit(root string, change func(top *hujson.Object) bool) (e Edit, err error) {
-	const hint = "Nothing is changed. Mend the file, and try again."
-	// A settings file that is a symlink stays one.
-	e.Path = workspace.RealPath(filepath.Join(root, p.Settings))
-	if e.before, err = readSettings(e.Path); err != nil {
-		return e, err
+func editSettings(path string, change func(top *hujson.Object) bool) (Edit, error) {
+	content, err := readSettings(path)
+	if err != nil {
+		return Edit{Path: path}, err
 	}
-	e.after = e.before
-	source := bytes.Clone(e.before)
+	// A settings file that is a symlink stays one.
+	return editContent(workspace.RealPath(path), content, change)
+}
+
+// editContent lets change work on the top-level object of some settings. Change reports false for
+// hooks of a shape that it does not know.
+func editContent(path string, content []byte, change func(top *hujson.Object) bool) (Edit, error) {
+	const hint = "Nothing is changed. Fix the file, and try again."
+	e := Edit{Path: path, before: content, after: content}
+	source, marked := bytes.CutPrefix(bytes.Clone(content), []byte(byteOrderMark))
 	if len(bytes.TrimSpace(source)) == 0 {
 		source = []byte("{}\n")
 	}
@@ -193,6 +211,9 @@ func (p Program) edit(root string, change func(top *hujson.Object) bool) (e Edit
 		return e, fault.New(fault.InvalidField, `%s is not of the shape {"hooks": {EVENT: [...]}}`, e.Path).WithHint(hint)
 	}
 	e.after = top.Pack()
+	if marked {
+		e.after = append([]byte(byteOrderMark), e.after...)
+	}
 	return e, nil
 }
 

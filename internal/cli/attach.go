@@ -2,18 +2,16 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/unstitch-dev/unstitch/internal/attach"
-	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/printable"
+	"github.com/unstitch-dev/unstitch/internal/wire"
 )
 
 // attachment is the result of attach and detach.
@@ -32,9 +30,12 @@ func (a *app) attachCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "attach claude|codex|gemini",
 		Short: "Record a coding agent's turns here, so that they can be undone",
-		Long: `Add hooks to the settings of Claude Code, Codex or Gemini CLI for the project in this
-directory. It shows the change, and asks. From then on each turn is a run, with all
-that it changed in the project. Prompts and file contents are stored outside the project.`,
+		Long: `Record Claude Code, Codex or Gemini CLI in the project in this directory, and in its git
+worktrees. Each turn is then a run, with all that it changed in the project. Prompts and
+file contents are stored outside the project.
+
+The first attach adds hooks to your own settings for that program. It shows the change,
+and asks. The hooks do nothing outside attached projects.`,
 		Example: `  unstitch attach claude
   unstitch attach codex --yes --max-age 7d --max-size 200`,
 		Args: takes(1, 1),
@@ -64,70 +65,56 @@ that it changed in the project. Prompts and file contents are stored outside the
 }
 
 func (a *app) attachProgram(ctx context.Context, program attach.Program, place *attach.Place, yes bool) error {
-	command, err := a.hookCommandLine(program)
+	executable, err := attach.Executable()
 	if err != nil {
 		return err
 	}
-	edit, err := program.AddHooks(place.Root, command)
+	change, err := program.PlanAttach(place, executable)
 	if err != nil {
 		return err
 	}
-	if err := a.showEdit(ctx, edit, yes); err != nil {
-		return err
+	a.showEdits(change.Edits)
+	if len(change.Edits) > 0 && !yes {
+		if err := confirm(ctx, "Make this change?"); err != nil {
+			return err
+		}
 	}
 	project, err := a.openProject(ctx, place)
 	if err != nil {
 		return err
 	}
-	// The settings come last, so that a project that cannot be saved gets no hooks.
-	if err := project.Attach(ctx, program.Name, a.showSaved); err != nil {
+	if err := change.Attach(ctx, project, a.showSaved); err != nil {
 		return err
 	}
-	if err := edit.Apply(); err != nil {
-		return err
-	}
-	return a.print(attachment{program.Name, place.Root, place.Data, edit.Path, edit.Changes()}, func() {
-		if edit.Changes() {
+	changed := len(change.Edits) > 0 || !change.WasAttached
+	return a.print(attachment{program.Name, place.Root, place.Data, change.Settings, changed}, func() {
+		if changed {
 			a.out.Linef("%s is attached to %s.", program.Title, place.Root)
 		} else {
 			a.out.Linef("%s is already attached to %s.", program.Title, place.Root)
 		}
 		a.out.Linef("Its prompts, its commands and the project's files are stored in %s, %s.", place.Data, bounds(place.MaxAge, place.MaxBytes))
-		a.out.Linef("%s", program.Next)
+		if len(change.Edits) > 0 {
+			a.out.Linef("%s", program.Next)
+		}
 		a.out.Linef("Take back its last turn with: %s", a.suggest("undo"))
 	})
 }
 
 func (a *app) showSaved(files int) { a.notes.Linef("Saved %s so far.", printable.Count(files, "file")) }
 
-// hookCommandLine names this program by its path, since an agent may have another PATH.
-func (a *app) hookCommandLine(program attach.Program) (string, error) {
-	self, err := os.Executable()
-	command := render.ShellWord(filepath.ToSlash(self)) + " hook " + program.Name
-	if err != nil || a.namedData == "" {
-		return command, err
+func (a *app) showEdits(edits []attach.Edit) {
+	for _, edit := range edits {
+		a.prose().Linef("%s", strings.TrimSuffix(edit.Diff(), "\n"))
 	}
-	data, err := filepath.Abs(a.namedData)
-	return command + " --data " + render.ShellWord(filepath.ToSlash(data)), err
-}
-
-// showEdit shows a change to a settings file, and asks unless the answer is given.
-func (a *app) showEdit(ctx context.Context, edit attach.Edit, yes bool) error {
-	if !edit.Changes() {
-		return nil
-	}
-	a.prose().Linef("%s", strings.TrimSuffix(edit.Diff(), "\n"))
-	if yes {
-		return nil
-	}
-	return confirm(ctx, "Make this change?")
 }
 
 func (a *app) detachCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "detach claude|codex|gemini",
-		Short:   "Take out the hooks that attach added",
-		Long:    "Take out the hooks that attach added, and nothing else. The history stays.",
+		Use:   "detach claude|codex|gemini",
+		Short: "Stop recording a coding agent here",
+		Long: `Stop recording a program in this project and its worktrees. The history stays. With the
+last project, the hooks are taken out of your settings, and nothing else is.`,
 		Example: "  unstitch detach claude",
 		Args:    takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -139,23 +126,7 @@ func (a *app) detachCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			edit, err := program.RemoveHooks(place.Root)
-			if err != nil {
-				return err
-			}
-			if err := errors.Join(a.showEdit(cmd.Context(), edit, true), edit.Apply()); err != nil {
-				return err
-			}
-			return a.print(attachment{program.Name, place.Root, place.Data, edit.Path, edit.Changes()}, func() {
-				if !edit.Changes() {
-					a.out.Linef("%s has no hooks of unstitch's, so nothing is changed.", edit.Path)
-					return
-				}
-				a.out.Linef("%s is detached from %s.", program.Title, place.Root)
-				if !missing(place.Data) {
-					a.out.Linef("The history stays in %s. Remove that directory to erase it.", place.Data)
-				}
-			})
+			return a.detachProgram(cmd.Context(), program, place)
 		},
 	}
 	// It never asks, and takes the flag so that a script can give attach and detach the same.
@@ -164,13 +135,54 @@ func (a *app) detachCommand() *cobra.Command {
 	return localOnly(cmd)
 }
 
+func (a *app) detachProgram(ctx context.Context, program attach.Program, place *attach.Place) error {
+	change, err := program.PlanDetach(place)
+	if err != nil {
+		return err
+	}
+	a.showEdits(change.Edits)
+	if err := change.Detach(ctx); err != nil {
+		return err
+	}
+	changed := len(change.Edits) > 0 || change.WasAttached
+	return a.print(attachment{program.Name, place.Root, place.Data, change.Settings, changed}, func() {
+		if !changed {
+			a.out.Linef("%s is not attached to %s, so nothing is changed.", program.Title, place.Root)
+			return
+		}
+		a.out.Linef("%s is detached from %s.", program.Title, place.Root)
+		if change.Others > 0 {
+			a.out.Linef("Its hooks stay for %s. See: unstitch projects", printable.Count(change.Others, "other project"))
+		}
+		if !missing(place.Data) {
+			a.out.Linef("The history stays in %s. Remove that directory to erase it.", place.Data)
+		}
+	})
+}
+
+// checkHooks warns, before an operation's plan, if the project's newest turns may be missing. An
+// undo that nobody reviews is refused if they certainly are, since it would take an older turn.
+func (o *operation) checkHooks(name string) error {
+	if !o.isAttached(name) || o.req.Operation == wire.Redo {
+		return nil
+	}
+	o.prose().Warnings(o.place.HookGaps())
+	unreviewed := o.yes && !o.plan && o.req.PlanID == ""
+	if o.req.Operation == wire.Undo && unreviewed && len(o.place.MissedTurns()) > 0 {
+		return fault.New(fault.InvalidState, "the last turn was not recorded, so undo would take back an earlier one").
+			WithHint("Nothing is changed. To see that turn and decide, leave out --yes.")
+	}
+	return nil
+}
+
 func (a *app) hookCommand() *cobra.Command {
-	return &cobra.Command{
+	var user bool
+	cmd := &cobra.Command{
 		Use:   "hook claude|codex|gemini",
 		Short: "Journal one event of an attached agent",
 		Long: `Journal one hook event, which is JSON on standard input. The hooks that attach adds run
-this. It needs no host. It succeeds whatever happens, so that the agent goes on: trouble
-goes to standard error, and shows in later plans.`,
+this. It needs no host, and does nothing outside attached projects. It succeeds whatever
+happens, so that the agent goes on: trouble goes to standard error, and shows in later plans.`,
 		Example: `  echo '{"hook_event_name": "UserPromptSubmit", "session_id": "s1", "prompt": "Hi"}' | unstitch hook claude`,
 		// A usage error has status 2, which would block the agent's call.
 		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
@@ -178,7 +190,9 @@ goes to standard error, and shows in later plans.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			a.printed = true
 			program, err := attach.ProgramNamed(strings.Join(args, " "))
-			if err == nil {
+			if err == nil && user {
+				err = program.UserHook(cmd.Context(), os.Stdin, os.Stdout)
+			} else if err == nil {
 				err = program.Hook(cmd.Context(), a.namedData, os.Stdin, os.Stdout)
 			}
 			if err != nil {
@@ -187,4 +201,6 @@ goes to standard error, and shows in later plans.`,
 			return nil
 		},
 	}
+	cmd.Flags().BoolVar(&user, "user", false, "this is the hook in the user's own settings")
+	return cmd
 }

@@ -129,7 +129,7 @@ the session that ran last.`,
 		}
 	}
 	group("Begin", a.demoCommand(), a.initCommand(), a.validateCommand())
-	group("Other agents", a.attachCommand(), a.detachCommand(), a.recordCommand(), a.hookCommand())
+	group("Other agents", a.attachCommand(), a.detachCommand(), a.projectsCommand(), a.recordCommand(), a.hookCommand())
 	group("Run", a.startCommand(), a.statusCommand(), a.sendCommand(), a.chatCommand(), a.suspendCommand(), a.resumeCommand(),
 		a.stopCommand(), a.shutdownCommand(), a.workerCommand())
 	group("Look", a.consoleCommand(), a.logsCommand(), a.runsCommand(), a.diffCommand(), a.threadsCommand(), a.stateCommand(), a.searchCommand(), a.blameCommand(), a.usageCommand())

@@ -63,6 +63,9 @@ func (a *app) newOperation(cmd *cobra.Command) *operation {
 func (o *operation) run(ctx context.Context, l *link, name string) error {
 	o.req.WaitTimeout = new(time.Duration(o.wait).Seconds())
 	o.req.Paths = o.pathsIn(name, o.req.Paths)
+	if err := o.checkHooks(name); err != nil {
+		return err
+	}
 	if err := rewind.Check(o.req); err != nil {
 		return usageError{err}
 	}

@@ -120,6 +120,7 @@ func (a *app) printProject(s *attach.Status) {
 	a.fields(append(rows,
 		[]string{"data", s.Data},
 		[]string{"disk", fmt.Sprintf("%s, of which %s is history, kept %s", mebibytes(s.DiskBytes), mebibytes(s.HistoryBytes), bounds(age, s.MaxBytes))}))
+	a.out.Warnings(s.MissedTurns)
 }
 
 // arrival says whether a program's hooks are arriving.
@@ -133,9 +134,9 @@ func (a *app) arrival(p attach.ProgramStatus) string {
 	case !hasHooks:
 		return "the last command was at " + last
 	case !p.Installed && p.LastHook.IsZero():
-		return fmt.Sprintf("%s has no hooks. Add them with: %s", program.Settings, a.suggest("attach %s", p.Name))
+		return p.Missing
 	case !p.Installed:
-		return fmt.Sprintf("%s has no hooks. The last arrived at %s", program.Settings, last)
+		return fmt.Sprintf("the last hook arrived at %s. %s", last, p.Missing)
 	case p.LastHook.IsZero():
 		return "no hook has arrived yet. " + program.Next
 	}
