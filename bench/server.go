@@ -37,7 +37,7 @@ func (b *bench) binary() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return path, tools.Run(b.ctx, nil, "go", "-C", "..", "build", "-o", path, "./cmd/unstitch")
+	return path, tools.Run(b.ctx, nil, "go", "-C", "..", "build", "-o", path, "./cmd/unstitch-host")
 }
 
 // newServer starts the program, on a journal of its own, with some lines of manifest for the model.

@@ -13,6 +13,7 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/service"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
@@ -23,16 +24,10 @@ func (h *Host) Delete(ctx context.Context, name string, opts DeleteOptions) (Del
 	if err := h.online(); err != nil {
 		return Deleted{}, err
 	}
-	erased, err := h.core.Erase(ctx, name, h.core.Actor(opts.Actor), opts.Force)
-	if fault.Is(err, fault.ProcessNotFound) {
-		if before, _ := h.core.Store.WasErased(ctx, name); before {
-			err = nil
-		}
-	}
+	deleted, err := service.Erase(ctx, h.core, name, opts)
 	if err != nil {
 		return Deleted{}, err
 	}
-	deleted := Deleted{Threads: erased.Threads, Runs: erased.Runs, Entries: erased.Entries, Workspaces: erased.Workspaces, KeptWorkspace: erased.Kept}
 	h.runner.Forget(name)
 	err = h.triggers.remove(ctx, name)
 	if err == nil {

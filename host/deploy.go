@@ -16,13 +16,6 @@ import (
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
-// Validated is a manifest that can be deployed.
-type Validated struct {
-	Name     string   `json:"name"`
-	Tools    []Tool   `json:"tools"`
-	Warnings []string `json:"warnings"`
-}
-
 // build is a manifest with all that it names loaded.
 type build struct {
 	deployment *manifest.Deployment

@@ -33,6 +33,8 @@ type (
 	Tool = service.Tool
 	// Deployed is a process whose manifest has just been deployed.
 	Deployed = service.Deployed
+	// Validated is a manifest that could be deployed.
+	Validated = service.Validated
 	// Deleted is what an erasure removed.
 	Deleted = service.Deleted
 	// Attachment is what a message carries beside its text.

@@ -58,6 +58,9 @@ func callOf(tool string, pairs ...string) model.Call {
 // sandboxed is set for the copy of the test that runs in the sandbox.
 const sandboxed = "UNSTITCH_TEST_SANDBOXED"
 
+// programInSandbox is where that copy finds the small program, since it cannot build one.
+const programInSandbox = "/test/unstitch"
+
 // TestRealAgents attaches each program, and has it work for a scripted model. The test runs
 // itself again in a sandbox, so that the model is on the only network that the program has.
 func TestRealAgents(t *testing.T) {
@@ -124,8 +127,9 @@ func (a agent) reply(ts *testscript.TestScript, words []string) (reply model.Rep
 func runInSandbox(t *testing.T, modules string) {
 	self, err := os.Executable()
 	node, noNode := exec.LookPath("node")
+	small, noSmall := exec.LookPath("unstitch")
 	users := filepath.Join(t.TempDir(), "passwd")
-	if err := errors.Join(err, noNode, os.WriteFile(users, []byte("test:x:1000:1000::/scratch:/bin/bash\n"), 0o600)); err != nil {
+	if err := errors.Join(err, noNode, noSmall, os.WriteFile(users, []byte("test:x:1000:1000::/scratch:/bin/bash\n"), 0o600)); err != nil {
 		t.Fatal(err)
 	}
 	args := strings.Fields(`--unshare-all --die-with-parent --new-session --uid 1000 --gid 1000 --clearenv
@@ -138,6 +142,7 @@ func runInSandbox(t *testing.T, modules string) {
 	args = append(args, "--ro-bind-try", filepath.Dir(node)+"/../lib", "/test/lib")
 	for inside, outside := range map[string]string{
 		"/test/suite": self, "/test/bin/node": node, "/test/node_modules": modules, "/test/testdata": "testdata", "/etc/passwd": users,
+		programInSandbox: small,
 	} {
 		args = append(args, "--ro-bind", outside, inside)
 	}

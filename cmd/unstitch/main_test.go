@@ -3,8 +3,11 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
+	"log"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -12,13 +15,46 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/unstitch-dev/unstitch/internal/cli"
+	"github.com/unstitch-dev/unstitch/internal/cli/full"
 	"github.com/unstitch-dev/unstitch/internal/hostfile"
 )
 
 // patience bounds a wait for something that should happen at once.
 const patience = 2 * time.Minute
 
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"unstitch": main}) }
+// The test binary stands in for unstitch-host, so that Temporal's server is linked only once.
+// The small program is built beside it.
+func TestMain(m *testing.M) {
+	host := func() { os.Exit(cli.Main(os.Args[1:], full.Host{})) }
+	testscript.Main(withSmallProgram{m}, map[string]func(){"unstitch-host": host})
+}
+
+type withSmallProgram struct{ *testing.M }
+
+func (m withSmallProgram) Run() int {
+	host, err := exec.LookPath("unstitch-host")
+	if err == nil {
+		err = installSmallProgram(filepath.Dir(host))
+	}
+	if err != nil {
+		log.Print(err)
+		return 1
+	}
+	return m.M.Run()
+}
+
+func installSmallProgram(dir string) error {
+	if os.Getenv(sandboxed) != "" {
+		return os.Symlink(programInSandbox, filepath.Join(dir, "unstitch"))
+	}
+	// A test binary has no version, so its partner gets none.
+	out, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", dir, ".").CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("cannot build unstitch: %w\n%s", err, out)
+	}
+	return nil
+}
 
 // TestScripts runs the real program, as a user would. Besides testscript's own
 // commands, the scripts have those listed in commands_test.go.

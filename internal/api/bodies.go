@@ -8,9 +8,10 @@ import (
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
-// The bodies of requests, where host has no type for them.
+// The bodies of requests, where the service has no type for them.
 type (
-	deployRequest struct {
+	// DeployRequest deploys a manifest.
+	DeployRequest struct {
 		// Path is that of a manifest on the host's disk.
 		Path string `json:"path,omitempty"`
 		// Manifest is a manifest's text, in place of a path.
@@ -20,7 +21,8 @@ type (
 		Fresh bool   `json:"fresh,omitempty"`
 		Actor string `json:"actor,omitempty"`
 	}
-	messageRequest struct {
+	// MessageRequest sends a message.
+	MessageRequest struct {
 		Text string `json:"text,omitempty"`
 		// Thread is the key of the thread that gets it, which is made if there is none.
 		Thread   *string         `json:"thread,omitempty"`
@@ -31,30 +33,36 @@ type (
 		// Images holds each file in base64, bare or as a data URL.
 		Images []string `json:"images,omitempty"`
 	}
-	callRequest struct {
+	// CallRequest runs one tool.
+	CallRequest struct {
 		Tool string          `json:"tool"`
 		Args json.RawMessage `json:"args,omitempty"`
 		// Wait is true unless it is given.
 		Wait *bool `json:"wait,omitempty"`
 	}
-	contextRequest struct {
+	// ContextRequest sets and deletes keys.
+	ContextRequest struct {
 		State  map[string]json.RawMessage `json:"state,omitempty"`
 		Delete []string                   `json:"delete,omitempty"`
 		Actor  string                     `json:"actor,omitempty"`
 	}
-	dropRequest struct {
+	// DropRequest takes an event out of the queue.
+	DropRequest struct {
 		Actor string `json:"actor,omitempty"`
 	}
-	retryRequest struct {
+	// RetryRequest queues the event of a run again.
+	RetryRequest struct {
 		Target string `json:"target_entry_id"`
 		Actor  string `json:"actor,omitempty"`
 	}
-	settleRequest struct {
+	// SettleRequest resolves effects.
+	SettleRequest struct {
 		IDs   []string `json:"ids,omitempty"`
 		Actor string   `json:"actor,omitempty"`
 		Note  string   `json:"note,omitempty"`
 	}
-	compensateRequest struct {
+	// CompensateRequest reverses effects.
+	CompensateRequest struct {
 		// IDs are those of effects, or of operations.
 		IDs    []string `json:"ids,omitempty"`
 		Tool   string   `json:"tool,omitempty"`
@@ -63,65 +71,97 @@ type (
 		Actor  string   `json:"actor,omitempty"`
 		Note   string   `json:"note,omitempty"`
 	}
-	pruneRequest struct {
+	// PruneRequest bounds a history.
+	PruneRequest struct {
 		// OlderThan is a duration, such as "720h".
 		OlderThan string `json:"older_than,omitempty"`
 		KeepRuns  int    `json:"keep_runs,omitempty"`
 		DryRun    bool   `json:"dry_run,omitempty"`
 		Actor     string `json:"actor,omitempty"`
 	}
+	// RollbackRequest returns to a deployment.
+	RollbackRequest struct {
+		// Deployment is the number of the one to return to.
+		Deployment int64  `json:"deployment"`
+		Actor      string `json:"actor,omitempty"`
+	}
 )
 
-// The replies, where host has no type for them.
+// The replies, where the service has no type for them.
 type (
-	errorReply struct {
+	// ErrorReply is the body of every failure.
+	ErrorReply struct {
 		Error fault.Error `json:"error"`
 	}
-	statusReply struct {
+	// StatusReply is a one-word answer.
+	StatusReply struct {
 		Status string `json:"status"`
 	}
-	processesReply struct {
+	// ProcessesReply lists processes.
+	ProcessesReply struct {
 		Processes []service.Status `json:"processes"`
 	}
-	eventReply struct {
+	// EventReply names an event.
+	EventReply struct {
 		EventID string `json:"event_id"`
 	}
-	updatedReply struct {
+	// UpdatedReply lists the keys that changed.
+	UpdatedReply struct {
 		Keys []string `json:"updated_keys"`
 	}
-	messagesReply struct {
+	// MessagesReply lists messages.
+	MessagesReply struct {
 		Messages []journal.Message `json:"messages"`
 	}
-	entriesReply struct {
+	// EntriesReply lists entries.
+	EntriesReply struct {
 		Entries []journal.Entry `json:"entries"`
 	}
-	runsReply struct {
+	// RunsReply lists runs.
+	RunsReply struct {
 		Runs []journal.Run `json:"runs"`
 	}
-	matchesReply struct {
+	// MatchesReply lists what a search found.
+	MatchesReply struct {
 		Matches []service.Match `json:"matches"`
 	}
-	queueReply struct {
+	// QueueReply lists the events that wait.
+	QueueReply struct {
 		Events []service.Queued `json:"events"`
 	}
-	toolsReply struct {
+	// ToolsReply lists tools.
+	ToolsReply struct {
 		Tools []service.Tool `json:"tools"`
 	}
-	planReply struct {
+	// PlanReply is the answer to a dry run.
+	PlanReply struct {
 		Name string       `json:"name"`
 		Plan journal.Plan `json:"plan"`
 	}
-	effectsReply struct {
+	// EffectsReply lists effects.
+	EffectsReply struct {
 		Effects []journal.Effect `json:"effects"`
 	}
-)
-
-// list keeps an empty list from being written as null.
-func list[T any](items []T) []T {
-	if items == nil {
-		return []T{}
+	// ThreadsReply lists threads.
+	ThreadsReply struct {
+		Threads []service.Status `json:"threads"`
 	}
-	return items
-}
-
-func missing(field string) *fault.Error { return fault.New(fault.MissingField, "%s is missing", field) }
+	// DeploymentsReply lists an agent's deployments.
+	DeploymentsReply struct {
+		Deployments []service.Deployment `json:"deployments"`
+		// Diff is what the deployment that was asked for changed.
+		Diff string `json:"diff,omitempty"`
+	}
+	// UsageReply lists usage by day.
+	UsageReply struct {
+		Days []service.DayUsage `json:"days"`
+	}
+	// JobsReply lists long jobs.
+	JobsReply struct {
+		Jobs []service.Job `json:"jobs"`
+	}
+	// LinkReply is an address that signs a browser in.
+	LinkReply struct {
+		URL string `json:"url"`
+	}
+)

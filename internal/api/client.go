@@ -28,7 +28,7 @@ type Client struct {
 // Calls have no time limit but their context's, since some wait for a run.
 func NewClient(baseURL, token string) *Client {
 	return &Client{
-		base:  strings.TrimSuffix(strings.TrimRight(baseURL, "/"), prefix),
+		base:  strings.TrimSuffix(strings.TrimRight(baseURL, "/"), Prefix),
 		token: token,
 		// The API never redirects, and following one would turn a POST into a GET.
 		http: &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
@@ -94,13 +94,13 @@ func submit[Reply any](ctx context.Context, c *Client, method, path string, body
 	if err != nil {
 		return *new(Reply), fault.New(fault.InvalidJSON, "the JSON is not valid: %v", cause(err))
 	}
-	if int64(len(encoded)) > limitOf(body) {
-		return *new(Reply), errOver(limitOf(body))
+	if int64(len(encoded)) > LimitOf(body) {
+		return *new(Reply), ErrOver(LimitOf(body))
 	}
 	return exchange[Reply](ctx, c, method, path, "application/json", bytes.NewReader(encoded))
 }
 
-func exchange[Reply any](ctx context.Context, c *Client, method, path string, content media, body io.Reader) (reply Reply, err error) {
+func exchange[Reply any](ctx context.Context, c *Client, method, path string, content string, body io.Reader) (reply Reply, err error) {
 	err = c.do(ctx, method, path, content, body, func(r io.Reader) error {
 		data, err := io.ReadAll(r)
 		if err == nil && json.Unmarshal(data, &reply) != nil {
@@ -112,13 +112,13 @@ func exchange[Reply any](ctx context.Context, c *Client, method, path string, co
 }
 
 // do makes a call, and gives the body of a success to read.
-func (c *Client) do(ctx context.Context, method, path string, content media, body io.Reader, read func(io.Reader) error) error {
-	req, err := http.NewRequestWithContext(ctx, method, c.base+prefix+path, body)
+func (c *Client) do(ctx context.Context, method, path string, content string, body io.Reader, read func(io.Reader) error) error {
+	req, err := http.NewRequestWithContext(ctx, method, c.base+Prefix+path, body)
 	if err != nil || req.URL.Host == "" || req.URL.Scheme != "http" && req.URL.Scheme != "https" {
 		return fault.New(fault.InvalidField, "%.200q is not the URL of a host", c.base).WithHint("Give one such as http://127.0.0.1:9784.")
 	}
 	if content != "" {
-		req.Header.Set("Content-Type", string(content))
+		req.Header.Set("Content-Type", content)
 	}
 	if c.token != "" {
 		req.Header.Set("Authorization", "Bearer "+c.token)
@@ -131,8 +131,8 @@ func (c *Client) do(ctx context.Context, method, path string, content media, bod
 	if resp.StatusCode < http.StatusMultipleChoices {
 		return read(replyBody{ctx, c, resp.Body})
 	}
-	var refusal errorReply
-	if json.NewDecoder(io.LimitReader(resp.Body, maxBody)).Decode(&refusal) != nil || refusal.Error.Code == "" {
+	var refusal ErrorReply
+	if json.NewDecoder(io.LimitReader(resp.Body, MaxBody)).Decode(&refusal) != nil || refusal.Error.Code == "" {
 		return c.stranger("with the status " + strconv.Itoa(resp.StatusCode))
 	}
 	return &refusal.Error

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/service"
 	"github.com/unstitch-dev/unstitch/internal/wire"
@@ -19,7 +18,7 @@ import (
 
 // Health reports whether the host answers. It needs no token.
 func (c *Client) Health(ctx context.Context) error {
-	reply, err := fetch[statusReply](ctx, c, "/health")
+	reply, err := fetch[StatusReply](ctx, c, "/health")
 	if err == nil && reply.Status != "ok" {
 		return c.stranger("with no status")
 	}
@@ -28,19 +27,19 @@ func (c *Client) Health(ctx context.Context) error {
 
 // Ready is [host.Host.Ready].
 func (c *Client) Ready(ctx context.Context) error {
-	_, err := fetch[statusReply](ctx, c, "/ready")
+	_, err := fetch[StatusReply](ctx, c, "/ready")
 	return err
 }
 
 // Shutdown asks the host to end, and does not wait for that.
 func (c *Client) Shutdown(ctx context.Context) error {
-	_, err := submit[statusReply](ctx, c, http.MethodPost, "/shutdown", struct{}{})
+	_, err := submit[StatusReply](ctx, c, http.MethodPost, "/shutdown", struct{}{})
 	return err
 }
 
 // Processes is [host.Host.Processes].
 func (c *Client) Processes(ctx context.Context) ([]service.Status, error) {
-	reply, err := fetch[processesReply](ctx, c, "/processes")
+	reply, err := fetch[ProcessesReply](ctx, c, "/processes")
 	return reply.Processes, err
 }
 
@@ -64,7 +63,7 @@ func (c *Client) Deploy(ctx context.Context, path string, opts service.StartOpti
 	if err := fromHere(&path); err != nil {
 		return service.Deployed{}, err
 	}
-	return submit[service.Deployed](ctx, c, http.MethodPost, "/processes", deployRequest{Path: path, Fresh: opts.Fresh, Actor: opts.Actor})
+	return submit[service.Deployed](ctx, c, http.MethodPost, "/processes", DeployRequest{Path: path, Fresh: opts.Fresh, Actor: opts.Actor})
 }
 
 // Start is [host.Host.Start].
@@ -88,19 +87,19 @@ func (c *Client) Resume(ctx context.Context, name string, opts service.ControlOp
 }
 
 // Send is [host.Host.Send].
-func (c *Client) Send(ctx context.Context, name, text, eventID string, attachments ...host.Attachment) (string, error) {
+func (c *Client) Send(ctx context.Context, name, text, eventID string, attachments ...service.Attachment) (string, error) {
 	in := service.Combine(attachments)
-	body := messageRequest{Text: text, EventID: eventID, Metadata: in.Metadata}
+	body := MessageRequest{Text: text, EventID: eventID, Metadata: in.Metadata}
 	for _, image := range in.Images {
 		body.Images = append(body.Images, base64.StdEncoding.EncodeToString(image))
 	}
-	reply, err := submit[eventReply](ctx, c, http.MethodPost, of(name, "messages"), body)
+	reply, err := submit[EventReply](ctx, c, http.MethodPost, of(name, "messages"), body)
 	return reply.EventID, err
 }
 
 // Ask is [host.Host.Ask].
 func (c *Client) Ask(ctx context.Context, name, text string) (journal.Run, error) {
-	return submit[journal.Run](ctx, c, http.MethodPost, of(name, "messages"), messageRequest{Text: text, Wait: true})
+	return submit[journal.Run](ctx, c, http.MethodPost, of(name, "messages"), MessageRequest{Text: text, Wait: true})
 }
 
 // Wait is [host.Host.Wait].
@@ -110,36 +109,36 @@ func (c *Client) Wait(ctx context.Context, name, eventID string) (journal.Run, e
 
 // Queue is [host.Host.Queue].
 func (c *Client) Queue(ctx context.Context, name string, limit int) ([]service.Queued, error) {
-	reply, err := fetch[queueReply](ctx, c, query{}.limit(limit).on(of(name, "queue")))
+	reply, err := fetch[QueueReply](ctx, c, query{}.limit(limit).on(of(name, "queue")))
 	return reply.Events, err
 }
 
 // Drop is [host.Host.Drop].
 func (c *Client) Drop(ctx context.Context, name, eventID, actor string) error {
-	_, err := submit[eventReply](ctx, c, http.MethodPost, of(name, "queue", eventID, "drop"), dropRequest{Actor: actor})
+	_, err := submit[EventReply](ctx, c, http.MethodPost, of(name, "queue", eventID, "drop"), DropRequest{Actor: actor})
 	return err
 }
 
 // Retry is [host.Host.Retry].
 func (c *Client) Retry(ctx context.Context, name, target, actor string) (string, error) {
-	reply, err := submit[eventReply](ctx, c, http.MethodPost, of(name, "retry"), retryRequest{Target: target, Actor: actor})
+	reply, err := submit[EventReply](ctx, c, http.MethodPost, of(name, "retry"), RetryRequest{Target: target, Actor: actor})
 	return reply.EventID, err
 }
 
 // Tools is [host.Host.Tools].
 func (c *Client) Tools(ctx context.Context, name string) ([]service.Tool, error) {
-	reply, err := fetch[toolsReply](ctx, c, of(name, "tools"))
+	reply, err := fetch[ToolsReply](ctx, c, of(name, "tools"))
 	return reply.Tools, err
 }
 
 // Call is [host.Host.Call].
 func (c *Client) Call(ctx context.Context, name, tool string, args json.RawMessage) (journal.Run, error) {
-	return submit[journal.Run](ctx, c, http.MethodPost, of(name, "call"), callRequest{Tool: tool, Args: args})
+	return submit[journal.Run](ctx, c, http.MethodPost, of(name, "call"), CallRequest{Tool: tool, Args: args})
 }
 
 // PostCall is [host.Host.PostCall].
 func (c *Client) PostCall(ctx context.Context, name, tool string, args json.RawMessage) (string, error) {
-	reply, err := submit[eventReply](ctx, c, http.MethodPost, of(name, "call"), callRequest{Tool: tool, Args: args, Wait: new(false)})
+	reply, err := submit[EventReply](ctx, c, http.MethodPost, of(name, "call"), CallRequest{Tool: tool, Args: args, Wait: new(false)})
 	return reply.EventID, err
 }
 
@@ -154,7 +153,7 @@ func (c *Client) SetState(ctx context.Context, name string, values map[string]js
 		_, err := c.Status(ctx, name)
 		return []string{}, err
 	}
-	body := contextRequest{State: map[string]json.RawMessage{}, Actor: actor}
+	body := ContextRequest{State: map[string]json.RawMessage{}, Actor: actor}
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		if values[key] == nil {
 			body.Delete = append(body.Delete, key)
@@ -162,26 +161,26 @@ func (c *Client) SetState(ctx context.Context, name string, values map[string]js
 			body.State[key] = values[key]
 		}
 	}
-	reply, err := submit[updatedReply](ctx, c, http.MethodPatch, of(name, "context"), body)
+	reply, err := submit[UpdatedReply](ctx, c, http.MethodPatch, of(name, "context"), body)
 	return reply.Keys, err
 }
 
 // Conversation is [host.Host.Conversation].
 func (c *Client) Conversation(ctx context.Context, name, at string, limit int) ([]journal.Message, error) {
-	reply, err := fetch[messagesReply](ctx, c, query{}.text("at", at).limit(limit).on(of(name, "conversation")))
+	reply, err := fetch[MessagesReply](ctx, c, query{}.text("at", at).limit(limit).on(of(name, "conversation")))
 	return reply.Messages, err
 }
 
 // Journal is [host.Host.Journal].
 func (c *Client) Journal(ctx context.Context, name string, q service.JournalQuery) ([]journal.Entry, error) {
 	bounds := query{}.text("type", q.Type).number("after", q.After).number("before", q.Before).limit(q.Limit)
-	reply, err := fetch[entriesReply](ctx, c, bounds.on(of(name, "journal")))
+	reply, err := fetch[EntriesReply](ctx, c, bounds.on(of(name, "journal")))
 	return reply.Entries, err
 }
 
 // Runs is [host.Host.Runs].
 func (c *Client) Runs(ctx context.Context, name string, q service.RunsQuery) ([]journal.Run, error) {
-	reply, err := fetch[runsReply](ctx, c, query{}.number("before", q.Before).limit(q.Limit).across(q.AllThreads).on(of(name, "runs")))
+	reply, err := fetch[RunsReply](ctx, c, query{}.number("before", q.Before).limit(q.Limit).across(q.AllThreads).on(of(name, "runs")))
 	return reply.Runs, err
 }
 
@@ -191,7 +190,7 @@ func (c *Client) Search(ctx context.Context, name string, q service.SearchQuery)
 	if q.IncludeUndone {
 		words.text("include_undone", "true")
 	}
-	reply, err := fetch[matchesReply](ctx, c, words.on(of(name, "search")))
+	reply, err := fetch[MatchesReply](ctx, c, words.on(of(name, "search")))
 	return reply.Matches, err
 }
 
@@ -203,7 +202,7 @@ func (c *Client) Blame(ctx context.Context, name, keyOrPath string) (service.Bla
 // Plan is [host.Host.Plan], for the operation that the request names.
 func (c *Client) Plan(ctx context.Context, name string, req wire.Request) (journal.Plan, error) {
 	req.DryRun = true
-	reply, err := operate[planReply](ctx, c, name, req)
+	reply, err := operate[PlanReply](ctx, c, name, req)
 	return reply.Plan, err
 }
 
@@ -232,7 +231,7 @@ func (c *Client) Fork(ctx context.Context, name string, opts service.ForkOptions
 
 // Prune is [host.Host.Prune].
 func (c *Client) Prune(ctx context.Context, name string, opts service.PruneOptions) (service.Pruned, error) {
-	body := pruneRequest{OlderThan: opts.OlderThan.String(), KeepRuns: opts.KeepRuns, DryRun: opts.DryRun}
+	body := PruneRequest{OlderThan: opts.OlderThan.String(), KeepRuns: opts.KeepRuns, DryRun: opts.DryRun}
 	return submit[service.Pruned](ctx, c, http.MethodPost, of(name, "prune"), body)
 }
 
@@ -251,5 +250,5 @@ func (c *Client) Export(ctx context.Context, name string, w io.Writer) error {
 
 // Import is [host.Host.Import]. It does not close r.
 func (c *Client) Import(ctx context.Context, r io.Reader, name string) (service.Status, error) {
-	return exchange[service.Status](ctx, c, http.MethodPost, query{}.text("name", name).on("/import"), jsonLines, io.NopCloser(r))
+	return exchange[service.Status](ctx, c, http.MethodPost, query{}.text("name", name).on("/import"), JSONLines, io.NopCloser(r))
 }

@@ -53,17 +53,17 @@ func nextEvent(lines *bufio.Reader) (name string, data []byte, err error) {
 	}
 }
 
-// dispatch skips an event of a kind that only a newer host sends.
+// dispatch gives an event to the follower, if it is of a kind that followers take.
 func (c *Client) dispatch(f service.Follower, event string, data []byte) error {
 	switch event {
-	case entryEvent:
+	case EntryEvent:
 		return deliver(c, data, f.OnEntry)
-	case deltaEvent:
+	case DeltaEvent:
 		return deliver(c, data, f.OnDelta)
-	case statusEvent:
+	case StatusEvent:
 		return deliver(c, data, f.OnStatus)
-	case errorEvent:
-		return deliver(c, data, func(reply errorReply) error { return &reply.Error })
+	case ErrorEvent:
+		return deliver(c, data, func(reply ErrorReply) error { return &reply.Error })
 	}
 	return nil
 }

@@ -15,7 +15,9 @@ import (
 
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/api"
+	"github.com/unstitch-dev/unstitch/internal/api/server"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/service"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 )
 
@@ -24,7 +26,7 @@ func described(t *testing.T) (operations []string) {
 	var doc struct {
 		Paths map[string]map[string]json.RawMessage
 	}
-	if err := json.Unmarshal(must(os.ReadFile("openapi.json")), &doc); err != nil || len(doc.Paths) == 0 {
+	if err := json.Unmarshal(must(os.ReadFile("server/openapi.json")), &doc); err != nil || len(doc.Paths) == 0 {
 		t.Fatalf("openapi.json has no paths: %v", err)
 	}
 	for path, methods := range doc.Paths {
@@ -65,7 +67,7 @@ func tourTheView(w *world) {
 	equal(t, len(must(w.Tools(ctx, "shop"))), len(must(w.host.Tools(ctx, "shop"))))
 	equal(t, must(w.Blame(ctx, "shop", "f.txt")).Run.Number, 2)
 	equal(t, must(w.Runs(ctx, "shop", host.RunsQuery{Before: 3, Limit: 1}))[0].Number, 2)
-	detail := must(w.Changes(ctx, "shop", 0, host.RunQuery{Diff: true, Paths: []string{"f.txt", "g.txt"}}))
+	detail := must(service.ChangesOf(ctx, w.Client, "shop", 0, host.RunQuery{Diff: true, Paths: []string{"f.txt", "g.txt"}}))
 	equal(t, fmt.Sprint(detail.Number, detail.Files, detail.Deployment, " ", detail.Changes[0].Action, " ", detail.Steps[0].Type), "2 [f.txt] 1 create trigger_event")
 	holds(t, detail.Changes[0].Diff, "+quokka")
 	equal(t, must(w.Run(ctx, "shop", 2, host.RunQuery{})).Changes[0].Diff, "")
@@ -118,10 +120,10 @@ func tourTheEffects(w *world) {
 
 	w.ask("mail ada", "mail bo")
 	held := must(w.Effects(ctx, "shop", host.EffectQuery{Status: "held"}))
-	equal(t, must(w.ActOn(ctx, "shop", held[0].ID, "release", host.Settlement{})).Status, "done")
-	equal(t, must(w.ActOn(ctx, "shop", held[1].ID, "cancel", host.Settlement{})).Status, "cancelled")
+	equal(t, must(w.Release(ctx, "shop", []string{held[0].ID}, host.Settlement{}))[0].Status, "done")
+	equal(t, must(w.Cancel(ctx, "shop", []string{held[1].ID}, host.Settlement{}))[0].Status, "cancelled")
 	must(w.Resolve(ctx, "shop", []string{held[0].ID}, host.Settlement{}))
-	must(w.ActOn(ctx, "shop", held[0].ID, "allow", host.Settlement{}))
+	must(w.Allow(ctx, "shop", []string{held[0].ID}, host.Settlement{}))
 	equal(t, must(w.PlanCompensation(ctx, "shop", host.Selection{})).Total, 0)
 }
 
@@ -153,7 +155,8 @@ func tourTheThreads(w *world) {
 	equal(t, must(w.Threads(ctx, "desk", host.ThreadQuery{Limit: 1}))[0].Name, "desk/..")
 	equal(t, len(must(w.Runs(ctx, "desk", host.RunsQuery{AllThreads: true, Before: 0, Limit: 0}))), 4)
 	equal(t, len(must(w.Search(ctx, "desk", host.SearchQuery{Text: "hello", AllThreads: true}))), 6)
-	equal(t, strings.Contains(must(w.Deployments(ctx, "desk", 2)).Diff, "-instructions: first\n+instructions: second\n"), true)
+	equal(t, strings.Contains(must(w.DiffDeployment(ctx, "desk", 2)), "-instructions: first\n+instructions: second\n"), true)
+	equal(t, len(must(w.Deployments(ctx, "desk"))), 2)
 	equal(t, must(w.Rollback(ctx, "desk", 1, "")).Deployment, 3)
 	equal(t, must(w.Apply(ctx, "desk", wire.Request{Operation: wire.Revert, Threads: "all", Deployment: 2})).Plan.Totals.Threads, 3)
 	equal(t, len(must(w.Usage(ctx, "desk", 2))) > 0, true)
@@ -175,7 +178,7 @@ func tourTheHost(w *world) {
 	<-w.ended
 }
 
-func TestLocalClientWithNoHostRunning(t *testing.T) {
+func TestClientOfAHostWithNoTemporal(t *testing.T) {
 	w := newWorld(t)
 	w.ask("set a to 1")
 	var export bytes.Buffer
@@ -183,7 +186,7 @@ func TestLocalClientWithNoHostRunning(t *testing.T) {
 
 	offline := must(host.Open(w.ctx, host.Options{}))
 	defer func() { w.ok(offline.Close()) }()
-	c := api.Local(api.NewHandler(offline, api.Config{Open: true}))
+	c := serve(t, offline, server.Config{})
 	equal(t, must(c.Import(w.ctx, &export, "")).Name, "shop")
 	equal(t, must(c.Plan(w.ctx, "shop", wire.Request{Operation: wire.Undo})).MessagesRemoved, 2)
 	w.ok(c.Export(w.ctx, "shop", &export))

@@ -21,18 +21,25 @@ func (q query) across(allThreads bool) query {
 func (c *Client) Threads(ctx context.Context, name string, q service.ThreadQuery) ([]service.Status, error) {
 	filter := query{}.number("before", q.Before).limit(q.Limit).text("awaiting_approval", strconv.FormatBool(q.AwaitingApproval))
 	filter = filter.text("stuck", strconv.FormatBool(q.Stuck))
-	reply, err := fetch[threadsReply](ctx, c, filter.on(of(record.AgentOf(name), "threads")))
+	reply, err := fetch[ThreadsReply](ctx, c, filter.on(of(record.AgentOf(name), "threads")))
 	return reply.Threads, err
 }
 
-// Deployments is [host.Host.Deployments], with the diff of one of them unless that is zero.
-func (c *Client) Deployments(ctx context.Context, name string, diff int64) (DeploymentsReply, error) {
-	return fetch[DeploymentsReply](ctx, c, query{}.number("diff", diff).on(of(name, "deployments")))
+// Deployments is [host.Host.Deployments].
+func (c *Client) Deployments(ctx context.Context, name string) ([]service.Deployment, error) {
+	reply, err := fetch[DeploymentsReply](ctx, c, of(name, "deployments"))
+	return reply.Deployments, err
+}
+
+// DiffDeployment is [host.Host.DiffDeployment].
+func (c *Client) DiffDeployment(ctx context.Context, name string, number int64) (string, error) {
+	reply, err := fetch[DeploymentsReply](ctx, c, query{}.text("diff", strconv.FormatInt(number, 10)).on(of(name, "deployments")))
+	return reply.Diff, err
 }
 
 // Rollback is [host.Host.Rollback].
 func (c *Client) Rollback(ctx context.Context, name string, number int64, actor string) (service.Status, error) {
-	return submit[service.Status](ctx, c, http.MethodPost, of(record.StoredName(name), "rollback"), rollbackRequest{Deployment: number, Actor: actor})
+	return submit[service.Status](ctx, c, http.MethodPost, of(record.StoredName(name), "rollback"), RollbackRequest{Deployment: number, Actor: actor})
 }
 
 // Delete is [host.Host.Delete].

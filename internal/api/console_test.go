@@ -17,6 +17,7 @@ import (
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/api/console"
+	"github.com/unstitch-dev/unstitch/internal/api/server"
 )
 
 const support = "/console/p/support"
@@ -30,15 +31,15 @@ func newDesk(t *testing.T) *world {
 func newDeskOn(t *testing.T, journal string) *world {
 	t.Helper()
 	w := openWorld(t, journal)
-	server := httptest.NewUnstartedServer(nil)
+	web := httptest.NewUnstartedServer(nil)
 	pages := console.New(w.host, console.Config{
-		Tokens: tokens, Origin: &url.URL{Scheme: "http", Host: server.Listener.Addr().String()},
+		Tokens: tokens, Origin: &url.URL{Scheme: "http", Host: web.Listener.Addr().String()},
 		TemporalUI: "http://127.0.0.1:8233", Namespace: "default", Closing: w.ctx.Done(),
 	})
-	server.Config.Handler = pages.Beside(api.NewHandler(w.host, api.Config{Tokens: tokens, ConsoleLink: pages.Link}))
-	server.Start()
-	t.Cleanup(server.Close)
-	w.url, w.Client = server.URL, api.NewClient(server.URL, alices)
+	web.Config.Handler = pages.Beside(server.NewHandler(w.host, server.Config{Tokens: tokens, ConsoleLink: pages.Link}))
+	web.Start()
+	t.Cleanup(web.Close)
+	w.url, w.Client = web.URL, api.NewClient(web.URL, alices)
 	w.ok(os.CopyFS(w.dir, os.DirFS("testdata/console")))
 	w.install("support.agent", string(must(os.ReadFile(w.path("support.agent")))))
 	return w

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/unstitch-dev/unstitch/host"
-	"github.com/unstitch-dev/unstitch/internal/api/console"
+	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/testing/testjournal"
 )
 
@@ -94,7 +94,7 @@ func TestConsolePagesASearchInAThread(t *testing.T) {
 	for range 51 {
 		w.tell("support/ada", "When are you open?")
 	}
-	v.get(console.Path("support/ada")+"/search?text=open", http.StatusOK, "Over 100 results", "Run 51")
+	v.get(api.ConsolePath("support/ada")+"/search?text=open", http.StatusOK, "Over 100 results", "Run 51")
 	v.get(v.find(`rel="next" href="([^"]*)"`), http.StatusOK, "2 results", "Run 1 ", "Revert all that match")
 }
 
@@ -112,9 +112,9 @@ func TestConsoleOpensAThreadWithAnyKey(t *testing.T) {
 			"/overview": "2 runs", "/runs/2": "We are open", "/state": "discount_pct 10", "/blame?subject=discount_pct": "by run 1",
 			"/search?text=open": "Revert 1 run", "/effects": "No effects", "/deployments": "Deployment 1",
 		} {
-			v.get(console.Path(name)+page, http.StatusOK, want)
+			v.get(api.ConsolePath(name)+page, http.StatusOK, want)
 		}
-		plan := console.Path(name) + "/plan?op=revert&target=run:1"
+		plan := api.ConsolePath(name) + "/plan?op=revert&target=run:1"
 		v.get(plan, http.StatusOK, "discount_pct 10 absent")
 		equal(t, strings.Contains(v.page, "<h2>In "), false)
 		v.post(plan, v.bound(), http.StatusOK, "The revert is applied")
@@ -165,7 +165,7 @@ func TestConsoleRevertsAcrossThreads(t *testing.T) {
 	equal(t, discount("c-1077")+discount("ada@example.com")+discount("c-2291")+discount("late"), "10905")
 	v.get(v.find(`class="row" href="([^"]*)"`), http.StatusOK, "− Run 1", "Files that cannot be merged")
 
-	v.get(console.Path("support/c-1077"), http.StatusOK, "revert of run 2 by alice")
+	v.get(api.ConsolePath("support/c-1077"), http.StatusOK, "revert of run 2 by alice")
 	v.get(v.find(`href="([^"]*)" data-row>Take back`), http.StatusOK, "changed 2 threads, and this plan is for one")
 	takeBack := v.find(`href="([^"]*)">Take it back in all`)
 	v.get(takeBack, http.StatusOK, "discount_pct: 10 → 60")

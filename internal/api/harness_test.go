@@ -23,6 +23,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/api"
+	"github.com/unstitch-dev/unstitch/internal/api/server"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/testing/modeltest"
 	"github.com/unstitch-dev/unstitch/internal/testing/testtemporal"
@@ -86,7 +87,7 @@ type world struct {
 	ctx     context.Context
 	host    *host.Host
 	options host.Options
-	metrics *api.Metrics
+	metrics *server.Metrics
 	// url is the server's, and service the outside service's.
 	url, service string
 	dir          string
@@ -122,7 +123,7 @@ func openWorld(t *testing.T, journal string) *world {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	t.Cleanup(cancel)
-	w := &world{t: t, ctx: ctx, dir: t.TempDir(), metrics: api.NewMetrics(), ended: make(chan struct{}), served: map[string]bool{}}
+	w := &world{t: t, ctx: ctx, dir: t.TempDir(), metrics: server.NewMetrics(), ended: make(chan struct{}), served: map[string]bool{}}
 	service := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
@@ -151,13 +152,13 @@ func (w *world) install(file, text string) {
 func newWorldOn(t *testing.T, journal string) *world {
 	t.Helper()
 	w := openWorld(t, journal)
-	server := httptest.NewServer(w.conforming(api.NewHandler(w.host, api.Config{
+	web := httptest.NewServer(w.conforming(server.NewHandler(w.host, server.Config{
 		Tokens:      tokens,
 		ConsoleLink: func(token api.Token) string { return "http://console/" + token.Name },
 		Metrics:     w.metrics, Shutdown: func() { close(w.ended) },
 	})))
-	t.Cleanup(server.Close)
-	w.url, w.Client = server.URL, api.NewClient(server.URL, full)
+	t.Cleanup(web.Close)
+	w.url, w.Client = web.URL, api.NewClient(web.URL, full)
 	w.write("script.yaml", script)
 	w.install("shop.agent", manifest)
 	return w
@@ -297,7 +298,7 @@ func (t *tee) Write(p []byte) (int, error) {
 
 func (w *world) conforming(next http.Handler) http.Handler {
 	compiler := jsonschema.NewCompiler()
-	w.ok(compiler.AddResource("openapi.json", must(jsonschema.UnmarshalJSON(bytes.NewReader(must(os.ReadFile("openapi.json")))))))
+	w.ok(compiler.AddResource("openapi.json", must(jsonschema.UnmarshalJSON(bytes.NewReader(must(os.ReadFile("server/openapi.json")))))))
 	schemas := map[string]*jsonschema.Schema{}
 	return http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 		out := &tee{ResponseWriter: rw, status: http.StatusOK}
@@ -328,4 +329,12 @@ func (w *world) conforming(next http.Handler) http.Handler {
 			w.t.Errorf("the reply to %s %s is not as described: %v", r.Method, r.URL, err)
 		}
 	})
+}
+
+// serve puts a host behind a server of its own, and returns a client with every right.
+func serve(t *testing.T, h *host.Host, config server.Config) *api.Client {
+	config.Tokens = tokens
+	web := httptest.NewServer(server.NewHandler(h, config))
+	t.Cleanup(web.Close)
+	return api.NewClient(web.URL, full)
 }

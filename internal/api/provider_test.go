@@ -11,6 +11,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/api"
+	"github.com/unstitch-dev/unstitch/internal/api/server"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/testing/modeltest"
 	"github.com/unstitch-dev/unstitch/internal/testing/testjournal"
@@ -18,14 +19,14 @@ import (
 
 // useProvider deploys the process again, with a model behind a provider's API.
 func (w *world) useProvider(provider, script string) *modeltest.Server {
-	server := modeltest.Start(w.t, provider, script)
-	options := fmt.Sprintf("base_url: %q, api_key: '${MODEL_KEY}'", server.URL)
-	if api := server.Options().API; api != "" {
+	model := modeltest.Start(w.t, provider, script)
+	options := fmt.Sprintf("base_url: %q, api_key: '${MODEL_KEY}'", model.URL)
+	if api := model.Options().API; api != "" {
 		options += ", api: " + api
 	}
-	w.write("shop.agent", fmt.Sprintf("name: shop\nmodel: %s\nmodel_options: {%s}\n", server.Spec, options))
+	w.write("shop.agent", fmt.Sprintf("name: shop\nmodel: %s\nmodel_options: {%s}\n", model.Spec, options))
 	must(w.Deploy(w.ctx, w.path("shop.agent"), host.StartOptions{}))
-	return server
+	return model
 }
 
 // display applies deltas as a client would.
@@ -68,11 +69,11 @@ func TestAProvidersTextCrossesWorkers(t *testing.T) {
 			options.WorkerOnly, options.DataDir = true, ""
 			worker := must(host.Open(w.ctx, options))
 			t.Cleanup(func() { w.ok(worker.Close()) })
-			server := w.useProvider(provider, "rules: [{reply: 'The key is "+modeltest.Key+", so keep it quiet.'}]")
+			model := w.useProvider(provider, "rules: [{reply: 'The key is "+modeltest.Key+", so keep it quiet.'}]")
 
 			var displays [2]display
 			var following, ready sync.WaitGroup
-			for i, client := range []*api.Client{w.Client, api.Local(api.NewHandler(worker, api.Config{Open: true}))} {
+			for i, client := range []*api.Client{w.Client, serve(t, worker, server.Config{})} {
 				ready.Add(1)
 				connected := sync.OnceFunc(ready.Done)
 				following.Go(func() {
@@ -92,8 +93,8 @@ func TestAProvidersTextCrossesWorkers(t *testing.T) {
 			ready.Wait()
 
 			// The first stream breaks off, and the second stays open after its text.
-			server.CutStreams(1)
-			release := server.HoldStreams()
+			model.CutStreams(1)
+			release := model.HoldStreams()
 			posted := w.open("POST", "/messages", `{"text":"hello","stream":true}`, "")
 			w.until("the second attempt's text on both workers", func() bool {
 				return displays[0].shows(redacted, 2) && displays[1].shows(redacted, 2)
@@ -121,23 +122,23 @@ func TestAServerThatAnswersInOnePieceStillStreams(t *testing.T) {
 func TestTheChatSaysThatItWaitsForTheProvider(t *testing.T) {
 	long(t)
 	w := newWorld(t)
-	server := w.useProvider("anthropic", "rules: [{reply: Back again.}]")
-	server.StartOutage(modeltest.Overloaded)
+	model := w.useProvider("anthropic", "rules: [{reply: Back again.}]")
+	model.StartOutage(modeltest.Overloaded)
 	term := w.sit(false)
 	term.press("hello\n", "shop waits for its model's provider")
 	term.awaitFrom(0, "Overloaded")
-	server.EndOutage()
+	model.EndOutage()
 	term.awaitFrom(0, "Back again.\n")
 }
 
 func TestAMessageCarriesImagesAndMetadata(t *testing.T) {
 	long(t)
 	w := newWorld(t)
-	server := w.useProvider("anthropic", "rules: [{reply: Seen.}]")
+	model := w.useProvider("anthropic", "rules: [{reply: Seen.}]")
 	png := []byte("\x89PNG\r\n\x1a\npixels")
 	encoded := base64.StdEncoding.EncodeToString(png)
 	w.expect(full, "POST", "~/messages", `{"wait":true,"metadata":{"customer":"c_91"},"images":["`+encoded+`","data:image/png;base64,`+encoded+`"]}`, 200, "Seen.")
-	sent := string(server.Bodies()[0])
+	sent := string(model.Bodies()[0])
 	equal(t, strings.Count(sent, encoded), 2)
 	equal(t, strings.Contains(sent, "c_91"), false)
 	w.expect(full, "GET", "~/journal?type=trigger_event", "", 200, `"metadata":{"customer":"c_91"}`)

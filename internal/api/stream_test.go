@@ -16,6 +16,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/api"
+	"github.com/unstitch-dev/unstitch/internal/api/server"
 	"github.com/unstitch-dev/unstitch/internal/dsn"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/testing/testjournal"
@@ -176,7 +177,7 @@ func TestTextFromAnotherWorkerReachesEveryReader(t *testing.T) {
 func TestClosingEndsAStream(t *testing.T) {
 	w := newWorld(t)
 	closing := make(chan struct{})
-	client := api.Local(api.NewHandler(w.host, api.Config{Open: true, Closing: closing}))
+	client := serve(t, w.host, server.Config{Closing: closing})
 	err := client.Follow(w.ctx, "shop", host.Follower{OnStatus: func(host.Status) error {
 		close(closing)
 		return nil
@@ -187,8 +188,8 @@ func TestClosingEndsAStream(t *testing.T) {
 func TestADrippedBodyIsCut(t *testing.T) {
 	const patience = 300 * time.Millisecond
 	w := newWorld(t)
-	server := httptest.NewServer(api.NewHandler(w.host, api.Config{Tokens: []api.Token{{Value: full}}, BodyPatience: patience}))
-	t.Cleanup(server.Close)
+	web := httptest.NewServer(server.NewHandler(w.host, server.Config{Tokens: []api.Token{{Value: full}}, BodyPatience: patience}))
+	t.Cleanup(web.Close)
 	for _, c := range []struct{ request, token, want string }{
 		{"POST /api/v1/processes/shop/messages", "", "401"},
 		{"POST /nowhere", full, "404"},
@@ -196,7 +197,7 @@ func TestADrippedBodyIsCut(t *testing.T) {
 		{"POST /api/v1/processes/shop/messages", full, "did not arrive whole"},
 		{"POST /api/v1/import", full, "too slowly"},
 	} {
-		conn := must(net.Dial("tcp", server.Listener.Addr().String()))
+		conn := must(net.Dial("tcp", web.Listener.Addr().String()))
 		w.ok(conn.SetDeadline(time.Now().Add(time.Minute)))
 		fmt.Fprintf(conn, "%s HTTP/1.1\r\nHost: local\r\nAuthorization: Bearer %s\r\nContent-Length: 100000\r\n\r\n", c.request, c.token)
 		go func() {
@@ -217,7 +218,7 @@ func TestADrippedBodyIsCut(t *testing.T) {
 	// The deadline is the body's, and does not end a call that waits.
 	ctx, cancel := context.WithTimeout(w.ctx, 5*patience)
 	defer cancel()
-	_, err := api.NewClient(server.URL, full).Ask(ctx, "shop", "hang")
+	_, err := api.NewClient(web.URL, full).Ask(ctx, "shop", "hang")
 	if !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("the wait ended with %v", err)
 	}

@@ -4,8 +4,6 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
-
-	"github.com/unstitch-dev/unstitch/internal/cli/chat"
 )
 
 func (a *app) chatCommand() *cobra.Command {
@@ -29,13 +27,10 @@ before it.`,
 			if err != nil {
 				return err
 			}
-			opts := chat.Options{Client: client, Name: name, In: os.Stdin, Out: os.Stdout, Typed: isTerminal(os.Stdin)}
-			if plain || !opts.Typed || !isTerminal(os.Stdout) || os.Getenv("TERM") == "dumb" {
-				return chat.Plain(cmd.Context(), opts)
-			}
-			return chat.Screen(cmd.Context(), opts)
+			fitsScreen := isTerminal(os.Stdin) && isTerminal(os.Stdout) && os.Getenv("TERM") != "dumb"
+			return a.host.Chat(cmd.Context(), client, name, plain || !fitsScreen)
 		},
 	}
 	cmd.Flags().BoolVar(&plain, "plain", false, "read and print lines, rather than taking the whole terminal")
-	return cmd
+	return hostOnly(cmd)
 }

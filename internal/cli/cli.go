@@ -1,6 +1,6 @@
-// Package cli owns the command line, with one file for each command. Commands reach a
-// host only through an api.Client, whether that host runs elsewhere, here, or not at
-// all, so they cannot disagree with the HTTP API.
+// Package cli owns the command line of both programs, with one file for each command. A command
+// reaches a journal in one of two ways, which have the same methods: by HTTP through the host that
+// runs, or directly through package service. What only unstitch-host can do is behind [Host].
 package cli
 
 import (
@@ -33,6 +33,9 @@ const (
 
 // app is one use of the command line.
 type app struct {
+	// host is nil in the small program.
+	host Host
+
 	// The flags that every command takes.
 	data, journal, url, token string
 	json                      bool
@@ -51,21 +54,29 @@ type app struct {
 	closers []func() error
 }
 
-// Main runs a command line, and returns the exit status.
-func Main(args []string) int {
+// Main runs a command line, and returns the exit status. The small program has no host.
+func Main(args []string, host Host) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	// A second signal ends the program at once.
 	context.AfterFunc(ctx, stop)
 
-	a := &app{out: render.New(os.Stdout), notes: render.New(os.Stderr)}
+	a := &app{host: host, out: render.New(os.Stdout), notes: render.New(os.Stderr)}
 	if isTerminal(os.Stdout) && os.Getenv("NO_COLOR") == "" {
 		a.out = a.out.Coloured()
+	}
+	if err := a.checkCaller(); err != nil {
+		a.json = slices.Contains(args, "--json")
+		a.report(explain(err, fault.Internal, ""))
+		return exitFailed
 	}
 	root := a.root()
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
 	err = errors.Join(err, a.close(), a.out.Err())
+	if errors.Is(err, errHandOver) {
+		err = handOver(ctx, args)
+	}
 	if err == nil {
 		return exitDone
 	}
@@ -109,6 +120,9 @@ the session that ran last.`,
 			a.began = err == nil
 			if err != nil {
 				return err
+			}
+			if a.host == nil && cmd.Annotations[needsHost] != "" {
+				return errHandOver
 			}
 			return a.findProject(cmd)
 		},
@@ -158,6 +172,9 @@ func (a *app) close() (err error) {
 type usageError struct{ error }
 
 func (e usageError) Unwrap() error { return e.error }
+
+// Misuse marks an error as that of such a command line, which ends the program with status 2.
+func Misuse(err error) error { return usageError{err} }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 

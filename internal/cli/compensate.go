@@ -51,22 +51,30 @@ once. One that fails stops the older ones. At a terminal, it shows them and asks
 }
 
 func (c *compensation) run(ctx context.Context, l *link, name string) error {
-	if c.plan || !c.yes && isTerminal(os.Stdin) {
+	if c.plan {
 		plan, err := l.PlanCompensation(ctx, name, c.which)
 		if err != nil {
 			return err
 		}
-		if c.plan {
-			return c.print(plan, func() {
-				c.out.Compensation(plan.Effects, plan.Total, plan.Left, plan.Warnings)
-				c.out.Linef("Nothing is changed. To reverse exactly these, replace --plan with: --yes --plan-id %s", plan.PlanID)
-			})
+		return c.print(plan, func() {
+			c.out.Compensation(plan.Effects, plan.Total, plan.Left, plan.Warnings)
+			c.out.Linef("Nothing is changed. To reverse exactly these, replace --plan with: --yes --plan-id %s", plan.PlanID)
+		})
+	}
+	drive, err := c.driverFor(ctx, l, name)
+	if err != nil {
+		return err
+	}
+	if !c.yes && isTerminal(os.Stdin) {
+		plan, err := l.PlanCompensation(ctx, name, c.which)
+		if err != nil {
+			return err
 		}
 		if err := c.ask(ctx, plan); err != nil {
 			return err
 		}
 	}
-	live, err := c.online(ctx, l, name)
+	live, err := drive()
 	if err != nil {
 		return err
 	}

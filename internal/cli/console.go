@@ -6,16 +6,14 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
-	"slices"
 	"strings"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
 
 	"github.com/unstitch-dev/unstitch/internal/api"
-	"github.com/unstitch-dev/unstitch/internal/api/console"
 	"github.com/unstitch-dev/unstitch/internal/attach"
-	"github.com/unstitch-dev/unstitch/internal/daemon"
+	"github.com/unstitch-dev/unstitch/internal/daemon/hostconfig"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
 )
@@ -27,7 +25,7 @@ func (a *app) consoleCommand() *cobra.Command {
 		Long: `Print a link that signs one browser in to the host's console, with the rights of
 this command's token. It works once, within 15 minutes. At a terminal it is opened too.
 With a name, it leads to that process's timeline. In an attached project it leads to the
-session that ran last, and if no host runs, one runs until Ctrl-C.`,
+session that ran last, and if no host runs, this command serves it until Ctrl-C.`,
 		Example: `  unstitch console
   unstitch console pricing --no-open`,
 		Args: takes(0, 1),
@@ -48,9 +46,9 @@ session that ran last, and if no host runs, one runs until Ctrl-C.`,
 			if _, err := l.Status(ctx, name); err != nil {
 				return err
 			}
-			query = "&back=" + url.QueryEscape(console.Path(name))
+			query = "&back=" + url.QueryEscape(api.ConsolePath(name))
 		}
-		link, err := l.ConsoleLink(ctx)
+		link, err := l.remote.ConsoleLink(ctx)
 		if err != nil {
 			return err
 		}
@@ -95,29 +93,23 @@ func (a *app) consoleSubject(ctx context.Context, args []string) (string, error)
 }
 
 // consoleHost returns a link to the host. An attached project seldom has one, so there this
-// command becomes it, and own is set.
-func (a *app) consoleHost(ctx context.Context) (l *link, own *daemon.Daemon, err error) {
-	if l, err = a.running(ctx); l != nil || err != nil {
+// command serves the journal itself, with no Temporal, and own is set.
+func (a *app) consoleHost(ctx context.Context) (l *link, own Daemon, err error) {
+	l, err = a.running(ctx)
+	switch {
+	case l != nil || err != nil:
 		return l, nil, err
+	case !a.inProject():
+		return nil, nil, a.errNoHost(", and it is the host that serves the console")
+	case a.host == nil:
+		return nil, nil, errHandOver
 	}
-	noHost := a.errNoHost(", and it is the host that serves the console")
-	if !a.inProject() {
-		return nil, nil, noHost
-	}
-	// A host would set any other agent to work.
-	names, err := a.processNames(ctx)
+	own, err = a.host.Start(ctx, a.passingConfig(hostconfig.Console, QuietLogger(hclog.Warn)))
 	if err != nil {
 		return nil, nil, err
 	}
-	if others := slices.DeleteFunc(names, attach.IsAgent); len(others) > 0 {
-		return nil, nil, noHost
-	}
-	own, l, err = a.startOrJoin(ctx, a.passingConfig(daemon.Full, quietLogger(hclog.Warn)))
-	if own == nil {
-		return l, nil, err
-	}
-	err = own.Serve()
-	return &link{Client: api.NewClient(own.Info.APIURL, own.Info.Token), info: &own.Info}, own, err
+	a.onClose(own.Close)
+	return linkTo(own.Info()), own, own.Serve()
 }
 
 // reachable aims a link at the address by which this command reached the host, since a remote

@@ -5,13 +5,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/service"
 )
 
 func (a *app) suspendCommand() *cobra.Command {
-	return a.control((*api.Client).Suspend, true, &cobra.Command{
+	return a.control(backend.Suspend, true, &cobra.Command{
 		Use:   "suspend NAME",
 		Short: "Keep runs from starting; events are still accepted, and wait",
 		Example: `  unstitch suspend pricing
@@ -20,7 +19,7 @@ func (a *app) suspendCommand() *cobra.Command {
 }
 
 func (a *app) resumeCommand() *cobra.Command {
-	return a.control((*api.Client).Resume, false, &cobra.Command{
+	return a.control(backend.Resume, false, &cobra.Command{
 		Use:     "resume NAME",
 		Short:   "Lift a suspension",
 		Example: "  unstitch resume pricing",
@@ -28,7 +27,7 @@ func (a *app) resumeCommand() *cobra.Command {
 }
 
 func (a *app) stopCommand() *cobra.Command {
-	return a.control((*api.Client).Stop, true, &cobra.Command{
+	return a.control(backend.Stop, true, &cobra.Command{
 		Use:   "stop NAME",
 		Short: "Stop a process; it takes no events, but can be read and rewound",
 		Example: `  unstitch stop pricing --interrupt
@@ -36,7 +35,7 @@ func (a *app) stopCommand() *cobra.Command {
 	})
 }
 
-type controlCall func(*api.Client, context.Context, string, service.ControlOptions) (service.Status, error)
+type controlCall func(backend, context.Context, string, service.ControlOptions) (service.Status, error)
 
 // control completes a command that moves a process's lifecycle.
 func (a *app) control(call controlCall, interrupts bool, cmd *cobra.Command) *cobra.Command {
@@ -48,7 +47,7 @@ func (a *app) control(call controlCall, interrupts bool, cmd *cobra.Command) *co
 	}
 	cmd.Args = takes(1, 1)
 	cmd.RunE = a.linked(func(ctx context.Context, l *link, args []string) error {
-		s, err := call(l.Client, ctx, args[0], opts)
+		s, err := call(l, ctx, args[0], opts)
 		if err != nil {
 			return err
 		}

@@ -22,12 +22,16 @@ func (a *app) deleteCommand() *cobra.Command {
 		Args: takes(1, 1),
 		RunE: a.linked(func(ctx context.Context, l *link, args []string) error {
 			name := args[0]
+			drive, err := a.eraserFor(ctx, l, record.AgentOf(name))
+			if err != nil {
+				return err
+			}
 			if !yes {
 				if err := a.confirmDelete(ctx, l, name); err != nil {
 					return err
 				}
 			}
-			live, err := a.online(ctx, l, record.AgentOf(name))
+			live, err := drive()
 			if err != nil {
 				return err
 			}
@@ -44,6 +48,21 @@ func (a *app) deleteCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&opts.Force, "force", false, "erase also while effects are held, in doubt or marked")
 	actorFlag(cmd, &opts.Actor)
 	return cmd
+}
+
+// eraserFor is driverFor, for deleting an agent or one of its threads.
+func (a *app) eraserFor(ctx context.Context, l *link, agent string) (driver, error) {
+	if l.local == nil {
+		return a.hostFor(ctx, l, agent)
+	}
+	alone, err := l.local.CanDelete(ctx, agent)
+	if err != nil {
+		return nil, err
+	}
+	if alone {
+		return already(l), nil
+	}
+	return a.hostFor(ctx, l, agent)
 }
 
 func (a *app) confirmDelete(ctx context.Context, l *link, name string) error {

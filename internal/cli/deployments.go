@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/service"
 )
@@ -19,7 +20,11 @@ func (a *app) deploymentsCommand() *cobra.Command {
   unstitch deployments support --diff 3`,
 		Args: takes(1, 1),
 		RunE: a.linked(func(ctx context.Context, l *link, args []string) error {
-			reply, err := l.Deployments(ctx, args[0], int64(diff))
+			all, err := l.Deployments(ctx, args[0])
+			reply := api.DeploymentsReply{Deployments: all}
+			if err == nil && diff > 0 {
+				reply.Diff, err = l.DiffDeployment(ctx, args[0], int64(diff))
+			}
 			if err != nil {
 				return err
 			}

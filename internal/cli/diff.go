@@ -32,7 +32,7 @@ shows the newest whose changes still stand.`,
 				}
 			}
 			q.Paths = a.pathsIn(args[0], q.Paths)
-			run, err := l.Changes(ctx, args[0], number, q)
+			run, err := service.ChangesOf(ctx, l, args[0], number, q)
 			if err != nil {
 				return err
 			}

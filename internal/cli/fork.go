@@ -33,12 +33,16 @@ its effects are refused, unless they are asked for.`,
 			if err != nil {
 				return err
 			}
-			live, err := a.online(ctx, l, args[0])
+			drive, err := a.hostFor(ctx, l, args[0])
+			if err != nil {
+				return err
+			}
+			live, err := drive()
 			if err != nil {
 				return err
 			}
 			stop := a.showProgress(ctx, live, "fork", opts.Name)
-			s, err := live.Fork(ctx, args[0], opts)
+			s, err := live.remote.Fork(ctx, args[0], opts)
 			stop()
 			if err != nil {
 				return err

@@ -31,14 +31,19 @@ func (a *app) releaseCommand() *cobra.Command {
 
 // release needs a host, and fails unless the effect is then done.
 func (a *app) release(ctx context.Context, l *link, name, id string, by service.Settlement) error {
-	live, err := a.online(ctx, l, name)
+	drive, err := a.hostFor(ctx, l, name)
 	if err != nil {
 		return err
 	}
-	e, err := live.ActOn(ctx, name, id, "release", by)
+	live, err := drive()
 	if err != nil {
 		return err
 	}
+	released, err := live.Release(ctx, name, []string{id}, by)
+	if err != nil {
+		return err
+	}
+	e := released[0]
 	if err := a.printEffect(e); err != nil || e.Outcome == record.Done {
 		return err
 	}
@@ -47,7 +52,7 @@ func (a *app) release(ctx context.Context, l *link, name, id string, by service.
 }
 
 func (a *app) cancelCommand() *cobra.Command {
-	return a.effectCommand(&cobra.Command{
+	return a.effectCommand(backend.Cancel, &cobra.Command{
 		Use:     "cancel NAME ID",
 		Short:   "Drop a held call, so that it is never made",
 		Example: `  unstitch cancel orders 5db0c2a1 --note "the wrong address"`,
@@ -55,7 +60,7 @@ func (a *app) cancelCommand() *cobra.Command {
 }
 
 func (a *app) allowCommand() *cobra.Command {
-	return a.effectCommand(&cobra.Command{
+	return a.effectCommand(backend.Allow, &cobra.Command{
 		Use:   "allow NAME ID",
 		Short: "Let a tool be called again for the once_per value of an effect that was taken back",
 		Example: `  unstitch compensate orders 5db0c2a1
@@ -63,17 +68,19 @@ func (a *app) allowCommand() *cobra.Command {
 	})
 }
 
-// effectCommand completes a command that applies the verb of its name to one effect.
-func (a *app) effectCommand(cmd *cobra.Command) *cobra.Command {
+type effectCall func(b backend, ctx context.Context, name string, ids []string, by service.Settlement) ([]journal.Effect, error)
+
+// effectCommand completes a command that acts on one effect.
+func (a *app) effectCommand(call effectCall, cmd *cobra.Command) *cobra.Command {
 	var by service.Settlement
 	settlementFlags(cmd, &by)
 	cmd.Args = takes(2, 2)
 	cmd.RunE = a.linked(func(ctx context.Context, l *link, args []string) error {
-		e, err := l.ActOn(ctx, args[0], args[1], cmd.Name(), by)
+		effects, err := call(l, ctx, args[0], args[1:], by)
 		if err != nil {
 			return err
 		}
-		return a.printEffect(e)
+		return a.printEffect(effects[0])
 	})
 	return cmd
 }

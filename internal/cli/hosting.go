@@ -14,7 +14,7 @@ import (
 	"gopkg.in/natefinch/lumberjack.v2"
 
 	"github.com/unstitch-dev/unstitch/internal/api"
-	"github.com/unstitch-dev/unstitch/internal/daemon"
+	"github.com/unstitch-dev/unstitch/internal/daemon/hostconfig"
 	"github.com/unstitch-dev/unstitch/internal/dsn"
 )
 
@@ -24,7 +24,7 @@ const logMebibytes, oldLogs = 10, 4
 // hosting holds the settings that start and worker share.
 type hosting struct {
 	cmd    *cobra.Command
-	config daemon.Config
+	config hostconfig.Config
 	// names holds the flags, and variables the environment variable of each.
 	names     []string
 	variables map[string]string
@@ -77,7 +77,7 @@ func (h *hosting) given() (flags []string) {
 }
 
 // resolve checks the settings, and returns them as a daemon takes them.
-func (h *hosting) resolve(a *app, role daemon.Role) (c daemon.Config, err error) {
+func (h *hosting) resolve(a *app, role hostconfig.Role) (c hostconfig.Config, err error) {
 	c = h.config
 	c.Role, c.DataDir, c.Journal, c.Token = role, a.data, a.journal, cmp.Or(a.token, os.Getenv("UNSTITCH_TOKEN"))
 	if _, err := dsn.Parse(a.journal, a.data); err != nil {

@@ -68,7 +68,7 @@ func (t *logTail) follow(ctx context.Context, l *link) error {
 		if err := cmp.Or(pause(ctx, reconnectPause), a.close()); err != nil {
 			return err
 		}
-		l, err = a.connect(ctx, false)
+		l, err = a.connectFor(ctx, t.name, false)
 		if err != nil {
 			return err
 		}

@@ -1,16 +1,11 @@
 package cli
 
 import (
-	"os"
-
-	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
-
-	"github.com/unstitch-dev/unstitch/internal/api/mcpserve"
 )
 
 func (a *app) mcpCommand() *cobra.Command {
-	return &cobra.Command{
+	return hostOnly(&cobra.Command{
 		Use:   "mcp NAME|FILE",
 		Short: "Serve a process's tools to an MCP client",
 		Long: `Serve a process's tools over MCP, on standard input and output. Each call is a run
@@ -26,9 +21,7 @@ no host runs, one runs until the client leaves.`,
 			if err != nil {
 				return err
 			}
-			return mcpserve.Serve(cmd.Context(), mcpserve.Options{
-				Client: client, Name: name, Version: buildVersion().Version, In: os.Stdin, Out: os.Stdout, Logger: quietLogger(hclog.Warn),
-			})
+			return a.host.ServeMCP(cmd.Context(), client, name, buildVersion().Version)
 		},
-	}
+	})
 }

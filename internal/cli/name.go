@@ -95,7 +95,8 @@ func (a *app) supplyName(cmd *cobra.Command, args []string, incomplete error) ([
 		}
 		if thread != "" {
 			a.useProject()
-			if !a.json {
+			// Fork names its source itself, and may yet be handed over.
+			if !a.json && cmd.Name() != "fork" {
 				a.notes.Linef("In %s:", render.Whole(thread))
 			}
 			return slices.Concat([]string{thread}, rest), nil
@@ -129,6 +130,10 @@ func (a *app) processNames(ctx context.Context) (names []string, err error) {
 	all, err := l.Processes(ctx)
 	for _, s := range all {
 		names = append(names, s.Name)
+	}
+	if a.inProject() {
+		// The command goes on with the same open journal.
+		return names, err
 	}
 	return names, errors.Join(err, a.close())
 }

@@ -69,22 +69,30 @@ func (o *operation) run(ctx context.Context, l *link, name string) error {
 	if err := rewind.Check(o.req); err != nil {
 		return usageError{err}
 	}
-	if o.req.Rerun && l.info == nil && !o.plan {
-		return o.errNoHost(", and --rerun needs one")
-	}
-	if o.plan || !o.yes {
+	if o.plan {
 		plan, err := l.Plan(ctx, name, o.req)
 		if err != nil {
 			return err
 		}
-		if o.plan {
-			return o.printPlan(name, plan)
+		return o.printPlan(name, plan)
+	}
+	if o.req.Rerun && l.remote == nil && !o.isAttached(name) {
+		return o.errNoHost(", and --rerun needs one")
+	}
+	drive, err := o.driverFor(ctx, l, name)
+	if err != nil {
+		return err
+	}
+	if !o.yes {
+		plan, err := l.Plan(ctx, name, o.req)
+		if err != nil {
+			return err
 		}
 		if err := o.ask(ctx, plan); err != nil {
 			return err
 		}
 	}
-	live, err := o.online(ctx, l, name)
+	live, err := drive()
 	if err != nil {
 		return err
 	}

@@ -20,7 +20,7 @@ func (a *app) showProgress(ctx context.Context, l *link, kind, name string) (sto
 				return
 			}
 			// The job's own call reports a host that has gone.
-			jobs, _ := l.Jobs(ctx)
+			jobs, _ := l.jobs(ctx)
 			for _, job := range jobs {
 				if job.Kind == kind && job.Name == name && job.Percent != shown {
 					shown = job.Percent

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/unstitch-dev/unstitch/internal/daemon"
+	"github.com/unstitch-dev/unstitch/internal/daemon/hostconfig"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/service"
 )
@@ -24,7 +24,7 @@ every bound that is given. The view and the effects do not change.`,
 		Args: takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			// The archive needs a data directory, which a PostgreSQL journal may lack.
-			l, err := a.connect(cmd.Context(), daemon.Shared(a.journal) && !dryRun)
+			l, err := a.connectFor(cmd.Context(), args[0], hostconfig.Shared(a.journal) && !dryRun)
 			if err != nil {
 				return err
 			}

@@ -27,7 +27,7 @@ func (a *app) awaitReply(ctx context.Context, l *link, name, eventID string) err
 	var watcher sync.WaitGroup
 	// Wait reports a host that has gone.
 	watcher.Go(func() { _ = l.Follow(watching, name, follower) })
-	run, err := l.Wait(ctx, name, eventID)
+	run, err := l.remote.Wait(ctx, name, eventID)
 	stop()
 	watcher.Wait()
 

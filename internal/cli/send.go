@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/service"
 	"github.com/unstitch-dev/unstitch/internal/undo/process"
 	"github.com/unstitch-dev/unstitch/internal/wire"
@@ -39,14 +40,17 @@ A terminal shows the reply as it is written. A pipe gets it once it is whole.`,
 			return takes(2, many)(cmd, args)
 		},
 		RunE: a.linked(func(ctx context.Context, l *link, args []string) error {
-			if l.info == nil {
+			if a.isAttached(args[0]) {
+				return fault.New(fault.InvalidState, "%s is attached, and takes no messages", record.AgentOf(args[0])).WithHint("Prompt it in its own program.")
+			}
+			if l.remote == nil {
 				return a.errNoHost("")
 			}
 			in, err := flags.input(strings.Join(args[1:], " "))
 			if err != nil {
 				return err
 			}
-			id, err := l.Send(ctx, args[0], in.text, flags.eventID, in.Attachment)
+			id, err := l.remote.Send(ctx, args[0], in.text, flags.eventID, in.Attachment)
 			if err != nil {
 				return err
 			}

@@ -41,11 +41,11 @@ at the next start.`,
 func (a *app) shutDown(ctx context.Context, l *link) error {
 	ctx, cancel := context.WithTimeout(ctx, hostPatience)
 	defer cancel()
-	err := l.Shutdown(ctx)
+	err := l.remote.Shutdown(ctx)
 	if err == nil && a.url == "" {
 		err = hostfile.AwaitGone(ctx, a.data, l.info.PID)
 	}
-	for err == nil && a.url != "" && l.Health(ctx) == nil {
+	for err == nil && a.url != "" && l.remote.Health(ctx) == nil {
 		err = pause(ctx, 100*time.Millisecond)
 	}
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {

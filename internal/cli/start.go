@@ -9,9 +9,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
-	"github.com/unstitch-dev/unstitch/internal/daemon"
+	"github.com/unstitch-dev/unstitch/internal/daemon/hostconfig"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/hostfile"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
@@ -47,7 +46,7 @@ process. With no arguments, the host carries on with what was deployed.`,
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx := cmd.Context()
-		config, err := h.resolve(a, daemon.Full)
+		config, err := h.resolve(a, hostconfig.Full)
 		if err != nil {
 			return err
 		}
@@ -65,7 +64,7 @@ process. With no arguments, the host carries on with what was deployed.`,
 		case l == nil && detach:
 			return a.startInBackground(ctx, h.given(), args, opts)
 		case l == nil:
-			var d *daemon.Daemon
+			var d Daemon
 			d, l, err = a.startOrJoin(ctx, config)
 			if err != nil {
 				return err
@@ -78,24 +77,24 @@ process. With no arguments, the host carries on with what was deployed.`,
 			a.notes.Linef("A host is running already, and keeps its own journal, ports and other settings.")
 		}
 		result := started{Host: *l.info}
-		if result.Processes, err = deploy(ctx, l.Client, subjects, opts); err != nil {
+		if result.Processes, err = deploy(ctx, l.remote, subjects, opts); err != nil {
 			return err
 		}
 		return a.printStarted(result)
 	}
-	return cmd
+	return hostOnly(cmd)
 }
 
 // serve deploys, opens the host to others, and returns when it should end.
-func (a *app) serve(ctx context.Context, d *daemon.Daemon, log hclog.Logger, logsOnly bool, subjects []subject, opts service.StartOptions) (err error) {
-	result := started{Host: d.Info}
-	if result.Processes, err = deploy(ctx, d.Host, subjects, opts); err != nil {
+func (a *app) serve(ctx context.Context, d Daemon, log hclog.Logger, logsOnly bool, subjects []subject, opts service.StartOptions) (err error) {
+	result := started{Host: d.Info()}
+	if result.Processes, err = deploy(ctx, d, subjects, opts); err != nil {
 		return err
 	}
 	if err := d.Serve(); err != nil {
 		return err
 	}
-	log.Info("the host is ready", "pid", d.Info.PID, "api_url", d.Info.APIURL, "temporal_address", d.Info.TemporalAddress)
+	log.Info("the host is ready", "pid", d.Info().PID, "api_url", d.Info().APIURL, "temporal_address", d.Info().TemporalAddress)
 	if logsOnly {
 		for _, p := range result.Processes {
 			for _, warning := range p.Warnings {
@@ -171,7 +170,7 @@ func deploy(ctx context.Context, to deployer, subjects []subject, opts service.S
 // check finds what is wrong with the arguments before anything starts. It compiles
 // their plugins too, where the user can see that happen.
 func (a *app) check(ctx context.Context, args []string, log hclog.Logger) (subjects []subject, err error) {
-	checker, err := host.Open(ctx, host.Options{Logger: log})
+	checker, err := a.host.Validator(ctx, log)
 	if err != nil {
 		return nil, err
 	}
@@ -208,7 +207,7 @@ func (a *app) check(ctx context.Context, args []string, log hclog.Logger) (subje
 
 // checkManifest returns a manifest's name. It leaves one with servers to a host that is running,
 // which has their secrets, and may have the one copy of them that can run.
-func (a *app) checkManifest(ctx context.Context, checker *host.Host, path string) (string, error) {
+func (a *app) checkManifest(ctx context.Context, checker Validator, path string) (string, error) {
 	m, _, err := manifest.Load(path)
 	if err != nil {
 		return "", err

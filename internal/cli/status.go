@@ -170,7 +170,7 @@ func (a *app) printStatus(s status) {
 	a.fields(append(rows, []string{"workflow", s.WorkflowID}, []string{"Temporal UI", s.UIURL}))
 	a.printNeeds(s.Status)
 	a.printHeldInThreads(s)
-	if !s.HostRunning {
+	if !s.HostRunning && !a.isAttached(s.Name) {
 		a.out.Linef("No host is running, so it does nothing until: %s", a.suggest("start --detach"))
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
-	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/service"
 )
@@ -72,12 +71,7 @@ func allThreadsFlag(cmd *cobra.Command, all *bool) {
 
 // threadPage returns a page of an agent's threads, from before a cursor unless that is zero.
 func threadPage(ctx context.Context, l *link, agent string, before int64) ([]service.Status, error) {
-	page, err := l.Threads(ctx, agent, service.ThreadQuery{Before: before, Limit: pageSize})
-	// A host of an earlier release has no threads, and no route for them.
-	if fault.Is(err, fault.NotFound) {
-		return nil, nil
-	}
-	return page, err
+	return l.Threads(ctx, agent, service.ThreadQuery{Before: before, Limit: pageSize})
 }
 
 // threadNames returns the names of all of an agent's threads.

@@ -4,19 +4,18 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
 
-	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 )
 
 func (a *app) validateCommand() *cobra.Command {
-	return &cobra.Command{
+	return hostOnly(&cobra.Command{
 		Use:     "validate FILE",
 		Short:   "Check a manifest with its plugins, and list its tools",
 		Example: "  unstitch validate pricing.agent",
 		Args:    takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			h, err := host.Open(cmd.Context(), host.Options{Logger: quietLogger(hclog.Info)})
+			h, err := a.host.Validator(cmd.Context(), QuietLogger(hclog.Info))
 			if err != nil {
 				return err
 			}
@@ -35,5 +34,5 @@ func (a *app) validateCommand() *cobra.Command {
 				a.notes.Warnings(valid.Warnings)
 			})
 		},
-	}
+	})
 }

@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/unstitch-dev/unstitch/internal/daemon"
+	"github.com/unstitch-dev/unstitch/internal/daemon/hostconfig"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 )
 
@@ -20,18 +20,18 @@ serves no triggers. It needs the same secrets as the host, and the same workspac
 	h := newHosting(cmd)
 	h.flag(&h.apiPort, "api-port", "UNSTITCH_WORKER_PORT", "", "a `port` for health and metrics; none by default")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		config, err := h.resolve(a, daemon.Worker)
+		config, err := h.resolve(a, hostconfig.Worker)
 		if err != nil {
 			return err
 		}
-		if config.Temporal == "" || !daemon.Shared(config.Journal) {
+		if config.Temporal == "" || !hostconfig.Shared(config.Journal) {
 			return usageError{fault.New(fault.MissingField, "a worker needs a Temporal cluster and a PostgreSQL journal").
 				WithHint("Give it the host's --temporal and --journal. On one machine, use: unstitch start")}
 		}
 		if missing(config.DataDir) {
 			config.DataDir = ""
 		}
-		d, err := daemon.Start(cmd.Context(), config)
+		d, err := a.host.Start(cmd.Context(), config)
 		if err != nil {
 			return err
 		}
@@ -39,7 +39,7 @@ serves no triggers. It needs the same secrets as the host, and the same workspac
 		if err := d.Serve(); err != nil {
 			return err
 		}
-		info := d.Info
+		info := d.Info()
 		info.Token = ""
 		config.Logger.Info("the worker is ready", "pid", info.PID, "api_url", info.APIURL, "temporal_address", info.TemporalAddress)
 		if a.json {
@@ -49,5 +49,5 @@ serves no triggers. It needs the same secrets as the host, and the same workspac
 		}
 		return d.Wait(cmd.Context())
 	}
-	return cmd
+	return hostOnly(cmd)
 }

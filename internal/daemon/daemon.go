@@ -24,6 +24,8 @@ import (
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/api/console"
+	"github.com/unstitch-dev/unstitch/internal/api/server"
+	"github.com/unstitch-dev/unstitch/internal/daemon/hostconfig"
 	"github.com/unstitch-dev/unstitch/internal/datadir"
 	"github.com/unstitch-dev/unstitch/internal/dsn"
 	"github.com/unstitch-dev/unstitch/internal/fault"
@@ -39,59 +41,14 @@ const (
 	retryEvery = 500 * time.Millisecond
 )
 
-// Role says which parts of a host run.
-type Role int
-
-// The roles.
-const (
-	// Full is the one host of a data directory, with its triggers and its API.
-	Full Role = iota
-	// Temporary claims the directory for one operation. It serves nobody else.
-	Temporary
-	// Worker shares the work of other hosts, and claims no directory.
-	Worker
-)
-
-// Config sets up a daemon. A port of zero picks a free one.
-type Config struct {
-	Role    Role
-	DataDir string
-	Journal string
-
-	APIHost string
-	// APIPort is below zero for no listener.
-	APIPort int
-	// Token has every right, and is random if empty. Tokens holds any others.
-	Token  string
-	Tokens []api.Token
-	// ConsoleOrigin is where browsers reach the API's port. The default is where it listens.
-	ConsoleOrigin *url.URL
-
-	// Temporal is the address of a cluster. If it is empty, a server is embedded on
-	// the two ports.
-	Temporal             string
-	TemporalPort, UIPort int
-	Namespace, TaskQueue string
-	// These three are as in [host.Options].
-	WorkerSlots   int
-	ToolMemory    int64
-	AllowCommands bool
-	// Patience is how long to wait for a cluster or database that does not answer.
-	Patience time.Duration
-
-	Logger hclog.Logger
-	// Secrets resolves a manifest's ${NAME}. The default is the environment.
-	Secrets func(name string) (string, bool)
-}
-
 // Daemon is a running host.
 type Daemon struct {
 	Host     *host.Host
 	Temporal client.Client
 	Info     hostfile.Info
 
-	config   Config
-	metrics  *api.Metrics
+	config   hostconfig.Config
+	metrics  *server.Metrics
 	claim    *hostfile.Claim
 	listener net.Listener
 	console  *console.Console
@@ -106,9 +63,9 @@ type Daemon struct {
 // Start brings a host up, and carries on with what was deployed. Nobody else can
 // reach it before [Daemon.Serve]. If the directory has a host, the error is
 // [hostfile.ErrTaken].
-func Start(ctx context.Context, config Config) (*Daemon, error) {
+func Start(ctx context.Context, config hostconfig.Config) (*Daemon, error) {
 	config.Logger = cmp.Or(config.Logger, hclog.NewNullLogger())
-	d := &Daemon{config: config, metrics: api.NewMetrics()}
+	d := &Daemon{config: config, metrics: server.NewMetrics()}
 	d.Info = hostfile.Info{PID: os.Getpid(), Token: cmp.Or(config.Token, rand.Text()), Namespace: cmp.Or(config.Namespace, "default")}
 	d.ended, d.end = context.WithCancelCause(context.Background())
 	d.close = sync.OnceValue(func() (err error) {
@@ -128,7 +85,7 @@ func (d *Daemon) start(ctx context.Context) (err error) {
 	if _, err := dsn.Parse(c.Journal, c.DataDir); err != nil {
 		return err
 	}
-	if c.Role != Worker {
+	if c.Role == hostconfig.Full || c.Role == hostconfig.Temporary {
 		if c.DataDir, err = datadir.Make(c.DataDir); err != nil {
 			return err
 		}
@@ -137,7 +94,7 @@ func (d *Daemon) start(ctx context.Context) (err error) {
 		}
 		d.closers = append(d.closers, d.claim.Release)
 	}
-	if c.Role != Temporary && c.APIPort >= 0 {
+	if c.APIPort >= 0 {
 		if err := d.listen(); err != nil {
 			return err
 		}
@@ -145,8 +102,10 @@ func (d *Daemon) start(ctx context.Context) (err error) {
 	if err := d.startTracing(ctx); err != nil {
 		return err
 	}
-	if err := d.connect(ctx); err != nil {
-		return err
+	if c.Role != hostconfig.Console {
+		if err := d.connect(ctx); err != nil {
+			return err
+		}
 	}
 	// The embedded server has set a handler of its own.
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(d.warnOfTelemetry))
@@ -154,7 +113,7 @@ func (d *Daemon) start(ctx context.Context) (err error) {
 		d.Host, err = host.Open(ctx, host.Options{
 			Client: d.Temporal, TaskQueue: c.TaskQueue, DataDir: c.DataDir, Journal: c.Journal,
 			WorkerSlots: c.WorkerSlots, ToolMemory: c.ToolMemory, AllowCommands: c.AllowCommands,
-			WorkerOnly: c.Role != Full, Logger: c.Logger, Secrets: c.Secrets, OnEvent: d.observe,
+			WorkerOnly: c.Role != hostconfig.Full, Logger: c.Logger, Secrets: c.Secrets, OnEvent: d.observe,
 		})
 		if err == nil {
 			d.closers = append(d.closers, d.Host.Close)
@@ -189,7 +148,7 @@ func (d *Daemon) listen() (err error) {
 
 // patiently repeats a step while something outside this process does not answer.
 func (d *Daemon) patiently(ctx context.Context, step func() error) error {
-	outside := d.config.Temporal != "" || Shared(d.config.Journal)
+	outside := d.config.Temporal != "" || hostconfig.Shared(d.config.Journal)
 	deadline := time.Now().Add(d.config.Patience)
 	for last := ""; ; {
 		err := step()
@@ -214,12 +173,6 @@ func mayPass(err error) bool {
 	return fault.Is(err, fault.Unavailable) && !strings.Contains(err.Error(), "SQLSTATE 28") && !strings.Contains(err.Error(), "SQLSTATE 3D")
 }
 
-// Shared reports whether a journal is one that several hosts can use.
-func Shared(journal string) bool {
-	where, _ := dsn.Parse(journal, ".")
-	return where.URL() != ""
-}
-
 func (d *Daemon) observe(e journal.Event) {
 	d.metrics.Observe(e)
 	if e.Thread != "" {
@@ -242,11 +195,6 @@ func (d *Daemon) observe(e journal.Event) {
 	d.config.Logger.Log(level, e.Type, fields...)
 }
 
-// Client returns a client that reaches the host without the network.
-func (d *Daemon) Client() *api.Client {
-	return api.Local(api.NewHandler(d.Host, api.Config{Open: true, Logger: d.config.Logger}))
-}
-
 // Serve opens the API, and then tells the other commands where it is.
 func (d *Daemon) Serve() error {
 	if d.listener == nil {
@@ -258,8 +206,8 @@ func (d *Daemon) Serve() error {
 	d.console = console.New(d.Host, console.Config{
 		Tokens: tokens, Origin: c.ConsoleOrigin, TemporalUI: d.Info.UIURL, Namespace: d.Info.Namespace, Closing: closing, Logger: c.Logger,
 	})
-	server := &http.Server{
-		Handler: d.console.Beside(api.NewHandler(d.Host, api.Config{
+	listening := &http.Server{
+		Handler: d.console.Beside(server.NewHandler(d.Host, server.Config{
 			Tokens: tokens, ConsoleLink: d.console.Link,
 			Shutdown: func() { d.end(nil) }, Closing: closing, Metrics: d.metrics, Logger: c.Logger,
 		})),
@@ -268,7 +216,7 @@ func (d *Daemon) Serve() error {
 		ErrorLog:          c.Logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
 	}
 	go func() {
-		if err := server.Serve(d.listener); !errors.Is(err, http.ErrServerClosed) {
+		if err := listening.Serve(d.listener); !errors.Is(err, http.ErrServerClosed) {
 			d.end(err)
 		}
 	}()
@@ -276,12 +224,12 @@ func (d *Daemon) Serve() error {
 		close(closing)
 		ctx, cancel := context.WithTimeout(context.Background(), drainTime)
 		defer cancel()
-		if server.Shutdown(ctx) != nil {
-			return server.Close()
+		if listening.Shutdown(ctx) != nil {
+			return listening.Close()
 		}
 		return nil
 	})
-	if d.claim == nil {
+	if c.Role != hostconfig.Full {
 		return nil
 	}
 	d.closers = append(d.closers, d.claim.Withdraw)

@@ -15,6 +15,7 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"github.com/unstitch-dev/unstitch/host/embedded"
+	"github.com/unstitch-dev/unstitch/internal/daemon/hostconfig"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 )
 
@@ -32,7 +33,7 @@ func (d *Daemon) connect(ctx context.Context) error {
 			return err
 		}
 	} else {
-		embed := embedded.Options{Dir: c.DataDir, Port: c.TemporalPort, UIPort: c.UIPort, NoUI: c.Role != Full, Namespace: d.Info.Namespace, Logger: c.Logger}
+		embed := embedded.Options{Dir: c.DataDir, Port: c.TemporalPort, UIPort: c.UIPort, NoUI: c.Role != hostconfig.Full, Namespace: d.Info.Namespace, Logger: c.Logger}
 		// Workflows that outlived their journal would have nothing to work on.
 		if c.Journal == "memory" {
 			embed.Dir = ""

@@ -1,16 +1,16 @@
 package manifest
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/unstitch-dev/unstitch/internal/lazy"
 	"github.com/unstitch-dev/unstitch/internal/manifest/strictyaml"
 )
 
 var (
 	httpMethods       = []string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
-	headerNamePattern = regexp.MustCompile("^[a-zA-Z0-9!#$%&'*+.^_`|~-]+$")
+	headerNamePattern = lazy.Regexp("^[a-zA-Z0-9!#$%&'*+.^_`|~-]+$")
 )
 
 func readGrant(n node) Grant {
@@ -42,7 +42,7 @@ func readGrant(n node) Grant {
 
 func readPrefix(n node) string {
 	prefix := readExpanded(n)
-	if strings.ContainsAny(reference.ReplaceAllString(prefix, ""), "*{") {
+	if strings.ContainsAny(reference().ReplaceAllString(prefix, ""), "*{") {
 		n.Fail("holds a wildcard or a template").Hint("A grant is a fixed prefix, as in https://api.example.com/v1/ or ${API_URL}/v1/.")
 	}
 	u := parseURL(n, StandIn(prefix))
@@ -62,7 +62,7 @@ func readAdded(n node) map[string]string {
 		if added == nil {
 			added = map[string]string{}
 		}
-		if credentialName.MatchString(e.Key) {
+		if credentialName().MatchString(e.Key) {
 			added[e.Key] = readSecret(e.Value)
 		} else {
 			added[e.Key] = readExpanded(e.Value)
@@ -75,7 +75,7 @@ func checkHeaders(n node) {
 	seen := map[string]bool{}
 	for _, e := range n.Entries() {
 		switch name := strings.ToLower(e.Key); {
-		case !headerNamePattern.MatchString(name):
+		case !headerNamePattern().MatchString(name):
 			e.Value.Fail("is not a header name").Hint(`Use letters, digits and "-", as in X-Api-Key.`)
 		case seen[name]:
 			e.Value.Fail("is set twice").Hint("Header names ignore case. Keep one of them.")
@@ -104,12 +104,12 @@ func readReadOnly(n node) string {
 	return checkMethod(n, parts[0]) + " " + parts[1]
 }
 
-var originPattern = regexp.MustCompile(`^([a-zA-Z]+://)?[^/]*`)
+var originPattern = lazy.Regexp(`^([a-zA-Z]+://)?[^/]*`)
 
 // VariableOrigin returns the start of a URL, up to its path, if a ${VAR} stands there. That
 // variable's value may hold a path too.
 func VariableOrigin(url string) string {
-	if origin := originPattern.FindString(url); reference.MatchString(origin) {
+	if origin := originPattern().FindString(url); reference().MatchString(origin) {
 		return origin
 	}
 	return ""

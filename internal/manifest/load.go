@@ -8,12 +8,12 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/lazy"
 	"github.com/unstitch-dev/unstitch/internal/manifest/strictyaml"
 )
 
@@ -108,14 +108,14 @@ func (m *Manifest) read(root node) {
 	}
 }
 
-var namePattern = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_-]{0,63}$`)
+var namePattern = lazy.Regexp(`^[a-zA-Z0-9][a-zA-Z0-9_-]{0,63}$`)
 
 const nameHint = `Use up to 64 letters, digits, "_" and "-", starting with a letter or digit.`
 
 // CheckName reports whether name can name a process. Names go into URLs,
 // workflow ids and file names, so they are kept plain.
 func CheckName(name string) error {
-	if namePattern.MatchString(name) {
+	if namePattern().MatchString(name) {
 		return nil
 	}
 	return fault.New(fault.InvalidField, "%s is not a valid process name", strictyaml.Quote(name)).WithHint(nameHint)
@@ -123,7 +123,7 @@ func CheckName(name string) error {
 
 func readName(n node) string {
 	name := n.Text()
-	if !namePattern.MatchString(name) {
+	if !namePattern().MatchString(name) {
 		n.Fail("cannot be %s", strictyaml.Quote(name)).Hint(nameHint)
 	}
 	return name

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/unstitch-dev/unstitch/internal/lazy"
 	"github.com/unstitch-dev/unstitch/internal/manifest/strictyaml"
 )
 
@@ -27,8 +27,8 @@ const (
 func DefaultLimits() Limits { return Limits{Timeout: 30 * time.Second, Memory: 256 << 20} }
 
 var (
-	digestPattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
-	notInName     = regexp.MustCompile(`[^a-zA-Z0-9_-]+`)
+	digestPattern = lazy.Regexp(`^[0-9a-f]{64}$`)
+	notInName     = lazy.Regexp(`[^a-zA-Z0-9_-]+`)
 )
 
 // readPlugins needs the context and the workspace to have been read.
@@ -60,7 +60,7 @@ func freeName(wasm string, taken map[string]bool) string {
 	base, builtin := strings.CutPrefix(wasm, "builtin:")
 	if !builtin {
 		base = strings.TrimSuffix(filepath.Base(wasm), ".wasm")
-		base = strings.TrimLeft(notInName.ReplaceAllString(base, "_"), "_-")
+		base = strings.TrimLeft(notInName().ReplaceAllString(base, "_"), "_-")
 	}
 	base = cmp.Or(base[:min(len(base), 56)], "plugin")
 	name := base
@@ -152,7 +152,7 @@ func (m *Manifest) readWasm(n node) string {
 
 func readDigest(n node) string {
 	digest := strings.TrimPrefix(strings.ToLower(n.Text()), "sha256:")
-	if n.IsSet() && !digestPattern.MatchString(digest) {
+	if n.IsSet() && !digestPattern().MatchString(digest) {
 		n.Fail("must be 64 hexadecimal digits").Hint("Print the module's digest with sha256sum.")
 	}
 	return digest

@@ -2,10 +2,10 @@ package manifest
 
 import (
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/unstitch-dev/unstitch/internal/lazy"
 	"github.com/unstitch-dev/unstitch/internal/secret"
 )
 
@@ -13,7 +13,7 @@ import (
 var keyVariables = map[string]string{"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
 
 // credentialName matches the headers and query parameters that carry credentials.
-var credentialName = regexp.MustCompile(`(?i)authorization|cookie|secret|passw(or)?d|token$|api[-_]?key|(access|subscription|auth)[-_]key|^(x-)?(key|auth)$`)
+var credentialName = lazy.Regexp(`(?i)authorization|cookie|secret|passw(or)?d|token$|api[-_]?key|(access|subscription|auth)[-_]key|^(x-)?(key|auth)$`)
 
 // Secrets returns, sorted, the name of every ${VAR} that the host resolves for
 // this manifest, and that of the provider's default key. Not all need be set.
@@ -50,11 +50,11 @@ func (m *Manifest) eachExpanded(visit func(value string, credential bool)) {
 	visit(m.ModelOptions.APIKey, true)
 	visit(m.ModelOptions.BaseURL, false)
 	for name, value := range m.ModelOptions.Headers {
-		visit(value, credentialName.MatchString(name))
+		visit(value, credentialName().MatchString(name))
 	}
 	if m.Shell != nil {
 		for name, value := range m.Shell.Env {
-			visit(value, credentialName.MatchString(name))
+			visit(value, credentialName().MatchString(name))
 		}
 	}
 	for _, t := range m.Triggers {
@@ -72,7 +72,7 @@ func (m *Manifest) eachExpanded(visit func(value string, credential bool)) {
 			visit(g.URL, false)
 			for _, added := range []map[string]string{g.Headers, g.Query} {
 				for name, value := range added {
-					visit(value, credentialName.MatchString(name))
+					visit(value, credentialName().MatchString(name))
 				}
 			}
 		}
@@ -82,15 +82,15 @@ func (m *Manifest) eachExpanded(visit func(value string, credential bool)) {
 func isLiteral(value string) bool { return value != "" && len(secret.Refs(value)) == 0 }
 
 var (
-	reference     = regexp.MustCompile(`\$\{[A-Za-z_][A-Za-z0-9_]*\}`)
-	bareReference = regexp.MustCompile(`(^| )\$[A-Z_][A-Z0-9_]*$`)
+	reference     = lazy.Regexp(`\$\{[A-Za-z_][A-Za-z0-9_]*\}`)
+	bareReference = lazy.Regexp(`(^| )\$[A-Z_][A-Z0-9_]*$`)
 )
 
 // readExpanded reads text that may hold ${VAR}. Its messages never quote the
 // value, which may be a secret.
 func readExpanded(n node) string {
 	value := n.Text()
-	if strings.Contains(reference.ReplaceAllString(value, ""), "${") || bareReference.MatchString(value) {
+	if strings.Contains(reference().ReplaceAllString(value, ""), "${") || bareReference().MatchString(value) {
 		n.Fail("has a malformed variable reference").
 			Hint(`Write "${NAME}", with braces, and only letters, digits and "_" in the name. There is no syntax for a default.`)
 	}

@@ -3,11 +3,11 @@ package manifest
 import (
 	"cmp"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/unstitch-dev/unstitch/internal/lazy"
 	"github.com/unstitch-dev/unstitch/internal/manifest/strictyaml"
 	"github.com/unstitch-dev/unstitch/internal/record"
 )
@@ -85,7 +85,7 @@ func (d *Deployment) findOnServer(name string) (Binding, bool) {
 var (
 	httpServerKeys  = []string{"url", "headers"}
 	stdioServerKeys = []string{"command", "args", "env", "cwd"}
-	variablePattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	variablePattern = lazy.Regexp(`^[A-Za-z_][A-Za-z0-9_]*$`)
 )
 
 func (m *Manifest) readServers(n node) []Server {
@@ -95,7 +95,7 @@ func (m *Manifest) readServers(n node) []Server {
 	}
 	var servers []Server
 	for _, e := range entries {
-		if !namePattern.MatchString(e.Key) {
+		if !namePattern().MatchString(e.Key) {
 			e.Value.Fail("cannot be a server's name").Hint(nameHint)
 		}
 		servers = append(servers, m.readServer(e.Key, e.Value))
@@ -162,7 +162,7 @@ func (m *Manifest) readCommand(s *Server, f strictyaml.Fields) {
 func checkVariables(n node) {
 	for _, e := range n.Entries() {
 		switch {
-		case !variablePattern.MatchString(e.Key):
+		case !variablePattern().MatchString(e.Key):
 			e.Value.Fail("is not a variable's name").Hint(`Use letters, digits and "_", as in LOG_LEVEL.`)
 		case strings.ContainsRune(e.Value.Text(), 0):
 			e.Value.Fail("holds a NUL").Hint("Remove it.")
@@ -193,7 +193,7 @@ func (s *Server) eachExpanded(visit func(value string, credential bool)) {
 	}
 	for _, values := range []map[string]string{s.Headers, s.Env} {
 		for name, value := range values {
-			visit(value, credentialName.MatchString(name))
+			visit(value, credentialName().MatchString(name))
 		}
 	}
 }

@@ -3,10 +3,10 @@ package manifest
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
+	"github.com/unstitch-dev/unstitch/internal/lazy"
 	"github.com/unstitch-dev/unstitch/internal/manifest/strictyaml"
 	"github.com/unstitch-dev/unstitch/internal/record"
 )
@@ -43,7 +43,7 @@ type Shell struct {
 // Irreversible reports whether a command can reach more than the workspace.
 func (s *Shell) Irreversible() bool { return s.Network || s.Sandbox == NoSandbox }
 
-var shellVariable = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,255}$`)
+var shellVariable = lazy.Regexp(`^[A-Za-z_][A-Za-z0-9_]{0,255}$`)
 
 func (m *Manifest) readShell(n node) *Shell {
 	if !n.IsSet() {
@@ -67,7 +67,7 @@ func (m *Manifest) readShell(n node) *Shell {
 		s.Read = append(s.Read, m.resolve(item, item.Text()))
 	}
 	for _, e := range f.Get("env").Entries() {
-		if !shellVariable.MatchString(e.Key) {
+		if !shellVariable().MatchString(e.Key) {
 			e.Value.Fail("cannot be named %s", strictyaml.Quote(e.Key)).Hint(`Use letters, digits and "_".`)
 		}
 		if len(s.Env[e.Key]) > maxShellValue || strings.ContainsRune(s.Env[e.Key], 0) {

@@ -4,23 +4,23 @@ import (
 	"cmp"
 	"path"
 	"path/filepath"
-	"regexp"
 	"strings"
 
+	"github.com/unstitch-dev/unstitch/internal/lazy"
 	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
 var (
-	threadReference = regexp.MustCompile(`\{\{\s*thread\s*\}\}`)
+	threadReference = lazy.Regexp(`\{\{\s*thread\s*\}\}`)
 	// plainKey matches a key that is the same directory's name on every file system.
-	plainKey = regexp.MustCompile(`^[a-z0-9]([a-z0-9_@.+-]*[a-z0-9])?$`)
+	plainKey = lazy.Regexp(`^[a-z0-9]([a-z0-9_@.+-]*[a-z0-9])?$`)
 )
 
 // newWorkspace reads a workspace's path, and splits it before the part that names a thread.
 func (m *Manifest) newWorkspace(n node) *Workspace {
 	w := &Workspace{Protect: DefaultProtect()}
 	fixed := n.Text()
-	if at := threadReference.FindStringIndex(fixed); at != nil {
+	if at := threadReference().FindStringIndex(fixed); at != nil {
 		cut := strings.LastIndex(fixed[:at[0]], "/") + 1
 		fixed, w.PerThread = cmp.Or(fixed[:cut], "."), strings.TrimSuffix(fixed[cut:], "/")
 		if path.Clean(w.PerThread) != w.PerThread {
@@ -40,12 +40,12 @@ func (d *Deployment) For(key string) *Deployment {
 	dir := key
 	if key == "" {
 		dir = "~agent"
-	} else if !plainKey.MatchString(key) {
+	} else if !plainKey().MatchString(key) {
 		dir = record.ThreadName("", key)
 	}
 	own := *d
 	own.stored = d
-	own.Manifest.Workspace = &Workspace{Path: filepath.Join(w.Path, threadReference.ReplaceAllLiteralString(w.PerThread, dir)), Protect: w.Protect, Within: w.Path}
+	own.Manifest.Workspace = &Workspace{Path: filepath.Join(w.Path, threadReference().ReplaceAllLiteralString(w.PerThread, dir)), Protect: w.Protect, Within: w.Path}
 	return &own
 }
 

@@ -4,12 +4,12 @@ import (
 	"encoding/json"
 	"math/big"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/lazy"
 	"github.com/unstitch-dev/unstitch/internal/manifest/strictyaml"
 	"github.com/unstitch-dev/unstitch/internal/manifest/template"
 )
@@ -20,7 +20,7 @@ const defaultApprovalTimeout = 24 * time.Hour
 var CallRoots = []string{"args", "metadata", "payload", "thread"}
 
 // toolNamePattern is what every model provider accepts.
-var toolNamePattern = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`)
+var toolNamePattern = lazy.Regexp(`^[a-zA-Z0-9_-]{1,64}$`)
 
 // readTool checks what the file alone can show. Whether the module has the tool
 // is known only once it is loaded.
@@ -62,7 +62,7 @@ func (p *Plugin) readTool(name string, n node) Tool {
 }
 
 func checkToolName(n node, name string) {
-	if !toolNamePattern.MatchString(name) {
+	if !toolNamePattern().MatchString(name) {
 		n.Fail("names the tool %s, which models cannot call", strictyaml.Quote(name)).
 			Hint(`Use up to 64 letters, digits, "_" and "-".`)
 	}
@@ -161,11 +161,11 @@ func readTotal(n node) json.Number {
 }
 
 // amountPattern keeps out the numbers that exact arithmetic would take long over.
-var amountPattern = regexp.MustCompile(`^\d{1,40}(\.\d{1,40})?([eE][+-]?\d{1,2})?$`)
+var amountPattern = lazy.Regexp(`^\d{1,40}(\.\d{1,40})?([eE][+-]?\d{1,2})?$`)
 
 // Amount returns a JSON value as an exact number, if it is one and is not negative.
 func Amount(value json.RawMessage) (*big.Rat, bool) {
-	if !amountPattern.Match(value) {
+	if !amountPattern().Match(value) {
 		return nil, false
 	}
 	return new(big.Rat).SetString(string(value))

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/netip"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/robfig/cron/v3"
 
+	"github.com/unstitch-dev/unstitch/internal/lazy"
 	"github.com/unstitch-dev/unstitch/internal/manifest/strictyaml"
 )
 
@@ -24,10 +24,10 @@ const (
 )
 
 var (
-	webhookPathPattern = regexp.MustCompile(`^/[a-zA-Z0-9._~/@:+=-]{0,255}$`)
-	hostnamePattern    = regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9.-]{0,251}[a-zA-Z0-9])?$`)
-	eventTypePattern   = regexp.MustCompile(`^[a-z][a-z0-9_]{0,63}$`)
-	topicPattern       = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_.:/-]{0,127}$`)
+	webhookPathPattern = lazy.Regexp(`^/[a-zA-Z0-9._~/@:+=-]{0,255}$`)
+	hostnamePattern    = lazy.Regexp(`^[a-zA-Z0-9]([a-zA-Z0-9.-]{0,251}[a-zA-Z0-9])?$`)
+	eventTypePattern   = lazy.Regexp(`^[a-z][a-z0-9_]{0,63}$`)
+	topicPattern       = lazy.Regexp(`^[a-zA-Z0-9][a-zA-Z0-9_.:/-]{0,127}$`)
 )
 
 func readTriggers(n node) []Trigger {
@@ -87,7 +87,7 @@ func readTrigger(n node) Trigger {
 
 func (t *Trigger) readWebhook(f strictyaml.Fields) {
 	t.WebhookPath = cmp.Or(f.Get("webhook_path").Text(), defaultWebhookPath)
-	if !webhookPathPattern.MatchString(t.WebhookPath) {
+	if !webhookPathPattern().MatchString(t.WebhookPath) {
 		f.Get("webhook_path").Fail("cannot be %s", strictyaml.Quote(t.WebhookPath)).
 			Hint(`Start it with "/" and leave out spaces, wildcards and the query, as in /pricing.`)
 	}
@@ -95,7 +95,7 @@ func (t *Trigger) readWebhook(f strictyaml.Fields) {
 	t.WebhookPort = f.Get("webhook_port").Int(defaultWebhookPort, 0, 65535)
 	t.WebhookHost = cmp.Or(f.Get("webhook_host").Text(), defaultWebhookHost)
 	addr, err := netip.ParseAddr(t.WebhookHost)
-	if err != nil && !hostnamePattern.MatchString(t.WebhookHost) {
+	if err != nil && !hostnamePattern().MatchString(t.WebhookHost) {
 		f.Get("webhook_host").Fail("cannot be %s", strictyaml.Quote(t.WebhookHost)).
 			Hint("Give the address to listen on, without a scheme or port, as in 127.0.0.1 or 0.0.0.0.")
 	}
@@ -118,7 +118,7 @@ func (t *Trigger) readWebhook(f strictyaml.Fields) {
 }
 
 // IsEventType reports whether a name has the form of GitHub's types of event.
-func IsEventType(name string) bool { return eventTypePattern.MatchString(name) }
+func IsEventType(name string) bool { return eventTypePattern().MatchString(name) }
 
 func readEventTypes(n node, scheme string) []string {
 	const most = 100
@@ -155,7 +155,7 @@ func readPaths[T any](n node, read func(node) T) map[string]T {
 
 func readTopic(n node) string {
 	topic := n.Text()
-	if !topicPattern.MatchString(topic) {
+	if !topicPattern().MatchString(topic) {
 		n.Fail("cannot be %s", strictyaml.Quote(topic)).
 			Hint(`Use up to 128 letters, digits and "_.:/-", starting with a letter or digit.`)
 	}
@@ -164,7 +164,7 @@ func readTopic(n node) string {
 
 // sundayAsSeven finds the 7 that cron and Temporal allow for Sunday, and the
 // parser used for checking does not.
-var sundayAsSeven = regexp.MustCompile(`(^|[,-])7\b`)
+var sundayAsSeven = lazy.Regexp(`(^|[,-])7\b`)
 
 // readCron admits only what Temporal Schedules read the same way, since they run it.
 func readCron(n node) string {
@@ -189,7 +189,7 @@ func readCron(n node) string {
 		if fields[2] != "*" && fields[4] != "*" {
 			n.Warn("sets both a day and a weekday: it fires when both match, where classic cron fires on either")
 		}
-		fields[4] = sundayAsSeven.ReplaceAllString(fields[4], "${1}6")
+		fields[4] = sundayAsSeven().ReplaceAllString(fields[4], "${1}6")
 	}
 	schedule, err := cron.ParseStandard(strings.Join(fields, " "))
 	if err != nil {

@@ -79,3 +79,10 @@ func Combine(attachments []Attachment) (all Attachment) {
 	}
 	return all
 }
+
+// Validated is a manifest that can be deployed.
+type Validated struct {
+	Name     string   `json:"name"`
+	Tools    []Tool   `json:"tools"`
+	Warnings []string `json:"warnings"`
+}

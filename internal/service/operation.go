@@ -18,7 +18,7 @@ func (s *Service) Plan(ctx context.Context, name string, req wire.Request) (jour
 	if err := rewind.Check(req); err != nil {
 		return journal.Plan{}, err
 	}
-	attached, err := s.isAttached(ctx, name)
+	attached, err := s.IsAttached(ctx, name)
 	if err == nil && attached {
 		err = turn.Recorder{Core: s.core}.CatchUp(ctx)
 	}
@@ -52,7 +52,7 @@ func (s *Service) ask(ctx context.Context, name string, req wire.Request) (id st
 	if err := rewind.Check(req); err != nil {
 		return "", answer, err
 	}
-	attached, err := s.isAttached(ctx, name)
+	attached, err := s.IsAttached(ctx, name)
 	if err != nil {
 		return "", answer, err
 	}
@@ -63,6 +63,8 @@ func (s *Service) ask(ctx context.Context, name string, req wire.Request) (id st
 	return s.core.Ask(ctx, driver, name, req)
 }
 
-func (s *Service) isAttached(ctx context.Context, name string) (bool, error) {
+// IsAttached reports whether a process is an attached agent or one of its sessions, whose
+// operations need no host.
+func (s *Service) IsAttached(ctx context.Context, name string) (bool, error) {
 	return read(ctx, s, name, func(tx *journal.Snapshot) (bool, error) { return tx.P.Attached != nil, nil })
 }

@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/unstitch-dev/unstitch/host"
-	"github.com/unstitch-dev/unstitch/internal/api"
+	"github.com/unstitch-dev/unstitch/internal/api/server"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/journal"
@@ -52,7 +52,7 @@ func (v *visit) applyAcross(c choices, op host.Operation) error {
 		return fault.New(fault.MissingField, "nonce is missing").WithHint("Review the plan, and apply it from its page.")
 	}
 	r := &revert{agent: v.name, requestID: op.RequestID, Choices: c, Planned: planned}
-	ctx, cancel := api.UntilClosed(context.WithoutCancel(v.ctx), v.config.Closing)
+	ctx, cancel := server.UntilClosed(context.WithoutCancel(v.ctx), v.config.Closing)
 	go func() {
 		defer cancel()
 		ctx, stop := context.WithTimeout(ctx, sessionLife)

@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/unstitch-dev/unstitch/internal/api"
+	"github.com/unstitch-dev/unstitch/internal/api/server"
 	"github.com/unstitch-dev/unstitch/internal/service"
 	"github.com/unstitch-dev/unstitch/journal"
 )
@@ -34,7 +35,7 @@ func (v *visit) permit(action string) error {
 	if !ok {
 		return v.notFound()
 	}
-	return api.Permit(v.session.token, http.MethodPost, route)
+	return server.Permit(v.session.token, http.MethodPost, route)
 }
 
 func (v *visit) actor() string { return cmp.Or(v.session.token.Name, "console") }
@@ -64,7 +65,7 @@ func (v *visit) send() error {
 	if _, err := v.host.Send(v.ctx, v.name, v.text("text"), v.r.Form.Get("nonce")); err != nil {
 		return err
 	}
-	return v.redirect(Path(v.name))
+	return v.redirect(api.ConsolePath(v.name))
 }
 
 func (v *visit) perform(action string) (*notice, error) {
@@ -153,5 +154,5 @@ func (v *visit) refusal(err error) *notice {
 
 // record journals a request that changed its process.
 func (v *visit) record() {
-	api.RecordChange(v.host, v.r, v.config.Logger, api.Change{Name: v.name, Actor: v.actor(), Status: http.StatusSeeOther})
+	server.RecordChange(v.host, v.r, v.config.Logger, server.Change{Name: v.name, Actor: v.actor(), Status: http.StatusSeeOther})
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/service"
@@ -21,7 +22,7 @@ func (v *visit) overview() error {
 	if key := v.r.Form.Get("key"); key != "" {
 		thread, err := v.host.Status(v.ctx, within(v.name, key))
 		if err == nil {
-			return v.redirect(Path(thread.Name))
+			return v.redirect(api.ConsolePath(thread.Name))
 		}
 		p.Notice = v.refusal(err)
 	}

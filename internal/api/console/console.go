@@ -18,11 +18,12 @@ import (
 
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/api"
+	"github.com/unstitch-dev/unstitch/internal/api/server"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 )
 
 // Root is the path of the first page, and the start of every other.
-const Root = "/console/"
+const Root = api.ConsoleRoot
 
 // contentPolicy allows nothing inline, and nothing from another origin.
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
@@ -160,14 +161,14 @@ func isAddress(hostAndPort string) bool {
 
 // explain returns an error as a page shows it.
 func (v *visit) explain(err error) *fault.Error {
-	f := *api.Explain(v.r, v.config.Logger, err)
+	f := *server.Explain(v.r, v.config.Logger, err)
 	f.Hint = pointToPage(f.Hint)
 	return &f
 }
 
 func (v *visit) fail(err error) {
 	f := v.explain(err)
-	v.show(page{Template: "error", Title: "That did not work", Status: api.StatusOf(f.Code), Body: f})
+	v.show(page{Template: "error", Title: "That did not work", Status: server.StatusOf(f.Code), Body: f})
 }
 
 func (v *visit) notFound() error {

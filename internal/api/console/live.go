@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/unstitch-dev/unstitch/internal/api"
+	"github.com/unstitch-dev/unstitch/internal/api/server"
 	"github.com/unstitch-dev/unstitch/internal/service"
 	"github.com/unstitch-dev/unstitch/journal"
 )
@@ -25,7 +25,7 @@ func (v *visit) live() error {
 	if _, err := v.host.Status(v.ctx, v.name); err != nil {
 		return err
 	}
-	ctx, cancel := api.UntilClosed(v.ctx, v.config.Closing)
+	ctx, cancel := server.UntilClosed(v.ctx, v.config.Closing)
 	defer cancel()
 	ctx, stop := context.WithTimeout(ctx, streamLife)
 	defer stop()

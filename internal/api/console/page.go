@@ -15,7 +15,7 @@ import (
 	"sync"
 
 	"github.com/unstitch-dev/unstitch/internal/api"
-	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/api/server"
 	"github.com/unstitch-dev/unstitch/internal/service"
 )
 
@@ -92,7 +92,7 @@ func (v *visit) showProcess(p page) error {
 
 // showRefused shows a page's form again with no body, and says what was wrong with it.
 func (v *visit) showRefused(p page, err error) error {
-	p.Notice, p.Status = v.refusal(err), api.StatusOf(v.explain(err).Code)
+	p.Notice, p.Status = v.refusal(err), server.StatusOf(v.explain(err).Code)
 	return v.showProcess(p)
 }
 
@@ -149,16 +149,12 @@ type scoped struct {
 // On gives a shared template a value of a process.
 func (p page) On(name string, value any) scoped { return scoped{p, name, value} }
 
-// Path returns the address of a process's timeline. A thread goes by its digest, so its key can
-// hold anything, and stays out of browsers' histories and proxies' logs.
-func Path(name string) string { return Root + "p/" + url.PathEscape(record.StoredName(name)) }
-
 // link returns the address of a process's page, with pairs of parameter and value.
 func link(name, page string, pairs ...any) string {
 	query := url.Values{}
 	for i := 0; i+1 < len(pairs); i += 2 {
 		query.Add(fmt.Sprint(pairs[i]), fmt.Sprint(pairs[i+1]))
 	}
-	address := strings.TrimSuffix(Path(name)+"/"+page, "/")
+	address := strings.TrimSuffix(api.ConsolePath(name)+"/"+page, "/")
 	return strings.TrimSuffix(address+"?"+query.Encode(), "?")
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/unstitch-dev/unstitch/internal/api"
+	"github.com/unstitch-dev/unstitch/internal/api/server"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/undo/rewind"
@@ -199,7 +200,7 @@ func (v *visit) apply() error {
 	}
 	v.record()
 	v.session.notice.Store(applied(result))
-	return v.redirect(Path(v.name))
+	return v.redirect(api.ConsolePath(v.name))
 }
 
 // showUnapplied shows a plan as it is now, and says why it was not applied.
@@ -209,7 +210,7 @@ func (v *visit) showUnapplied(c choices, err error) error {
 			Tone: "warn", Text: "The plan has changed since you read it, so nothing was applied.", Details: []string{"This is the plan as it is now."},
 		})
 	}
-	return v.showPlan(c, api.StatusOf(v.explain(err).Code), v.refusal(err))
+	return v.showPlan(c, server.StatusOf(v.explain(err).Code), v.refusal(err))
 }
 
 func applied(result journal.Result) *notice {

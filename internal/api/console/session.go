@@ -12,6 +12,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/unstitch-dev/unstitch/internal/api"
+	"github.com/unstitch-dev/unstitch/internal/api/server"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 )
 
@@ -144,7 +145,7 @@ func (v *visit) enter() error {
 
 func (v *visit) signIn() error {
 	back := v.r.Form.Get("back")
-	token, ok := api.FindToken(v.config.Tokens, strings.TrimSpace(v.r.PostForm.Get("token")))
+	token, ok := server.FindToken(v.config.Tokens, strings.TrimSpace(v.r.PostForm.Get("token")))
 	if !ok {
 		return v.askForToken(back, fault.New(fault.Unauthorized, "the token is wrong").WithHint("A local host's token is in host.json, in its data directory."))
 	}
@@ -152,7 +153,7 @@ func (v *visit) signIn() error {
 }
 
 func (v *visit) begin(token api.Token, back string) error {
-	if err := api.Permit(token, http.MethodGet, "/journal"); err != nil {
+	if err := server.Permit(token, http.MethodGet, "/journal"); err != nil {
 		return v.askForToken(back, v.explain(err))
 	}
 	v.sessions.take(v.sessionCode())

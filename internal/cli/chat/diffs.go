@@ -145,7 +145,7 @@ func (s *session) diff(ctx context.Context, argument string) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	run, err := s.client.Changes(ctx, s.name, number, service.RunQuery{Diff: true, Paths: paths})
+	run, err := service.ChangesOf(ctx, s.client, s.name, number, service.RunQuery{Diff: true, Paths: paths})
 	if err != nil {
 		return outcome{}, err
 	}

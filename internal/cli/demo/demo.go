@@ -20,6 +20,7 @@ import (
 	"github.com/unstitch-dev/unstitch/examples/orders"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/daemon"
+	"github.com/unstitch-dev/unstitch/internal/daemon/hostconfig"
 )
 
 //go:embed pricing.agent pricing.yaml
@@ -61,7 +62,7 @@ func (d *Demo) start(ctx context.Context, key string, log hclog.Logger) error {
 	if err := errors.Join(d.unpack(pricingFiles, listener.Addr()), d.unpack(orders.Files, listener.Addr())); err != nil {
 		return err
 	}
-	d.daemon, err = daemon.Start(ctx, daemon.Config{
+	d.daemon, err = daemon.Start(ctx, hostconfig.Config{
 		DataDir: d.dir, Logger: log,
 		Secrets: func(name string) (string, bool) { return key, name == orders.KeyVariable },
 	})

@@ -5,18 +5,22 @@ import (
 	"io"
 	"strings"
 
-	"charm.land/lipgloss/v2"
-
 	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/service"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
-var (
-	plain   = lipgloss.NewStyle().TabWidth(lipgloss.NoTabConversion)
-	heading = plain.Bold(true)
-	marks   = map[byte]lipgloss.Style{'+': plain.Foreground(lipgloss.Green), '-': plain.Foreground(lipgloss.Red), '@': plain.Foreground(lipgloss.Cyan)}
+// The escape sequences of a diff's colours.
+const (
+	bold  = "\x1b[1m"
+	red   = "\x1b[31m"
+	green = "\x1b[32m"
+	cyan  = "\x1b[36m"
+	reset = "\x1b[m"
 )
+
+// marks holds the colour of a hunk's line, by its first character.
+var marks = map[byte]string{'+': green, '-': red, '@': cyan}
 
 // Coloured returns the page with its diffs in colour.
 func (p Page) Coloured() Page {
@@ -33,11 +37,14 @@ func (p Page) Diff(diff string) {
 		line = strings.TrimSuffix(line, "\n")
 		inHunks = inHunks && !strings.HasPrefix(line, "diff ") || strings.HasPrefix(line, "@@")
 		if p.colour && line != "" {
-			style := heading
+			style := bold
 			if inHunks {
-				style = marks[line[0]].TabWidth(lipgloss.NoTabConversion)
+				style = marks[line[0]]
 			}
-			line = style.Render(strings.TrimSuffix(line, "\r"))
+			line = strings.TrimSuffix(line, "\r")
+			if style != "" {
+				line = style + line + reset
+			}
 		}
 		out.WriteString(p.indent + line + "\n")
 	}

@@ -5,7 +5,7 @@ import (
 	"io"
 	"strings"
 
-	"charm.land/lipgloss/v2"
+	"github.com/clipperhouse/displaywidth"
 
 	"github.com/unstitch-dev/unstitch/internal/printable"
 )
@@ -88,7 +88,7 @@ func rowsOf(text string, width int) int {
 		case '\t':
 			column = max(column, min(column+tabStop-column%tabStop, width-1))
 		default:
-			cells := lipgloss.Width(string(r))
+			cells := displaywidth.Rune(r)
 			if column+cells > width {
 				rows, column = rows+1, 0
 			}

@@ -12,11 +12,11 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/lazy"
 	"github.com/unstitch-dev/unstitch/plugins/sdk"
 )
 
@@ -31,7 +31,7 @@ var Languages = []string{"go", "rust", "python", "js"}
 // sdkFiles says where each language's SDK is in sdk.Source.
 var sdkFiles = map[string]struct{ dir, suffix string }{"go": {".", ".go"}, "rust": {"rust", ""}}
 
-var validName = regexp.MustCompile(`^[a-z][a-z0-9_-]{0,55}$`)
+var validName = lazy.Regexp(`^[a-z][a-z0-9_-]{0,55}$`)
 
 // New writes a plugin project into dir, which must be absent or empty. It
 // returns the files' paths relative to dir, sorted;
@@ -40,7 +40,7 @@ func New(dir, name, lang string) ([]string, error) {
 	if !slices.Contains(Languages, lang) {
 		return nil, fault.New(fault.InvalidField, "there is no SDK for %q", lang).WithHint("Use one of: %s.", strings.Join(Languages, ", "))
 	}
-	if !validName.MatchString(name) {
+	if !validName().MatchString(name) {
 		return nil, fault.New(fault.InvalidField, "%q cannot be a plugin's name", name).
 			WithHint("Use up to 56 lower-case letters, digits, hyphens and underscores, and start with a letter.")
 	}

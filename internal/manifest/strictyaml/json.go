@@ -3,13 +3,14 @@ package strictyaml
 import (
 	"bytes"
 	"encoding/json"
-	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/unstitch-dev/unstitch/internal/lazy"
 )
 
-var jsonNumber = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$`)
+var jsonNumber = lazy.Regexp(`^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$`)
 
 // JSON returns the value as compact JSON, or nil if its key is missing. Keys
 // keep their order, and numbers their digits: none passes through a float.
@@ -25,7 +26,7 @@ func (n Node) JSON() json.RawMessage {
 // Number returns a number as it was written.
 func (n Node) Number() json.Number {
 	s, _ := n.scalar("a number")
-	if !jsonNumber.MatchString(s) {
+	if !jsonNumber().MatchString(s) {
 		n.Fail("must be a number, not %s", Quote(s)).Hint("Write plain digits, as in 5000 or 49.90.")
 		return "0"
 	}
@@ -66,7 +67,7 @@ func (n Node) writeScalar(b *bytes.Buffer) {
 	numeric := tag == "!!int" || tag == "!!float"
 	switch {
 	// The parser calls a number that overflows a float a string; its style tells.
-	case jsonNumber.MatchString(text) && (numeric || n.y.Style == yaml.Style(0)):
+	case jsonNumber().MatchString(text) && (numeric || n.y.Style == yaml.Style(0)):
 		b.WriteString(text)
 	case numeric:
 		// 01234 may be octal, decimal or a postcode, and +4930 a telephone number.

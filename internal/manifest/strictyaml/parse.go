@@ -12,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -21,6 +20,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/lazy"
 )
 
 // The limits on a document. The last two count an alias as what it stands for.
@@ -141,11 +141,11 @@ func utf16Order(b []byte) binary.ByteOrder {
 	return nil
 }
 
-var syntaxLine = regexp.MustCompile(`^line (\d+): `)
+var syntaxLine = lazy.Regexp(`^line (\d+): `)
 
 func (d *document) syntaxError(err error, text string) error {
 	line, cause := 1, strings.TrimPrefix(err.Error(), "yaml: ")
-	if m := syntaxLine.FindStringSubmatch(cause); m != nil {
+	if m := syntaxLine().FindStringSubmatch(cause); m != nil {
 		line, _ = strconv.Atoi(m[1]) // The pattern admits only digits.
 		cause = cause[len(m[0]):]
 	}

@@ -2,7 +2,6 @@ package strictyaml
 
 import (
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/lazy"
 )
 
 // scalar returns the text as written, and false if the node is unset or not a scalar.
@@ -125,7 +125,7 @@ const (
 	maxDuration = 36500 * day
 )
 
-var leadingDays = regexp.MustCompile(`^(\d{1,5}(?:\.\d+)?)d(\d.*)?$`)
+var leadingDays = lazy.Regexp(`^(\d{1,5}(?:\.\d+)?)d(\d.*)?$`)
 
 // Duration returns a positive length of time, in Go's units or in days.
 func (n Node) Duration(fallback time.Duration) time.Duration {
@@ -134,7 +134,7 @@ func (n Node) Duration(fallback time.Duration) time.Duration {
 		return fallback
 	}
 	rest, days := strings.ReplaceAll(s, " ", ""), 0.0
-	if m := leadingDays.FindStringSubmatch(rest); m != nil {
+	if m := leadingDays().FindStringSubmatch(rest); m != nil {
 		days, _ = strconv.ParseFloat(m[1], 64) // The pattern admits only numbers.
 		rest = "0s" + m[2]
 	}
@@ -151,7 +151,7 @@ func (n Node) Duration(fallback time.Duration) time.Duration {
 }
 
 var (
-	sizePattern = regexp.MustCompile(`^(\d+(?:\.\d+)?) *([a-z]+)$`)
+	sizePattern = lazy.Regexp(`^(\d+(?:\.\d+)?) *([a-z]+)$`)
 	sizeUnits   = map[string]float64{"b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30}
 )
 
@@ -162,7 +162,7 @@ func (n Node) Size(fallback int64) int64 {
 	if !ok {
 		return fallback
 	}
-	if m := sizePattern.FindStringSubmatch(strings.ToLower(s)); m != nil {
+	if m := sizePattern().FindStringSubmatch(strings.ToLower(s)); m != nil {
 		count, err := strconv.ParseFloat(m[1], 64)
 		if size := count * sizeUnits[m[2]]; err == nil && size >= 1 && size < 1<<53 {
 			return int64(size)

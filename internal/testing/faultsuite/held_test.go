@@ -33,7 +33,7 @@ plugins: [{wasm: "builtin:http", http: [%s/], tools: {http_request: {hold: %s}}}
 			// Temporal's timers are too coarse to race with, so most calls are made due by hand.
 			held, err := s.Effects(s.ctx, "p", host.EffectQuery{Limit: 1})
 			s.ok(err)
-			racing.Go(func() { _, _ = s.ActOn(s.ctx, "p", held[0].ID, "release", host.Settlement{}) })
+			racing.Go(func() { _, _ = s.Release(s.ctx, "p", []string{held[0].ID}, host.Settlement{}) })
 		}
 		if round == 1 {
 			racing.Wait()

@@ -39,7 +39,7 @@ func TestMain(m *testing.M) {
 
 var binary = sync.OnceValues(func() (string, error) {
 	path := filepath.Join(binaryDir, "unstitch")
-	if out, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", path, "../../../cmd/unstitch").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", path, "../../../cmd/unstitch-host").CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w: %s", err, out)
 	}
 	return path, nil

@@ -32,7 +32,10 @@ func TestImports(t *testing.T) {
 		"internal/agent":       temporal + " host activities workflows internal/page",
 		"workflows":            sql + " " + models + " internal/undo journal",
 		"host":                 "go.temporal.io/server internal/testing",
-		"cmd/unstitch":         "internal/testing",
+		"cmd/unstitch-host":    "internal/testing",
+		"cmd/unstitch": temporal + " " + models + " github.com/modelcontextprotocol/ github.com/alecthomas/chroma charm.land/ github.com/charmbracelet/" +
+			" github.com/prometheus/ go.opentelemetry.io/otel/sdk go.opentelemetry.io/otel/exporters google.golang.org/ github.com/tetratelabs/wazero/internal/wasm github.com/santhosh-tekuri/" +
+			" host internal/testing",
 	} {
 		out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", ours+pkg).Output()
 		if err != nil {

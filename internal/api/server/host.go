@@ -1,4 +1,4 @@
-package api
+package server
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 )
 
@@ -15,9 +16,9 @@ var description []byte
 
 func (c *call) openAPI() (any, error) { return json.RawMessage(description), nil }
 
-func (c *call) health() (statusReply, error) { return statusReply{Status: "ok"}, nil }
+func (c *call) health() (api.StatusReply, error) { return api.StatusReply{Status: "ok"}, nil }
 
-func (c *call) ready() (statusReply, error) {
+func (c *call) ready() (api.StatusReply, error) {
 	const patience = 5 * time.Second
 	ctx, cancel := context.WithTimeout(c.ctx, patience)
 	defer cancel()
@@ -25,14 +26,14 @@ func (c *call) ready() (statusReply, error) {
 	if err != nil && fault.As(err) == nil {
 		err = fault.New(fault.Unavailable, "the journal did not answer: %v", err)
 	}
-	return statusReply{Status: "ready"}, err
+	return api.StatusReply{Status: "ready"}, err
 }
 
 // probe is ready for a caller with no token, who is not told the cause.
-func (c *call) probe() (statusReply, error) {
+func (c *call) probe() (api.StatusReply, error) {
 	reply, err := c.ready()
 	if err != nil {
-		err = fault.New(fault.Unavailable, "the host is not ready").WithHint("%s/ready gives the cause.", prefix)
+		err = fault.New(fault.Unavailable, "the host is not ready").WithHint("%s/ready gives the cause.", api.Prefix)
 	}
 	return reply, err
 }
@@ -52,7 +53,7 @@ func (c *call) shutdown(struct{}) (any, error) {
 		return nil, fault.New(fault.InvalidState, "this host cannot be shut down through its API").WithHint("End the program that it runs in.")
 	}
 	c.status = http.StatusAccepted
-	c.reply(statusReply{Status: "shutting_down"})
+	c.reply(api.StatusReply{Status: "shutting_down"})
 	// A writer that cannot flush has no connection for the shutdown to cut.
 	_ = http.NewResponseController(c.w).Flush()
 	go c.Shutdown()

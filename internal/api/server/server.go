@@ -1,6 +1,5 @@
-// Package api owns the HTTP API: the server, which is thin over host, and the client
-// that the command line, the chat and the MCP server use.
-package api
+// Package server answers the HTTP API. It is thin over package host.
+package server
 
 import (
 	"net/http"
@@ -14,46 +13,18 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 )
 
-// prefix goes before every route.
-const prefix = "/api/v1"
-
-// Token is a bearer token that the server accepts.
-type Token struct {
-	// Name, if set, is the actor of every call, whatever its body says.
-	Name  string
-	Value string
-	Role  Role
-}
-
-// Role limits what a token may do. The zero value has every right.
-type Role string
-
-// The roles.
-const (
-	// Reader may only look, and ask for dry runs.
-	Reader Role = "ro"
-	// Sender may only send messages, and wait for their replies.
-	Sender Role = "send"
-	// Approver may look, and decide on the calls that wait or are held.
-	Approver Role = "approve"
-)
-
-// Roles lists those that a token can be given.
-var Roles = []Role{Reader, Sender, Approver}
-
 // Config configures the server.
 type Config struct {
-	Tokens []Token
-	// Open asks for no token. It is for a handler that is not on a network.
-	Open bool
+	Tokens []api.Token
 	// Shutdown ends the host. It is called in a goroutine of its own, once the reply
 	// has been written.
 	Shutdown func()
 	// ConsoleLink returns an address that signs a browser in to the console, if there is one.
-	ConsoleLink func(Token) string
+	ConsoleLink func(api.Token) string
 	// Closing ends the streams that follow a process, which a server could not wait out.
 	Closing <-chan struct{}
 	// BodyPatience is how long a request's body may stall. The default is 30 seconds.
@@ -114,7 +85,7 @@ func (c *call) noRoute() (any, error) {
 		}
 	}
 	if len(allowed) == 0 {
-		return nil, fault.New(fault.NotFound, "there is no route %.200q", c.r.URL.Path).WithHint("They are listed at %s/openapi.json.", prefix)
+		return nil, fault.New(fault.NotFound, "there is no route %.200q", c.r.URL.Path).WithHint("They are listed at %s/openapi.json.", api.Prefix)
 	}
 	c.w.Header().Set("Allow", strings.Join(allowed, ", "))
 	return nil, fault.New(methodNotAllowed, "%.200q does not take %.20s", c.r.URL.Path, c.r.Method).
@@ -148,7 +119,7 @@ func (s *server) handle(rt route) http.HandlerFunc {
 }
 
 func (c *call) run(rt route) (any, error) {
-	if !rt.public && !c.Open && !c.authenticate() {
+	if !rt.public && !c.authenticate() {
 		c.w.Header().Set("WWW-Authenticate", "Bearer")
 		// Otherwise the server would wait for a stranger's body before it answers.
 		c.w.Header().Set("Connection", "close")
@@ -183,5 +154,5 @@ func (c *call) fail(err error) {
 	if c.status == http.StatusServiceUnavailable {
 		c.w.Header().Set("Retry-After", "5")
 	}
-	c.reply(errorReply{Error: *f})
+	c.reply(api.ErrorReply{Error: *f})
 }

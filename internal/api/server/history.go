@@ -1,4 +1,4 @@
-package api
+package server
 
 import (
 	"cmp"
@@ -7,11 +7,14 @@ import (
 	"os"
 	"time"
 
+	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/service"
 	"github.com/unstitch-dev/unstitch/journal"
 )
+
+const maxImport = 16 << 30
 
 func (c *call) fork(opts service.ForkOptions) (service.Status, error) {
 	if opts.Name == "" {
@@ -23,8 +26,8 @@ func (c *call) fork(opts service.ForkOptions) (service.Status, error) {
 	return c.host.Fork(c.ctx, c.name, opts)
 }
 
-func (c *call) prune(body pruneRequest) (service.Pruned, error) {
-	if err := c.token.mayChange(); err != nil && !body.DryRun {
+func (c *call) prune(body api.PruneRequest) (service.Pruned, error) {
+	if err := mayChange(c.token); err != nil && !body.DryRun {
 		return service.Pruned{}, err
 	}
 	age, err := time.ParseDuration(cmp.Or(body.OlderThan, "0"))

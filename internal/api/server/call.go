@@ -1,4 +1,4 @@
-package api
+package server
 
 import (
 	"cmp"
@@ -13,17 +13,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/strictjson"
-)
-
-// The bounds on a body. A message of 1 MiB can take six times that as JSON.
-const (
-	maxBody = 8 << 20
-	// maxMessage adds room for a message's images, in base64.
-	maxMessage = maxBody + 16<<20
-	maxImport  = 16 << 30
 )
 
 // call is one request being served.
@@ -37,7 +30,7 @@ type call struct {
 	size  int
 	ctx   context.Context
 	began time.Time
-	token Token
+	token api.Token
 	query url.Values
 	// name is the process's.
 	name string
@@ -60,23 +53,10 @@ func (c *call) changing(actor string) string {
 	return c.as(actor)
 }
 
-// limitOf returns the most bytes that a request of some type can take.
-func limitOf(body any) int64 {
-	switch body.(type) {
-	case messageRequest, *messageRequest:
-		return maxMessage
-	}
-	return maxBody
-}
-
-func errOver(limit int64) error {
-	return fault.New(fault.TooLarge, "the body is over %d MiB", limit>>20)
-}
-
 func (c *call) body(limit int64) ([]byte, error) {
 	body, err := io.ReadAll(http.MaxBytesReader(c.w, c.input, limit))
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return nil, errOver(limit)
+		return nil, api.ErrOver(limit)
 	} else if err != nil {
 		return nil, fault.New(fault.InvalidJSON, "the body did not arrive whole: %v", err)
 	}
@@ -85,7 +65,7 @@ func (c *call) body(limit int64) ([]byte, error) {
 }
 
 func (c *call) decode(into any) error {
-	body, err := c.body(limitOf(into))
+	body, err := c.body(api.LimitOf(into))
 	if err != nil {
 		return err
 	}
@@ -170,3 +150,13 @@ func (c *call) instant(name string) time.Time {
 	t, _ := time.Parse(time.RFC3339, c.query.Get(name))
 	return t
 }
+
+// list keeps an empty list from being written as null.
+func list[T any](items []T) []T {
+	if items == nil {
+		return []T{}
+	}
+	return items
+}
+
+func missing(field string) *fault.Error { return fault.New(fault.MissingField, "%s is missing", field) }

@@ -1,4 +1,4 @@
-package api
+package server
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/service"
@@ -17,15 +18,6 @@ import (
 )
 
 const eventStream media = "text/event-stream"
-
-// The names of server-sent events.
-const (
-	entryEvent  = "entry"
-	deltaEvent  = "delta"
-	statusEvent = "status"
-	resultEvent = "result"
-	errorEvent  = "error"
-)
 
 const (
 	// keepAlive is the time between the comments that keep a proxy from closing a stream.
@@ -49,11 +41,11 @@ func (c *call) follow() (any, error) {
 		defer cancel()
 		follower := service.Follower{
 			After:   min(after, status.LastSeq),
-			OnEntry: func(e journal.Entry) error { return out.send(entryEvent, e.Seq, e) },
+			OnEntry: func(e journal.Entry) error { return out.send(api.EntryEvent, e.Seq, e) },
 			OnDelta: out.sendDelta,
 		}
 		if c.flag("status") {
-			follower.OnStatus = func(s service.Status) error { return out.send(statusEvent, 0, s) }
+			follower.OnStatus = func(s service.Status) error { return out.send(api.StatusEvent, 0, s) }
 		}
 		return c.host.Follow(ctx, c.name, follower)
 	})
@@ -80,7 +72,7 @@ func (c *call) streamRun(eventID string) (any, error) {
 		if err != nil {
 			return err
 		}
-		return out.send(resultEvent, 0, run)
+		return out.send(api.ResultEvent, 0, run)
 	})
 }
 
@@ -102,7 +94,7 @@ func (c *call) sendEvents(produce func(context.Context, *eventWriter) error) (an
 	err := produce(ctx, out)
 	if err != nil && ctx.Err() == nil && !errors.Is(err, context.Canceled) {
 		// If this fails too, there is nobody to tell.
-		_ = out.send(errorEvent, 0, errorReply{Error: *c.explain(err)})
+		_ = out.send(api.ErrorEvent, 0, api.ErrorReply{Error: *c.explain(err)})
 	}
 	return nil, nil
 }
@@ -128,7 +120,7 @@ func (e *eventWriter) send(name string, id int64, value any) error {
 	return e.write(fmt.Sprintf("%sdata: %s\n\n", head, data))
 }
 
-func (e *eventWriter) sendDelta(d journal.Delta) error { return e.send(deltaEvent, 0, d) }
+func (e *eventWriter) sendDelta(d journal.Delta) error { return e.send(api.DeltaEvent, 0, d) }
 
 // comment writes a line that readers skip. A failure has abandoned the stream already.
 func (e *eventWriter) comment() { _ = e.write(":\n\n") }

@@ -1,17 +1,17 @@
-package api
+package server
 
 import (
-	"context"
 	"crypto/sha256"
 	"crypto/subtle"
 	"net/http"
 
+	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 )
 
 // FindToken returns the token with a value. It compares digests, and all of them, so that
 // the time it takes tells nothing of a token or its length.
-func FindToken(tokens []Token, value string) (found Token, known bool) {
+func FindToken(tokens []api.Token, value string) (found api.Token, known bool) {
 	given := sha256.Sum256([]byte(value))
 	for _, token := range tokens {
 		want := sha256.Sum256([]byte(token.Value))
@@ -25,7 +25,7 @@ func FindToken(tokens []Token, value string) (found Token, known bool) {
 // Permit returns the error that the API would give a token for its role, or nil. The path is
 // that of a route under a process, such as "/effects/{id}/resolve". A POST is taken to be no
 // dry run.
-func Permit(token Token, method, path string) error {
+func Permit(token api.Token, method, path string) error {
 	for _, rt := range routes {
 		if rt.method == method && rt.path == process+path {
 			rt.dryRun = false
@@ -36,40 +36,30 @@ func Permit(token Token, method, path string) error {
 }
 
 // permit returns the error for a token whose role may not use the route, or nil.
-func (rt route) permit(token Token) error {
-	looks := (rt.method == http.MethodGet || rt.dryRun) && token.Role != Sender
+func (rt route) permit(token api.Token) error {
+	looks := (rt.method == http.MethodGet || rt.dryRun) && token.Role != api.Sender
 	if rt.public || looks || token.Role == rt.role {
 		return nil
 	}
-	return token.mayChange()
+	return mayChange(token)
 }
 
 // mayChange returns the error for a token that does not have every right, or nil.
-func (t Token) mayChange() error {
+func mayChange(t api.Token) error {
 	switch t.Role {
 	case "":
 		return nil
-	case Sender:
+	case api.Sender:
 		return fault.New(fault.WriteDenied, "this token has the role send").WithHint("It may send messages, and wait for their replies. Use a full token for the rest.")
-	case Approver:
+	case api.Approver:
 		return fault.New(fault.WriteDenied, "this token has the role approve").WithHint("It may look, and decide on calls that wait or are held. Use a full token for the rest.")
 	}
 	return fault.New(fault.WriteDenied, "this token is read-only").WithHint("It may look, and ask for a dry run. Use a full token to change things.")
 }
 
-type linkReply struct {
-	URL string `json:"url"`
-}
-
-func (c *call) consoleLink(struct{}) (linkReply, error) {
+func (c *call) consoleLink(struct{}) (api.LinkReply, error) {
 	if c.ConsoleLink == nil {
-		return linkReply{}, fault.New(fault.InvalidState, "this host serves no console").WithHint("Start one that does with: unstitch start")
+		return api.LinkReply{}, fault.New(fault.InvalidState, "this host serves no console").WithHint("Start one that does with: unstitch start")
 	}
-	return linkReply{c.ConsoleLink(c.token)}, nil
-}
-
-// ConsoleLink returns an address that signs one browser in to the host's console.
-func (c *Client) ConsoleLink(ctx context.Context) (string, error) {
-	reply, err := submit[linkReply](ctx, c, http.MethodPost, "/console/links", struct{}{})
-	return reply.URL, err
+	return api.LinkReply{URL: c.ConsoleLink(c.token)}, nil
 }

@@ -1,4 +1,4 @@
-package api
+package server
 
 import (
 	"bytes"
@@ -21,6 +21,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/undo/rewind"
 	"github.com/unstitch-dev/unstitch/internal/wire"
@@ -57,7 +58,7 @@ func (d describer) describe(t reflect.Type, f reflect.StructField) string {
 		t = t.FieldByIndex(f.Index[:len(f.Index)-1]).Type
 	}
 	if d.comments[t.PkgPath()] == nil {
-		d.comments[t.PkgPath()] = d.readComments(filepath.Join("../..", strings.TrimPrefix(t.PkgPath(), "github.com/unstitch-dev/unstitch/")))
+		d.comments[t.PkgPath()] = d.readComments(filepath.Join("../../..", strings.TrimPrefix(t.PkgPath(), "github.com/unstitch-dev/unstitch/")))
 	}
 	return regexp.MustCompile(`\b[A-Z]\w+`).ReplaceAllStringFunc(d.comments[t.PkgPath()][t.Name()+"."+f.Name], func(word string) string {
 		if named, ok := t.FieldByName(word); ok {
@@ -107,7 +108,7 @@ func addComments(comments map[string]string, typeName string, fields *ast.Struct
 // operationID names a route by its method and the fixed words of its path, as in
 // postThreadEffectRelease.
 func operationID(method, path string) string {
-	rest, versioned := strings.CutPrefix(path, prefix)
+	rest, versioned := strings.CutPrefix(path, api.Prefix)
 	rest = strings.NewReplacer("/processes/{name}/threads/{key}", "/thread", "/processes/{name}", "/process", "s/{id}", "", "/{id}", "", "/{n}", "/one", ".", "/").Replace(rest)
 	id := strings.ToLower(method)
 	if !versioned {
@@ -212,7 +213,7 @@ func (d describer) operation(rt route) object {
 	for _, name := range slices.Sorted(maps.Keys(rt.query)) {
 		parameters = append(parameters, object{"name": name, "in": "query", "schema": d.schema(reflect.TypeOf(types[rt.query[name]]))})
 	}
-	responses := object{"default": object{"description": "An error", "content": d.content(errorReply{})}}
+	responses := object{"default": object{"description": "An error", "content": d.content(api.ErrorReply{})}}
 	for status, values := range rt.replies {
 		responses[strconv.Itoa(status)] = object{"description": http.StatusText(status), "content": d.content(values...)}
 	}
@@ -272,6 +273,6 @@ func TestOpenAPIFollowsTheRouteTable(t *testing.T) {
 			t.Fatal(err)
 		}
 	} else if !bytes.Equal(description, want) {
-		t.Error("openapi.json is stale. Write it again with: go test ./internal/api -run OpenAPIFollows -update")
+		t.Error("openapi.json is stale. Write it again with: go test ./internal/api/server -run OpenAPIFollows -update")
 	}
 }

@@ -1,4 +1,4 @@
-package api
+package server
 
 import (
 	"cmp"
@@ -8,15 +8,16 @@ import (
 	"time"
 
 	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/service"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
-func (c *call) processes() (processesReply, error) {
+func (c *call) processes() (api.ProcessesReply, error) {
 	all, err := c.host.Processes(c.ctx)
-	return processesReply{list(all)}, err
+	return api.ProcessesReply{Processes: list(all)}, err
 }
 
 func (c *call) describe() (service.Status, error) { return c.host.Status(c.ctx, c.name) }
@@ -29,7 +30,7 @@ func absolute(field, path string) error {
 	return nil
 }
 
-func (c *call) deploy(body deployRequest) (out service.Deployed, err error) {
+func (c *call) deploy(body api.DeployRequest) (out service.Deployed, err error) {
 	switch {
 	case body.Path == "" && body.Manifest == "":
 		return out, missing("path").WithHint("Give the absolute path of a manifest on the host's disk, or its text as manifest.")
@@ -77,30 +78,30 @@ func control(
 
 func (c *call) wait() (journal.Run, error) { return c.host.Wait(c.ctx, c.name, c.r.PathValue("id")) }
 
-func (c *call) queue() (queueReply, error) {
+func (c *call) queue() (api.QueueReply, error) {
 	events, err := c.host.Queue(c.ctx, c.name, c.limit())
-	return queueReply{list(events)}, err
+	return api.QueueReply{Events: list(events)}, err
 }
 
-func (c *call) drop(body dropRequest) (eventReply, error) {
+func (c *call) drop(body api.DropRequest) (api.EventReply, error) {
 	id := c.r.PathValue("id")
-	return eventReply{id}, c.host.Drop(c.ctx, c.name, id, c.changing(body.Actor))
+	return api.EventReply{EventID: id}, c.host.Drop(c.ctx, c.name, id, c.changing(body.Actor))
 }
 
-func (c *call) retry(body retryRequest) (eventReply, error) {
+func (c *call) retry(body api.RetryRequest) (api.EventReply, error) {
 	if body.Target == "" {
-		return eventReply{}, missing("target_entry_id").WithHint(`Name the run that failed, such as "run:7".`)
+		return api.EventReply{}, missing("target_entry_id").WithHint(`Name the run that failed, such as "run:7".`)
 	}
 	id, err := c.host.Retry(c.ctx, c.name, body.Target, c.changing(body.Actor))
-	return eventReply{id}, err
+	return api.EventReply{EventID: id}, err
 }
 
-func (c *call) tools() (toolsReply, error) {
+func (c *call) tools() (api.ToolsReply, error) {
 	tools, err := c.host.Tools(c.ctx, c.name)
-	return toolsReply{list(tools)}, err
+	return api.ToolsReply{Tools: list(tools)}, err
 }
 
-func (c *call) callTool(body callRequest) (any, error) {
+func (c *call) callTool(body api.CallRequest) (any, error) {
 	if body.Tool == "" {
 		return nil, missing("tool")
 	}
@@ -112,5 +113,5 @@ func (c *call) callTool(body callRequest) (any, error) {
 		return nil, err
 	}
 	c.status = http.StatusAccepted
-	return eventReply{id}, nil
+	return api.EventReply{EventID: id}, nil
 }

@@ -1,4 +1,4 @@
-package cli
+package full
 
 import (
 	"cmp"
@@ -13,6 +13,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/unstitch-dev/unstitch/internal/cli"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/egress"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
@@ -50,7 +51,7 @@ type triedRequest struct {
 // trial is the guest.Host of plugin call. It keeps all in memory, and takes notes.
 type trial struct {
 	tried
-	options   callOptions
+	options   cli.PluginCall
 	log       render.Page
 	state     map[string]json.RawMessage
 	variables map[string][]byte
@@ -97,10 +98,10 @@ func (t *trial) HTTP(ctx context.Context, req egress.Request) (egress.Response, 
 	method := strings.ToUpper(cmp.Or(req.Method, http.MethodGet))
 	r := triedRequest{Method: method, URL: req.URL, Body: string(req.Body), Effect: method != http.MethodGet && method != http.MethodHead}
 	permit, refused := t.egress.Authorize(t.grants, req)
-	r.Sent = refused == nil && (!permit.Effect || t.options.send)
+	r.Sent = refused == nil && (!permit.Effect || t.options.Send)
 	t.Requests = append(t.Requests, r)
 	if !r.Sent {
-		return egress.Response{Status: http.StatusOK, Headers: map[string]string{"content-type": "application/json"}, Body: []byte(t.options.response)}, nil
+		return egress.Response{Status: http.StatusOK, Headers: map[string]string{"content-type": "application/json"}, Body: []byte(t.options.Response)}, nil
 	}
 	key := ""
 	if permit.Effect {

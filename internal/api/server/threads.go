@@ -1,6 +1,7 @@
-package api
+package server
 
 import (
+	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/service"
 	"github.com/unstitch-dev/unstitch/internal/wire"
@@ -15,13 +16,13 @@ func (c *call) allThreads() (bool, error) {
 	return value != "", nil
 }
 
-func (c *call) threads() (threadsReply, error) {
+func (c *call) threads() (api.ThreadsReply, error) {
 	q := service.ThreadQuery{AwaitingApproval: c.flag("awaiting_approval"), Stuck: c.flag("stuck"), Before: c.number("before"), Limit: c.limit()}
 	threads, err := c.host.Threads(c.ctx, c.name, q)
-	return threadsReply{list(threads)}, err
+	return api.ThreadsReply{Threads: list(threads)}, err
 }
 
-func (c *call) deployments() (reply DeploymentsReply, err error) {
+func (c *call) deployments() (reply api.DeploymentsReply, err error) {
 	reply.Deployments, err = c.host.Deployments(c.ctx, c.name)
 	if err == nil && c.query.Has("diff") {
 		reply.Diff, err = c.host.DiffDeployment(c.ctx, c.name, c.number("diff"))
@@ -29,7 +30,7 @@ func (c *call) deployments() (reply DeploymentsReply, err error) {
 	return reply, err
 }
 
-func (c *call) rollback(body rollbackRequest) (service.Status, error) {
+func (c *call) rollback(body api.RollbackRequest) (service.Status, error) {
 	if body.Deployment == 0 {
 		return service.Status{}, missing("deployment").WithHint("Give the number of one that GET /deployments lists.")
 	}
@@ -38,22 +39,4 @@ func (c *call) rollback(body rollbackRequest) (service.Status, error) {
 
 func (c *call) erase() (any, error) {
 	return c.host.Delete(c.ctx, c.name, service.DeleteOptions{Force: c.flag("force"), Actor: c.as(c.query.Get("actor"))})
-}
-
-type (
-	threadsReply struct {
-		Threads []service.Status `json:"threads"`
-	}
-	rollbackRequest struct {
-		// Deployment is the number of the one to return to.
-		Deployment int64  `json:"deployment"`
-		Actor      string `json:"actor,omitempty"`
-	}
-)
-
-// DeploymentsReply lists an agent's deployments.
-type DeploymentsReply struct {
-	Deployments []service.Deployment `json:"deployments"`
-	// Diff is what the deployment that was asked for changed.
-	Diff string `json:"diff,omitempty"`
 }

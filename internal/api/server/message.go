@@ -1,22 +1,23 @@
-package api
+package server
 
 import (
 	"encoding/base64"
 	"net/http"
 	"strings"
 
+	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/service"
 )
 
-func (c *call) message(body messageRequest) (any, error) {
+func (c *call) message(body api.MessageRequest) (any, error) {
 	rest := c.size
 	for _, image := range body.Images {
 		rest -= len(image)
 	}
-	if rest > maxBody {
-		return nil, errOver(maxBody)
+	if rest > api.MaxBody {
+		return nil, api.ErrOver(api.MaxBody)
 	}
 	images, err := decodeImages(body.Images)
 	if err != nil {
@@ -38,7 +39,7 @@ func (c *call) message(body messageRequest) (any, error) {
 		return c.host.Wait(c.ctx, c.name, id)
 	}
 	c.status = http.StatusAccepted
-	return eventReply{id}, nil
+	return api.EventReply{EventID: id}, nil
 }
 
 // decodeImages takes base64, bare or in a data URL. The host tells an image's type from

@@ -1,36 +1,37 @@
-package api
+package server
 
 import (
 	"bytes"
 	"encoding/json"
 	"strings"
 
+	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/service"
 	"github.com/unstitch-dev/unstitch/internal/undo/rewind"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 )
 
-func (c *call) plan() (planReply, error) {
+func (c *call) plan() (api.PlanReply, error) {
 	req := wire.Request{Operation: wire.Rewind, TargetEntryID: c.query.Get("target_entry_id"), Mode: c.query.Get("mode"), Diff: c.flag("diff")}
 	if err := rewind.Check(req); err != nil {
-		return planReply{}, err
+		return api.PlanReply{}, err
 	}
 	return c.planOf(req)
 }
 
-func (c *call) planOf(req wire.Request) (planReply, error) {
+func (c *call) planOf(req wire.Request) (api.PlanReply, error) {
 	plan, err := c.host.Plan(c.ctx, c.name, req)
-	return planReply{Name: c.name, Plan: plan}, err
+	return api.PlanReply{Name: c.name, Plan: plan}, err
 }
 
 func (c *call) operate(operation string) (any, error) {
-	body, err := c.body(maxBody)
+	body, err := c.body(api.MaxBody)
 	if err != nil {
 		return nil, err
 	}
 	req, err := parseOperation(operation, body)
-	if denied := c.token.mayChange(); denied != nil && !req.DryRun {
+	if denied := mayChange(c.token); denied != nil && !req.DryRun {
 		return nil, denied
 	}
 	if err != nil {

@@ -1,10 +1,11 @@
-package api
+package server
 
 import (
 	"net/http"
 	"strings"
 
 	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/service"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 	"github.com/unstitch-dev/unstitch/journal"
@@ -24,7 +25,7 @@ type route struct {
 	// agentOnly has no twin under a thread's path.
 	agentOnly bool
 	// role may use the route, beside those that may by its method.
-	role Role
+	role api.Role
 	// serve returns the reply, or nil if it has written one itself.
 	serve func(*call) (any, error)
 }
@@ -32,9 +33,9 @@ type route struct {
 // media is the content type of a body that is not one of our JSON types.
 type media string
 
-const jsonLines media = "application/jsonl"
+const jsonLines media = api.JSONLines
 
-const process = prefix + "/processes/{name}"
+const process = api.Prefix + "/processes/{name}"
 
 func get[Reply any](path, summary string, query params, serve func(*call) (Reply, error)) route {
 	return route{
@@ -69,7 +70,7 @@ func stream(path, summary string, content media, serve func(*call) (any, error))
 func operation(name, summary string) route {
 	return route{
 		method: http.MethodPost, path: process + "/" + name, summary: summary, body: wire.Request{}, dryRun: true,
-		replies: map[int][]any{http.StatusOK: {journal.Result{}, planReply{}}},
+		replies: map[int][]any{http.StatusOK: {journal.Result{}, api.PlanReply{}}},
 		serve:   func(c *call) (any, error) { return c.operate(name) },
 	}
 }
@@ -84,7 +85,7 @@ func (rt route) withoutToken() route {
 	return rt
 }
 
-func (rt route) alsoFor(role Role) route {
+func (rt route) alsoFor(role api.Role) route {
 	rt.role = role
 	return rt
 }
@@ -112,16 +113,16 @@ var routes = []route{
 	get("/health", "Report that the server answers", nil, (*call).health).withoutToken(),
 	get("/ready", "Report whether an event could be stored and run", nil, (*call).probe).withoutToken(),
 	stream("/metrics", "Give Prometheus metrics", "text/plain", (*call).metrics),
-	get(prefix+"/health", "Report that the server answers", nil, (*call).health).withoutToken(),
-	get(prefix+"/ready", "Report whether an event could be stored and run, and why not", nil, (*call).ready),
-	stream(prefix+"/metrics", "Give Prometheus metrics", "text/plain", (*call).metrics),
-	stream(prefix+"/openapi.json", "Give this description", "application/json", (*call).openAPI),
-	post(prefix+"/console/links", "Give a link that signs one browser in to the console, with this token's rights", (*call).consoleLink).withDryRun(),
-	post(prefix+"/shutdown", "End the host, and leave its processes durable", (*call).shutdown).
-		replying(map[int][]any{http.StatusAccepted: {statusReply{}}}),
+	get(api.Prefix+"/health", "Report that the server answers", nil, (*call).health).withoutToken(),
+	get(api.Prefix+"/ready", "Report whether an event could be stored and run, and why not", nil, (*call).ready),
+	stream(api.Prefix+"/metrics", "Give Prometheus metrics", "text/plain", (*call).metrics),
+	stream(api.Prefix+"/openapi.json", "Give this description", "application/json", (*call).openAPI),
+	post(api.Prefix+"/console/links", "Give a link that signs one browser in to the console, with this token's rights", (*call).consoleLink).withDryRun(),
+	post(api.Prefix+"/shutdown", "End the host, and leave its processes durable", (*call).shutdown).
+		replying(map[int][]any{http.StatusAccepted: {api.StatusReply{}}}),
 
-	get(prefix+"/processes", "List the processes", nil, (*call).processes),
-	post(prefix+"/processes", "Deploy a manifest, from the host's disk or from its text", (*call).deploy),
+	get(api.Prefix+"/processes", "List the processes", nil, (*call).processes),
+	post(api.Prefix+"/processes", "Deploy a manifest, from the host's disk or from its text", (*call).deploy),
 	get(process, "Give a process's status", nil, (*call).describe),
 	{
 		method: http.MethodDelete, path: process, summary: "Erase a thread, or an agent with its threads",
@@ -135,15 +136,15 @@ var routes = []route{
 	post(process+"/suspend", "Keep runs from starting", control((*host.Host).Suspend)),
 	post(process+"/resume", "Lift a suspension", control((*host.Host).Resume)),
 
-	post(process+"/messages", "Send a message", (*call).message).alsoFor(Sender).
-		replying(map[int][]any{http.StatusOK: {journal.Run{}, eventStream}, http.StatusAccepted: {eventReply{}}}),
-	get(process+"/events/{id}", "Wait for the run that takes an event to end", nil, (*call).wait).alsoFor(Sender),
+	post(process+"/messages", "Send a message", (*call).message).alsoFor(api.Sender).
+		replying(map[int][]any{http.StatusOK: {journal.Run{}, eventStream}, http.StatusAccepted: {api.EventReply{}}}),
+	get(process+"/events/{id}", "Wait for the run that takes an event to end", nil, (*call).wait).alsoFor(api.Sender),
 	get(process+"/queue", "List the events that wait", params{"limit": number}, (*call).queue),
 	post(process+"/queue/{id}/drop", "Take an event out of the queue", (*call).drop),
 	post(process+"/retry", "Queue the event of a failed run again", (*call).retry),
 	get(process+"/tools", "List the tools on offer", nil, (*call).tools),
 	post(process+"/call", "Run one tool with no model", (*call).callTool).
-		replying(map[int][]any{http.StatusOK: {journal.Run{}}, http.StatusAccepted: {eventReply{}}}),
+		replying(map[int][]any{http.StatusOK: {journal.Run{}}, http.StatusAccepted: {api.EventReply{}}}),
 
 	get(process+"/context", "Give the state", params{"at": text}, (*call).state),
 	send(http.MethodPatch, process+"/context", "Set and delete keys, all or none", (*call).setState),
@@ -166,23 +167,23 @@ var routes = []route{
 	get(process+"/effects", "List the newest effects",
 		params{"status": text, "tool": text, "since": instant, "until": instant, "before": number, "limit": number, "threads": text}, (*call).effects),
 	post(process+"/effects/compensate", "Reverse some effects, or all that are marked", (*call).compensateAll).withDryRun().
-		replying(map[int][]any{http.StatusOK: {effectsReply{}, service.CompensationPlan{}}}),
+		replying(map[int][]any{http.StatusOK: {api.EffectsReply{}, service.CompensationPlan{}}}),
 	post(process+"/effects/resolve", "Record that some effects were settled by other means", (*call).resolveAll),
 	post(process+"/effects/{id}/compensate", "Reverse an effect", settle(compensateByID)),
 	post(process+"/effects/{id}/resolve", "Record that an effect was settled by other means", settle((*host.Host).Resolve)),
-	post(process+"/effects/{id}/release", "Make a held call now", settle((*host.Host).Release)).alsoFor(Approver),
-	post(process+"/effects/{id}/cancel", "Drop a held call", settle((*host.Host).Cancel)).alsoFor(Approver),
+	post(process+"/effects/{id}/release", "Make a held call now", settle((*host.Host).Release)).alsoFor(api.Approver),
+	post(process+"/effects/{id}/cancel", "Drop a held call", settle((*host.Host).Cancel)).alsoFor(api.Approver),
 	post(process+"/effects/{id}/allow", "Let a tool be called again for the once_per value of an effect", settle((*host.Host).Allow)),
-	post(process+"/approvals/{id}/approve", "Let the call that waits go ahead", decide((*host.Host).Approve, "approved")).alsoFor(Approver),
-	post(process+"/approvals/{id}/deny", "Refuse the call that waits", decide((*host.Host).Deny, "denied")).alsoFor(Approver),
+	post(process+"/approvals/{id}/approve", "Let the call that waits go ahead", decide((*host.Host).Approve, "approved")).alsoFor(api.Approver),
+	post(process+"/approvals/{id}/deny", "Refuse the call that waits", decide((*host.Host).Deny, "denied")).alsoFor(api.Approver),
 
-	get(prefix+"/jobs", "List the long jobs that this host is doing", nil, (*call).jobs),
+	get(api.Prefix+"/jobs", "List the long jobs that this host is doing", nil, (*call).jobs),
 	post(process+"/fork", "Start a new process from a copy of the view", (*call).fork),
 	post(process+"/prune", "Archive old history, and let go of it", (*call).prune).withDryRun(),
 	get(process+"/verify", "Check a process's history", nil, (*call).verify),
 	stream(process+"/export", "Give a process whole", jsonLines, (*call).export),
 	{
-		method: http.MethodPost, path: prefix + "/import", summary: "Create a process from an export", query: params{"name": text},
+		method: http.MethodPost, path: api.Prefix + "/import", summary: "Create a process from an export", query: params{"name": text},
 		body: jsonLines, replies: map[int][]any{http.StatusOK: {service.Status{}}}, serve: (*call).importProcess,
 	},
 }

@@ -1,45 +1,46 @@
-package api
+package server
 
 import (
 	"context"
 
 	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/service"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
-func (c *call) effects() (effectsReply, error) {
+func (c *call) effects() (api.EffectsReply, error) {
 	across, err := c.allThreads()
 	if err != nil {
-		return effectsReply{}, err
+		return api.EffectsReply{}, err
 	}
 	effects, err := c.host.Effects(c.ctx, c.name, service.EffectQuery{
 		AllThreads: across,
 		Status:     c.query.Get("status"), Tool: c.query.Get("tool"), Since: c.instant("since"), Until: c.instant("until"),
 		Before: c.number("before"), Limit: c.limit(),
 	})
-	return effectsReply{list(effects)}, err
+	return api.EffectsReply{Effects: list(effects)}, err
 }
 
-func (c *call) compensateAll(body compensateRequest) (any, error) {
+func (c *call) compensateAll(body api.CompensateRequest) (any, error) {
 	which := service.Selection{IDs: body.IDs, Tool: body.Tool, PlanID: body.PlanID}
 	if body.DryRun {
 		return c.host.PlanCompensation(c.ctx, c.name, which)
 	}
-	if err := c.token.mayChange(); err != nil {
+	if err := mayChange(c.token); err != nil {
 		return nil, err
 	}
 	effects, err := c.host.Compensate(c.ctx, c.name, which, service.Settlement{Actor: c.as(body.Actor), Note: body.Note})
 	c.changed = len(effects) > 0
-	return effectsReply{list(effects)}, err
+	return api.EffectsReply{Effects: list(effects)}, err
 }
 
-func (c *call) resolveAll(body settleRequest) (effectsReply, error) {
+func (c *call) resolveAll(body api.SettleRequest) (api.EffectsReply, error) {
 	if len(body.IDs) == 0 {
-		return effectsReply{}, missing("ids").WithHint("Name each effect that was settled.")
+		return api.EffectsReply{}, missing("ids").WithHint("Name each effect that was settled.")
 	}
 	effects, err := c.host.Resolve(c.ctx, c.name, body.IDs, service.Settlement{Actor: c.changing(body.Actor), Note: body.Note})
-	return effectsReply{list(effects)}, err
+	return api.EffectsReply{Effects: list(effects)}, err
 }
 
 func settle(
@@ -57,10 +58,10 @@ func settle(
 
 func decide(
 	act func(*host.Host, context.Context, string, string, service.Settlement) error, decision string,
-) func(*call, service.Settlement) (statusReply, error) {
-	return func(c *call, by service.Settlement) (statusReply, error) {
+) func(*call, service.Settlement) (api.StatusReply, error) {
+	return func(c *call, by service.Settlement) (api.StatusReply, error) {
 		by.Actor = c.changing(by.Actor)
-		return statusReply{decision}, act(c.host, c.ctx, c.name, c.r.PathValue("id"), by)
+		return api.StatusReply{Status: decision}, act(c.host, c.ctx, c.name, c.r.PathValue("id"), by)
 	}
 }
 

@@ -1,4 +1,4 @@
-package cli
+package full
 
 import (
 	"context"
@@ -6,8 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spf13/cobra"
-
+	"github.com/unstitch-dev/unstitch/internal/cli"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/guest"
@@ -26,28 +25,17 @@ type inspection struct {
 	Note string `json:"note,omitempty"`
 }
 
-func (a *app) pluginInspectCommand() *cobra.Command {
-	var settings []string
-	cmd := &cobra.Command{
-		Use:   "inspect FILE",
-		Short: "Show a module's tools, its imports, and the grants that they need",
-		Example: `  unstitch plugin inspect greeter.wasm
-  unstitch plugin inspect builtin:files --json`,
-		Args: takes(1, 1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			p, err := a.load(cmd.Context(), args[0], settings)
-			if err != nil {
-				return err
-			}
-			found, err := inspect(cmd.Context(), p)
-			if err != nil {
-				return err
-			}
-			return a.print(found, func() { a.printInspection(args[0], found) })
-		},
+// InspectPlugin shows a module's tools and imports.
+func (Host) InspectPlugin(ctx context.Context, out cli.Output, source string, settings []string) error {
+	p, err := load(ctx, out, source, settings)
+	if err != nil {
+		return err
 	}
-	configFlag(cmd, &settings)
-	return cmd
+	found, err := inspect(ctx, p)
+	if err != nil {
+		return err
+	}
+	return out.Print(found, func() { printInspection(out.Result, source, found) })
 }
 
 func inspect(ctx context.Context, p loaded) (inspection, error) {
@@ -67,18 +55,18 @@ func inspect(ctx context.Context, p loaded) (inspection, error) {
 	return found, err
 }
 
-func (a *app) printInspection(source string, found inspection) {
-	in := a.out.Indented()
-	a.out.Linef("%s: %s, sha256 %s", source, printable.Count(found.Size, "byte"), found.SHA256)
+func printInspection(page render.Page, source string, found inspection) {
+	in := page.Indented()
+	page.Linef("%s: %s, sha256 %s", source, printable.Count(found.Size, "byte"), found.SHA256)
 	switch {
 	case found.Command:
-		a.out.Linef("It is a WASI command. In a manifest, set `command: true` and declare its tools, each with its args.")
+		page.Linef("It is a WASI command. In a manifest, set `command: true` and declare its tools, each with its args.")
 		in.Linef("If it was meant to be a Go plugin, build it with -buildmode=c-shared.")
 	case found.Note != "":
-		a.out.Linef("tools:")
+		page.Linef("tools:")
 		in.Linef("none: %s", render.Whole(found.Note))
 	default:
-		a.out.Linef("tools:")
+		page.Linef("tools:")
 	}
 	for _, tool := range found.Tools {
 		if tool.Hidden {
@@ -99,7 +87,7 @@ func (a *app) printInspection(source string, found inspection) {
 		for _, key := range slices.Sorted(maps.Keys(groups)) {
 			rows = append(rows, []string{key, strings.Join(slices.Compact(slices.Sorted(slices.Values(groups[key]))), ", ")})
 		}
-		a.out.Linef("%s:", title)
+		page.Linef("%s:", title)
 		if len(rows) == 0 {
 			in.Linef("none")
 		}
