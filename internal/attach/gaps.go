@@ -1,10 +1,13 @@
 package attach
 
 import (
+	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"time"
 
+	"github.com/unstitch-dev/unstitch/internal/attach/transcript"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 )
 
@@ -17,7 +20,9 @@ type heard struct {
 func (p *Place) heardFile(program string) string { return p.path("heard-" + program + ".json") }
 
 func (p *Place) noteHeard(program string, e event) error {
-	return writeJSON(p.heardFile(program), heard{At: time.Now().UTC(), Transcript: e.Transcript})
+	var last heard
+	readJSON(p.heardFile(program), &last)
+	return writeJSON(p.heardFile(program), heard{At: time.Now().UTC(), Transcript: cmp.Or(e.Transcript, last.Transcript)})
 }
 
 // lastHeard returns when any program's hook was last journaled.
@@ -101,12 +106,12 @@ func (p *Place) MissedTurns() (gaps []string) {
 	since := p.lastHeard()
 	for _, program := range programs {
 		var last heard
-		if program.callsAfter == nil || !readJSON(p.heardFile(program.Name), &last) {
+		if program.callsAfter == nil || !readJSON(p.heardFile(program.Name), &last) || !filepath.IsAbs(last.Transcript) {
 			continue
 		}
 		missed := 0
 		here := map[string]bool{}
-		for _, call := range program.callsAfter(last.Transcript, since) {
+		for _, call := range program.callsAfter(transcript.Search{Known: last.Transcript, Root: p.Root, Since: since}) {
 			if _, known := here[call.Dir]; !known {
 				here[call.Dir] = p.isProjectOf(call.Dir)
 			}

@@ -32,7 +32,7 @@ type Program struct {
 	// foreign, if set, recognises the events of other programs that run this one's hooks.
 	foreign func(event) bool
 	// callsAfter, if set, reads from its transcripts the calls that it has run since some time.
-	callsAfter func(path string, since time.Time) []transcript.Call
+	callsAfter func(transcript.Search) []transcript.Call
 	// timeUnit is that of a hook's timeout.
 	timeUnit time.Duration
 	// projectVariable names the directory in which the session began.
@@ -70,7 +70,7 @@ var programs = []Program{{
 	ownSettings: ".claude/settings.local.json",
 	onWindows:   posix,
 	foreign:     notFromClaude,
-	callsAfter:  transcript.CallsAfter,
+	callsAfter:  transcript.ClaudeCalls,
 	Next:        "Start a new session of Claude Code here.",
 	events: []hookEvent{
 		{"UserPromptSubmit", turn.Prompted}, {"PreToolUse", turn.CallBegan}, {"PostToolUse", turn.CallEnded},
@@ -86,6 +86,7 @@ var programs = []Program{{
 	Name: "codex", Title: "Codex",
 	settings:    userFile{Variable: "CODEX_HOME", Dir: ".codex", Name: "hooks.json"},
 	ownSettings: ".codex/hooks.json",
+	callsAfter:  transcript.CodexCalls,
 	onWindows:   powerShell,
 	Next:        "Start Codex here, and trust these hooks in /hooks. Until then it skips them, and does not say so.",
 	events: []hookEvent{
@@ -100,6 +101,7 @@ var programs = []Program{{
 	Name: "gemini", Title: "Gemini CLI",
 	settings:    userFile{Variable: "GEMINI_CLI_HOME", Name: ".gemini/settings.json"},
 	ownSettings: ".gemini/settings.json",
+	callsAfter:  transcript.GeminiCalls,
 	onWindows:   powerShell,
 	Next:        "Start a new session of Gemini CLI here. It may skip hooks in a folder that you do not trust.",
 	events: []hookEvent{

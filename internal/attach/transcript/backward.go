@@ -8,15 +8,15 @@ import (
 	"slices"
 )
 
-// entriesWith yields the entries whose lines hold some text, the last first.
-func entriesWith(path, text string) iter.Seq[entry] {
-	return func(yield func(entry) bool) {
+// linesWith yields the values of the lines that hold some text, the last first.
+func linesWith[T any](path, text string) iter.Seq[T] {
+	return func(yield func(T) bool) {
 		for line := range linesBackward(path) {
-			var e entry
-			if !bytes.Contains(line, []byte(text)) || json.Unmarshal(line, &e) != nil || e.Timestamp.IsZero() {
+			var value T
+			if !bytes.Contains(line, []byte(text)) || json.Unmarshal(line, &value) != nil {
 				continue
 			}
-			if !yield(e) {
+			if !yield(value) {
 				return
 			}
 		}
