@@ -25,7 +25,7 @@ type project struct {
 }
 
 func (b *bench) hook() error {
-	program, err := b.binary()
+	program, err := b.binary("unstitch")
 	if err != nil {
 		return err
 	}

@@ -31,19 +31,19 @@ type server struct {
 
 const serverAgent = "desk"
 
-// binary builds the program. It is kept between rows and runs, since linking it is slow.
-func (b *bench) binary() (string, error) {
-	path, err := tools.CacheDir("unstitch")
+// binary builds one of the two programs. It is kept between rows and runs, since linking is slow.
+func (b *bench) binary(name string) (string, error) {
+	path, err := tools.CacheDir(name)
 	if err != nil {
 		return "", err
 	}
-	return path, tools.Run(b.ctx, nil, "go", "-C", "..", "build", "-o", path, "./cmd/unstitch-host")
+	return path, tools.Run(b.ctx, nil, "go", "-C", "..", "build", "-o", path, "./cmd/"+name)
 }
 
 // newServer starts the program, on a journal of its own, with some lines of manifest for the model.
 func (b *bench) newServer(postgres bool, model string) (s *server, err error) {
 	s = &server{bench: b, journal: "sqlite"}
-	if s.program, err = b.binary(); err != nil {
+	if s.program, err = b.binary("unstitch-host"); err != nil {
 		return nil, err
 	}
 	if s.home, err = os.MkdirTemp(b.scratch, "server-"); err != nil {

@@ -38,7 +38,7 @@ func TestMain(m *testing.M) {
 }
 
 var binary = sync.OnceValues(func() (string, error) {
-	path := filepath.Join(binaryDir, "unstitch")
+	path := filepath.Join(binaryDir, "unstitch-host")
 	if out, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", path, "../../../cmd/unstitch-host").CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w: %s", err, out)
 	}

@@ -21,15 +21,21 @@ import (
 
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/testing/modeltest"
+	"github.com/unstitch-dev/unstitch/internal/testing/releases"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 )
 
-// The released program leaves each kind of work in flight, on an agent of its own, and
+// Each released program leaves each kind of work in flight, on an agent of its own, and
 // is killed. The current program must carry on with all of it.
 func TestWorkInFlightSurvivesAnUpgrade(t *testing.T) {
 	t.Parallel()
+	skipIfShort(t)
+	releases.Each(t, upgradeFrom)
+}
+
+func upgradeFrom(t *testing.T, commit string) {
 	current := currentProgram(t)
-	s := newStackOf(t, releasedProgram(t), false)
+	s := newStackOf(t, releases.Program(t, commit), false)
 	s.write("model.yaml", script)
 
 	// Each leaves its work in flight, and returns the checks for after the upgrade.
