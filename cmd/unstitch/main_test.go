@@ -3,12 +3,15 @@ package main
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io/fs"
 	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -33,6 +36,10 @@ func TestMain(m *testing.M) {
 type withSmallProgram struct{ *testing.M }
 
 func (m withSmallProgram) Run() int {
+	// These tests mostly wait for other programs, so more of them run at once than there are cores.
+	if err := flag.Set("test.parallel", strconv.Itoa(max(runtime.GOMAXPROCS(0), 4))); err != nil {
+		panic(err)
+	}
 	host, err := exec.LookPath("unstitch-host")
 	if err == nil {
 		err = installSmallProgram(filepath.Dir(host))

@@ -4,6 +4,7 @@ package faultsuite
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"net"
 	"net/url"
@@ -11,6 +12,7 @@ import (
 	"os/exec"
 	"os/user"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,6 +31,10 @@ const token = "fault-suite-token"
 var binaryDir string
 
 func TestMain(m *testing.M) {
+	// These tests mostly wait for other programs, so more of them run at once than there are cores.
+	if err := flag.Set("test.parallel", strconv.Itoa(max(runtime.GOMAXPROCS(0), 5))); err != nil {
+		panic(err)
+	}
 	var err error
 	if binaryDir, err = os.MkdirTemp("", "unstitch-faults-"); err != nil {
 		panic(err)
@@ -39,7 +45,8 @@ func TestMain(m *testing.M) {
 
 var binary = sync.OnceValues(func() (string, error) {
 	path := filepath.Join(binaryDir, "unstitch-host")
-	if out, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", path, "../../../cmd/unstitch-host").CombinedOutput(); err != nil {
+	// Unlike go build, go run keeps what it links in the cache. This has it run cp on that.
+	if out, err := exec.Command("go", "run", "-exec", "cp", "../../../cmd/unstitch-host", path).CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w: %s", err, out)
 	}
 	return path, nil
