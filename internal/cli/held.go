@@ -31,7 +31,7 @@ func (a *app) releaseCommand() *cobra.Command {
 
 // release needs a host, and fails unless the effect is then done.
 func (a *app) release(ctx context.Context, l *link, name, id string, by service.Settlement) error {
-	drive, err := a.hostFor(ctx, l, name)
+	drive, err := a.driverFor(ctx, l, name)
 	if err != nil {
 		return err
 	}

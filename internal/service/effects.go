@@ -136,7 +136,12 @@ func (s *Service) Cancel(ctx context.Context, name string, ids []string, by Sett
 // Release has held calls made now, also in a suspended process. It waits up to a minute for
 // their outcomes, and returns the effects as they are then.
 func (s *Service) Release(ctx context.Context, name string, ids []string, by Settlement) ([]Effect, error) {
-	if _, idle := s.hosting.(NoHost); idle {
+	attached, err := s.IsAttached(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	// An attached agent holds no calls, so the answer for it is that there is no such effect.
+	if _, idle := s.hosting.(NoHost); idle && !attached {
 		return nil, undo.ErrNoHost()
 	}
 	effects, err := s.actOn(ctx, name, ids, undo.Release, by)
