@@ -150,3 +150,12 @@ func (a Agent) CopyTo(r *Rig, name string) Agent {
 	check.Must(r.Import(r.Ctx, a.Export(), name))(a.rig.t)
 	return r.Agent(name)
 }
+
+// Pricing deploys an agent, and has it set discount_pct to 10 and then to 90.
+func (r *Rig) Pricing(name string) Agent {
+	r.t.Helper()
+	a := r.Deploy(name, "")
+	a.Say("set discount_pct to 10")
+	a.Say("set discount_pct to 90")
+	return a
+}

@@ -81,3 +81,23 @@ func (a Agent) Act(verb Verb, index int) (journal.Effect, error) {
 func (a Agent) Compensate(ids ...string) ([]journal.Effect, error) {
 	return a.rig.Compensate(a.rig.Ctx, a.Name, service.Selection{IDs: ids}, service.Settlement{})
 }
+
+// Threads returns the keys of the agent's threads that a query picks.
+func (a Agent) Threads(q service.ThreadQuery) (keys []string) {
+	a.rig.t.Helper()
+	for _, thread := range check.Must(a.rig.Threads(a.rig.Ctx, a.Name, q))(a.rig.t) {
+		keys = append(keys, thread.Thread)
+	}
+	return keys
+}
+
+// TypesAfter returns the type of each entry after one.
+func (a Agent) TypesAfter(seq int64) (types []string) {
+	a.rig.t.Helper()
+	for _, e := range a.Entries("") {
+		if e.Seq > seq {
+			types = append(types, e.Type)
+		}
+	}
+	return types
+}
