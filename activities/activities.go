@@ -34,7 +34,7 @@ func Register(r worker.ActivityRegistry, core *undo.Core, runner *agent.Runner, 
 	a := activities{core: core, runner: runner, client: c, noted: &atomic.Bool{}}
 	register(r, a, wire.ReconcileActivity, a.reconcile)
 	register(r, a, wire.SignalActivity, a.signal)
-	register(r, a, wire.IdentifyActivity, a.identify)
+	register(r, a, wire.IdentifyActivity, a.nameRequest)
 	register(r, a, wire.RunActivity, a.advance)
 	register(r, a, wire.SendActivity, a.sendHeld)
 	register(r, a, wire.ValidateActivity, a.validate)

@@ -40,6 +40,9 @@ func (a activities) reconcile(ctx context.Context, in wire.ReconcileInput) (out 
 	if err := a.core.Reconcile(ctx, attempt(ctx), p, lost); err != nil {
 		return out, err
 	}
+	if err := a.core.SettleRequests(ctx, attempt(ctx), p, in.Reset); err != nil {
+		return out, err
+	}
 	out.Status, err = a.status(ctx, in.Name, in.Since)
 	return out, err
 }

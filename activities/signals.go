@@ -23,6 +23,21 @@ func (a activities) signal(ctx context.Context, in wire.SignalInput) (wire.Statu
 	return a.status(ctx, in.Name, in.Since)
 }
 
+// nameRequest gives the one signal that a workflow is about to queue its id, and notes it in
+// the journal. The result has only the id, since the workflow's history keeps it.
+func (a activities) nameRequest(ctx context.Context, in wire.SignalInput) ([]wire.Signal, error) {
+	signals, err := a.identify(ctx, in)
+	if err != nil {
+		return nil, err
+	}
+	request := signals[0]
+	// An activity that a workflow of format 2 had scheduled brings only the id.
+	if request.Name != "" {
+		err = a.core.NoteRequest(ctx, attempt(ctx), in.Name, request)
+	}
+	return []wire.Signal{{ID: request.ID}}, err
+}
+
 // identify returns signals with the ids to act under. One that a reset applied again keeps
 // its id, and so is acted on once. One that was sent after the reset is a new request.
 func (a activities) identify(ctx context.Context, in wire.SignalInput) ([]wire.Signal, error) {

@@ -2,7 +2,6 @@ package host_test
 
 import (
 	"errors"
-	"fmt"
 	"testing"
 
 	"go.temporal.io/sdk/client"
@@ -11,6 +10,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/testing/check"
 )
 
 // askEach is a user's workflow, which asks a process one thing after another.
@@ -31,11 +31,11 @@ func (w *world) startAsker() func(name string, texts ...string) client.WorkflowR
 	queue := w.options.TaskQueue + "-user"
 	user := worker.New(w.temporal, queue, worker.Options{})
 	user.RegisterWorkflow(askEach)
-	w.ok(user.Start())
+	check.OK(w.t, user.Start())
 	w.t.Cleanup(user.Stop)
 	return func(name string, texts ...string) client.WorkflowRun {
 		options := client.StartWorkflowOptions{TaskQueue: queue}
-		return must(w.temporal.ExecuteWorkflow(w.ctx, options, askEach, w.options.TaskQueue, name, texts))(w)
+		return check.Must(w.temporal.ExecuteWorkflow(w.ctx, options, askEach, w.options.TaskQueue, name, texts))(w.t)
 	}
 }
 
@@ -46,16 +46,16 @@ func TestAskFromWorkflow(t *testing.T) {
 	ask := w.startAsker()
 
 	var replies []host.Reply
-	w.ok(ask("p", "set k to 1", "hello", "hello", "break").Get(w.ctx, &replies))
-	w.equal(len(replies), 4)
+	check.OK(t, ask("p", "set k to 1", "hello", "hello", "break").Get(w.ctx, &replies))
+	check.Equal(t, len(replies), 4)
 	for i, reply := range replies {
 		run := a.wait(reply.EventID)
-		w.equal(fmt.Sprint(reply.Run, run.Number), fmt.Sprint(i+1, i+1))
-		w.equal([]string{reply.Response, reply.Error}, []string{run.Response, run.Error})
+		check.Equal(t, run.Number, int64(i+1))
+		check.Equal(t, reply, host.Reply{Run: run.Number, EventID: run.EventID, Response: run.Response, Error: run.Error})
 	}
-	w.equal(a.state(), `{"k":1}`)
-	w.equal(replies[1].Response, "ok")
-	w.contains(replies[3].Error, "the model broke")
+	check.Equal(t, a.state(), `{"k":1}`)
+	check.Equal(t, replies[1].Response, "ok")
+	check.Contains(t, replies[3].Error, "the model broke")
 
 	err := ask("nobody", "hello").Get(w.ctx, nil)
 	refusal, ok := errors.AsType[*temporal.ApplicationError](err)
@@ -69,14 +69,17 @@ func TestAskFromWorkflowDeliversOnceAcrossARestart(t *testing.T) {
 	long(t)
 	w := newWorld(t)
 	a := w.deploy("p", "")
-	must(w.Suspend(w.ctx, "p", host.ControlOptions{}))(w)
+	check.Must(w.Suspend(w.ctx, "p", host.ControlOptions{}))(t)
 	asking := w.startAsker()("p", "set k to 1")
 	a.until("the message waits", func(s host.Status) bool { return s.Queued == 1 })
 
 	w.restart()
-	must(w.Resume(w.ctx, "p", host.ControlOptions{}))(w)
+	check.Must(w.Resume(w.ctx, "p", host.ControlOptions{}))(t)
 	var replies []host.Reply
-	w.ok(asking.Get(w.ctx, &replies))
-	w.equal([]any{replies[0].Run, replies[0].Error, a.state()}, []any{1, "", `{"k":1}`})
-	w.equal([]any{a.status().Runs, a.status().Queued}, []any{1, 0})
+	check.OK(t, asking.Get(w.ctx, &replies))
+	check.Equal(t, replies[0].Run, 1)
+	check.Equal(t, replies[0].Error, "")
+	check.Equal(t, a.state(), `{"k":1}`)
+	check.Equal(t, a.status().Runs, 1)
+	check.Equal(t, a.status().Queued, 0)
 }

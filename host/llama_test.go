@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/unstitch-dev/unstitch/host"
+	"github.com/unstitch-dev/unstitch/internal/testing/check"
 	"github.com/unstitch-dev/unstitch/internal/testing/testwasm"
 )
 
@@ -24,35 +25,35 @@ plugins: [{wasm: %q, state: write}]
 // TestLlamaCallsAToolIsRewoundAndGoesOn needs a llama.cpp server: see docs/models.md.
 // Nothing forces the call, and only the tool can write last_offer.
 func TestLlamaCallsAToolIsRewoundAndGoesOn(t *testing.T) {
-	url := os.Getenv("UNSTITCH_TEST_LLAMA_URL")
-	if url == "" {
+	address := os.Getenv("UNSTITCH_TEST_LLAMA_URL")
+	if address == "" {
 		t.Skip("UNSTITCH_TEST_LLAMA_URL is not set")
 	}
-	manifest := fmt.Sprintf(llamaManifest, url, testwasm.Build(t, "../examples/pricing/quotes"))
+	manifest := fmt.Sprintf(llamaManifest, address, testwasm.Build(t, "../examples/pricing/quotes"))
 	w := newWorld(t)
 	// A model on one core needs longer than a script does.
 	ctx, cancel := context.WithTimeout(t.Context(), 15*time.Minute)
 	defer cancel()
 	w.ctx = ctx
-	must(w.Deploy(ctx, w.write("shop.agent", manifest), host.StartOptions{}))(w)
-	a := agent{w, "shop"}
+	check.Must(w.Deploy(ctx, w.write("shop.agent", manifest), host.StartOptions{}))(t)
+	a := w.process("shop")
 	quote := func(product string) string {
 		run := a.say("Please quote the product " + product + ".")
 		t.Logf("run %d is %s: %q %s\nstate: %s", run.Number, run.Status, run.Response, run.Error, a.state())
-		w.equal(run.Status, "completed")
+		check.Equal(t, run.Status, "completed")
 		return run.Response
 	}
 
 	before := a.state()
-	w.contains(quote("kettle"), "36")
-	w.contains(a.state(), `"last_offer":{"product":"kettle","price":36}`)
+	check.Contains(t, quote("kettle"), "36")
+	check.Contains(t, a.state(), `"last_offer":{"product":"kettle","price":36}`)
 
 	a.apply(host.Rewind("run:1"))
-	w.equal(a.state(), before)
-	w.equal(len(a.roles()), 0)
+	check.Equal(t, a.state(), before)
+	check.Equal(t, a.status().Messages, 0)
 
 	reply := quote("toaster")
-	w.contains(reply, "54")
-	w.lacks(reply, "36")
-	w.contains(a.state(), `"last_offer":{"product":"toaster","price":54}`)
+	check.Contains(t, reply, "54")
+	check.Lacks(t, reply, "36")
+	check.Contains(t, a.state(), `"last_offer":{"product":"toaster","price":54}`)
 }

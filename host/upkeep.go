@@ -131,14 +131,14 @@ func (u *upkeep) unstall(ctx context.Context, p *record.Process, sweeps int) err
 	const slowest = 32
 	doubled := sweeps&(sweeps-1) == 0
 	// A thread that waits for its agent to resume has no workflow, and needs none.
-	parked := p.HeldBack() && p.Open == nil && p.Hold == nil && p.Placing == nil && p.SendsAt() == 0
+	parked := p.HeldBack() && p.Open == nil && p.Hold == nil && p.Placing == nil && p.SendsAt() == 0 && len(p.Requests) == 0
 	if parked || p.Attached != nil || !doubled && sweeps%slowest != 0 || u.host.runner.Advancing(p.Name) {
 		return nil
 	}
 	_, err := u.ensure(ctx, p)
 	decided := p.Open != nil && p.Open.Approval != nil && p.Open.Approval.Decision != ""
 	overdue := p.SendsAt() != 0 && p.SendsAt() < time.Now().UnixMicro()
-	if err == nil && (doubled || overdue) && (overdue || p.Ready() || decided || p.Placing != nil || p.Hold != nil) {
+	if err == nil && (doubled || overdue) && (overdue || p.Ready() || decided || p.Placing != nil || p.Hold != nil || len(p.Requests) > 0) {
 		err = u.host.temporal.Signal(ctx, p.Name, wire.Refresh, nil)
 	}
 	return err

@@ -146,7 +146,7 @@ func busyness(p record.Process) int {
 		return stuck
 	case p.Command() != nil:
 		return runningCommand
-	case p.Ready() || p.Open != nil && p.Attached == nil || p.Hold != nil || p.Placing != nil || p.SendsAt() != 0:
+	case p.Ready() || p.Open != nil && p.Attached == nil || p.Hold != nil || p.Placing != nil || p.SendsAt() != 0 || len(p.Requests) > 0:
 		return working
 	}
 	return idle

@@ -36,14 +36,15 @@ func (p *process) queue(ctx workflow.Context, signal wire.Signal) error {
 	var req wire.Request
 	// What is wrong with the body is for the operation to say.
 	_ = json.Unmarshal([]byte(signal.Body), &req)
-	if req.Ticket == "" && signal.Name != wire.Stop && p.status.Format >= 2 {
-		identified, err := quick[[]wire.Signal](ctx, wire.IdentifyActivity, "name the request", wire.SignalInput{
-			Name: p.Name, Signals: []wire.Signal{{ID: signal.ID, Ordinal: signal.Ordinal}},
-		})
+	if p.mustName(signal, req) {
+		in := wire.SignalInput{Name: p.Name, Signals: []wire.Signal{signal}}
+		named, err := quick[[]wire.Signal](ctx, wire.IdentifyActivity, "name the request", in)
 		if err != nil {
 			return err
 		}
-		signal.ID = identified[0].ID
+		signal.ID = named[0].ID
+		// Its id is final, so no later activity may choose another.
+		signal.Ordinal = 0
 	}
 	ticket := cmp.Or(req.Ticket, signal.ID)
 	if slices.ContainsFunc(p.jobs, func(j job) bool { return j.input.Ticket == ticket }) {
@@ -57,6 +58,15 @@ func (p *process) queue(ctx workflow.Context, signal wire.Signal) error {
 		},
 	})
 	return nil
+}
+
+// mustName reports whether a request gets its id, and its note in the journal, before it is
+// queued. One with a host's ticket needs neither: the host sends it again until it is answered.
+func (p *process) mustName(signal wire.Signal, req wire.Request) bool {
+	if p.status.Format < 3 {
+		return p.status.Format == 2 && req.Ticket == "" && signal.Name != wire.Stop
+	}
+	return req.Ticket == "" || wire.FromSignal(req.Ticket)
 }
 
 // describeRequest returns an operation's label in lists and timelines.

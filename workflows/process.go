@@ -126,7 +126,9 @@ func (p *process) learn(ctx workflow.Context, since int, s wire.Status) {
 }
 
 func (p *process) reconcile(ctx workflow.Context, in wire.ReconcileInput) (closed bool, err error) {
-	in.Name, in.Since = p.Name, p.page.Head
+	in.Name = p.Name
+	in.Since = p.page.Head
+	in.Reset = wasReset(ctx)
 	since := p.updates
 	out, err := quick[wire.Reconciled](ctx, wire.ReconcileActivity, "read the journal", in)
 	if err == nil {

@@ -12,7 +12,7 @@ import (
 )
 
 // Users' workflows are running on these histories, so a saved one never changes. To
-// add some: go test ./host -run HistoriesReplay -save-histories v2
+// add some: go test ./host -run HistoriesReplay -save-histories v4
 func TestSavedHistoriesReplay(t *testing.T) {
 	files, err := filepath.Glob("testdata/*.json")
 	if err != nil || len(files) == 0 {

@@ -75,6 +75,7 @@ func (r *Runner) Rename(ctx context.Context, by undo.Attempt, name, id string) (
 
 // actOnce leaves an entry for a signal that is refused, since its sender gets no reply.
 func (r *Runner) actOnce(tx *journal.Tx, in wire.Signal) error {
+	process.ForgetRequest(tx, in.ID)
 	if tx.Receipt(in.ID, nil) {
 		return nil
 	}

@@ -56,6 +56,8 @@ type Process struct {
 	Stuck   *Stuck     `json:"stuck,omitempty"`
 	// Owner is the run id of the workflow that may drive the process.
 	Owner string `json:"owner,omitempty"`
+	// Requests holds the signals that wait in a workflow for their answer.
+	Requests []QueuedRequest `json:"requests,omitempty"`
 
 	// Version rises with every commit, and ViewVersion whenever the view moves.
 	Version     int64 `json:"version"`
@@ -114,6 +116,19 @@ type Fork struct {
 	// Unseen names the original's effects that stood when the fork was made, from turns that
 	// the fork does not have.
 	Unseen []string `json:"unseen,omitempty"`
+}
+
+// QueuedRequest is a signal that a workflow has queued: an operation, or a stop behind one.
+type QueuedRequest struct {
+	Signal string `json:"signal"`
+	// Ticket names the receipt of its answer, and ID the operation's workflow.
+	Ticket string `json:"ticket"`
+	ID     string `json:"id"`
+	Actor  string `json:"actor,omitempty" outside:"yes"`
+	// Across says that it covers an agent's threads.
+	Across bool `json:"across,omitempty"`
+	// Owner is the run id of the workflow that queued it.
+	Owner string `json:"owner"`
 }
 
 // Hold keeps runs from starting while a rewind works.

@@ -169,7 +169,9 @@ func (c *Core) Abandon(ctx context.Context, p *record.Process) error {
 	holder := holderOf(p.Hold)
 	return c.releaseHold(ctx, p.Name, holder, func(tx *journal.Tx) {
 		if holder.Origin == p.Name {
-			answer(tx, Operation{ID: holder.Rewind, Ticket: holder.Ticket}, wire.Answer{Refused: &aborted})
+			op := Operation{ID: holder.Rewind, Ticket: holder.Ticket}
+			op.Request.Actor = actorOf(tx.P, holder.Ticket)
+			answer(tx, op, wire.Answer{Refused: &aborted})
 		}
 	})
 }

@@ -17,7 +17,7 @@ var aborted = wire.Refusal{
 
 // InLine reports whether a process leaves its workflow nothing to reconcile.
 func InLine(p *record.Process, by Attempt) bool {
-	return p.Owner == by.Owner && p.Hold == nil && p.Placing == nil
+	return p.Owner == by.Owner && p.Hold == nil && p.Placing == nil && len(leftBehind(p, by)) == 0
 }
 
 // Reconcile brings a process's workflow in line with its journal. It makes the workflow the

@@ -44,6 +44,7 @@ func (c *Core) releaseHold(ctx context.Context, name string, holder wire.Holder,
 // answer records how an operation ended. A sender who does not wait for that gets an
 // entry if it was refused.
 func answer(tx *journal.Tx, op Operation, answer wire.Answer) {
+	process.ForgetRequest(tx, op.Ticket)
 	if tx.Receipt(op.Ticket, nil) {
 		return
 	}

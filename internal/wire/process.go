@@ -55,6 +55,8 @@ type ReconcileInput struct {
 	Watch string `json:"watch,omitempty"`
 	// Lost is an operation whose workflow closed before it had finished.
 	Lost *RewindInput `json:"lost,omitempty"`
+	// Reset says that the workflow's history was copied from another run.
+	Reset bool `json:"reset,omitempty"`
 }
 
 // Reconciled is the answer to ReconcileInput.

@@ -12,7 +12,9 @@ import (
 // Format numbers the commands that the workflows issue. Activities report it, and a
 // workflow follows the newest that it has been told of. So a history replays as it was
 // written, and a workflow that an older release started moves on at its next activity.
-const Format = 2
+//
+// Format 3 also names a stop that waits, and an operation that an agent has passed on to a thread.
+const Format = 3
 
 // The workflow types. A Preview is a Rewind that changes nothing.
 const (

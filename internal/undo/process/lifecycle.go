@@ -181,6 +181,7 @@ func Arrive(tx *journal.Tx) {
 	p := tx.P
 	// With the old UUID, a copy's idempotency keys would be the original's.
 	p.UUID, p.Owner, p.Hold, p.Stuck = uuid.New(), "", nil, nil
+	p.Requests = nil
 	if p.Open != nil {
 		failRun(tx, record.Failure{ErrorType: record.FailureOrphaned, Error: "the run was in flight when the process was exported"})
 	}
