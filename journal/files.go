@@ -49,6 +49,7 @@ func (tx *Snapshot) NetChanges(entries []Entry) []NetChange {
 		change := Data[record.FileChange](tx, e)
 		i, seen := latest[change.Path]
 		switch {
+		case change.Kept:
 		case seen && change.Displaced:
 			sums[i].Before = change.Before
 			sums[i].Private = sums[i].Private || change.Private
@@ -69,9 +70,18 @@ func (tx *Snapshot) changedFiles(run int64, within span.Range) (names []string, 
 	const mostRead, mostNamed = 500, 100
 	entries := tx.entries(`type = ? AND seq BETWEEN ? AND ? AND run = ? ORDER BY seq LIMIT ?`, int(record.TypeFileChange), within[0], within[1], run, mostRead)
 	for _, change := range tx.NetChanges(entries) {
-		if !slices.Contains(names, change.Path) {
-			names = append(names, change.Path)
+		if name := tree.Shown(change.Path); !slices.Contains(names, name) {
+			names = append(names, name)
 		}
 	}
 	return names[:min(len(names), mostNamed)], len(names) > mostNamed || len(entries) == mostRead
+}
+
+// Evict frees the content that only the file change at seq has kept. The entry stays, and an
+// operation that needs the content says that it is no longer saved.
+func (tx *Tx) Evict(seq int64) {
+	for _, hash := range column[string](tx.session, `DELETE FROM blob_refs WHERE pid = ? AND seq = ? RETURNING hash`, tx.id, seq) {
+		tx.exec(`INSERT INTO omitted VALUES (?, ?) ON CONFLICT DO NOTHING`, tx.id, hash)
+		tx.freeBlob(hash)
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/tree"
 )
 
 // Plan is what an operation would change. Long lists are cut, and Totals has
@@ -28,6 +29,14 @@ type Plan struct {
 	MessagesRemoved  int64            `json:"messages_removed"`
 	MessagesRestored int64            `json:"messages_restored"`
 	Files            []FileAction     `json:"files"`
+	Git              []GitAction      `json:"git,omitempty"`
+	// Unsaved names the first paths that the undone runs changed and that were not saved.
+	Unsaved []tree.Unsaved `json:"unsaved,omitempty"`
+	// Sessions names the threads that an attached project's operation changes.
+	Sessions []string `json:"sessions,omitempty"`
+	// Passed holds the later turns that an undo passes over although they may have done harm,
+	// since none of it was saved.
+	Passed []Run `json:"passed,omitempty"`
 	// Workspace is the directory of the files, if the operation is about any.
 	Workspace string `json:"workspace,omitempty"`
 	// Effects holds those that are marked or unmarked, each with the status that
@@ -68,6 +77,8 @@ type Totals struct {
 	Told       int `json:"told"`
 	Rerun      int `json:"rerun"`
 	Unseen     int `json:"unseen,omitempty"`
+	// Stays counts those of the files that are left as they are, and are no conflict.
+	Stays int `json:"stays,omitempty"`
 	// Threads counts the processes that an operation across threads changes.
 	Threads int `json:"threads,omitempty"`
 }
@@ -88,10 +99,32 @@ type VariableChange struct {
 // FileAction is what happens to one path.
 type FileAction struct {
 	Path string `json:"path"`
-	// Action is "restore", "delete", "merge" or "conflict".
+	// Action is "restore", "delete", "merge", "conflict", or "stay" for a file that may not be the
+	// undone runs' doing.
 	Action string `json:"action"`
 	Reason string `json:"reason,omitempty"`
 	Diff   string `json:"diff,omitempty"`
+	// Added and Removed count the lines of that diff.
+	Added   int `json:"added,omitempty"`
+	Removed int `json:"removed,omitempty"`
+	// Private says that the content is never shown.
+	Private bool `json:"private,omitempty"`
+	// By is the command during which it was changed. Unnamed says that no call named it, so the
+	// change may be a person's.
+	By      string `json:"by,omitempty" outside:"yes"`
+	Unnamed bool   `json:"unnamed,omitempty"`
+}
+
+// GitAction is something that happens to a repository, or that stays as it is.
+type GitAction struct {
+	// Repository is its directory in the workspace.
+	Repository string `json:"repository"`
+	// Kind is "branch", "tag", "head", "stash", "index", "merge" or "repository".
+	Kind string `json:"kind"`
+	Name string `json:"name"`
+	Text string `json:"text"`
+	// Action is "restore", "stay" or "conflict".
+	Action string `json:"action"`
 }
 
 // Dependent is a later run whose tools read what the target wrote.
@@ -109,7 +142,9 @@ type Exposed struct {
 
 // UnseenCall is a shell command or an MCP call of an attached program.
 type UnseenCall struct {
-	Run  int64  `json:"run"`
+	Run int64 `json:"run"`
+	// Turn is the run's number in the project.
+	Turn int64  `json:"turn,omitempty"`
 	Tool string `json:"tool"`
 	// Input is the start of the command, or else of the arguments.
 	Input string `json:"input"`

@@ -40,8 +40,8 @@ func (tx *Tx) EndRun(number int64) {
 }
 
 func (tx *Tx) putRun(r record.Run) {
-	tx.exec(`INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-		tx.id, r.Number, r.EventID, r.FirstSeq, r.LastSeq, r.WindowFrom, tx.agentID, r.At, r.Deployment)
+	tx.exec(`INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		tx.id, r.Number, r.EventID, r.FirstSeq, r.LastSeq, r.WindowFrom, tx.agentID, r.At, r.Deployment, r.Turn)
 }
 
 // IsOpen reports whether a run may still take a step.
@@ -88,9 +88,9 @@ func (tx *Snapshot) RunOf(eventID string) (record.Run, bool) {
 
 func (tx *Snapshot) runs(where string, args ...any) []record.Run {
 	return collect(tx.session, func(scan scanner) (r record.Run) {
-		scan(&r.Number, &r.EventID, &r.FirstSeq, &r.LastSeq, &r.WindowFrom, &r.At, &r.Deployment)
+		scan(&r.Number, &r.EventID, &r.FirstSeq, &r.LastSeq, &r.WindowFrom, &r.At, &r.Deployment, &r.Turn)
 		return r
-	}, `SELECT run, event_id, first_seq, last_seq, window_from, at, deployment FROM runs WHERE pid = ? AND `+where, append([]any{tx.id}, args...)...)
+	}, `SELECT run, event_id, first_seq, last_seq, window_from, at, deployment, turn FROM runs WHERE pid = ? AND `+where, append([]any{tx.id}, args...)...)
 }
 
 // Extent returns a run's own entries, without those that others wrote meanwhile.
@@ -118,7 +118,10 @@ var planeNames = [...]string{"conversation", "state", "files", "effects"}
 
 // Describe returns a run as users see it.
 func (tx *Snapshot) Describe(r record.Run) Run {
-	run := Run{Number: r.Number, EventID: r.EventID, Status: "running", Thread: tx.P.Thread, Deployment: r.Deployment}
+	run := Run{Number: r.Number, EventID: r.EventID, Status: "running", Thread: tx.P.Thread, Deployment: r.Deployment, Turn: r.Turn}
+	if r.Turn != 0 {
+		run.Session = tx.P.Title()
+	}
 	last := r.LastSeq
 	if last == 0 {
 		last = tx.P.Head

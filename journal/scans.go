@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/record"
 )
@@ -23,6 +24,10 @@ type ScanState struct {
 	Generation int64 `json:"generation"`
 	// Loose reports that contents have been saved which the index may not name.
 	Loose bool `json:"loose,omitempty"`
+	// At is when the index was last changed.
+	At time.Time `json:"at,omitzero"`
+	// Skip is the text of .unstitchignore that is in force. A turn cannot change it for itself.
+	Skip string `json:"skip,omitempty"`
 }
 
 // ScanState returns the zero state for a process that has no index.

@@ -57,6 +57,9 @@ type Run struct {
 	Deployment int64 `json:"deployment,omitempty"`
 	// Thread is the key of the thread that it belongs to, if it does.
 	Thread string `json:"thread,omitempty"`
+	// Turn is its number in an attached project, and Session the name of its thread there.
+	Turn    int64  `json:"turn,omitempty"`
+	Session string `json:"session,omitempty"`
 	// Cursor is set in a listing across threads, whose next page is what came before it.
 	Cursor int64 `json:"cursor,omitempty,string"`
 }

@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/text/transform"
 
-	"github.com/unstitch-dev/unstitch/internal/guest"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/workspace"
 )
 
 const (
@@ -31,8 +31,8 @@ var fileFunctions = map[string]hostFunction{
 	"encode":         {"II", "I", (*instance).encode},
 }
 
-func (in *instance) files() guest.Files {
-	files, granted := in.call.FS.(guest.Files)
+func (in *instance) files() workspace.Files {
+	files, granted := in.call.FS.(workspace.Files)
 	if !granted {
 		in.failf("the plugin has no workspace; grant it `files: read` or `files: write` in the manifest")
 	}
@@ -86,13 +86,13 @@ func (in *instance) symlink(path, target uint64) uint64 {
 }
 
 func (in *instance) decode(name, data uint64) uint64 {
-	encoding, err := guest.Encoding(in.readName("encoding", name))
+	encoding, err := workspace.Encoding(in.readName("encoding", name))
 	in.check(err)
 	return in.convert(encoding.NewDecoder(), data)
 }
 
 func (in *instance) encode(name, text uint64) uint64 {
-	encoding, err := guest.Encoding(in.readName("encoding", name))
+	encoding, err := workspace.Encoding(in.readName("encoding", name))
 	in.check(err)
 	return in.convert(encoding.NewEncoder(), text)
 }

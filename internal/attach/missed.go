@@ -38,7 +38,7 @@ func (p *Place) noteMissed(agent string, e event, cause error) error {
 	now := time.Now().UTC()
 	content, err := json.Marshal(missed{
 		Thread: record.ThreadName(agent, e.Session),
-		Gap: fmt.Sprintf("A hook of %s was missed at %s (%s), so changes may be missing from the record, or be put down to the wrong turn.",
+		Gap: fmt.Sprintf("A hook of %s was missed at %s (%s), so changes may be missing from the record, or be attributed to the wrong turn.",
 			agent, now.Format(time.RFC3339), printable.Line(cause.Error(), most)),
 	})
 	if err == nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -35,6 +36,7 @@ func (p *Place) Open(ctx context.Context) (*Project, error) {
 	if err != nil {
 		return nil, err
 	}
+	core.Store.KeepContentIn(filepath.Join(data, "content"))
 	project := &Project{Place: p, core: core, turns: turn.Recorder{Core: core}}
 	if err := project.settle(ctx); err != nil {
 		return nil, errors.Join(err, project.Close())

@@ -111,3 +111,10 @@ func (c Context) Reach() int {
 	}
 	return c.ConversationMaxMessages
 }
+
+// IsAttached reports whether the deployment stands for another program, which is so if it has
+// neither a model nor a tool of its own.
+func (d *Deployment) IsAttached() bool {
+	m := &d.Manifest
+	return m.Model == "" && m.Shell == nil && len(m.Plugins)+len(m.Servers) == 0
+}

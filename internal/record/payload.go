@@ -184,6 +184,9 @@ type FileChange struct {
 	// Displaced corrects the path's previous change: Before is what was really
 	// on disk when that change was put in place.
 	Displaced bool `json:"displaced,omitempty"`
+	// Kept, with Displaced, says that the previous change was never made, since someone had
+	// changed the file meanwhile.
+	Kept bool `json:"kept,omitempty"`
 	// Site is absent from the entries of the first release.
 	Site tree.Site `json:"site,omitzero"`
 }

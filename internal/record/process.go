@@ -173,8 +173,6 @@ type OpenRun struct {
 	// its subagents work on.
 	Working []Working `json:"working,omitempty"`
 	Reply   string    `json:"reply,omitempty" outside:"yes"`
-	// Ignored counts the ignored directories that such a run has named.
-	Ignored int `json:"ignored,omitempty"`
 }
 
 // Outage is a run's wait for a provider that is down or busy.
@@ -243,6 +241,9 @@ type Run struct {
 	// ran under, if that is known.
 	At         int64 `json:"at,omitempty"`
 	Deployment int64 `json:"deployment,omitempty"`
+	// Turn is its number in an attached project, among the turns of all sessions. A turn that
+	// goes on after it seemed to have ended is several runs with one number.
+	Turn int64 `json:"turn,omitempty"`
 }
 
 // Standing is what became of an event that no run has taken.

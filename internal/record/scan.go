@@ -9,8 +9,8 @@ type Scan struct {
 	Edited []string `json:"edited,omitempty" outside:"yes"`
 	// Unsaved holds the first of the paths that the run changed and that were not saved.
 	Unsaved []tree.Unsaved `json:"unsaved,omitempty"`
-	// Command marks the scan with which a native command starts. Ignored then holds the first
-	// of the directories in which its changes go unseen.
+	// Command marks the scan with which a native command starts. Ignored is only in entries of
+	// schema 2, and holds the first of the directories in which its changes went unseen.
 	Command bool     `json:"command,omitempty"`
 	Ignored []string `json:"ignored,omitempty" outside:"yes"`
 	// More counts the paths that are left out of the list.

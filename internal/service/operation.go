@@ -28,6 +28,7 @@ func (s *Service) Plan(ctx context.Context, name string, req wire.Request) (jour
 	if req.Threads != "" {
 		return s.core.PlanAcross(ctx, name, req, time.Now())
 	}
+	req.DryRun = true
 	prepared, err := s.core.Prepare(ctx, name, req, 0)
 	if err != nil {
 		return journal.Plan{}, err

@@ -108,7 +108,10 @@ func (c *Call) startCommand(ctx context.Context, ws *workspace.Workspace, comman
 		return err
 	}
 	scan, err := c.env.Files.Scan(ctx, ws, placing.ScanRequest{
-		Process: c.name, IndexOwner: placing.IndexOwner(c.owner, c.deployment), Progress: func(files int) { c.showProgress(ctx, files) },
+		Process:      c.name,
+		IndexOwner:   placing.IndexOwner(c.owner, c.deployment),
+		BetweenTurns: c.index == 0,
+		Progress:     func(files int) { c.showProgress(ctx, files) },
 	})
 	if err != nil {
 		return err
@@ -130,7 +133,7 @@ func (c *Call) startCommand(ctx context.Context, ws *workspace.Workspace, comman
 				return nil
 			}
 		}
-		return process.StartCommand(tx, ws.Path(), scan.Ignored)
+		return process.StartCommand(tx, ws.Path())
 	})
 	return errors.Join(err, refused)
 }

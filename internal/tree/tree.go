@@ -3,8 +3,11 @@
 package tree
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
+	"time"
 )
 
 // Version is what stands at a path. The zero Version means that nothing does.
@@ -16,6 +19,9 @@ type Version struct {
 	Dir  bool   `json:"dir,omitempty"`
 	// Link marks a symlink. Its content is its target, and it has no mode.
 	Link bool `json:"link,omitempty"`
+	// Hard says that the file was kept by a hard link and not copied. Its hash is then that of
+	// its inode, size and time.
+	Hard bool `json:"hard,omitempty"`
 }
 
 // Absent reports whether nothing stands at the path.
@@ -32,6 +38,12 @@ type Change struct {
 	After  Version `json:"after,omitzero"`
 	// Private says that the content on both sides is restored, and never shown or exported.
 	Private bool `json:"private,omitempty"`
+	// BeforeTime and AfterTime are the times of the sides' last writes, in Unix nanoseconds. Only
+	// a private file has them. Any other is restored as new, so that a build sees what is stale.
+	BeforeTime int64 `json:"before_time,omitempty"`
+	AfterTime  int64 `json:"after_time,omitempty"`
+	// Arrived says that the file was moved here from where nothing is saved.
+	Arrived bool `json:"arrived,omitempty"`
 }
 
 // Site is where a change was made.
@@ -50,6 +62,10 @@ type Read struct {
 // Step is one journaled change to a path, as an operation sees it.
 type Step struct {
 	Before, After Version
+	// BeforeTime is the change's own.
+	BeforeTime int64
+	// At is when it was journaled, which orders the steps of several processes.
+	At time.Time
 	// Keep marks a later live change that must survive. Other steps are undone.
 	Keep bool
 }
@@ -57,8 +73,37 @@ type Step struct {
 // History is what an operation asks of one path: its steps, oldest first. The
 // first step is never kept.
 type History struct {
-	Path  string
-	Steps []Step
+	Path    string
+	Steps   []Step
+	Private bool
+	// Origin is what is known of how the undone steps came about.
+	Origin Origin
+}
+
+// Origin says how far some changes to a path are known to be a turn's own. Its zero value means
+// that a tool named the path.
+type Origin struct {
+	// By is the command during which the path last changed, if it was one.
+	By string
+	// Unnamed says that no call named the path, so a person or another program may have changed it.
+	Unnamed bool
+	// Unended says that the call's end was not seen, so the change may have come after it.
+	Unended bool
+	// Arrived is as in [Change].
+	Arrived bool
+	// Unsaved holds the paths that the same turns changed, and that were not saved.
+	Unsaved []string
+}
+
+// Join returns the origin of two sets of changes together, of which other is the later.
+func (o Origin) Join(other Origin) Origin {
+	return Origin{
+		By:      cmp.Or(other.By, o.By),
+		Unnamed: o.Unnamed && other.Unnamed,
+		Unended: o.Unended && other.Unended,
+		Arrived: o.Arrived || other.Arrived,
+		Unsaved: slices.Concat(o.Unsaved, other.Unsaved),
+	}
 }
 
 // Hash returns the name under which content is stored.
@@ -72,3 +117,12 @@ type Unsaved struct {
 	Path string `json:"path" outside:"yes"`
 	Why  string `json:"why"`
 }
+
+// The reasons for which a path is left out on purpose, so that its loss is none.
+const (
+	Rebuildable = "can be rebuilt"
+	Special     = "not a regular file"
+)
+
+// IsLoss reports whether anything may have been lost with the path.
+func (u Unsaved) IsLoss() bool { return u.Why != Rebuildable && u.Why != Special }

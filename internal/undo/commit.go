@@ -11,6 +11,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/tree"
+	"github.com/unstitch-dev/unstitch/internal/undo/placing"
 	"github.com/unstitch-dev/unstitch/internal/undo/process"
 	"github.com/unstitch-dev/unstitch/internal/undo/rewind"
 	"github.com/unstitch-dev/unstitch/internal/wire"
@@ -73,13 +74,14 @@ func commit(tx *journal.Tx, operationID string, req wire.Request, p *Prepared, s
 		if err := process.Commit(party, operationID, part.Change(), files, p.Shares[i].Site); err != nil {
 			return err
 		}
+		party.ReleaseScanned(p.Shares[i].saved)
 	}
 	if req.RequestID != "" {
 		tx.PutReceipt(meaningReceipt(operationID), rewind.Meaning(req))
 	}
 	plan := p.Plan
 	tx.PutReceipt(operationID, journal.Result{
-		Name: tx.P.Title(), Mode: plan.Mode, TargetEntryID: plan.TargetEntryID, RewindEntryID: operationID,
+		Name: p.Shares[0].Process.Title(), Mode: plan.Mode, TargetEntryID: plan.TargetEntryID, RewindEntryID: operationID,
 		EntriesAffected: plan.EntriesAffected, ContextKeys: tx.ContextKeys(), ConversationMessages: tx.P.Messages,
 		Plan: plan, Prefill: p.Prefill,
 	})
@@ -125,9 +127,16 @@ func (c *Core) stage(ctx context.Context, by Attempt, p *Prepared) ([]record.Pla
 			c.warnOfFiles(share.Process.Name, c.Files.Tidy(ctx, share.Process.Name))
 		}
 		staged[i] = process.NewPlacement(share.Process, share.Process.Deployment)
-		err := c.WithWorkspace(share.Deployment, func(w *workspace.Workspace) error {
+		err := c.WithWorkspace(share.Deployment, func(w *workspace.Workspace) (err error) {
+			p.Shares[i].saved, err = c.Files.SaveReplaced(ctx, share.Process.Name, w, share.Resolution)
+			if err != nil {
+				return err
+			}
 			return w.Stage(staged[i].Stage, share.Changes, c.Files.Blobs(ctx, share.Contents))
 		})
+		if errors.Is(err, placing.ErrChanged) {
+			return staged, errMoved
+		}
 		if err != nil {
 			return staged, err
 		}

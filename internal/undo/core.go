@@ -88,7 +88,7 @@ func New(config Config) *Core {
 	config.Workflows = cmp.Or[Workflows](config.Workflows, NoWorkflows{})
 	c := &Core{
 		Config: config,
-		Files:  &placing.Placer{Store: config.Store, Log: config.Log, DataDir: config.DataDir},
+		Files:  &placing.Placer{Store: config.Store, Log: config.Log, DataDir: config.DataDir, Shared: config.Shared},
 	}
 	c.lifetime, c.end = context.WithCancel(context.Background())
 	c.Store.Gate(c.Redact)

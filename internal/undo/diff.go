@@ -1,6 +1,7 @@
 package undo
 
 import (
+	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/tree"
 	"github.com/unstitch-dev/unstitch/internal/workspace"
 	"github.com/unstitch-dev/unstitch/journal"
@@ -30,6 +31,9 @@ func (d *Differ) Patch(change tree.Change) (patch, omitted string) {
 	if !change.Before.IsFile() && !change.After.IsFile() {
 		return "", ""
 	}
+	if change.Private {
+		return "", "it is private"
+	}
 	if d.compared > maxCompared || d.given > maxDiffs {
 		return "", "the files before it used up the room for diffs"
 	}
@@ -39,6 +43,9 @@ func (d *Differ) Patch(change tree.Change) (patch, omitted string) {
 			continue
 		}
 		content, err := d.tx.Blob(version.Hash)
+		if fault.Is(err, fault.TooLarge) {
+			return "", "it is large"
+		}
 		if err != nil {
 			return "", err.Error()
 		}

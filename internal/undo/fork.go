@@ -148,13 +148,15 @@ func (c *Core) copyWorkspace(ctx context.Context, from forkPoint, dir string) er
 	if err := errors.Join(original.CopyTo(dir), original.Close()); err != nil {
 		return err
 	}
-	w, err := workspace.Open(workspace.Config{Root: dir, Protect: from.deployment.Manifest.Workspace.Protect})
+	copied := *from.deployment
+	copied.Manifest.Workspace = &manifest.Workspace{Path: dir, Protect: copied.Manifest.Workspace.Protect}
+	w, err := c.Files.Workspace(&copied)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = w.Close() }()
 	const stage = "fork"
-	r, err := w.Resolve(from.histories, workspace.Options{Conflicts: "overwrite"}, c.Files.Blobs(ctx, nil))
+	r, err := w.Resolve(ctx, from.histories, workspace.Options{Conflicts: "overwrite"}, c.Files.Blobs(ctx, nil))
 	blobs := c.Files.Blobs(ctx, r.Contents)
 	if err == nil {
 		err = w.Stage(stage, r.Changes, blobs)

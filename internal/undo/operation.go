@@ -255,7 +255,8 @@ func (c *Core) Apply(ctx context.Context, by Attempt, op Operation, head int64, 
 // commitOnce plans and commits until the operation is in the journal, by this attempt or
 // another, and returns what is left to do.
 func (c *Core) commitOnce(ctx context.Context, by Attempt, op Operation, head int64) (Applied, error) {
-	for {
+	const maxMoves = 20
+	for moves := 0; ; moves++ {
 		done, err := Read(ctx, c, op.Name, func(tx *journal.Snapshot) (*Applied, error) {
 			if done := c.committed(tx, op); done != nil {
 				return done, nil
@@ -267,6 +268,10 @@ func (c *Core) commitOnce(ctx context.Context, by Attempt, op Operation, head in
 		}
 		if done != nil {
 			return *done, nil
+		}
+		if moves == maxMoves {
+			return Applied{}, fault.New(fault.FileConflict, "the files kept changing while the operation was planned").
+				WithHint("Nothing is changed. Stop the program that writes them, and try again.")
 		}
 		unheld, err := c.planAndCommit(ctx, by, op, head)
 		if len(unheld) > 0 || err != nil && !errors.Is(err, errMoved) {
@@ -294,6 +299,7 @@ func (c *Core) committed(tx *journal.Snapshot, op Operation) *Applied {
 		for _, other := range result.Plan.Cascade {
 			names = append(names, other.Name)
 		}
+		names = append(names, result.Plan.Sessions...)
 	}
 	for _, name := range names {
 		if party, ok := tx.Join(name); ok && party.P.Placing != nil {

@@ -24,7 +24,7 @@ func Result(tx *journal.Snapshot, operationID string, req wire.Request, answer w
 		return result, fault.New(fault.Corrupt, "the result of %s is missing", operationID)
 	}
 	var late string
-	if tx.Receipt(wire.WarningReceipt(operationID), &late) {
+	if first, ok := tx.Join(result.Name); ok && first.Receipt(wire.WarningReceipt(operationID), &late) {
 		answer.Warnings = append(answer.Warnings, late)
 	}
 	result.State, result.Compensations = cmp.Or(answer.State, tx.P.State), Tried(tx, answer)

@@ -34,6 +34,10 @@ type Request struct {
 	Note           string   `json:"note,omitempty" outside:"yes"`
 	// Paths narrows a rewind or a revert to these files, and those under these directories.
 	Paths []string `json:"paths,omitzero"`
+	// Project has an attached program's operation cover all of the project's sessions. Runs then
+	// go by their numbers in the project.
+	Project bool `json:"project,omitempty"`
+
 	// These belong to revert. Threads is AllThreads for the agent and all its threads, and the
 	// rest pick runs in place of a target.
 	Threads    string    `json:"threads,omitempty"`

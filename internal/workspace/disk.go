@@ -111,6 +111,7 @@ func (w *Workspace) versionAt(name string) (tree.Version, []byte, error) {
 	if info.Size() > MaxFileSize {
 		return tree.Version{}, nil, errTooLarge
 	}
+	// An empty file's content is not nil.
 	content, err := io.ReadAll(io.LimitReader(f, MaxFileSize+1))
 	switch {
 	case err != nil:

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"maps"
@@ -131,7 +132,7 @@ func (f *fixture) commit(changes []tree.Change) []tree.Change {
 // undo takes back the changes, if nothing refuses it.
 func (f *fixture) undo(changes []tree.Change, conflicts string) Resolution {
 	f.Helper()
-	r, err := f.w.Resolve(histories(changes), Options{Conflicts: conflicts, Diff: true}, f.blobs)
+	r, err := f.w.Resolve(context.Background(), histories(changes), Options{Conflicts: conflicts, Diff: true}, f.blobs)
 	f.must(err)
 	if len(r.Conflicts) == 0 {
 		maps.Copy(f.store, r.Contents)

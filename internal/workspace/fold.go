@@ -1,8 +1,10 @@
 package workspace
 
 import (
+	"errors"
 	"slices"
 
+	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/tree"
 	"github.com/unstitch-dev/unstitch/internal/workspace/merge"
 )
@@ -13,13 +15,16 @@ import (
 type fold struct {
 	name  string
 	blobs Blobs
-	// made holds the contents that the store may lack: the disk's, and merges.
+	// made holds the contents that the store may lack: the disk's, and merges. That of a large
+	// file is nil.
 	made Contents
 
 	origin, have, want tree.Version
 	kept               bool
 	// conflict says why want is not known.
 	conflict string
+	// edited says that someone outside the journal has changed the path.
+	edited bool
 }
 
 // run leaves in want what should replace disk, or else sets conflict.
@@ -71,6 +76,7 @@ func (f *fold) arrive(v tree.Version) {
 // carry applies to want the edit that took the path from have to next.
 func (f *fold) carry(next tree.Version, who string) error {
 	defer f.arrive(next)
+	f.edited = f.edited || who == outsideEdit && !same(next, f.have)
 	switch {
 	case f.conflict != "", same(next, f.have), !f.kept && same(next, f.origin):
 		return nil
@@ -89,6 +95,7 @@ func (f *fold) carry(next tree.Version, who string) error {
 		return nil
 	case f.want.Hash == f.have.Hash:
 		f.want.Hash = next.Hash
+		f.want.Hard = next.Hard
 		return nil
 	}
 	return f.mergeText(next, who)
@@ -98,7 +105,12 @@ func (f *fold) mergeText(next tree.Version, who string) error {
 	var sides [3][]byte
 	for i, v := range []tree.Version{f.have, f.want, next} {
 		var err error
-		if sides[i], err = f.content(v); err != nil {
+		sides[i], err = f.content(v)
+		if cannotBeHeld(err) {
+			f.conflict = who + " changed it since, and it cannot be merged"
+			return nil
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -118,9 +130,18 @@ func (f *fold) mergeText(next tree.Version, who string) error {
 	return nil
 }
 
+// errNotHeld is for the content of a file that is known by its hard link, or is large.
+var errNotHeld = fault.New(fault.TooLarge, "the file is not held in memory")
+
+func cannotBeHeld(err error) bool { return fault.Is(err, fault.TooLarge) || errors.Is(err, ErrLost) }
+
 // content returns nil for what is not a file.
 func (f *fold) content(v tree.Version) ([]byte, error) {
-	if content, ok := f.made[v.Hash]; ok || !v.IsFile() {
+	content, made := f.made[v.Hash]
+	switch {
+	case v.Hard, made && content == nil:
+		return nil, errNotHeld
+	case made || !v.IsFile():
 		return content, nil
 	}
 	return f.blobs.load(f.name, v.Hash)

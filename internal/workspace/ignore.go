@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"context"
 	"io"
 	"os"
 	"path"
@@ -9,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/unstitch-dev/unstitch/internal/gitstate"
 )
 
 // maxIgnoreFile is how much of a file of ignore rules is read.
@@ -36,6 +39,8 @@ func (g glob) matches(name string) bool {
 type ignoreRule struct {
 	// dir is what the glob is relative to.
 	dir string
+	// above leads from there to the root, for a rule from outside the workspace.
+	above string
 	glob
 	negated, dirOnly bool
 }
@@ -45,7 +50,7 @@ type ignoreRules []ignoreRule
 
 func (rules ignoreRules) ignore(name string, isDir bool) bool {
 	for _, rule := range slices.Backward(rules) {
-		if (isDir || !rule.dirOnly) && rule.matches(relativeTo(rule.dir, name)) {
+		if (isDir || !rule.dirOnly) && rule.matches(rule.above+relativeTo(rule.dir, name)) {
 			return !rule.negated
 		}
 	}
@@ -94,8 +99,10 @@ func readAndClose(file *os.File) string {
 	return string(content)
 }
 
-// Git has no {a,b}.
-var escapeBraces = strings.NewReplacer("{", `\{`, "}", `\}`)
+// gitSyntax turns git's patterns into the matcher's. Git has no {a,b}, and has named classes.
+var gitSyntax = strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, "{", `\{`, "}", `\}`,
+	"[:digit:]", "0-9", "[:lower:]", "a-z", "[:upper:]", "A-Z", "[:alpha:]", "a-zA-Z", "[:alnum:]", "a-zA-Z0-9",
+	"[:xdigit:]", "0-9a-fA-F", "[:blank:]", " \t", "[:space:]", " \t-\r")
 
 func (rules ignoreRules) with(dir, text string) ignoreRules {
 	for line := range strings.Lines(strings.TrimPrefix(text, "\uFEFF")) {
@@ -109,7 +116,7 @@ func (rules ignoreRules) with(dir, text string) ignoreRules {
 		rule := ignoreRule{dir: dir}
 		line, rule.negated = strings.CutPrefix(line, "!")
 		line, rule.dirOnly = strings.CutSuffix(line, "/")
-		line = escapeBraces.Replace(line)
+		line = gitSyntax.Replace(line)
 		// Git's "dir/**" does not match dir itself.
 		if strings.HasSuffix(line, "/**") {
 			line += "/*"
@@ -118,6 +125,35 @@ func (rules ignoreRules) with(dir, text string) ignoreRules {
 			rule.glob = newGlob(line)
 			rules = append(rules, rule)
 		}
+	}
+	return rules
+}
+
+// rulesFromAbove returns what a repository ignores of the workspace before its own files have a
+// say: by the user's rules, by info/exclude, and by the directories above the root. Rules that
+// ignore the root itself say nothing of what is in it.
+func (w *Workspace) rulesFromAbove(ctx context.Context, repo gitstate.Repo, dir string) ignoreRules {
+	var rules ignoreRules
+	for _, file := range repo.ExcludeFiles(ctx) {
+		rules = rules.with(".", readSmallFile(file))
+	}
+	way, err := filepath.Rel(repo.WorkTree, filepath.Join(w.Path(), dir))
+	if err != nil {
+		return nil
+	}
+	way = filepath.ToSlash(way)
+	for step := range prefixes(way) {
+		parent := path.Dir(step)
+		rules = rules.with(parent, readSmallFile(filepath.Join(repo.WorkTree, parent, ".gitignore")))
+		if rules.ignore(step, true) {
+			return nil
+		}
+	}
+	for i, rule := range rules {
+		if way != "." {
+			rules[i].above = relativeTo(rule.dir, way) + "/"
+		}
+		rules[i].dir = dir
 	}
 	return rules
 }

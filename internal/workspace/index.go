@@ -45,10 +45,27 @@ const (
 	omitSpecial
 	omitUnreadable
 	omitName
+	omitRebuildable
+	omitListed
+	omitWorktree
+	omitLater
+	omitNoRoom
 )
 
 func (o omission) String() string {
-	return [...]string{"", "ignored", "protected", "too large", "not a regular file", "unreadable", "its name is too long or not UTF-8"}[o]
+	return [...]string{
+		omitIgnored:     "ignored",
+		omitProtected:   "protected",
+		omitTooLarge:    "too large",
+		omitSpecial:     tree.Special,
+		omitUnreadable:  "unreadable",
+		omitName:        "its name is too long or not UTF-8",
+		omitRebuildable: tree.Rebuildable,
+		omitListed:      "listed in " + skipFile,
+		omitWorktree:    "a worktree, with a history of its own",
+		omitLater:       "not saved in time",
+		omitNoRoom:      "no room to save it",
+	}[o]
 }
 
 // indexed is an entry of a directory, as a scan saw it.
@@ -59,6 +76,10 @@ type indexed struct {
 	omitted omission
 	// recheck has the next scan read the file even if its stamp is the same.
 	recheck bool
+	// private says that its content is never shown.
+	private bool
+	// hard says that it is kept by a hard link, which sum names.
+	hard bool
 }
 
 // version returns nothing for an entry that is not saved.
@@ -71,7 +92,7 @@ func (e *indexed) version() tree.Version {
 	case isLink(e.Mode):
 		return tree.Version{Hash: hex.EncodeToString(e.sum[:]), Link: true}
 	}
-	return tree.Version{Hash: hex.EncodeToString(e.sum[:]), Mode: uint32(e.Mode.Perm())}
+	return tree.Version{Hash: hex.EncodeToString(e.sum[:]), Mode: uint32(e.Mode.Perm()), Hard: e.hard}
 }
 
 func (e *indexed) saved() bool    { return e != nil && e.omitted == notOmitted }
@@ -85,11 +106,25 @@ const (
 	atInode      = 24
 	atMode       = 32
 	atOmitted    = 36
-	atRecheck    = 37
+	atFlags      = 37
 	atNameLength = 38
 	atSum        = 40
 	atName       = atSum + sha256.Size
 )
+
+// The bits of an entry's flags.
+const (
+	flagRecheck = 1 << iota
+	flagPrivate
+	flagHard
+)
+
+func flag(set bool, bit byte) byte {
+	if set {
+		return bit
+	}
+	return 0
+}
 
 func (e *indexed) appendTo(listing []byte) []byte {
 	var head [atName]byte
@@ -100,9 +135,7 @@ func (e *indexed) appendTo(listing []byte) []byte {
 	order.PutUint64(head[atInode:], e.Inode)
 	order.PutUint32(head[atMode:], uint32(e.Mode))
 	head[atOmitted] = byte(e.omitted)
-	if e.recheck {
-		head[atRecheck] = 1
-	}
+	head[atFlags] = flag(e.recheck, flagRecheck) | flag(e.private, flagPrivate) | flag(e.hard, flagHard)
 	order.PutUint16(head[atNameLength:], uint16(len(e.name)))
 	copy(head[atSum:], e.sum[:])
 	return append(append(listing, head[:]...), e.name...)
@@ -132,7 +165,11 @@ func decodeListing(listing []byte) []indexed {
 				Size: int64(order.Uint64(raw[atSize:])), Modified: int64(order.Uint64(raw[atModified:])),
 				Changed: int64(order.Uint64(raw[atChanged:])), Inode: order.Uint64(raw[atInode:]), Mode: fs.FileMode(order.Uint32(raw[atMode:])),
 			},
-			sum: [sha256.Size]byte(raw[atSum:]), omitted: min(omission(raw[atOmitted]), omitName), recheck: raw[atRecheck] != 0,
+			sum:     [sha256.Size]byte(raw[atSum:]),
+			omitted: min(omission(raw[atOmitted]), omitNoRoom),
+			recheck: raw[atFlags]&flagRecheck != 0,
+			private: raw[atFlags]&flagPrivate != 0,
+			hard:    raw[atFlags]&flagHard != 0,
 		})
 	}
 	return entries
@@ -162,17 +199,24 @@ func (x Index) Unused(hashes []string) []string {
 	return unused
 }
 
-// IgnoredDirs returns, sorted, the directories that a scan does not look into because a rule
-// ignores them.
-func (x Index) IgnoredDirs() []string {
-	var names []string
-	for dir, listing := range x {
+// entry returns what the index has at a path, or nil.
+func (x Index) entry(name string) *indexed {
+	entries := decodeListing(x[path.Dir(name)])
+	i, found := slices.BinarySearchFunc(entries, path.Base(name), func(e indexed, name string) int { return strings.Compare(e.name, name) })
+	if !found {
+		return nil
+	}
+	return &entries[i]
+}
+
+// sums returns the contents that the index has, and whether each is that of a private file.
+func (x Index) sums() map[[sha256.Size]byte]bool {
+	private := map[[sha256.Size]byte]bool{}
+	for _, listing := range x {
 		for raw := range storedEntries(listing) {
-			if omission(raw[atOmitted]) == omitIgnored && fs.FileMode(binary.LittleEndian.Uint32(raw[atMode:])).IsDir() {
-				names = append(names, strings.ToValidUTF8(path.Join(dir, string(raw[atName:])), "\uFFFD")+"/")
-			}
+			sum := [sha256.Size]byte(raw[atSum:])
+			private[sum] = private[sum] || raw[atFlags]&flagPrivate != 0
 		}
 	}
-	slices.Sort(names)
-	return names
+	return private
 }

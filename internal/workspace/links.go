@@ -18,28 +18,6 @@ func (w *Workspace) withLinks(paths map[string]bool) *Workspace {
 	return &view
 }
 
-func linksInChanges(changes []tree.Change) map[string]bool {
-	paths := map[string]bool{}
-	for _, c := range changes {
-		if c.Before.Link || c.After.Link {
-			paths[c.Path] = true
-		}
-	}
-	return paths
-}
-
-func linksInHistories(histories []tree.History) map[string]bool {
-	paths := map[string]bool{}
-	for _, h := range histories {
-		for _, step := range h.Steps {
-			if step.Before.Link || step.After.Link {
-				paths[h.Path] = true
-			}
-		}
-	}
-	return paths
-}
-
 // knowsLink reports whether a symlink at name is treated as a file. So is any that lies
 // in a staging directory.
 func (w *Workspace) knowsLink(name string) bool {
@@ -59,4 +37,31 @@ func (w *Workspace) linkVersionAt(name string) (tree.Version, []byte, error) {
 	}
 	content := []byte(filepath.ToSlash(target))
 	return tree.Version{Hash: tree.Hash(content), Link: true}, content, nil
+}
+
+// expecting returns the workspace as an operation sees it that knows of the symlinks and hard
+// links among some changes.
+func (w *Workspace) expecting(changes []tree.Change) *Workspace {
+	view := w.withLinks(map[string]bool{})
+	view.hardLinks = map[string]bool{}
+	for _, c := range changes {
+		for _, side := range []tree.Version{c.Before, c.After} {
+			if side.Link {
+				view.links[c.Path] = true
+			}
+			if side.Hard {
+				view.hardLinks[side.Hash] = true
+			}
+		}
+	}
+	return view
+}
+
+func changesIn(histories []tree.History) (changes []tree.Change) {
+	for _, h := range histories {
+		for _, step := range h.Steps {
+			changes = append(changes, tree.Change{Path: h.Path, Before: step.Before, After: step.After})
+		}
+	}
+	return changes
 }

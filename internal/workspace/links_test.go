@@ -9,7 +9,6 @@ import (
 
 	"github.com/tetratelabs/wazero/experimental/sys"
 
-	"github.com/unstitch-dev/unstitch/internal/guest"
 	"github.com/unstitch-dev/unstitch/internal/tree"
 )
 
@@ -25,7 +24,7 @@ func linkChanges(t *testing.T) (f *fixture, changes []tree.Change, want files) {
 		}
 		f.must(fsys.Rmdir("dir"))
 		for _, name := range []string{"new", "changed", "file", "dir"} {
-			f.must(fsys.(guest.Files).MakeSymlink(name, "./real"))
+			f.must(fsys.(Files).MakeSymlink(name, "./real"))
 		}
 		f.must(fsys.Rename("moved", "there"))
 		f.must(writeFile(fsys, "to-file", "3"))
@@ -86,7 +85,7 @@ func TestANewSymlinkStaysInside(t *testing.T) {
 	before := f.snapshot(f.dir)
 	f.call(func(fsys sys.FS) {
 		for _, target := range []string{"", "../../out", f.path("open"), "../.env", "../secrets/key", "a\n", strings.Repeat("a", 2000)} {
-			if fsys.(guest.Files).MakeSymlink("free/link", target) == nil {
+			if fsys.(Files).MakeSymlink("free/link", target) == nil {
 				t.Fatalf("a symlink to %q was made", target)
 			}
 		}

@@ -45,9 +45,9 @@ func (w *Workspace) Staged() []string {
 // Outdated returns the first file that is no longer what its change starts from, or "".
 // What cannot be read is left for Stage to report.
 func (w *Workspace) Outdated(changes []tree.Change) string {
-	w = w.withLinks(linksInChanges(changes))
-	for _, c := range changes {
-		now, _, err := w.versionAt(c.Path)
+	w = w.expecting(changes)
+	for _, c := range onDisk(changes) {
+		now, _, err := w.identify(c.Path)
 		if err == nil && now != c.Before && (now.IsFile() || c.Before.IsFile()) {
 			return c.Path
 		}

@@ -86,7 +86,7 @@ func (w *Workspace) Overlay(writable bool) *Overlay {
 	}
 }
 
-// FS returns the file system to mount in the guest. It is a [guest.Files] too.
+// FS returns the file system to mount in the guest. It is a [Files] too.
 func (o *Overlay) FS() sys.FS { return overlayFS{o: o} }
 
 // Changes returns the call's net changes, sorted by path, and the content on both

@@ -11,11 +11,9 @@ import (
 
 	"github.com/tetratelabs/wazero/experimental/sys"
 	"golang.org/x/text/unicode/norm"
-
-	"github.com/unstitch-dev/unstitch/internal/guest"
 )
 
-var _ guest.Files = overlayFS{}
+var _ Files = overlayFS{}
 
 func (f overlayFS) Relative(name string) (string, bool) {
 	if !path.IsAbs(name) && !filepath.IsAbs(name) {
@@ -35,23 +33,23 @@ func (f overlayFS) Relative(name string) (string, bool) {
 
 func leavesRoot(clean string) bool { return clean == ".." || strings.HasPrefix(clean, "../") }
 
-func (f overlayFS) List(ctx context.Context, query guest.ListQuery) (guest.Listing, error) {
+func (f overlayFS) List(ctx context.Context, query ListQuery) (Listing, error) {
 	files, err := f.walker(ctx, query)
 	if err != nil {
-		return guest.Listing{}, err
+		return Listing{}, err
 	}
 	return files.list(), nil
 }
 
-func (f overlayFS) Search(ctx context.Context, query guest.SearchQuery) (guest.Matches, error) {
+func (f overlayFS) Search(ctx context.Context, query SearchQuery) (Matches, error) {
 	files, err := f.walker(ctx, query.ListQuery)
 	if err != nil {
-		return guest.Matches{}, err
+		return Matches{}, err
 	}
 	return search(files, query, f.o.reads)
 }
 
-func (f overlayFS) walker(ctx context.Context, query guest.ListQuery) (*walker, error) {
+func (f overlayFS) walker(ctx context.Context, query ListQuery) (*walker, error) {
 	name, inside := f.Relative(query.Path)
 	if !inside {
 		return nil, fmt.Errorf("%s is outside the workspace; give a path relative to its root", query.Path)

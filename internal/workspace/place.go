@@ -12,12 +12,26 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/tree"
 )
 
-// Displaced is a file that Place moved out of the way and that was neither side
-// of its change: someone saved it after the check.
+// Displaced is a file that was neither side of its change: someone saved it after the check.
 type Displaced struct {
-	Path    string
+	Path string
+	// Kept says that it was left where it is. Otherwise Place has moved it out of the way, to At.
+	Kept bool
+	At   string
+	// Found is its version. Content is nil if it is large.
 	Found   tree.Version
 	Content []byte
+}
+
+// ownerAccess is what Place needs of a directory in which it works.
+const ownerAccess = 0o700
+
+// KeepingEdits returns the workspace for placing an operation. After a kill that may come much
+// later, so a file that someone has changed meanwhile stays as it is.
+func (w *Workspace) KeepingEdits() *Workspace {
+	view := *w
+	view.keepEdits = true
+	return &view
 }
 
 // Place makes the staged changes. After a crash or an error, call it again: it
@@ -29,11 +43,12 @@ type Displaced struct {
 // Place makes the other changes and fails with fault.FileConflict. Displaced files
 // are returned with any error, and exist only in the staging directory.
 func (w *Workspace) Place(id string, changes []tree.Change, blobs Blobs) ([]Displaced, error) {
+	changes = onDisk(changes)
 	dir, err := stagingDir(id)
 	if err != nil || len(changes) == 0 {
 		return nil, err
 	}
-	s, err := w.withLinks(linksInChanges(changes)).enter(dir)
+	s, err := w.expecting(changes).enter(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -60,23 +75,81 @@ func (w *Workspace) Place(id string, changes []tree.Change, blobs Blobs) ([]Disp
 // byPath puts a directory before what is in it.
 func byPath(a, b tree.Change) int { return cmp.Compare(a.Path, b.Path) }
 
-// place removes from the leaves up, and then creates from the root down.
+// place removes from the leaves up, and then creates from the root down. Directories get their
+// modes last, since a read-only one could not be filled.
 func (s staging) place(changes []tree.Change, blobs Blobs) error {
+	changes, err := s.withoutEdited(changes)
+	if err != nil {
+		return err
+	}
 	failures := make([]error, len(changes))
-	for i, c := range slices.Backward(changes) {
-		failures[i] = s.vacate(c)
-	}
-	var first error
 	for i, c := range changes {
-		err := failures[i]
-		if err == nil && !c.After.Absent() {
-			err = s.create(c, blobs)
-		}
-		if err != nil && first == nil {
-			first = cannotWrite(c.Path, err)
+		failures[i] = s.openUp(c)
+	}
+	for i, c := range slices.Backward(changes) {
+		if failures[i] == nil {
+			failures[i] = s.vacate(c)
 		}
 	}
-	return first
+	for i, c := range changes {
+		if failures[i] == nil && !c.After.Absent() {
+			failures[i] = s.create(c, blobs)
+		}
+	}
+	for i, c := range slices.Backward(changes) {
+		if failures[i] == nil && c.After.Dir {
+			failures[i] = s.finishDir(c)
+		}
+	}
+	for i, err := range failures {
+		if err != nil {
+			return cannotWrite(changes[i].Path, err)
+		}
+	}
+	return nil
+}
+
+// withoutEdited gives up the changes whose files someone has changed since, if those are kept.
+func (s staging) withoutEdited(changes []tree.Change) (remaining []tree.Change, err error) {
+	if !s.keepEdits {
+		return changes, nil
+	}
+	for _, c := range changes {
+		// What cannot be read is reported when the change is made.
+		found, _, _ := s.identify(c.Path)
+		if !found.IsFile() || found == c.Before || found == c.After || s.linked(s.slot(c).pending(), c.Path) {
+			remaining = append(remaining, c)
+			continue
+		}
+		if err := s.root.WriteFile(s.slot(c).kept(), nil, 0o600); err != nil {
+			return nil, cannotWrite(c.Path, err)
+		}
+		if err := s.finish(c); err != nil {
+			return nil, cannotWrite(c.Path, err)
+		}
+	}
+	return remaining, nil
+}
+
+// openUp lets Place work in a read-only directory that is itself to be changed.
+func (s staging) openUp(c tree.Change) error {
+	info, _ := s.lstat(c.Path)
+	if info == nil || !info.IsDir() || info.Mode()&ownerAccess == ownerAccess {
+		return nil
+	}
+	return s.root.Chmod(c.Path, info.Mode()|ownerAccess)
+}
+
+func (s staging) finishDir(c tree.Change) error {
+	s.pause()
+	// Chmod gets past the umask. It is skipped where it is not needed, since it would clear the
+	// setgid bit that the directory may have inherited.
+	if now, _, _ := s.identify(c.Path); now != c.After {
+		if err := s.root.Chmod(c.Path, fs.FileMode(c.After.Mode).Perm()); err != nil {
+			return err
+		}
+	}
+	return s.finish(c)
 }
 
 // vacate removes a file or empty directory that is not to be replaced by its like.
@@ -108,20 +181,10 @@ func (s staging) create(c tree.Change, blobs Blobs) error {
 			return err
 		}
 	}
-	var err error
 	if c.After.Dir {
-		if err = s.makeDir(c.Path, c.After.Mode); err == nil {
-			s.pause()
-			// Chmod gets past the umask. It is skipped where it is not needed, since
-			// it would clear the setgid bit that the directory may have inherited.
-			if now, _, _ := s.versionAt(c.Path); now != c.After {
-				err = s.root.Chmod(c.Path, fs.FileMode(c.After.Mode).Perm())
-			}
-		}
-	} else {
-		err = s.swap(c, blobs)
+		return s.makeDir(c.Path, c.After.Mode|ownerAccess)
 	}
-	if err != nil {
+	if err := s.swap(c, blobs); err != nil {
 		return err
 	}
 	return s.finish(c)
@@ -155,7 +218,7 @@ func (s staging) swap(c tree.Change, blobs Blobs) error {
 	}
 	pending := s.slot(c).pending()
 	for range attempts {
-		found, _, err := s.versionAt(c.Path)
+		found, _, err := s.identify(c.Path)
 		switch {
 		case err != nil:
 			return err
@@ -164,7 +227,7 @@ func (s staging) swap(c tree.Change, blobs Blobs) error {
 		case found.Dir:
 			return errNotEmpty
 		}
-		if staged, _, _ := s.versionAt(pending); staged != c.After {
+		if staged, _, _ := s.identify(pending); staged != c.After {
 			if err := s.prepare(pending, c, blobs); err != nil {
 				return err
 			}
@@ -254,7 +317,7 @@ func (s staging) savable(name string) error {
 		return err
 	case info.IsDir():
 		return errSpecial
-	case info.Size() > MaxFileSize:
+	case info.Size() > MaxFileSize && s.large == nil:
 		return errTooLarge
 	}
 	return nil
@@ -269,9 +332,13 @@ func (s staging) displaced(changes []tree.Change) ([]Displaced, error) {
 	s.pause()
 	var all []Displaced
 	for _, c := range changes {
+		if _, err := s.root.Lstat(s.slot(c).kept()); err == nil {
+			all = append(all, Displaced{Path: c.Path, Kept: true})
+			continue
+		}
 		for n := 0; ; n++ {
 			old := s.slot(c).old(n)
-			found, content, err := s.versionAt(old)
+			found, content, err := s.identify(old)
 			if err == nil && found.Dir {
 				err = errSpecial
 			}
@@ -282,7 +349,7 @@ func (s staging) displaced(changes []tree.Change) ([]Displaced, error) {
 				break
 			}
 			if found != c.Before && found != c.After {
-				all = append(all, Displaced{Path: c.Path, Found: found, Content: content})
+				all = append(all, Displaced{Path: c.Path, At: old, Found: found, Content: content})
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"os"
@@ -62,7 +63,7 @@ func TestPlaceSurvivesACrashAtEveryStep(t *testing.T) {
 		f.save("delete", "saved late")
 		f.save("edit", "saved late")
 		found := f.version("saved late")
-		surprises := []Displaced{{"delete", found, []byte("saved late")}, {"edit", found, []byte("saved late")}}
+		surprises := []Displaced{{Path: "delete", Found: found, Content: []byte("saved late")}, {Path: "edit", Found: found, Content: []byte("saved late")}}
 
 		reached = f.placeUntil(n, changes, kill)
 		f.placeUntil(1, changes, kill)
@@ -218,7 +219,7 @@ func TestPathsFromTheJournalStayInside(t *testing.T) {
 	f := setUp(t, nil)
 	for _, name := range []string{"", ".", "../a", f.path("a"), "a/../b", "a//b", ".git/hooks/a", stagePrefix + "op/a"} {
 		changes := []tree.Change{{Path: name, After: f.version("1")}}
-		_, err := f.w.Resolve(histories(changes), Options{}, f.blobs)
+		_, err := f.w.Resolve(context.Background(), histories(changes), Options{}, f.blobs)
 		if !fault.Is(err, fault.WriteDenied) || !fault.Is(f.w.Stage("op", changes, f.blobs), fault.WriteDenied) {
 			t.Errorf("%q: got %v", name, err)
 		}

@@ -23,6 +23,8 @@ const (
 type policy struct {
 	globs            []protectGlob
 	hidden, readOnly []string
+	// attached is [Config.Attached].
+	attached bool
 }
 
 type protectGlob struct {
@@ -33,7 +35,7 @@ type protectGlob struct {
 func canonical(name string) string { return norm.NFC.String(strings.ToLower(name)) }
 
 func newPolicy(root string, cfg Config) (policy, error) {
-	var p policy
+	p := policy{attached: cfg.Attached}
 	for _, written := range cfg.Protect {
 		pattern, exception := strings.CutPrefix(canonical(written), "!")
 		if pattern == "" || !doublestar.ValidatePattern(pattern) {
@@ -127,6 +129,7 @@ func (p policy) permit(name string) error {
 	case !recordable(name):
 		return fault.New(fault.WriteDenied, "%q is not a path in the workspace", name).
 			WithHint("A path is relative, valid UTF-8 and at most %d bytes long.", maxPathLength)
+	case p.attached && !p.isOurs(name):
 	case p.locks(name):
 		return fault.New(fault.WriteDenied, "%s is protected, so it cannot be changed", name).
 			WithHint("End workspace.protect with %q, or choose a mode that leaves files alone. "+
@@ -157,3 +160,10 @@ func prefixes(name string) iter.Seq[string] {
 }
 
 func under(name, dir string) bool { return strings.HasPrefix(name, dir+"/") }
+
+// isOurs reports whether a path is the root, or lies in the data directory or a staging one.
+func (p policy) isOurs(name string) bool {
+	name = canonical(name)
+	return name == "." || strings.HasPrefix(name, stagePrefix) ||
+		slices.ContainsFunc(p.hidden, func(hidden string) bool { return name == hidden || under(name, hidden) })
+}

@@ -2,8 +2,11 @@ package workspace
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"maps"
 	"path"
+	"path/filepath"
 	"slices"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
@@ -16,6 +19,8 @@ const (
 	ActionDelete   = "delete"
 	ActionMerge    = "merge"
 	ActionConflict = "conflict"
+	// ActionStay is for a file that may not be the undone turns' doing, and is left as it is.
+	ActionStay = "stay"
 )
 
 const (
@@ -30,6 +35,8 @@ type Options struct {
 	Conflicts string
 	// Diff asks for File.Diff.
 	Diff bool
+	// Picked says that a person has named the paths, so there is no doubt that they are meant.
+	Picked bool
 }
 
 // File is what an operation does to one file.
@@ -42,6 +49,13 @@ type File struct {
 	// Diff is a unified diff from the disk to the result. For a conflict, it shows
 	// what overwriting does.
 	Diff string
+	// Private says that it has no diff, since its content is never shown.
+	Private bool
+	// By and Unnamed are as in [tree.Origin].
+	By      string
+	Unnamed bool
+	// Added and Removed count lines, for a text file that is not private.
+	Added, Removed int
 }
 
 // Resolution is what undoing some changes means for the disk as it is now. Its
@@ -49,6 +63,8 @@ type File struct {
 type Resolution struct {
 	// Files leaves out directories and the paths that are already right.
 	Files []File
+	// Git holds what is done to repositories, and what is not.
+	Git []GitAction
 	// Changes go from what is on disk to what should be.
 	Changes []tree.Change
 	// Contents holds the sides of Changes that the store may lack.
@@ -64,47 +80,102 @@ type Resolution struct {
 // verdict is the decision on one path.
 type verdict struct {
 	fold
-	disk tree.Version
+	history tree.History
+	disk    tree.Version
+	// stays marks a conflict that does not refuse the operation.
+	stays bool
 	// stuck marks a conflict that overwriting cannot settle.
 	stuck bool
 }
 
 // Resolve works out how to undo the steps of each history. It changes nothing.
-func (w *Workspace) Resolve(histories []tree.History, opts Options, blobs Blobs) (Resolution, error) {
+func (w *Workspace) Resolve(ctx context.Context, histories []tree.History, opts Options, blobs Blobs) (Resolution, error) {
 	if !slices.Contains([]string{"", keep, overwrite}, opts.Conflicts) {
 		return Resolution{}, fault.New(fault.InvalidField, "conflicts cannot be %q", opts.Conflicts).
 			WithHint("Use keep or overwrite, or leave it out to refuse on a conflict.")
 	}
-	w = w.withLinks(linksInHistories(histories))
-	var verdicts []*verdict
+	w = w.expecting(changesIn(histories))
+	git, err := w.resolveGit(ctx, histories, opts, blobs)
+	if err != nil {
+		return Resolution{}, err
+	}
+	verdicts, err := w.judgeAll(histories, git, blobs)
+	if err != nil {
+		return Resolution{}, err
+	}
+	w.weigh(verdicts, opts)
+
 	var already []string
 	after := outcome{w, map[string]tree.Version{}}
-	for _, h := range histories {
-		if len(h.Steps) == 0 {
-			continue
-		}
-		v, err := w.judge(h, blobs)
-		if err != nil {
-			return Resolution{}, err
-		}
-		changes := v.want != v.disk && (v.conflict == "" || opts.Conflicts == overwrite && !v.stuck)
+	verdicts = slices.DeleteFunc(verdicts, func(v *verdict) bool {
+		changes := v.want != v.disk && (v.conflict == "" || opts.Conflicts == overwrite && !v.stuck && !v.stays)
+		left := v.history.Steps[len(v.history.Steps)-1].After
 		if changes {
-			after.versions[h.Path] = v.want
+			after.versions[v.name] = v.want
+		} else if v.conflict == "" && v.disk != left && (v.disk.IsFile() || left.IsFile()) {
+			already = append(already, tree.Shown(v.name))
 		}
-		left := h.Steps[len(h.Steps)-1].After
-		if changes || v.conflict != "" {
-			verdicts = append(verdicts, v)
-		} else if v.disk != left && (v.disk.IsFile() || left.IsFile()) {
-			already = append(already, h.Path)
-		}
-	}
-	slices.SortFunc(verdicts, func(a, b *verdict) int { return cmp.Compare(a.name, b.name) })
+		return !changes && v.conflict == ""
+	})
 	if err := after.arrange(verdicts); err != nil {
 		return Resolution{}, err
 	}
+	if after.keepStoresWhole(verdicts) {
+		if err := after.arrange(verdicts); err != nil {
+			return Resolution{}, err
+		}
+	}
 	r, err := after.report(verdicts, opts)
-	r.Already, r.Site = slices.Sorted(slices.Values(already)), w.Site()
-	return r, err
+	if err != nil {
+		return Resolution{}, err
+	}
+	r.Already = slices.Compact(already)
+	r.Site = w.Site()
+	r.addGit(git)
+	return r, nil
+}
+
+// judgeAll returns a verdict on each path that is a file or a directory, sorted by path.
+func (w *Workspace) judgeAll(histories []tree.History, git gitResolution, blobs Blobs) (verdicts []*verdict, err error) {
+	for _, h := range histories {
+		_, isState := tree.RepositoryOf(h.Path)
+		pulled := git.keep[filepath.Join(w.Path(), h.Path)] && h.Origin.Unnamed
+		if isState || pulled || len(h.Steps) == 0 {
+			continue
+		}
+		v, err := w.judge(h, blobs)
+		if err == nil {
+			err = w.checkSaved(v)
+		}
+		if err != nil {
+			return nil, err
+		}
+		verdicts = append(verdicts, v)
+	}
+	slices.SortFunc(verdicts, func(a, b *verdict) int { return cmp.Compare(a.name, b.name) })
+	return verdicts, nil
+}
+
+// checkSaved makes a conflict of a version that is wanted and no longer saved. So a plan, too,
+// finds content that is missing or corrupt.
+func (w *Workspace) checkSaved(v *verdict) (err error) {
+	switch {
+	case v.want == v.disk || !v.want.IsFile():
+	case v.want.Hard && w.large == nil:
+		err = ErrLost
+	case v.want.Hard:
+		_, err = w.large.HardLink(v.want.Hash)
+	default:
+		_, err = v.content(v.want)
+	}
+	if errors.Is(err, ErrLost) {
+		v.conflict = "its earlier version is no longer saved"
+		v.stuck = true
+	}
+	if cannotBeHeld(err) {
+		return nil
+	}
+	return err
 }
 
 // judge decides on one path, without regard to the others.
@@ -113,10 +184,10 @@ func (w *Workspace) judge(h tree.History, blobs Blobs) (*verdict, error) {
 		return nil, err
 	}
 	first := h.Steps[0].Before
-	v := &verdict{fold: fold{name: h.Path, blobs: blobs, made: Contents{}}}
+	v := &verdict{history: h, fold: fold{name: h.Path, blobs: blobs, made: Contents{}}}
 	onlyDirs := !slices.ContainsFunc(h.Steps, func(s tree.Step) bool { return s.Before.IsFile() || s.After.IsFile() })
 	last, kept := h.Steps[len(h.Steps)-1].After, slices.ContainsFunc(h.Steps, func(s tree.Step) bool { return s.Keep })
-	disk, content, err := w.versionAt(h.Path)
+	disk, content, err := w.identify(h.Path)
 	if isObstacle(err) {
 		if !onlyDirs {
 			v.conflict, v.stuck = err.Error(), true
@@ -197,82 +268,6 @@ func (o outcome) arrange(verdicts []*verdict) error {
 		}
 	}
 	return nil
-}
-
-func (o outcome) report(verdicts []*verdict, opts Options) (Resolution, error) {
-	r := Resolution{Contents: Contents{}}
-	for _, v := range verdicts {
-		_, changes := o.versions[v.name]
-		if v.conflict == "" && !changes {
-			continue
-		}
-		// Loading it here lets a plan, too, find a blob that is missing or corrupt.
-		var wanted []byte
-		if changes || opts.Diff {
-			var err error
-			if wanted, err = v.content(v.want); err != nil {
-				return Resolution{}, err
-			}
-		}
-		if changes {
-			r.Changes = append(r.Changes, tree.Change{Path: v.name, Before: v.disk, After: v.want})
-			maps.Copy(r.Contents, v.made)
-		} else if opts.Conflicts != keep {
-			r.Conflicts = append(r.Conflicts, v.name)
-		}
-		if v.conflict == "" && !v.disk.IsFile() && !v.want.IsFile() {
-			continue
-		}
-		file := v.describe(opts.Conflicts)
-		if opts.Diff && !v.stuck {
-			file.Diff = Diff(tree.Change{Path: v.name, Before: v.disk, After: v.want}, v.made[v.disk.Hash], wanted)
-		}
-		r.Files = append(r.Files, file)
-	}
-	var err error
-	r.Changes, err = o.withParents(r.Changes)
-	return r, err
-}
-
-// withParents adds the missing directories that the changes need, so that they
-// are journaled and go again when the operation is undone.
-func (o outcome) withParents(changes []tree.Change) ([]tree.Change, error) {
-	seen := map[string]bool{}
-	for _, c := range changes {
-		for dir := range prefixes(path.Dir(c.Path)) {
-			if _, changed := o.versions[dir]; changed || seen[dir] || c.After.Absent() {
-				continue
-			}
-			seen[dir] = true
-			if info, err := o.w.lstat(dir); err != nil {
-				return nil, unreadable(dir, err)
-			} else if info == nil {
-				changes = append(changes, tree.Change{Path: dir, After: tree.Version{Dir: true, Mode: uint32(newDirMode &^ o.w.umask())}})
-			}
-		}
-	}
-	slices.SortFunc(changes, byPath)
-	return changes, nil
-}
-
-func (v *verdict) describe(conflicts string) File {
-	file := File{Path: v.name, Action: ActionConflict, Reason: v.conflict}
-	switch {
-	case v.conflict != "" && conflicts == keep:
-		file.Reason += "; it is kept as it is"
-	case v.stuck && conflicts == overwrite:
-		file.Reason += "; it cannot be overwritten"
-	case v.conflict != "" && conflicts == overwrite:
-		file.Reason += "; it is overwritten"
-	case v.conflict != "":
-	case !v.want.IsFile():
-		file.Action = ActionDelete
-	case v.want == v.origin:
-		file.Action = ActionRestore
-	default:
-		file.Action = ActionMerge
-	}
-	return file
 }
 
 func unreadable(name string, err error) error {

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"context"
 	"os"
 	"slices"
 	"strings"
@@ -56,7 +57,7 @@ func TestFold(t *testing.T) {
 				f.save("file", string(f.store[disk.Hash]))
 			}
 			for _, conflicts := range []string{"", keep, overwrite} {
-				r, err := f.w.Resolve([]tree.History{h}, Options{Conflicts: conflicts}, f.blobs)
+				r, err := f.w.Resolve(context.Background(), []tree.History{h}, Options{Conflicts: conflicts}, f.blobs)
 				f.must(err)
 				var action string
 				for _, file := range r.Files {
@@ -104,7 +105,7 @@ func TestAPersonsEditIsNeverSilentlyLost(t *testing.T) {
 	changes := f.write(files{"a": "2\n", "b": "2\n"})
 	f.save("b", "mine\n")
 	r := f.undo(changes, "")
-	want := File{"b", ActionConflict, "someone changed the same lines since", "--- a/b\n+++ b/b\n@@ -1 +1 @@\n-mine\n+1\n"}
+	want := File{Path: "b", Action: ActionConflict, Reason: "someone changed the same lines since", Added: 1, Removed: 1, Diff: "--- a/b\n+++ b/b\n@@ -1 +1 @@\n-mine\n+1\n"}
 	if !slices.Equal(r.Conflicts, []string{"b"}) || r.Files[1] != want {
 		t.Errorf("got %+v", r)
 	}
@@ -132,7 +133,7 @@ func TestAMissingOrCorruptBlobRefuses(t *testing.T) {
 	hash := changes[0].Before.Hash
 	for _, spoil := range []func(){func() { f.store[hash] = []byte("x") }, func() { delete(f.store, hash) }} {
 		spoil()
-		if _, err := f.w.Resolve(histories(changes), Options{}, f.blobs); !fault.Is(err, fault.Corrupt) {
+		if _, err := f.w.Resolve(context.Background(), histories(changes), Options{}, f.blobs); !fault.Is(err, fault.Corrupt) {
 			t.Errorf("got %v", err)
 		}
 	}
@@ -186,7 +187,7 @@ func TestAFileWhereADirectoryComesBack(t *testing.T) {
 
 func TestAnUnknownConflictsOption(t *testing.T) {
 	f := setUp(t, nil)
-	if _, err := f.w.Resolve(nil, Options{Conflicts: "merge"}, f.blobs); !fault.Is(err, fault.InvalidField) {
+	if _, err := f.w.Resolve(context.Background(), nil, Options{Conflicts: "merge"}, f.blobs); !fault.Is(err, fault.InvalidField) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -198,7 +199,7 @@ func TestADirectoryThatWasAFileInBetweenGetsItsModeBack(t *testing.T) {
 		"dir":  {{Before: private, After: file}, {Before: file, After: usual}},
 		"file": {{Before: private, After: usual}, {Before: usual, After: file}},
 	} {
-		r, err := f.w.Resolve([]tree.History{{Path: name, Steps: steps}}, Options{}, f.blobs)
+		r, err := f.w.Resolve(context.Background(), []tree.History{{Path: name, Steps: steps}}, Options{}, f.blobs)
 		if f.must(err); len(r.Changes) != 1 || r.Changes[0].After != private {
 			t.Errorf("%s: got %+v", name, r.Changes)
 		}

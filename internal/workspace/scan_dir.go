@@ -1,28 +1,39 @@
 package workspace
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
+	"github.com/unstitch-dev/unstitch/internal/gitstate"
 	"github.com/unstitch-dev/unstitch/internal/tree"
 )
 
-// scannedDir is one open directory of a scan.
+// scannedDir is one directory of a scan.
 type scannedDir struct {
 	*scanner
-	path  string
-	root  *os.Root
+	path     string
+	root     *os.Root
+	modified time.Time
+	// repo is the repository that it lies in, or nil, and rules are what that ignores.
+	repo  *repository
 	rules ignoreRules
-	// quiet marks a directory that stood here before and was not saved. What it holds is
-	// saved now, but is not known to be new.
+	// quiet marks a directory whose changes are nobody's to undo: one that stood here before and
+	// was not saved, or a store that has only been worked in.
 	quiet bool
+	// ignored and protected say that all in it is so, and inStore that it is git's or its like's.
+	ignored, protected, inStore bool
+	// pairs holds its entries, by name.
+	pairs []pair
+}
+
+// pair is an entry as the index has it, and as it is now. Either may be nil.
+type pair struct {
+	old, now *indexed
 }
 
 func (d *scannedDir) join(name string) string {
@@ -32,20 +43,19 @@ func (d *scannedDir) join(name string) string {
 	return d.path + "/" + name
 }
 
-// scan compares the entries with the index, both sorted by name, and closes the directory.
+// scan pairs the entries with the index's, both sorted by name, and closes the directory.
 func (d *scannedDir) scan(entries []fs.DirEntry) error {
 	defer func() { _ = d.root.Close() }()
 	if err := d.count(len(entries)); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(entries, holdsIgnoreRules) {
-		d.rules = d.w.ignoreRulesIn(d.path, d.rules)
-	}
-	olds := decodeListing(d.index[d.path])
-	listing := make([]byte, 0, len(d.index[d.path]))
+	d.readRules(entries)
+	listing, known := d.index[d.path]
+	olds := decodeListing(listing)
+	d.pairs = make([]pair, 0, len(entries))
 	for _, entry := range entries {
 		for len(olds) > 0 && olds[0].name < entry.Name() {
-			d.compare(&olds[0], nil)
+			d.pairs = append(d.pairs, pair{old: &olds[0]})
 			olds = olds[1:]
 		}
 		var old *indexed
@@ -56,80 +66,113 @@ func (d *scannedDir) scan(entries []fs.DirEntry) error {
 		if err != nil {
 			return err
 		}
-		// In a quiet directory a new entry is no change, and replaces nothing.
-		if old != nil || !d.quiet {
-			d.compare(old, now)
-		}
-		if now != nil {
-			listing = now.appendTo(listing)
-		}
+		d.pairs = append(d.pairs, pair{old: old, now: now})
 	}
 	for i := range olds {
-		d.compare(&olds[i], nil)
+		d.pairs = append(d.pairs, pair{old: &olds[i]})
 	}
-	d.setListing(d.path, listing)
+	if !known || slices.ContainsFunc(d.pairs, pair.differs) {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.differing = append(d.differing, d)
+	}
 	return nil
+}
+
+func (p pair) differs() bool {
+	return p.old != p.now && (p.old == nil || p.now == nil || *p.old != *p.now || p.now.omitted == omitLater)
 }
 
 func holdsIgnoreRules(e fs.DirEntry) bool { return e.Name() == ".gitignore" || e.Name() == ".git" }
 
+// readRules takes in a repository that starts here, and the directory's own .gitignore.
+func (d *scannedDir) readRules(entries []fs.DirEntry) {
+	if d.inStore || !slices.ContainsFunc(entries, holdsIgnoreRules) {
+		return
+	}
+	if repo, ok := gitstate.Find(filepath.Join(d.w.Path(), d.path)); ok && d.path != "." {
+		d.enterRepository(repo)
+	}
+	if file, _, err := d.w.open(d.join(".gitignore")); err == nil {
+		d.rules = slices.Clip(d.rules).with(d.path, readAndClose(file))
+	}
+}
+
 // visit returns what stands at an entry, or nil if nothing of the workspace's does.
 func (d *scannedDir) visit(entry fs.DirEntry, old *indexed) (*indexed, error) {
 	info, err := entry.Info()
-	if missing(err) || strings.HasPrefix(entry.Name(), stagePrefix) {
+	if missing(err) || strings.HasPrefix(entry.Name(), stagePrefix) || d.inStore && isLockFile(entry.Name()) {
 		return nil, nil
 	}
 	if err != nil {
 		return old, nil
 	}
 	found := walked{d.join(entry.Name()), d.root, info}
-	now := &indexed{name: entry.Name(), stamp: stampOf(info), omitted: d.omission(found, old)}
+	protected := d.protected || d.w.policy.locksEntry(found.name)
+	now := &indexed{name: entry.Name(), stamp: stampOf(info), omitted: d.omission(found, old, protected)}
 	switch {
-	case info.IsDir() && (now.omitted == notOmitted || now.omitted == omitProtected):
-		// The times of .git and of the data directory move with work that is not a command's.
+	case info.IsDir() && (now.omitted == notOmitted || now.omitted == omitProtected || now.omitted == omitWorktree):
+		// The times of these move with work that is not a command's.
 		now.stamp = stamp{Mode: info.Mode()}
 		if now.omitted == notOmitted {
-			return now, d.descend(found, old, now)
+			return now, d.descend(found, old, now, protected)
 		}
-	case now.omitted != notOmitted:
-	case old.saved() && old.stamp == now.stamp && !old.recheck:
-		return old, nil
-	default:
-		return d.read(found, old, now)
+	case now.omitted == notOmitted:
+		now.private = protected || d.ignores(found) && !d.repo.tracks(found.name)
+		return d.visitFile(found, old, now)
 	}
 	return now, nil
 }
 
-func (d *scannedDir) omission(f walked, old *indexed) omission {
+func (d *scannedDir) ignores(f walked) bool {
+	return d.ignored || d.rules.ignore(f.name, f.info.IsDir())
+}
+
+func (d *scannedDir) omission(f walked, old *indexed, protected bool) omission {
 	mode := f.info.Mode()
-	switch {
-	case d.w.policy.locksEntry(f.name):
+	switch policy := d.w.policy; {
+	case protected && (!policy.attached || policy.isOurs(f.name)):
 		return omitProtected
-	case (!d.KeepTracking || !old.saved()) && d.rules.ignore(f.name, mode.IsDir()):
-		return omitIgnored
+	case !policy.attached && mode.IsDir() && tree.IsStore(f.info.Name()):
+		// To undo a part of what a command did in there would break it.
+		return omitProtected
 	case len(f.name) > maxPathLength || len(f.info.Name()) > maxNameLength || !utf8.ValidString(f.name):
 		return omitName
 	case !mode.IsDir() && !mode.IsRegular() && !isLink(mode):
 		return omitSpecial
-	case mode.IsRegular() && f.info.Size() > MaxFileSize:
-		return omitTooLarge
 	}
-	return notOmitted
+	return d.skips(f, old)
 }
 
 // descend scans a directory, beside the others if a worker is free.
-func (d *scannedDir) descend(f walked, old, now *indexed) error {
+func (d *scannedDir) descend(f walked, old, now *indexed, protected bool) error {
+	isStore := !d.inStore && tree.IsStore(now.name)
+	workedIn := isStore && old.savedDir() && d.intact(f.name)
+	if workedIn && !d.Stores {
+		return nil
+	}
 	root, entries, err := f.readDir()
 	if err != nil {
 		// What is under it keeps its last versions, since nothing says that they changed.
 		if !old.savedDir() {
 			now.omitted = omitUnreadable
 		} else if old.Mode != now.Mode {
-			d.noteUnreadable(f.name + "/")
+			d.noteUnsaved(f.name+"/", omitUnreadable.String())
 		}
 		return nil
 	}
-	child := &scannedDir{scanner: d.scanner, path: f.name, root: root, rules: d.rules, quiet: d.quiet || old != nil && !old.saved() && old.Mode.IsDir()}
+	child := &scannedDir{
+		scanner:   d.scanner,
+		path:      f.name,
+		root:      root,
+		modified:  f.info.ModTime(),
+		repo:      d.repo,
+		rules:     d.rules,
+		quiet:     d.quiet || workedIn || old != nil && !old.saved() && old.Mode.IsDir(),
+		ignored:   d.ignores(f),
+		protected: protected || isStore,
+		inStore:   d.inStore || isStore,
+	}
 	scan := func() error { return child.scan(entries) }
 	if d.workers.TryGo(scan) {
 		return nil
@@ -137,84 +180,8 @@ func (d *scannedDir) descend(f walked, old, now *indexed) error {
 	return scan()
 }
 
-func (d *scannedDir) noteUnreadable(name string) {
-	d.note(func(found *Difference) {
-		found.Unsaved = append(found.Unsaved, tree.Unsaved{Path: name, Why: omitUnreadable.String()})
-	})
-}
-
-// read hashes a file or a symlink, and saves it if it is new.
-func (d *scannedDir) read(f walked, old, now *indexed) (*indexed, error) {
-	if err := d.ctx.Err(); err != nil {
-		return nil, err
-	}
-	content, err := f.content()
-	switch {
-	case missing(err):
-		return nil, nil
-	case errors.Is(err, errTooLarge):
-		now.omitted = omitTooLarge
-		return now, nil
-	case err != nil && old.version().IsFile() && isLink(old.Mode) == isLink(now.Mode):
-		// It keeps its last content until it can be read again.
-		now.sum, now.recheck = old.sum, true
-		if old.stamp != now.stamp {
-			d.noteUnreadable(f.name)
-		}
-		return now, nil
-	case err != nil:
-		now.omitted = omitUnreadable
-		return now, nil
-	}
-	now.sum, now.recheck = sha256.Sum256(content), now.recent(d.started)
-	if old.saved() && old.sum == now.sum {
-		return now, nil
-	}
-	return now, d.Save(hex.EncodeToString(now.sum[:]), content, old.version().Hash)
-}
-
-// content returns a file's bytes, or a symlink's target.
-func (f walked) content() ([]byte, error) {
-	if isLink(f.info.Mode()) {
-		target, err := f.parent.Readlink(f.info.Name())
-		return []byte(filepath.ToSlash(target)), err
-	}
-	return f.readFile(nil)
-}
-
-// compare notes how an entry differs from what the index has. Either may be nil.
-func (d *scannedDir) compare(old, now *indexed) {
-	if old == now || old != nil && now != nil && old.omitted == now.omitted && old.stamp == now.stamp && old.sum == now.sum {
-		return
-	}
-	either := old
-	if either == nil {
-		either = now
-	}
-	name := d.join(either.name)
-	change := tree.Change{Path: name, Before: old.version(), After: now.version()}
-	// A path that a rule now leaves out is still there. One that was left out is not new.
-	outOfSight := now != nil && (now.omitted == omitIgnored || now.omitted == omitProtected)
-	wasOmitted := old != nil && !old.saved()
-	if old.savedDir() && !now.savedDir() {
-		d.forget(name, !outOfSight)
-	}
-	d.note(func(found *Difference) {
-		if change.Before.IsFile() && change.Before.Hash != change.After.Hash {
-			found.Replaced = append(found.Replaced, change.Before.Hash)
-		}
-		if d.quiet {
-			return
-		}
-		if change.Before != change.After && !outOfSight && !wasOmitted {
-			found.Changes = append(found.Changes, change)
-		}
-		switch {
-		case old != nil && now != nil && old.stamp == now.stamp:
-		case wasOmitted:
-			found.Unsaved = append(found.Unsaved, unsaved(name, old))
-		case now != nil && !now.saved():
-			found.Unsaved = append(found.Unsaved, unsaved(name, now))
-		}
-	})
+func (s *scanner) noteUnsaved(name, why string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.found.Unsaved = append(s.found.Unsaved, tree.Unsaved{Path: name, Why: why})
 }

@@ -11,7 +11,6 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/unstitch-dev/unstitch/internal/guest"
 	"github.com/unstitch-dev/unstitch/internal/tree"
 	"github.com/unstitch-dev/unstitch/internal/workspace/grep"
 )
@@ -31,25 +30,25 @@ type searcher struct {
 	// encoding is nil for UTF-8.
 	encoding encoding.Encoding
 
-	matches []guest.Match
+	matches []Match
 	size    int
 }
 
 // search finds the matching lines in a walk's files. To reads it adds the hash of each file
 // of which it returns a line, since the others tell the caller nothing of their content.
-func search(files *walker, query guest.SearchQuery, reads map[string]string) (guest.Matches, error) {
+func search(files *walker, query SearchQuery, reads map[string]string) (Matches, error) {
 	if query.Context < 0 || query.Context > maxContext {
-		return guest.Matches{}, fmt.Errorf("context is from 0 to %d lines", maxContext)
+		return Matches{}, fmt.Errorf("context is from 0 to %d lines", maxContext)
 	}
 	pattern, err := grep.Compile(query.Pattern)
 	if err != nil {
-		return guest.Matches{}, fmt.Errorf("the pattern is not usable: %w", err)
+		return Matches{}, fmt.Errorf("the pattern is not usable: %w", err)
 	}
-	s := &searcher{walker: files, pattern: pattern, context: query.Context, matches: []guest.Match{}}
+	s := &searcher{walker: files, pattern: pattern, context: query.Context, matches: []Match{}}
 	if query.Encoding != "" {
-		s.encoding, err = guest.Encoding(query.Encoding)
+		s.encoding, err = Encoding(query.Encoding)
 		if err != nil {
-			return guest.Matches{}, err
+			return Matches{}, err
 		}
 	}
 	var buffer []byte
@@ -72,7 +71,7 @@ func search(files *walker, query guest.SearchQuery, reads map[string]string) (gu
 			break
 		}
 	}
-	return guest.Matches{Matches: s.matches, Shortfall: s.Shortfall}, nil
+	return Matches{Matches: s.matches, Shortfall: s.Shortfall}, nil
 }
 
 // decode returns a file's text, or nothing for a binary file.
@@ -94,7 +93,7 @@ func (s *searcher) decode(content []byte) []byte {
 
 func (s *searcher) scan(name string, text []byte) {
 	for line := range s.pattern.Lines(s.ctx, text) {
-		match := guest.Match{
+		match := Match{
 			Path: name, Line: line.Number, Text: shown(line.Text, line.MatchAt),
 			Before: lastLines(text[:line.Start], s.context), After: firstLines(text[line.End:], s.context),
 		}

@@ -8,8 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"github.com/unstitch-dev/unstitch/internal/guest"
 )
 
 // countdown is a context that ends once it has been asked a number of times.
@@ -30,7 +28,7 @@ func TestASearchOutOfTimeGivesTheMatchesSoFar(t *testing.T) {
 	f := setUp(t, files{"a": "x\nx\n", "b/a": "x\n", "c": "x\n"})
 	seen := map[int]bool{}
 	for left := range 20 {
-		found, err := f.overlay(false).FS().(guest.Files).Search(&countdown{t.Context(), left}, guest.SearchQuery{Pattern: "x"})
+		found, err := f.overlay(false).FS().(Files).Search(&countdown{t.Context(), left}, SearchQuery{Pattern: "x"})
 		f.must(err)
 		seen[len(found.Matches)] = true
 		if len(found.Matches) < 4 && (!found.Truncated || !strings.HasPrefix(found.Note, "Time ran out at")) {
@@ -63,7 +61,7 @@ func BenchmarkSearch(b *testing.B) {
 	for _, c := range []struct{ pattern, flags string }{{"needle", "-rn"}, {"(?i)needle", "-rni"}} {
 		b.Run(c.pattern, func(b *testing.B) {
 			for b.Loop() {
-				found, err := w.Overlay(false).FS().(guest.Files).Search(b.Context(), guest.SearchQuery{Pattern: c.pattern})
+				found, err := w.Overlay(false).FS().(Files).Search(b.Context(), SearchQuery{Pattern: c.pattern})
 				if len(found.Matches) != 20 {
 					b.Fatal(len(found.Matches), err)
 				}

@@ -14,6 +14,7 @@ import (
 // to the operation's staging directory. It changes no other path, and can be
 // called again. A path appears at most once in changes.
 func (w *Workspace) Stage(id string, changes []tree.Change, blobs Blobs) error {
+	changes = onDisk(changes)
 	dir, err := stagingDir(id)
 	if err != nil || len(changes) == 0 {
 		return err
@@ -21,7 +22,7 @@ func (w *Workspace) Stage(id string, changes []tree.Change, blobs Blobs) error {
 	if err := w.root.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return cannotWrite("the workspace", err)
 	}
-	s, err := w.withLinks(linksInChanges(changes)).enter(dir)
+	s, err := w.expecting(changes).enter(dir)
 	if err != nil {
 		return err
 	}
@@ -61,14 +62,17 @@ func (s staging) stage(changes []tree.Change, names map[string]bool, blobs Blobs
 // prepare writes what a change leads to under name: its file, or else a marker.
 func (s staging) prepare(name string, c tree.Change, blobs Blobs) error {
 	var err error
-	if c.After.IsFile() {
-		content, loadErr := blobs.load(c.Path, c.After.Hash)
-		if loadErr != nil {
-			return loadErr
-		}
-		err = s.write(name, content, c.After)
-	} else {
+	switch {
+	case !c.After.IsFile():
 		err = s.root.WriteFile(name, nil, 0o600)
+	case c.After.Hard:
+		err = s.relink(name, c.After)
+	default:
+		content, unreadable := s.source(c.Path, c.After.Hash, blobs)
+		if unreadable != nil {
+			return unreadable
+		}
+		err = errors.Join(s.write(name, content, c), content.Close())
 	}
 	if err != nil {
 		return cannotWrite(c.Path, err)
@@ -102,7 +106,7 @@ func (w *Workspace) checkOne(c tree.Change, after outcome) error {
 	}
 	if info != nil && !info.IsDir() {
 		// Place must be able to save whatever it finds there.
-		if _, _, err := w.versionAt(c.Path); err != nil {
+		if _, _, err := w.identify(c.Path); err != nil {
 			return err
 		}
 	}
@@ -115,6 +119,10 @@ func (w *Workspace) checkOne(c tree.Change, after outcome) error {
 	dir, dirInfo, err := w.nearestDir(c.Path)
 	if err != nil {
 		return err
+	}
+	if _, changes := after.versions[dir]; changes && dirInfo.Mode()&ownerAccess != ownerAccess {
+		// Place opens it up for as long as it works there.
+		return nil
 	}
 	// A directory marked read-only stays so even for a host that runs as root.
 	if dirInfo.Mode()&0o222 == 0 {

@@ -4,10 +4,12 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/gofrs/flock"
 
@@ -42,6 +44,9 @@ func (s slot) pending() string { return string(s) + ".new" }
 
 // done is the pending file's name afterwards.
 func (s slot) done() string { return string(s) + ".done" }
+
+// kept marks a change that was not made, since someone had changed its file.
+func (s slot) kept() string { return string(s) + ".kept" }
 
 // old is the nth file that was moved out of the way.
 func (s slot) old(n int) string { return fmt.Sprintf("%s.old%d", s, n) }
@@ -99,22 +104,56 @@ func (s staging) names() (map[string]bool, error) {
 	return names, err
 }
 
-// write makes a file or symlink appear whole under name, or not at all.
-func (s staging) write(name string, content []byte, version tree.Version) error {
+// write makes the file or symlink that a change leads to appear whole under name, or not at all.
+func (s staging) write(name string, content io.Reader, c tree.Change) error {
 	partial := s.dir + "/" + rand.Text()
-	if version.Link {
-		if err := s.root.Symlink(filepath.FromSlash(string(content)), partial); err != nil {
-			return err
-		}
-		return s.root.Rename(partial, name)
+	var err error
+	if c.After.Link {
+		err = s.writeSymlink(partial, content)
+	} else {
+		err = s.writeFile(partial, content, c)
 	}
-	f, err := s.root.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
-	_, err = f.Write(content)
+	return s.root.Rename(partial, name)
+}
+
+func (s staging) writeSymlink(name string, content io.Reader) error {
+	target, err := io.ReadAll(content)
+	if err != nil {
+		return err
+	}
+	return s.root.Symlink(filepath.FromSlash(string(target)), name)
+}
+
+func (s staging) writeFile(name string, content io.Reader, c tree.Change) error {
+	f, err := s.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(f, content)
+	if err == nil && c.AfterTime != 0 {
+		err = s.root.Chtimes(name, time.Time{}, time.Unix(0, c.AfterTime))
+	}
 	// Chmod, unlike the mode of a new file, is not subject to the umask.
-	if err := errors.Join(err, f.Chmod(fs.FileMode(version.Mode).Perm()), f.Sync(), f.Close()); err != nil {
+	return errors.Join(err, f.Chmod(fs.FileMode(c.After.Mode).Perm()), f.Sync(), f.Close())
+}
+
+// relink gives a name to a file that was kept by a hard link.
+func (s staging) relink(name string, version tree.Version) error {
+	if s.large == nil {
+		return ErrLost
+	}
+	saved, err := s.large.HardLink(version.Hash)
+	if err != nil {
+		return err
+	}
+	partial := s.dir + "/" + rand.Text()
+	if err := os.Link(saved, filepath.Join(s.Path(), partial)); err != nil {
+		return err
+	}
+	if err := s.root.Chmod(partial, fs.FileMode(version.Mode).Perm()); err != nil {
 		return err
 	}
 	return s.root.Rename(partial, name)

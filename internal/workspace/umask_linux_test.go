@@ -7,8 +7,6 @@ import (
 	"testing"
 
 	"github.com/tetratelabs/wazero/experimental/sys"
-
-	"github.com/unstitch-dev/unstitch/internal/guest"
 )
 
 func TestWhatIsCreatedHeedsTheUmask(t *testing.T) {
@@ -25,7 +23,7 @@ func TestWhatIsCreatedHeedsTheUmask(t *testing.T) {
 			for _, name := range []string{"d/new", "d/script", "old"} {
 				f.must(writeFile(fsys, name, "2"))
 			}
-			f.must(fsys.(guest.Files).SetExecutable("d/script", true))
+			f.must(fsys.(Files).SetExecutable("d/script", true))
 		})
 		// An undo has to make this file's directory again.
 		deletion := f.call(func(fsys sys.FS) { f.must(fsys.Unlink("gone/a")) })

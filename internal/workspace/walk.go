@@ -13,8 +13,6 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 	"golang.org/x/text/unicode/norm"
-
-	"github.com/unstitch-dev/unstitch/internal/guest"
 )
 
 // The bounds on a listing or a search.
@@ -36,7 +34,7 @@ type walker struct {
 	start string
 	glob  glob
 	depth int
-	guest.Shortfall
+	Shortfall
 }
 
 // walked is a regular file, or a directory at the walk's depth.
@@ -47,7 +45,7 @@ type walked struct {
 	info   fs.FileInfo
 }
 
-func newWalker(ctx context.Context, w *Workspace, query guest.ListQuery) (*walker, error) {
+func newWalker(ctx context.Context, w *Workspace, query ListQuery) (*walker, error) {
 	pattern := norm.NFC.String(query.Glob)
 	switch {
 	case len(pattern) > maxPathLength, strings.Count(pattern, "{") > maxGlobBraces, strings.Count(pattern, ",") > maxGlobCommas:
@@ -58,7 +56,7 @@ func newWalker(ctx context.Context, w *Workspace, query guest.ListQuery) (*walke
 	return &walker{ctx: ctx, w: w, start: query.Path, glob: newGlob(pattern), depth: query.Depth}, nil
 }
 
-func (k *walker) list() guest.Listing {
+func (k *walker) list() Listing {
 	names, size := []string{}, 0
 	for file := range k.files {
 		size += len(file.name) + len(`"/",`)
@@ -71,7 +69,7 @@ func (k *walker) list() guest.Listing {
 		}
 		names = append(names, file.name)
 	}
-	return guest.Listing{Files: names, Shortfall: k.Shortfall}
+	return Listing{Files: names, Shortfall: k.Shortfall}
 }
 
 // files is an iterator.

@@ -7,6 +7,7 @@
 package workspace
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -17,8 +18,8 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/tree"
 )
 
-// MaxFileSize is the size of the largest file that can be saved, and so of the
-// largest that can be written, moved or deleted. Larger files can be read.
+// MaxFileSize is the size of the largest file that is held in memory: to be merged, shown, or
+// written by a tool. A scan and an operation stream larger ones.
 const MaxFileSize = 16 << 20
 
 // The modes of what a tool creates, before the umask is taken off. WASI gives a guest no
@@ -40,6 +41,11 @@ type Config struct {
 	Hidden []string
 	// ReadOnly holds absolute paths that are not written.
 	ReadOnly []string
+	// Attached says that another program works here, and reaches protected files and git's own.
+	// So those are saved and restored too, as private files.
+	Attached bool
+	// Large is nil where files over [MaxFileSize] cannot be restored.
+	Large Large
 }
 
 // Workspace is an open directory. It is safe for concurrent use.
@@ -51,6 +57,11 @@ type Workspace struct {
 	umask func() fs.FileMode
 	// links holds the paths at which a symlink is treated as a file; see withLinks.
 	links map[string]bool
+	// hardLinks holds the hashes under which a file is known by its inode; see [tree.Version].
+	hardLinks map[string]bool
+	large     Large
+	// keepEdits has Place leave a file that someone has changed since it was planned on.
+	keepEdits bool
 	// pause runs between the steps of Place. Tests stop the process in it.
 	pause func()
 }
@@ -74,7 +85,7 @@ func Open(cfg Config) (*Workspace, error) {
 	if err != nil {
 		return nil, unavailable(cfg.Root, err)
 	}
-	return &Workspace{root: root, policy: rules, given: given, umask: sync.OnceValue(readUmask), pause: func() {}}, nil
+	return &Workspace{root: root, policy: rules, given: given, large: cfg.Large, umask: sync.OnceValue(readUmask), pause: func() {}}, nil
 }
 
 // Close releases the directory. Close its overlays first.
@@ -88,7 +99,8 @@ func unavailable(root string, err error) error {
 // Contents holds the bytes of files by their hash.
 type Contents map[string][]byte
 
-// Blobs returns saved content by its hash.
+// Blobs returns saved content by its hash. It fails with fault.TooLarge for what only [Large]
+// can give, and with [ErrLost].
 type Blobs func(hash string) ([]byte, error)
 
 // load returns the content of a version of name, checked against its hash.
@@ -98,6 +110,8 @@ func (b Blobs) load(name, hash string) ([]byte, error) {
 	switch {
 	case fault.Is(err, fault.NotFound):
 		return nil, fault.New(fault.Corrupt, "a saved version of %s is missing", name).WithHint(hint)
+	case fault.Is(err, fault.TooLarge), errors.Is(err, ErrLost):
+		return nil, err
 	case err != nil:
 		return nil, fmt.Errorf("load a saved version of %s: %w", name, err)
 	case tree.Hash(content) != hash:

@@ -41,6 +41,11 @@ func (pl *Placer) ScanCommand(ctx context.Context, name string) (unknown, err er
 	if _, gone := errors.AsType[*WorkspaceError](unknown); !gone && fault.Transient(unknown) {
 		return nil, unknown
 	}
+	if unknown == nil {
+		if err := scan.CommitAhead(ctx); err != nil {
+			return nil, err
+		}
+	}
 	return unknown, pl.Store.Write(ctx, name, func(tx *journal.Tx) error {
 		switch {
 		case !tx.IsOpen(p.Open.Number):

@@ -7,16 +7,20 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/keylock"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
+	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/span"
 	"github.com/unstitch-dev/unstitch/internal/tree"
 	"github.com/unstitch-dev/unstitch/internal/undo/process"
+	"github.com/unstitch-dev/unstitch/internal/wire"
 	"github.com/unstitch-dev/unstitch/internal/workspace"
 	"github.com/unstitch-dev/unstitch/journal"
 )
@@ -27,6 +31,8 @@ type Placer struct {
 	Log   hclog.Logger
 	// DataDir is hidden from every workspace.
 	DataDir string
+	// Shared says that the journal is a database elsewhere.
+	Shared bool
 
 	// locks holds the names of processes, and workspaces the paths of workspaces.
 	locks, workspaces keylock.Set
@@ -42,7 +48,7 @@ func (pl *Placer) Workspace(d *manifest.Deployment) (*workspace.Workspace, error
 		// A thread's own directory is made when it is first needed. Opening it reports a failure.
 		_ = os.MkdirAll(m.Workspace.Path, 0o755)
 	}
-	config := workspace.Config{Root: m.Workspace.Path, Protect: m.Workspace.Protect, ReadOnly: m.Code()}
+	config := workspace.Config{Root: m.Workspace.Path, Protect: m.Workspace.Protect, ReadOnly: m.Code(), Attached: d.IsAttached(), Large: large{pl.Store}}
 	if pl.DataDir != "" {
 		config.Hidden = []string{pl.DataDir}
 	}
@@ -58,16 +64,6 @@ type WorkspaceError struct{ cause error }
 
 func (e *WorkspaceError) Error() string { return e.cause.Error() }
 func (e *WorkspaceError) Unwrap() error { return e.cause }
-
-// Blobs reads content from memory if it is there, and otherwise from the journal.
-func (pl *Placer) Blobs(ctx context.Context, contents workspace.Contents) workspace.Blobs {
-	return func(hash string) ([]byte, error) {
-		if content, ok := contents[hash]; ok {
-			return content, nil
-		}
-		return pl.Store.Blob(ctx, hash)
-	}
-}
 
 // batch is committed file changes that have yet to be put in place.
 type batch struct {
@@ -112,7 +108,17 @@ func (pl *Placer) Finish(ctx context.Context, name string) error {
 		return err
 	}
 	defer func() { _ = w.Close() }()
+	if b.like.Operation != 0 {
+		w = w.KeepingEdits()
+	}
 	displaced, blocked := pl.place(ctx, name, w, b)
+	if blocked == nil {
+		blocked = w.PlaceGit(ctx, b.changes, pl.Blobs(ctx, nil))
+	}
+	large, err := pl.saveDisplaced(ctx, name, w, displaced)
+	if err != nil {
+		return err
+	}
 	err = pl.Store.Write(ctx, name, func(tx *journal.Tx) error {
 		if blocked != nil {
 			// What was displaced stays in the staging directory, and is reported again.
@@ -120,12 +126,13 @@ func (pl *Placer) Finish(ctx context.Context, name string) error {
 		} else if process.FilesPlaced(tx, b.Stage) {
 			journalDisplaced(tx, b, displaced)
 		}
+		tx.ReleaseScanned(large)
 		return nil
 	})
 	if err != nil || blocked != nil {
 		return cmp.Or(err, blocked)
 	}
-	for _, d := range displaced {
+	for _, d := range slices.DeleteFunc(displaced, func(d workspace.Displaced) bool { return d.Kept }) {
 		pl.Log.Warn("a file was saved while it was being replaced; undoing the change brings that version back", "process", name, "path", d.Path)
 	}
 	return w.Discard(b.Stage)
@@ -149,17 +156,27 @@ func (pl *Placer) place(ctx context.Context, name string, w *workspace.Workspace
 }
 
 func journalDisplaced(tx *journal.Tx, b *batch, displaced []workspace.Displaced) {
+	var kept []string
 	for _, d := range displaced {
-		if d.Found.IsFile() {
+		entry := record.FileChange{Change: tree.Change{Path: d.Path}, Operation: b.like.Operation, Displaced: true, Kept: d.Kept}
+		if d.Kept {
+			kept = append(kept, printable.Path(d.Path))
+			tx.Append(b.run, entry)
+			continue
+		}
+		if d.Content != nil {
 			tx.PutBlob(d.Content)
 		}
-		entry := record.FileChange{Change: tree.Change{Path: d.Path, Before: d.Found}, Operation: b.like.Operation, Displaced: true}
-		for _, change := range b.changes {
-			if change.Path == d.Path {
-				entry.After = change.After
-			}
-		}
+		entry.Change = b.changes[slices.IndexFunc(b.changes, func(c tree.Change) bool { return c.Path == d.Path })]
+		entry.Before = d.Found
 		tx.Append(b.run, entry)
+	}
+	if len(kept) > 0 {
+		const named = 20
+		op, _ := tx.OperationBefore(b.like.Operation + 1)
+		warning := "Changed before they could be restored, so left as they are: " + strings.Join(kept[:min(len(kept), named)], ", ") + "."
+		tx.PutReceipt(wire.WarningReceipt(journal.RewindID(op.ID)), warning)
+		process.NoteGap(tx, record.Scan{Gap: warning, Missed: true})
 	}
 }
 

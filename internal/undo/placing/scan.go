@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sync"
+	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
@@ -19,6 +19,8 @@ import (
 const (
 	batchFiles = 8192
 	batchBytes = 16 << 20
+	// batchChanges is how many changes one transaction journals.
+	batchChanges = 2000
 )
 
 // ScanRequest asks what has changed in a process's workspace since its last scan.
@@ -34,6 +36,14 @@ type ScanRequest struct {
 	IndexOwner string
 	// Progress is told how many files have been saved so far, every few thousand.
 	Progress func(files int)
+	// Patience is how long it may copy files, or zero for as long as that takes.
+	Patience time.Duration
+	// BetweenTurns says that no turn is under way, so the rules of .unstitchignore and the copy of
+	// git's store are brought up to date.
+	BetweenTurns bool
+	// Confirm and Since are as in [workspace.ScanOptions].
+	Confirm bool
+	Since   time.Time
 }
 
 // Record scans a process's workspace, and journals the difference as already on disk. Call it
@@ -61,39 +71,46 @@ func (pl *Placer) Record(ctx context.Context, req ScanRequest) (*workspace.Diffe
 	if err != nil {
 		return nil, err
 	}
-	return scan.Difference, pl.Store.Write(ctx, req.Process, scan.Commit)
+	found := *scan.Difference
+	if err := scan.CommitAhead(ctx); err != nil {
+		return nil, err
+	}
+	return &found, pl.Store.Write(ctx, req.Process, scan.Commit)
 }
 
 // Scan is a difference that is still to be committed.
 type Scan struct {
 	*workspace.Difference
-	// Ignored names the directories that it did not look into.
-	Ignored []string
+	// Index is what the workspace holds now.
+	Index workspace.Index
 
 	req   ScanRequest
 	store *journal.Store
 	site  tree.Site
 	// state is the index's when the scan began.
-	state journal.ScanState
+	state    journal.ScanState
+	newRules bool
 	// unused holds the contents that only the old index named.
 	unused []string
 
-	mu           sync.Mutex
-	batch        []journal.PackedBlob
-	bytes, saved int
+	saver *saver
 }
 
 // Scan is the first half of [Placer.Record], for a caller that holds the workspace's lock and
-// has more to commit with the difference.
+// has more to commit with the difference. W is nil if its directory has been removed.
 func (pl *Placer) Scan(ctx context.Context, w *workspace.Workspace, req ScanRequest) (*Scan, error) {
 	req.IndexOwner = cmp.Or(req.IndexOwner, req.Process)
-	s := &Scan{req: req, store: pl.Store, site: w.Site()}
-	var index workspace.Index
+	s := &Scan{req: req, store: pl.Store, saver: &saver{ctx: ctx, store: pl.Store, req: req}}
 	var kept []string
+	var copied int64
+	var attached bool
 	err := pl.Store.Read(ctx, req.IndexOwner, func(tx *journal.Tx) error {
-		s.state, index = tx.ScanState(), tx.ScanIndex()
+		s.state = tx.ScanState()
+		s.Index = tx.ScanIndex()
+		copied = tx.CopiedBytes()
+		attached = tx.P.Attached != nil
 		// A scan that was cut short, or one of another directory, leaves contents behind.
-		if s.state.Loose || s.state.Workspace != w.Path() {
+		if s.state.Loose || w != nil && s.state.Workspace != w.Path() {
 			kept = tx.ScannedHashes()
 		}
 		return nil
@@ -102,60 +119,81 @@ func (pl *Placer) Scan(ctx context.Context, w *workspace.Workspace, req ScanRequ
 		return nil, err
 	}
 	var foreign workspace.Index
-	if s.state.Workspace != w.Path() {
-		foreign, index = index, workspace.Index{}
+	// An attached project is the same one wherever it has been moved.
+	if w != nil && s.state.Workspace != w.Path() && !attached {
+		foreign, s.Index = s.Index, workspace.Index{}
 	}
-	save := func(hash string, content []byte, previous string) error {
-		return s.save(ctx, journal.PackBlob(hash, content, previous))
-	}
-	s.Difference, err = w.Scan(ctx, index, workspace.ScanOptions{Save: save, KeepTracking: req.Run != 0 || req.InCall})
-	if err != nil {
+	if w == nil {
+		s.site.Workspace = s.state.Workspace
+		s.Difference = workspace.Gone(s.Index)
+	} else if err := s.compare(ctx, pl, w, copied); err != nil {
 		return nil, err
 	}
-	s.Apply(index)
-	s.Ignored = index.IgnoredDirs()
+	s.Apply(s.Index)
 	for dir := range foreign {
-		s.Listings[dir] = index[dir]
+		s.Listings[dir] = s.Index[dir]
 	}
-	s.unused = index.Unused(slices.Concat(kept, s.Replaced))
+	s.unused = s.Index.Unused(slices.Concat(kept, s.Replaced))
 	if s.First && (req.Run != 0 || req.InCall) {
 		s.Unsaved = []tree.Unsaved{{Path: "./", Why: "not scanned beforehand"}}
 	}
 	return s, nil
 }
 
-// save adds content to the batch, and stores a batch that is full. The last one is stored
-// by Commit.
-func (s *Scan) save(ctx context.Context, blob journal.PackedBlob) error {
-	full := s.add(blob)
-	if full == nil {
-		return nil
+func (s *Scan) compare(ctx context.Context, pl *Placer, w *workspace.Workspace, copied int64) (err error) {
+	s.site = w.Site()
+	if s.req.BetweenTurns || s.req.Confirm || s.state.Generation == 0 {
+		s.newRules = w.SkipRules() != s.state.Skip
+		s.state.Skip = w.SkipRules()
 	}
-	err := s.store.Write(ctx, s.req.IndexOwner, func(tx *journal.Tx) error {
-		state := tx.ScanState()
-		state.Loose = true
-		tx.SetScanState(state)
-		tx.KeepScanned(full)
-		return nil
-	})
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.saved += len(full)
-	if err == nil && s.req.Progress != nil {
-		s.req.Progress(s.saved)
+	room := pl.Room(copied)
+	opts := workspace.ScanOptions{
+		Saver:   s.saver,
+		Saved:   pl.Blobs(ctx, nil),
+		Room:    room.Bytes,
+		Reserve: room.Reserve,
+		Skip:    s.state.Skip,
+		Confirm: s.req.Confirm,
+		Stores:  s.req.BetweenTurns,
+		Since:   s.req.Since,
 	}
+	if s.req.Patience > 0 {
+		opts.Deadline = time.Now().Add(s.req.Patience)
+	}
+	s.Difference, err = w.Scan(ctx, s.Index, opts)
 	return err
 }
 
-func (s *Scan) add(blob journal.PackedBlob) (full []journal.PackedBlob) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.batch = append(s.batch, blob)
-	s.bytes += blob.Size()
-	if len(s.batch) == batchFiles || s.bytes >= batchBytes {
-		full, s.batch, s.bytes = s.batch, nil, 0
+// CommitAhead is [Scan.InBatches] for a caller that ends with [Scan.Commit].
+func (s *Scan) CommitAhead(ctx context.Context) error {
+	return s.InBatches(ctx, func(tx *journal.Tx, site tree.Site, changes []tree.Change) {
+		if s.req.Run != 0 && tx.IsOpen(s.req.Run) {
+			process.FilesFound(tx, s.req.Run, site, changes, nil)
+		}
+	})
+}
+
+// InBatches journals all but the last few changes in short transactions, so that a command which
+// makes very many files holds up nobody. After a kill the next scan finds them again, and
+// [process.FilesFound] passes over those that it has.
+func (s *Scan) InBatches(ctx context.Context, journalSome func(tx *journal.Tx, site tree.Site, changes []tree.Change)) error {
+	if len(s.Changes) <= batchChanges {
+		return nil
 	}
-	return full
+	if err := s.saver.flush(); err != nil {
+		return err
+	}
+	for len(s.Changes) > batchChanges {
+		err := s.store.Write(ctx, s.req.Process, func(tx *journal.Tx) error {
+			journalSome(tx, s.site, s.Changes[:batchChanges])
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		s.Changes = s.Changes[batchChanges:]
+	}
+	return nil
 }
 
 // Commit journals the difference and moves the index on, within a transaction of the scanned
@@ -163,7 +201,7 @@ func (s *Scan) add(blob journal.PackedBlob) (full []journal.PackedBlob) {
 func (s *Scan) Commit(tx *journal.Tx) error {
 	if s.req.Run != 0 && !tx.IsOpen(s.req.Run) {
 		return fault.New(fault.InvalidState, "run %d of %s is not open, so it can take no changes", s.req.Run, tx.P.Name).
-			WithHint("The next scan puts them down to a person.")
+			WithHint("The next scan attributes them to a person.")
 	}
 	return s.CommitWith(tx, func(site tree.Site) {
 		if s.req.Run == 0 {
@@ -180,14 +218,17 @@ func (s *Scan) CommitWith(tx *journal.Tx, journalChanges func(tree.Site)) error 
 	if !ok || owner.ScanState().Generation != s.state.Generation {
 		return fault.New(fault.Unavailable, "another scan of %s ended while this one ran", s.site.Workspace).WithHint("Try again.")
 	}
-	owner.KeepScanned(s.batch)
+	owner.KeepScanned(s.saver.batch)
 	journalChanges(s.site)
 	for dir, listing := range s.Listings {
 		owner.SetScanListing(dir, listing)
 	}
 	owner.ReleaseScanned(s.unused)
-	if len(s.Listings) > 0 || s.state.Loose {
-		owner.SetScanState(journal.ScanState{Workspace: s.site.Workspace, Generation: s.state.Generation + 1})
+	if len(s.Listings) > 0 || s.state.Loose || s.newRules {
+		owner.SetScanState(journal.ScanState{Workspace: s.site.Workspace, Generation: s.state.Generation + 1, Skip: s.state.Skip, At: time.Now().UTC()})
 	}
 	return nil
 }
+
+// LastScan returns when the index was last changed.
+func (s *Scan) LastScan() time.Time { return s.state.At }

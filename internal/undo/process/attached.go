@@ -40,17 +40,24 @@ func Hear(tx *journal.Tx) error {
 }
 
 // BeginTurn opens a run for a turn that an attached program has begun. Nothing here can hold
-// that back, so the process's state does not matter.
-func BeginTurn(tx *journal.Tx, event record.Trigger) error {
+// that back, so the process's state does not matter. With goesOn the run is one more of the
+// session's last turn, unless that has been undone.
+func BeginTurn(tx *journal.Tx, event record.Trigger, goesOn bool) error {
 	if tx.P.Open != nil {
 		return fault.New(fault.InvalidState, "%s has a run in flight", tx.P.Name)
 	}
 	if err := tx.FollowAgent(); err != nil {
 		return err
 	}
+	number := tx.LastTurn() + 1
+	if last, ok := tx.Run(tx.P.Runs); ok && goesOn && last.FirstSeq >= tx.P.Horizon && !tx.Dead().Any().Has(last.FirstSeq) {
+		number = last.Turn
+	}
+	tx.P.Attached.Background = nil
 	event.EventID = uuid.NewString()
 	tx.Enqueue(event)
 	run, _ := tx.AddRun(1, record.Start{})
+	tx.NumberTurn(run.Number, number)
 	tx.P.Open = &record.OpenRun{Number: run.Number, EventID: event.EventID, FirstSeq: run.FirstSeq, Started: time.Now().UTC(), Deployment: tx.P.Deployment}
 	return tx.Err()
 }
@@ -92,15 +99,6 @@ func BeginCall(tx *journal.Tx, call record.ToolCall, working record.Working) err
 	return AskForTools(tx, []record.ToolCall{call})
 }
 
-// NoteIgnored journals the directories in which the open run's commands work unseen, unless
-// the run has named as many already.
-func NoteIgnored(tx *journal.Tx, ignored []string) {
-	if open := tx.P.Open; len(ignored) > open.Ignored {
-		open.Ignored = len(ignored)
-		tx.Append(open.Number, namingIgnored(ignored))
-	}
-}
-
 // UpdateCall replaces what is known of a working call.
 func UpdateCall(tx *journal.Tx, working record.Working) {
 	for i, known := range tx.P.Open.Working {
@@ -137,5 +135,25 @@ func NoteGap(tx *journal.Tx, gap record.Scan) {
 	}
 	if gap.Gap != "" {
 		tx.Append(run, gap)
+	}
+}
+
+// Linger follows a call that has its result for a while longer, since it works on. One that can
+// change any file is noted as the session's too, for when it ends after its turn.
+func Linger(tx *journal.Tx, call record.Working) {
+	open := tx.P.Open
+	call.Lingers = true
+	call.Began = time.Now().UTC()
+	open.Working = append(open.Working, call)
+	if e, ok := tx.Find(tx.P.CallID(open.Number, call.Index)); ok && len(call.Paths) == 0 {
+		tx.P.Attached.Background = new(journal.Data[record.ToolCall](tx, e))
+	}
+}
+
+// EndLingering stops following the editing calls that have their results. The next call, or the
+// turn's end, comes after all of their hooks.
+func EndLingering(tx *journal.Tx) {
+	if open := tx.P.Open; open != nil {
+		open.Working = slices.DeleteFunc(open.Working, func(w record.Working) bool { return w.Lingers && len(w.Paths) > 0 })
 	}
 }

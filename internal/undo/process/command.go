@@ -6,26 +6,16 @@ import (
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
-// maxIgnoredNamed is how many ignored directories a command's entry names.
-const maxIgnoredNamed = 20
-
 // StartCommand notes that the open run's present call is about to run a native command. From
-// now on the call is never made again. Ignored names the directories that no scan looks into.
-func StartCommand(tx *journal.Tx, workspace string, ignored []string) error {
+// now on the call is never made again.
+func StartCommand(tx *journal.Tx, workspace string) error {
 	open, err := openRun(tx)
 	if err != nil {
 		return err
 	}
-	start := namingIgnored(ignored)
-	start.Command = true
-	tx.Append(open.Number, start)
+	tx.Append(open.Number, record.Scan{Command: true})
 	open.Command, open.Saved = &record.Command{Workspace: workspace}, 0
 	return nil
-}
-
-func namingIgnored(ignored []string) record.Scan {
-	named := min(len(ignored), maxIgnoredNamed)
-	return record.Scan{Ignored: ignored[:named], More: len(ignored) - named}
 }
 
 // CommandScanned notes that the command's changes are journaled.

@@ -18,6 +18,11 @@ func TakeHold(tx *journal.Tx, hold record.Hold, interrupt bool) bool {
 		return held.ID == hold.ID && held.Ticket == hold.Ticket
 	}
 	tx.P.Hold = &hold
+	if tx.P.Attached != nil {
+		// The project may have been moved since the session's last turn. A deployment that cannot
+		// be read fails the plan.
+		_ = tx.FollowAgent()
+	}
 	// An attached program may not report that its user has interrupted it, so nothing waits for one.
 	if interrupt || tx.P.Attached != nil {
 		Interrupt(tx, "a rewind")

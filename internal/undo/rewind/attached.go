@@ -2,12 +2,10 @@ package rewind
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
-	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/span"
 	"github.com/unstitch-dev/unstitch/internal/tree"
@@ -40,21 +38,6 @@ func LastChange(tx *journal.Snapshot, before int64) (journal.Entry, bool) {
 	return journal.Entry{}, false
 }
 
-// runsThatChangedFiles returns the newest such runs, oldest first. They are what an undo
-// means for an attached program, whose conversation is its own.
-func runsThatChangedFiles(tx *journal.Snapshot, count int) (numbers []int64) {
-	for before := int64(journal.End); len(numbers) < count; {
-		e, ok := LastChange(tx, before)
-		if !ok {
-			break
-		}
-		run, _ := tx.Run(e.Run)
-		numbers, before = append(numbers, e.Run), run.FirstSeq
-	}
-	slices.Reverse(numbers)
-	return numbers
-}
-
 // describeUnseen says what the plan of an attached program cannot know.
 func (p *planner) describeUnseen(plan *journal.Plan) {
 	tx, undone := p.tx, p.undid()[record.Files]
@@ -63,29 +46,20 @@ func (p *planner) describeUnseen(plan *journal.Plan) {
 	}
 	warn := func(format string, args ...any) { plan.Warnings = append(plan.Warnings, fmt.Sprintf(format, args...)) }
 	if open := tx.P.Open; open != nil {
-		warn("Run %d has not reported its end, and this ends it. If %s is still at work, stop it first.", open.Number, record.AgentOf(tx.P.Name))
+		warn("%s has not reported its end, and this ends it. If %s is still at work, stop it first.", label(tx, open.Number), record.AgentOf(tx.P.Name))
 	}
 	if len(undone) == 0 {
 		return
 	}
-	var later bool
-	for _, e := range tx.Within(span.Of(undone[0][0], tx.P.Head).Minus(tx.Dead()[record.Files]), record.TypeToolCall) {
-		switch call := journal.Data[record.ToolCall](tx, e); {
-		case !call.Unseen:
-		case !undone.Has(e.Seq):
-			later = true
-		default:
-			plan.Totals.Unseen++
-			if len(plan.Unseen) < MaxListed {
-				plan.Unseen = append(plan.Unseen, journal.UnseenCall{Run: e.Run, Tool: call.Tool, Input: inputOf(call)})
-			}
+	for _, e := range tx.Within(undone, record.TypeToolCall) {
+		call := callOf(journal.Data[record.ToolCall](tx, e), "")
+		if !call.opaque || call.onlyReads {
+			continue
 		}
-	}
-	if plan.Totals.Unseen > 0 {
-		warn("What shell commands and MCP calls did outside the workspace was not seen, and stays. Their reads are unknown.")
-	}
-	if later {
-		warn("Later turns made calls whose reads are unknown, so they may depend on what is taken back.")
+		plan.Totals.Unseen++
+		if run, _ := tx.Run(e.Run); len(plan.Unseen) < MaxListed {
+			plan.Unseen = append(plan.Unseen, journal.UnseenCall{Run: e.Run, Turn: run.Turn, Tool: call.tool, Input: call.input})
+		}
 	}
 	gaps := p.gaps(undone)
 	plan.Warnings = append(plan.Warnings, gaps[:min(len(gaps), maxWarned)]...)
@@ -94,20 +68,12 @@ func (p *planner) describeUnseen(plan *journal.Plan) {
 	}
 }
 
-func inputOf(call record.ToolCall) string {
-	const most = 500
-	var args struct{ Command string }
-	// Arguments of any other shape are shown as they are.
-	_ = json.Unmarshal(call.Args, &args)
-	return printable.Clip(cmp.Or(args.Command, string(call.Args)), most)
-}
-
 // gaps returns the reasons for which the undone changes may not be exactly those of their runs.
 func (p *planner) gaps(undone span.Set) (gaps []string) {
 	tx := p.tx
 	add := func(run int64, gap string) {
 		if run != 0 && gap != "" {
-			gap = fmt.Sprintf("Run %d: %s", run, gap)
+			gap = label(tx, run) + ": " + gap
 		}
 		if gap != "" && !slices.Contains(gaps, gap) {
 			gaps = append(gaps, gap)
@@ -162,7 +128,7 @@ func FilesNotice(tx *journal.Snapshot, seq int64) string {
 		change := net[path]
 		author, live := tx.FileAuthor(path)
 		switch {
-		case change.Before == change.After || !change.Before.IsFile() && !change.After.IsFile():
+		case tree.Shown(path) != path || change.Before == change.After || !change.Before.IsFile() && !change.After.IsFile():
 		case live && author.Seq <= seq && deadThen.Has(author.Seq):
 			broughtBack = append(broughtBack, path)
 		default:

@@ -2,6 +2,7 @@ package rewind
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -26,10 +27,11 @@ const (
 func (p *planner) describe() *Part {
 	tx, undid, revived := p.tx, p.undid(), p.revived()
 	part := &Part{
-		Name: tx.P.Name, ViewVersion: tx.P.ViewVersion, Histories: p.histories(), sites: p.sites(),
+		Name: tx.P.Name, ViewVersion: tx.P.ViewVersion, sites: p.sites(), attached: tx.P.Attached != nil,
 		op:       record.Operation{Mode: p.mode, Undid: undid, Revived: revived, Reverses: p.reverses},
 		pointers: tx.Moves(p.next[record.State]), deliveries: p.deliveries, digest: sha256.New(),
 	}
+	part.Histories, part.changed = p.histories()
 	if p.mode == Summarize {
 		part.entry.Note = p.summaryNote()
 	}
@@ -46,8 +48,7 @@ func (p *planner) describe() *Part {
 	}
 	plan.Totals.Dependents = len(p.reads)
 	plan.ConversationEntriesAffected, plan.CodeEntriesAffected = tx.Count(p.affected)
-	plan.Summary = fmt.Sprintf("%s (%s): %d entries affected (%d conversation, %d code/state).",
-		plan.Operation, plan.Mode, plan.EntriesAffected, plan.ConversationEntriesAffected, plan.CodeEntriesAffected)
+	plan.Summary = summaryOf(*plan)
 
 	removed, restored := tx.Ordinals(undid[record.Conversation]), tx.Ordinals(revived[record.Conversation])
 	plan.MessagesRemoved, plan.MessagesRestored = removed.Len(), restored.Len()
@@ -60,7 +61,7 @@ func (p *planner) describe() *Part {
 	p.describeSpread(part)
 	p.describeRuns(plan)
 	p.warn(plan)
-	p.warnOfUnsaved(plan)
+	p.describeUnsaved(plan)
 	p.describeUnseen(plan)
 	p.warnOfCommands(part)
 
@@ -130,7 +131,7 @@ func (p *planner) warn(plan *journal.Plan) {
 	if p.from != 0 && p.mode != Summarize {
 		for _, number := range tx.RunsIn(span.Of(1, p.from-1), 1) {
 			if run, _ := tx.Run(number); run.LastSeq == 0 || run.LastSeq > p.from {
-				add("The target cuts run %d: what it did before stays. To undo all of it, go back to %s.", number, runName(number))
+				add("The target cuts %s: what it did before stays. To undo all of it, go back to %s.", strings.ToLower(label(tx, number)), runName(cmp.Or(run.Turn, number)))
 			}
 		}
 	}
@@ -139,7 +140,7 @@ func (p *planner) warn(plan *journal.Plan) {
 		if i == 0 && len(revived) > maxWarned {
 			add("More than %d undone runs come back. These are the newest.", maxWarned)
 		} else {
-			add("Run %d was undone, and comes back.", number)
+			add("%s was undone, and comes back.", label(tx, number))
 		}
 	}
 	forgotten := p.undid()[record.Conversation].Minus(p.next[record.Effects])
@@ -166,4 +167,9 @@ func (p *planner) summaryNote() string {
 	last, _ := p.tx.Entry(p.affected[len(p.affected)-1][1])
 	return fmt.Sprintf("[rewind summary] Skipped interval %s -> %s containing %s.",
 		p.target.Timestamp.Format(time.RFC3339Nano), last.Timestamp.Format(time.RFC3339Nano), strings.Join(counts, ", "))
+}
+
+func summaryOf(plan journal.Plan) string {
+	return fmt.Sprintf("%s (%s): %d entries affected (%d conversation, %d code/state).",
+		plan.Operation, plan.Mode, plan.EntriesAffected, plan.ConversationEntriesAffected, plan.CodeEntriesAffected)
 }

@@ -1,6 +1,7 @@
 package rewind
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/span"
 	"github.com/unstitch-dev/unstitch/internal/tree"
 	"github.com/unstitch-dev/unstitch/journal"
 )
@@ -24,6 +26,8 @@ type Draft struct {
 	Prefill string
 	// Refusal is why the operation cannot be applied as it was asked for, if so.
 	Refusal error
+	// attached says that the parts are sessions of one project, and make one plan.
+	attached bool
 }
 
 // Part is one process's share of an operation.
@@ -36,9 +40,12 @@ type Part struct {
 	Marked []*record.Effect
 
 	// held holds the calls that are cancelled, or held again.
-	held       []*record.Effect
-	plan       journal.Plan
-	sites      []tree.Site
+	held     []*record.Effect
+	plan     journal.Plan
+	sites    []tree.Site
+	attached bool
+	// changed holds the entries of the changes to undo, by path.
+	changed    map[string]span.Set
 	op         record.Operation
 	entry      record.Rewind
 	pointers   []record.Pointer
@@ -51,13 +58,13 @@ func draft(planners []*planner) (*Draft, error) {
 	d := &Draft{Prefill: origin.prefill}
 	for _, p := range planners {
 		part := p.describe()
-		if p != origin {
+		if p != origin && p.tx.P.Attached == nil {
 			part.entry.Origin = origin.tx.P.Name
 		}
-		part.op.Cascade = len(planners) > 1 || slices.ContainsFunc(origin.deliveries, func(d delivery) bool { return d.told.Action != keep })
+		part.op.Cascade = len(planners) > 1 && p.tx.P.Attached == nil || slices.ContainsFunc(origin.deliveries, func(d delivery) bool { return d.told.Action != keep })
 		d.Parts = append(d.Parts, part)
 	}
-	if err := origin.checkPicked(d.Parts[0]); err != nil {
+	if err := origin.checkPicked(d.Parts); err != nil {
 		return nil, err
 	}
 	if origin.req.Rerun {
@@ -75,22 +82,45 @@ func (p *Part) note(fields ...any) {
 }
 
 // SetFiles completes a part with what the workspace makes of its histories.
-func (p *Part) SetFiles(actions []journal.FileAction, changes []tree.Change) {
-	p.note(changes)
-	for _, a := range actions {
-		p.note(a.Path, a.Action)
+func (p *Part) SetFiles(actions []journal.FileAction, git []journal.GitAction, changes []tree.Change) {
+	for _, change := range changes {
+		// A file that is only touched leaves the plan the same.
+		p.note(change.Path, change.Before, change.After)
+	}
+	p.note(git)
+	p.plan.Git = git
+	for _, a := range git {
 		if a.Action == "conflict" {
 			p.plan.Totals.Conflicts++
 		}
 	}
+	for _, a := range actions {
+		p.note(a.Path, a.Action)
+		switch a.Action {
+		case "conflict":
+			p.plan.Totals.Conflicts++
+		case "stay":
+			p.plan.Totals.Stays++
+		}
+	}
 	p.plan.Totals.Files = len(actions)
 	if len(actions) > MaxListed {
-		// Conflicts are what the reader must see.
-		isConflict := func(a journal.FileAction) bool { return a.Action == "conflict" }
+		// Conflicts, and what stays, are what the reader must see.
+		isConflict := func(a journal.FileAction) bool { return a.Action == "conflict" || a.Action == "stay" }
 		conflicts := slices.DeleteFunc(slices.Clone(actions), func(a journal.FileAction) bool { return !isConflict(a) })
 		actions = slices.Concat(conflicts, slices.DeleteFunc(slices.Clone(actions), isConflict))
 	}
 	p.plan.Files = cut(actions)
+}
+
+// LeaveLive keeps the changes to the files that stay from counting as undone, so that they can
+// still be picked by their paths.
+func (p *Part) LeaveLive(actions []journal.FileAction) {
+	for _, a := range actions {
+		if a.Action == "stay" {
+			p.op.Undid[record.Files] = p.op.Undid[record.Files].Minus(p.changed[a.Path])
+		}
+	}
 }
 
 // Refuse records why the operation cannot be applied, and warns of it in the plan.
@@ -110,6 +140,9 @@ func (d *Draft) Plan() journal.Plan {
 	}
 	plan := d.Parts[0].plan
 	plan.PlanID = hex.EncodeToString(all.Sum(nil)[:16])
+	if d.attached {
+		return d.asOne(plan)
+	}
 	for _, part := range d.Parts[1:] {
 		part.plan.PlanID = plan.PlanID
 		plan.Cascade = append(plan.Cascade, journal.Cascaded{Name: part.Name, Plan: part.plan})
@@ -178,3 +211,42 @@ type MessageChange struct {
 
 // cut returns the start of a list, and never nil, so that it is a list in JSON.
 func cut[T any](list []T) []T { return append([]T{}, list[:min(len(list), MaxListed)]...) }
+
+// asOne adds the plans of a project's other sessions to that of the first.
+func (d *Draft) asOne(plan journal.Plan) journal.Plan {
+	plan.Sessions = d.Involved()
+	plan.Warnings = slices.Clone(plan.Warnings)
+	for _, part := range d.Parts[1:] {
+		other := part.plan
+		plan.EntriesTotal += other.EntriesTotal
+		plan.EntriesAffected += other.EntriesAffected
+		plan.ConversationEntriesAffected += other.ConversationEntriesAffected
+		plan.CodeEntriesAffected += other.CodeEntriesAffected
+		plan.MessagesRemoved += other.MessagesRemoved
+		plan.MessagesRestored += other.MessagesRestored
+		plan.Workspace = cmp.Or(plan.Workspace, other.Workspace)
+		plan.Files = slices.Concat(plan.Files, other.Files)
+		plan.Git = slices.Concat(plan.Git, other.Git)
+		plan.Unsaved = slices.Concat(plan.Unsaved, other.Unsaved)
+		plan.Unseen = cut(slices.Concat(plan.Unseen, other.Unseen))
+		plan.Undone = slices.Concat(plan.Undone, other.Undone)
+		plan.Restored = slices.Concat(plan.Restored, other.Restored)
+		plan.Totals.Files += other.Totals.Files
+		plan.Totals.Conflicts += other.Totals.Conflicts
+		plan.Totals.Stays += other.Totals.Stays
+		plan.Totals.Unseen += other.Totals.Unseen
+		for _, warning := range other.Warnings {
+			if !slices.Contains(plan.Warnings, warning) {
+				plan.Warnings = append(plan.Warnings, warning)
+			}
+		}
+	}
+	byTurn := func(a, b journal.Run) int { return cmp.Compare(a.Turn, b.Turn) }
+	slices.SortStableFunc(plan.Undone, byTurn)
+	slices.SortStableFunc(plan.Restored, byTurn)
+	if plan.Files == nil {
+		plan.Files = []journal.FileAction{}
+	}
+	plan.Summary = summaryOf(plan)
+	return plan
+}

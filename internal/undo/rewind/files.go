@@ -1,6 +1,7 @@
 package rewind
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -15,50 +16,130 @@ import (
 func Since(tx *journal.Snapshot, seq int64) []tree.History {
 	p := newPlanner(tx, wire.Request{}, FilesOnly)
 	p.from = seq
-	return p.histories()
+	histories, _ := p.histories()
+	return histories
 }
 
-// histories returns, for each path that the operation touches, the changes to undo
-// and the later ones to keep.
-func (p *planner) histories() []tree.History {
+// step is a file_change entry, and what an operation asks of it.
+type step struct {
+	journal.Entry
+	change record.FileChange
+	// listed says that it is a step of the history, and keep that it must survive.
+	listed, keep bool
+}
+
+// histories returns, for each path that the operation touches, the changes to undo and the later
+// ones to keep. It also returns the entries of the former, by path.
+func (p *planner) histories() (histories []tree.History, entries map[string]span.Set) {
 	if !slices.Contains(p.planes(), record.Files) {
-		return nil
+		return nil, nil
 	}
-	undone := map[int64]bool{}
-	firsts := map[string]int64{}
+	entries = map[string]span.Set{}
 	for _, e := range p.undoneChanges() {
 		path := journal.Data[record.FileChange](p.tx, e).Path
-		if undone[e.Seq] = true; firsts[path] == 0 || e.Seq < firsts[path] {
-			firsts[path] = e.Seq
+		entries[path] = entries[path].Union(span.Of(e.Seq, e.Seq))
+	}
+	for _, path := range slices.Sorted(maps.Keys(entries)) {
+		steps, replayed := p.replay(path, entries[path][0][0])
+		if !replayed {
+			steps = p.stepsOf(path, entries[path])
+		}
+		if h := p.history(path, steps); len(h.Steps) > 0 {
+			histories = append(histories, h)
 		}
 	}
-	var histories []tree.History
-	for _, path := range slices.Sorted(maps.Keys(firsts)) {
-		if h, replayed := p.replay(path, firsts[path]); replayed {
-			histories = append(histories, h)
+	return histories, entries
+}
+
+func (p *planner) stepsOf(path string, undone span.Set) (steps []step) {
+	for _, e := range p.tx.FileHistory(path, undone[0][0]) {
+		change := journal.Data[record.FileChange](p.tx, e)
+		// A change that is already undone cancels out with the operation that
+		// undid it, so neither is a step.
+		later := change.Operation == 0 && !p.next[record.Files].Has(e.Seq) && !p.tx.Dead()[record.Files].Has(e.Seq)
+		steps = append(steps, step{Entry: e, change: change, listed: undone.Has(e.Seq) || later, keep: !undone.Has(e.Seq)})
+	}
+	return steps
+}
+
+func (p *planner) history(path string, steps []step) tree.History {
+	h := tree.History{Path: path}
+	var origins []tree.Origin
+	for _, s := range p.withoutRoundTrips(corrected(steps)) {
+		h.Private = h.Private || s.change.Private
+		if !s.listed || s.keep && len(h.Steps) == 0 {
 			continue
 		}
-		h := tree.History{Path: path}
-		listed := false
-		for _, e := range p.tx.FileHistory(path, firsts[path]) {
-			change := journal.Data[record.FileChange](p.tx, e)
-			if change.Displaced && len(h.Steps) > 0 {
-				if listed {
-					h.Steps[len(h.Steps)-1].Before = change.Before
-				}
-				continue
-			}
-			// A change that is already undone cancels out with the operation that
-			// undid it, so neither is a step.
-			later := change.Operation == 0 && !p.next[record.Files].Has(e.Seq) && !p.tx.Dead()[record.Files].Has(e.Seq)
-			listed = undone[e.Seq] || later
-			if listed {
-				h.Steps = append(h.Steps, tree.Step{Before: change.Before, After: change.After, Keep: !undone[e.Seq]})
-			}
+		h.Steps = append(h.Steps, tree.Step{Before: s.change.Before, After: s.change.After, BeforeTime: s.change.BeforeTime, At: s.Timestamp, Keep: s.keep})
+		if !s.keep {
+			origins = append(origins, p.originOf(s))
 		}
-		histories = append(histories, h)
 	}
-	return histories
+	for i, origin := range origins {
+		if i > 0 {
+			origin = h.Origin.Join(origin)
+		}
+		h.Origin = origin
+	}
+	return h
+}
+
+// corrected applies the entries that say what placing found to the changes that they are about.
+func corrected(all []step) (steps []step) {
+	for _, s := range all {
+		last := len(steps) - 1
+		switch {
+		case !s.change.Displaced || last < 0 && !s.change.Kept:
+			steps = append(steps, s)
+		case last < 0:
+		case s.change.Kept:
+			steps = steps[:last]
+		default:
+			steps[last].change.Before = s.change.Before
+		}
+	}
+	return steps
+}
+
+// withoutRoundTrips drops each operation's change that the next one took back, if both are to be
+// undone. The first may have overwritten a person's edit, which the second has put back. Left in,
+// they would make that edit pass for an operation's own doing.
+func (p *planner) withoutRoundTrips(all []step) (steps []step) {
+	undoneOperation := func(s step) bool { return s.listed && !s.keep && s.change.Operation != 0 }
+	for _, s := range all {
+		last := len(steps) - 1
+		if last > 0 && undoneOperation(s) && undoneOperation(steps[last]) && p.takesBack(s, steps[last]) {
+			steps = steps[:last]
+		} else {
+			steps = append(steps, s)
+		}
+	}
+	return steps
+}
+
+func (p *planner) takesBack(later, earlier step) bool {
+	op, _ := p.tx.OperationBefore(later.change.Operation + 1)
+	return op.Reverses == earlier.change.Operation || later.change.After == earlier.change.Before
+}
+
+// Merge returns the histories of some parts that share a workspace, each path's in the order in
+// which its changes were made.
+func Merge(parts []*Part) []tree.History {
+	if len(parts) == 1 {
+		return parts[0].Histories
+	}
+	merged := map[string]tree.History{}
+	for _, part := range parts {
+		for _, h := range part.Histories {
+			if other, known := merged[h.Path]; known {
+				h.Steps = slices.SortedStableFunc(slices.Values(slices.Concat(other.Steps, h.Steps)), func(a, b tree.Step) int { return a.At.Compare(b.At) })
+				h.Private = h.Private || other.Private
+				h.Origin = other.Origin.Join(h.Origin)
+			}
+			merged[h.Path] = h
+		}
+	}
+	return slices.SortedFunc(maps.Values(merged), func(a, b tree.History) int { return cmp.Compare(a.Path, b.Path) })
 }
 
 func (p *planner) undoneChanges() []journal.Entry {

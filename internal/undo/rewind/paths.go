@@ -51,7 +51,7 @@ func Select(tx *journal.Snapshot, names []string) tree.Selection {
 		return nil
 	}
 	var root string
-	if w := tx.Deployed().Manifest.Workspace; w != nil {
+	if w := DeploymentOf(tx).Manifest.Workspace; w != nil {
 		root = w.Path
 	}
 	return tree.Select(root, names)
@@ -81,10 +81,11 @@ func (p *planner) onPaths(entries span.Set) span.Set {
 
 // checkPicked refuses an operation none of whose paths has a change to undo, and warns if
 // only some have none.
-func (p *planner) checkPicked(part *Part) error {
+func (p *planner) checkPicked(parts []*Part) error {
 	var idle []string
+	part := parts[0]
 	for i := range p.paths {
-		if !slices.ContainsFunc(part.Histories, func(h tree.History) bool { return p.paths[i : i+1].Has(h.Path) }) {
+		if !slices.ContainsFunc(Merge(parts), func(h tree.History) bool { return p.paths[i : i+1].Has(h.Path) }) {
 			idle = append(idle, p.req.Paths[i])
 		}
 	}

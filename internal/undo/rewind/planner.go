@@ -3,6 +3,7 @@ package rewind
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
@@ -40,31 +41,25 @@ type planner struct {
 	deliveries []delivery
 	// split reports that only a part of a cascade comes back.
 	split bool
+	// facts holds what has been read of each run's calls.
+	facts map[int64]runFacts
 }
 
 func newPlanner(tx *journal.Snapshot, req wire.Request, mode string) *planner {
-	return &planner{tx: tx, req: req, mode: mode, paths: Select(tx, req.Paths), next: tx.Dead(), cascade: req.Cascade, reads: map[int64][]string{}}
+	return &planner{tx: tx, req: req, mode: mode, paths: Select(tx, req.Paths), next: tx.Dead(), cascade: req.Cascade, reads: map[int64][]string{}, facts: map[int64]runFacts{}}
 }
 
 // Plan plans a request that has passed Check. Head is the newest entry when it was
 // asked for, or zero for now.
 func Plan(tx *journal.Snapshot, req wire.Request, head int64) (*Draft, error) {
-	if req.Rerun && tx.P.Attached != nil {
-		return nil, ErrAttached(tx.P)
+	if tx.P.Attached != nil {
+		return planAttached(tx, req, head)
+	}
+	if req.Project {
+		return nil, fault.New(fault.InvalidField, "%s is not an attached program, so it has no project", tx.P.Title())
 	}
 	p := newPlanner(tx, req, Mode(req))
-	var err error
-	switch req.Operation {
-	case wire.Rewind:
-		err = p.rewind(cmp.Or(head, tx.P.Head))
-	case wire.Revert:
-		err = p.revert()
-	case wire.Undo:
-		err = p.undo()
-	default:
-		err = p.redo()
-	}
-	if err != nil {
+	if err := p.plan(head); err != nil {
 		return nil, err
 	}
 	p.narrow()
@@ -73,6 +68,26 @@ func Plan(tx *journal.Snapshot, req wire.Request, head int64) (*Draft, error) {
 		return nil, err
 	}
 	return draft(planners)
+}
+
+func (p *planner) plan(head int64) error {
+	switch p.req.Operation {
+	case wire.Rewind:
+		target, err := Target(p.tx, p.req.TargetEntryID)
+		if err == nil {
+			p.rewind(target, cmp.Or(head, p.tx.P.Head))
+		}
+		return err
+	case wire.Revert:
+		return p.revert()
+	case wire.Undo:
+		return p.undo()
+	}
+	op, ok := Redoable(p.tx)
+	if !ok {
+		return fault.New(fault.NothingToRedo, "%s has no operation to redo", p.tx.P.Title())
+	}
+	return p.redo(op)
 }
 
 // Forget plans the operation that empties the conversation and the state.
@@ -99,10 +114,8 @@ func (p *planner) planes() []record.Plane {
 func (p *planner) undid() record.Planes   { return p.next.Minus(p.tx.Dead()) }
 func (p *planner) revived() record.Planes { return p.tx.Dead().Minus(p.next) }
 
-func (p *planner) rewind(asked int64) (err error) {
-	if p.target, err = Target(p.tx, p.req.TargetEntryID); err != nil {
-		return err
-	}
+func (p *planner) rewind(target journal.Entry, asked int64) {
+	p.target = target
 	p.from = p.target.Seq
 	p.affected = span.Of(p.from, max(asked, p.from))
 	then := p.tx.DeadBefore(p.from)
@@ -112,7 +125,6 @@ func (p *planner) rewind(asked int64) (err error) {
 	if op, ok := p.operationAt(p.target); ok && p.mode != Summarize {
 		p.reverses, p.cascade = op.Seq, p.cascade || op.Cascade
 	}
-	return nil
 }
 
 func (p *planner) operationAt(e journal.Entry) (record.Operation, bool) {
@@ -141,6 +153,9 @@ func (p *planner) revert() error {
 		e, err := Target(p.tx, target)
 		if err != nil {
 			return err
+		}
+		if strings.HasPrefix(strings.TrimSpace(target), "run:") && e.Type == record.TypeToolCall.String() {
+			return errRevertsCall(target)
 		}
 		if op, ok := p.operationAt(e); ok {
 			ops = append(ops, op)
@@ -177,17 +192,9 @@ func (p *planner) batch(e journal.Entry) span.Set {
 }
 
 func (p *planner) undo() error {
-	count := 1
-	if p.req.Count != nil {
-		count = *p.req.Count
-	}
+	count := countOf(p.req)
 	numbers := p.tx.RunsIn(p.tx.Live(record.Conversation, journal.End), int(min(int64(count), p.tx.P.Runs+1)))
-	if p.tx.P.Attached != nil && p.mode == Both {
-		numbers = runsThatChangedFiles(p.tx, count)
-		if len(numbers) == 0 {
-			return fault.New(fault.NothingToUndo, "%s has no turn that changed files, so there is none to undo", p.tx.P.Title())
-		}
-	}
+
 	if len(numbers) == 0 {
 		return fault.New(fault.NothingToUndo, "%s has no turn to undo", p.tx.P.Name)
 	}
@@ -213,11 +220,7 @@ func Redoable(tx *journal.Snapshot) (record.Operation, bool) {
 	}
 }
 
-func (p *planner) redo() error {
-	op, ok := Redoable(p.tx)
-	if !ok {
-		return fault.New(fault.NothingToRedo, "%s has no operation to redo", p.tx.P.Title())
-	}
+func (p *planner) redo(op record.Operation) error {
 	p.mode = Both
 	err := p.reverse(op)
 	if op.Mode != Summarize && op.Mode != Fresh {

@@ -3,20 +3,19 @@ package rewind
 import (
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/span"
-	"github.com/unstitch-dev/unstitch/internal/tree"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
-// replay returns a path's history if other operations, from seq first on, have taken out or
+// replay returns a path's steps if other operations, from seq first on, have taken out or
 // brought back what this one does. Otherwise it reports false.
 //
 // Other operations' changes usually pass for a person's edits, and are kept. But a redo
 // would then keep the very edit that is being undone again. So those operations are undone
 // too, and each change that they moved is kept or undone according to whether it is live
 // afterwards.
-func (p *planner) replay(path string, first int64) (tree.History, bool) {
+func (p *planner) replay(path string, first int64) (steps []step, replayed bool) {
 	if p.from != 0 {
-		return tree.History{}, false
+		return nil, false
 	}
 	moved := p.undid()[record.Files].Union(p.revived()[record.Files])
 	operations := map[int64]bool{}
@@ -41,27 +40,16 @@ func (p *planner) replay(path string, first int64) (tree.History, bool) {
 	}
 	// What has been pruned cannot be replayed.
 	if len(operations) == len(p.reversed) || first < p.tx.P.Horizon {
-		return tree.History{}, false
+		return nil, false
 	}
 
-	h := tree.History{Path: path}
-	listed := false
 	for _, e := range entries {
 		change := journal.Data[record.FileChange](p.tx, e)
-		if change.Displaced {
-			if listed {
-				h.Steps[len(h.Steps)-1].Before = change.Before
-			}
-			continue
-		}
 		live := change.Operation == 0 && !p.next[record.Files].Has(e.Seq)
 		undone := operations[change.Operation] || change.Operation == 0 && !live && moved.Has(e.Seq)
-		listed = undone || live && len(h.Steps) > 0
-		if listed {
-			h.Steps = append(h.Steps, tree.Step{Before: change.Before, After: change.After, Keep: live})
-		}
+		steps = append(steps, step{Entry: e, change: change, listed: undone || live, keep: live})
 	}
-	return h, true
+	return steps, true
 }
 
 // movedBy returns the entries whose file changes an operation took out or brought back.

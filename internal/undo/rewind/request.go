@@ -113,6 +113,7 @@ func checkFields(req wire.Request) error {
 		{"dry_run", req.DryRun, !takes(wire.Compensate)},
 		{"threads", req.Threads != "", takes(wire.Revert)},
 		{"deployment, since, until or matching", Filters(req), takes(wire.Revert)},
+		{"project", req.Project, !takes(wire.Compensate) && req.Threads == ""},
 		{"tool", req.Tool != "", takes(wire.Compensate)},
 	} {
 		if f.given && !f.taken {
@@ -148,12 +149,20 @@ func targets(req wire.Request) []string {
 // Meaning returns a digest of what a request asks for, without who asks or how long they
 // wait. Two requests with one request_id must agree on it.
 func Meaning(req wire.Request) string {
-	count := 1
-	if req.Count != nil {
-		count = *req.Count
-	}
+	count := countOf(req)
 	what := fmt.Sprintf("%s %q %d %s %q %v %v", req.Operation, targets(req), count, Mode(req), req.Paths, req.WithDependents, req.Cascade)
 	how := fmt.Sprintf("%v %s %v %q %v", req.Compensate, cmp.Or(req.Conflicts, "refuse"), req.Rerun, req.Except, req.RepeatEffects)
 	filter := fmt.Sprintf("%q %d %d %d %q", req.Threads, req.Deployment, req.Since.Unix(), req.Until.Unix(), req.Matching)
+	if req.Project {
+		what += " project"
+	}
 	return tree.Hash(fmt.Appendln(nil, what, how, filter))
+}
+
+// countOf returns how many turns an undo takes out.
+func countOf(req wire.Request) int {
+	if req.Count == nil {
+		return 1
+	}
+	return *req.Count
 }

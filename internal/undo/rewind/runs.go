@@ -1,6 +1,7 @@
 package rewind
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/unstitch-dev/unstitch/internal/printable"
@@ -50,17 +51,28 @@ func runsWithin(tx *journal.Snapshot, set span.Set) []journal.Run {
 	return runsInShort(tx, numbers)
 }
 
-// runsInShort cuts the runs' texts, since a result keeps its plan.
 func runsInShort(tx *journal.Snapshot, numbers []int64) (runs []journal.Run) {
 	for _, number := range numbers {
 		stored, ok := tx.Run(number)
 		if !ok {
 			continue
 		}
-		run := tx.Describe(stored)
-		run.Input = printable.Clip(run.Input, maxQuoted)
-		run.Response = printable.Clip(run.Response, maxQuoted)
-		runs = append(runs, run)
+		runs = append(runs, inShort(tx.Describe(stored)))
 	}
 	return runs
+}
+
+// inShort cuts a run's texts, since a result keeps its plan.
+func inShort(run journal.Run) journal.Run {
+	run.Input = printable.Clip(run.Input, maxQuoted)
+	run.Response = printable.Clip(run.Response, maxQuoted)
+	return run
+}
+
+// label returns what people call a run: in an attached project, its turn.
+func label(tx *journal.Snapshot, number int64) string {
+	if run, _ := tx.Run(number); run.Turn != 0 {
+		return fmt.Sprintf("Turn %d", run.Turn)
+	}
+	return fmt.Sprintf("Run %d", number)
 }

@@ -29,11 +29,11 @@ func (p *Part) SetSite(now tree.Site, already []string) {
 		p.plan.Warnings = append(p.plan.Warnings, fmt.Sprintf(format, args...))
 	}
 	elsewhere := slices.IndexFunc(p.sites, func(s tree.Site) bool { return s.Workspace != "" && s.Workspace != now.Workspace })
-	if elsewhere >= 0 {
+	if elsewhere >= 0 && !p.attached {
 		warn("Files were changed in %s, which is left as it is. The workspace is now %s.", p.sites[elsewhere].Workspace, now.Workspace)
 	}
 	moved := slices.IndexFunc(p.sites, func(s tree.Site) bool { return s.Head != "" && s.Head != now.Head })
-	if moved >= 0 && now.Head != "" {
+	if moved >= 0 && now.Head != "" && len(p.plan.Git) == 0 {
 		warn("Git's HEAD has moved: the files were changed on %s, and %s is checked out now.", p.sites[moved].Head, now.Head)
 	}
 	if len(already) > 0 {

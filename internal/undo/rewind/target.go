@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/journal"
 )
@@ -13,7 +14,7 @@ import (
 // MinPrefix is the fewest hex digits that can stand for an id.
 const MinPrefix = 6
 
-const targetForms = "A target is run:N, an entry id or a prefix of one, or an RFC 3339 time."
+const targetForms = "A target is run:N, run:N.K for its Kth call, an entry id or a prefix of one, or a time."
 
 // Target returns the entry that a target names. One inside a commit of several
 // writes means the first of them, since no view ever lay between.
@@ -55,15 +56,7 @@ func pruned(tx *journal.Snapshot, what string) error {
 
 func find(tx *journal.Snapshot, target string) (journal.Entry, error) {
 	if strings.HasPrefix(target, "run:") {
-		runs, err := findRuns(tx, target)
-		if err != nil {
-			return journal.Entry{}, err
-		}
-		if len(runs) > 1 {
-			return journal.Entry{}, fault.New(fault.InvalidField, "%s is a range, and here a target is one point", target).
-				WithHint("Name its first run, or revert the range.")
-		}
-		return kept(tx, runs[0].FirstSeq, target)
+		return findInRun(tx, target)
 	}
 	if at, err := time.Parse(time.RFC3339Nano, target); err == nil {
 		return findTime(tx, at, target)
@@ -71,8 +64,56 @@ func find(tx *journal.Snapshot, target string) (journal.Entry, error) {
 	return findID(tx, target)
 }
 
-// findRuns reads run:N or run:N..M, and returns at least one run.
-func findRuns(tx *journal.Snapshot, target string) ([]record.Run, error) {
+func findInRun(tx *journal.Snapshot, target string) (journal.Entry, error) {
+	name, nth, err := splitCall(target)
+	if err != nil {
+		return journal.Entry{}, err
+	}
+	runs, err := findRuns(tx, name)
+	if err != nil {
+		return journal.Entry{}, err
+	}
+	if len(runs) > 1 {
+		return journal.Entry{}, errRange(target)
+	}
+	return pointIn(tx, runs, nth, target)
+}
+
+func errRange(target string) error {
+	return fault.New(fault.InvalidField, "%s is a range, and here a target is one point", target).WithHint("Name its first run, or revert the range.")
+}
+
+// splitCall reads run:N.K as run:N and K. K is zero for any other target.
+func splitCall(target string) (run string, nth int, err error) {
+	run, number, isCall := strings.Cut(target, ".")
+	if !isCall || strings.HasPrefix(number, ".") {
+		return target, 0, nil
+	}
+	nth, err = strconv.Atoi(number)
+	if err != nil || nth < 1 {
+		return "", 0, fault.New(fault.InvalidField, "%.60q does not name a call", target).WithHint("Write run:7.2 for the second call of run 7.")
+	}
+	return run, nth, nil
+}
+
+// pointIn returns the nth call of some runs, or for zero their first entry.
+func pointIn(tx *journal.Snapshot, runs []record.Run, nth int, target string) (journal.Entry, error) {
+	first, err := kept(tx, runs[0].FirstSeq, target)
+	if err != nil || nth == 0 {
+		return first, err
+	}
+	var calls []journal.Entry
+	for _, run := range runs {
+		calls = append(calls, tx.Within(tx.Extent(run), record.TypeToolCall)...)
+	}
+	if nth > len(calls) {
+		return first, fault.New(fault.EntryNotFound, "there is no %s; that run made %s", target, printable.Count(len(calls), "call"))
+	}
+	return calls[nth-1], nil
+}
+
+// parseRuns reads run:N or run:N..M.
+func parseRuns(target string) (lo, hi int64, err error) {
 	from, to, isRange := strings.Cut(strings.TrimPrefix(target, "run:"), "..")
 	if !isRange {
 		to = from
@@ -80,8 +121,16 @@ func findRuns(tx *journal.Snapshot, target string) ([]record.Run, error) {
 	lo, errLo := strconv.ParseInt(from, 10, 64)
 	hi, errHi := strconv.ParseInt(strings.TrimPrefix(to, "run:"), 10, 64)
 	if errLo != nil || errHi != nil || hi < lo || !strings.HasPrefix(target, "run:") {
-		return nil, fault.New(fault.InvalidField, "%.60q does not name a run", target).
-			WithHint("Write run:7, or run:7..12 for a range.")
+		return 0, 0, fault.New(fault.InvalidField, "%.60q does not name a run", target).WithHint("Write run:7, or run:7..12 for a range.")
+	}
+	return lo, hi, nil
+}
+
+// findRuns returns the runs that a target names, which are at least one.
+func findRuns(tx *journal.Snapshot, target string) ([]record.Run, error) {
+	lo, hi, err := parseRuns(target)
+	if err != nil {
+		return nil, err
 	}
 	if runs := tx.Runs(lo, hi); len(runs) > 0 && lo >= 1 && hi <= tx.P.Runs {
 		return runs, nil
@@ -145,4 +194,9 @@ func Before(tx *journal.Snapshot, target string) (int64, error) {
 	}
 	e, err := Target(tx, target)
 	return e.Seq, err
+}
+
+func errRevertsCall(target string) error {
+	return fault.New(fault.InvalidField, "%s is one call, and a revert takes out whole runs", target).
+		WithHint("Go back to just before it with rewind, or pick its files with --path.")
 }

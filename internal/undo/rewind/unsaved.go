@@ -9,27 +9,32 @@ import (
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
-// warnOfUnsaved names what the undone commands changed that no scan saved.
-func (p *planner) warnOfUnsaved(plan *journal.Plan) {
-	var names []string
-	more := false
+// describeUnsaved names what the undone commands changed that no scan saved.
+func (p *planner) describeUnsaved(plan *journal.Plan) {
+	more := 0
 	for _, e := range p.tx.Within(p.undid()[record.Files], record.TypeScan) {
 		scan := journal.Data[record.Scan](p.tx, e)
+		if len(scan.Unsaved) > 0 {
+			more += scan.More
+		}
 		for _, unsaved := range scan.Unsaved {
-			name := fmt.Sprintf("%q (%s)", unsaved.Path, unsaved.Why)
 			switch {
-			case slices.Contains(names, name):
-			case len(names) < maxWarned:
-				names = append(names, name)
+			case slices.Contains(plan.Unsaved, unsaved):
+			case len(plan.Unsaved) < maxWarned:
+				plan.Unsaved = append(plan.Unsaved, unsaved)
 			default:
-				more = true
+				more++
 			}
 		}
 	}
-	if more {
-		names = append(names, "and more")
+	var names []string
+	for _, unsaved := range plan.Unsaved {
+		names = append(names, fmt.Sprintf("%q (%s)", unsaved.Path, unsaved.Why))
+	}
+	if more > 0 {
+		names = append(names, fmt.Sprintf("and %d more", more))
 	}
 	if len(names) > 0 {
-		plan.Warnings = append(plan.Warnings, fmt.Sprintf("Changed but not saved, so left as they are: %s.", strings.Join(names, ", ")))
+		plan.Warnings = append(plan.Warnings, fmt.Sprintf("Changed but not saved, so not taken back: %s.", strings.Join(names, ", ")))
 	}
 }

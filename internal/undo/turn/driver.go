@@ -36,7 +36,7 @@ func (rec Recorder) Drive(ctx context.Context, op undo.Operation) error {
 	if err := rec.abandonAll(ctx); err != nil {
 		return err
 	}
-	if err := rec.scanCalls(ctx); err != nil {
+	if err := errors.Join(rec.noteRemoval(ctx), rec.scanCalls(ctx)); err != nil {
 		return err
 	}
 	err := rec.Core.Drive(ctx, op)
@@ -45,7 +45,6 @@ func (rec Recorder) Drive(ctx context.Context, op undo.Operation) error {
 	if err != nil {
 		err = errors.Join(err, rec.abandonAll(ctx))
 	}
-	rec.disown(ctx, op.Name)
 	return err
 }
 
@@ -70,6 +69,9 @@ func (rec Recorder) CatchUp(ctx context.Context) error {
 	if err := rec.Recover(ctx); err != nil {
 		return err
 	}
+	if err := rec.noteRemoval(ctx); err != nil {
+		return err
+	}
 	return rec.scanCalls(ctx)
 }
 
@@ -82,7 +84,7 @@ func (rec Recorder) scanCalls(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return rec.Baseline(ctx, agents[0], nil)
+	return rec.scan(ctx, scanRequest{agent: agents[0]}, journalAll)
 }
 
 func (rec Recorder) hasCallsInFlight(ctx context.Context) (bool, error) {

@@ -1,31 +1,28 @@
 package turn
 
 import (
-	"cmp"
 	"context"
-	"fmt"
+	"errors"
+	"io/fs"
+	"os"
 	"slices"
 	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/span"
 	"github.com/unstitch-dev/unstitch/internal/tree"
 	"github.com/unstitch-dev/unstitch/internal/undo"
 	"github.com/unstitch-dev/unstitch/internal/undo/placing"
-	"github.com/unstitch-dev/unstitch/internal/undo/process"
+	"github.com/unstitch-dev/unstitch/internal/workspace"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
 // The attached programs of a journal share one workspace and one index of it. So a scan for
 // one of them finds the changes of all, and each change goes to a call that was in flight.
 
-const (
-	// recentThreads is how many threads of each program are asked for calls in flight.
-	recentThreads = 32
-	// overdueAfter is how long a call may be silent. Its program may have been killed, and must
-	// not take a person's changes for ever.
-	overdueAfter = 15 * time.Minute
-)
+// recentThreads is how many threads of each program are asked for calls in flight.
+const recentThreads = 32
 
 // AttachedAgents returns the names of the attached programs.
 func (rec Recorder) AttachedAgents(ctx context.Context) (names []string, err error) {
@@ -55,67 +52,6 @@ func AttachedThreads(tx *journal.Snapshot, agents []string, limit int) (threads 
 	return threads
 }
 
-// claim is a call that may have changed files.
-type claim struct {
-	thread string
-	record.Working
-}
-
-// claims returns the calls in flight that can change files, the newest first.
-func claims(tx *journal.Snapshot, agents []string) (all []claim) {
-	for _, thread := range AttachedThreads(tx, agents, recentThreads) {
-		for _, call := range cmp.Or(thread.P.Open, &record.OpenRun{}).Working {
-			if call.Writes && !call.Overdue {
-				all = append(all, claim{thread.P.Name, call})
-			}
-		}
-	}
-	slices.SortFunc(all, func(a, b claim) int { return b.Began.Compare(a.Began) })
-	return all
-}
-
-// finding is a scan of the attached programs' workspace that is still to be committed.
-type finding struct {
-	*placing.Scan
-	agents []string
-}
-
-func (f *finding) isEmpty() bool { return f == nil || len(f.Changes)+len(f.Unsaved) == 0 }
-
-// scanAttached scans the workspace of an attached agent, and runs commit in a transaction of
-// that agent before anyone else can scan. Ending says that a call has just ended.
-func (rec Recorder) scanAttached(ctx context.Context, agent string, ending bool, progress func(int), commit func(*journal.Tx, *finding) error) error {
-	d, err := undo.Read(ctx, rec.Core, agent, func(tx *journal.Snapshot) (*manifest.Deployment, error) { return tx.Deployment(tx.P.Deployment) })
-	if err != nil {
-		return err
-	}
-	w, err := rec.Core.Files.Workspace(d)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = w.Close() }()
-	unlock, err := rec.Core.Files.Lock(ctx, w)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	found := &finding{}
-	if found.agents, err = rec.AttachedAgents(ctx); err != nil {
-		return err
-	}
-	req, err := undo.Read(ctx, rec.Core, agent, func(tx *journal.Snapshot) (placing.ScanRequest, error) {
-		inCall := ending || len(claims(tx, found.agents)) > 0
-		return placing.ScanRequest{Process: agent, IndexOwner: indexOwner(tx, found.agents), InCall: inCall, Progress: progress}, nil
-	})
-	if err != nil {
-		return err
-	}
-	if found.Scan, err = rec.Core.Files.Scan(ctx, w, req); err != nil {
-		return err
-	}
-	return rec.Core.Store.Write(ctx, agent, func(tx *journal.Tx) error { return commit(tx, found) })
-}
-
 // indexOwner returns the agent that has the index, or else tx's own.
 func indexOwner(tx *journal.Snapshot, agents []string) string {
 	for _, name := range agents {
@@ -126,100 +62,166 @@ func indexOwner(tx *journal.Snapshot, agents []string) string {
 	return tx.P.Name
 }
 
-// share is the part of a finding that goes to one call.
-type share struct {
-	changes []tree.Change
-	unsaved []tree.Unsaved
+// scanRequest is a scan of the attached programs' workspace.
+type scanRequest struct {
+	agent string
+	// moment is zero unless a report asks for it.
+	moment Moment
+	// ending is the call that has just ended, or nil.
+	ending   *ending
+	confirm  bool
+	patience time.Duration
+	progress func(files int)
 }
 
-// journal commits a finding, if there is one. Ending is the call of tx that has just ended,
-// or nil. What no call can have changed is a person's, and is noted in tx.
-func (f *finding) journal(tx *journal.Tx, ending *record.Working) error {
-	if f == nil {
+// ending is a call whose end is being reported.
+type ending struct {
+	thread string
+	call   ReportedCall
+}
+
+// finding is a scan that is still to be committed.
+type finding struct {
+	*placing.Scan
+	req    scanRequest
+	agents []string
+}
+
+func (f *finding) isEmpty() bool { return f == nil || len(f.Changes)+len(f.Unsaved) == 0 }
+
+// scan scans the workspace, and runs commit in a transaction of the request's agent before
+// anyone else can scan.
+func (rec Recorder) scan(ctx context.Context, req scanRequest, commit func(*journal.Tx, *finding) error) error {
+	w, unlock, err := rec.lockWorkspace(ctx, req.agent)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	found := &finding{req: req}
+	if found.agents, err = rec.AttachedAgents(ctx); err != nil {
+		return err
+	}
+	asked, err := undo.Read(ctx, rec.Core, req.agent, func(tx *journal.Snapshot) (placing.ScanRequest, error) { return found.request(tx), nil })
+	if err != nil {
+		return err
+	}
+	if w == nil && !asked.InCall {
+		// The project may only have been moved, so all that is saved of it stays.
+		return rec.Core.Store.Write(ctx, req.agent, func(tx *journal.Tx) error { return commit(tx, nil) })
+	}
+	if found.Scan, err = rec.Core.Files.Scan(ctx, w, asked); err != nil {
+		return err
+	}
+	if err := rec.dropPlaced(ctx, found); err != nil {
+		return err
+	}
+	err = found.InBatches(ctx, func(tx *journal.Tx, site tree.Site, changes []tree.Change) { found.attribute(tx, site, changes, nil) })
+	if err != nil {
+		return err
+	}
+	return rec.Core.Store.Write(ctx, req.agent, func(tx *journal.Tx) error { return commit(tx, found) })
+}
+
+// lockWorkspace opens an agent's workspace for the caller alone. It is nil if it has been removed.
+func (rec Recorder) lockWorkspace(ctx context.Context, agent string) (w *workspace.Workspace, release func(), err error) {
+	d, err := undo.Read(ctx, rec.Core, agent, func(tx *journal.Snapshot) (*manifest.Deployment, error) { return tx.Deployment(tx.P.Deployment) })
+	if err != nil {
+		return nil, nil, err
+	}
+	if _, err := os.Stat(d.Manifest.Workspace.Path); errors.Is(err, fs.ErrNotExist) {
+		return nil, func() {}, nil
+	}
+	w, err = rec.Core.Files.Workspace(d)
+	if err != nil {
+		return nil, nil, err
+	}
+	unlock, err := rec.Core.Files.Lock(ctx, w)
+	if err != nil {
+		return nil, nil, errors.Join(err, w.Close())
+	}
+	return w, func() {
+		unlock()
+		_ = w.Close() // It was only read.
+	}, nil
+}
+
+func (f *finding) request(tx *journal.Snapshot) placing.ScanRequest {
+	calls := claims(tx, f.agents)
+	asked := placing.ScanRequest{
+		Process:    f.req.agent,
+		IndexOwner: indexOwner(tx, f.agents),
+		InCall:     f.req.ending != nil || len(calls) > 0,
+		Progress:   f.req.progress,
+		Patience:   f.req.patience,
+		Confirm:    f.req.confirm,
+	}
+	for _, call := range calls {
+		if asked.Since.IsZero() || call.Began.Before(asked.Since) {
+			asked.Since = call.Began
+		}
+	}
+	asked.BetweenTurns = f.req.confirm || slices.Contains([]Moment{Prompted, Replied, Failed, Left}, f.req.moment)
+	return asked
+}
+
+// dropPlaced takes out of a finding what operations have put in place since the last scan, as
+// when the agent itself runs an undo. That is no call's doing.
+func (rec Recorder) dropPlaced(ctx context.Context, f *finding) error {
+	if len(f.Changes) == 0 {
 		return nil
 	}
-	calls := claims(tx.Snapshot, f.agents)
-	if ending != nil {
-		calls = slices.DeleteFunc(calls, func(c claim) bool { return c.thread == tx.P.Name && c.Index == ending.Index })
-		calls = slices.Insert(calls, 0, claim{tx.P.Name, *ending})
-	}
-	// The last share is the person's.
-	shares := make([]share, len(calls)+1)
-	for _, change := range f.Changes {
-		s := &shares[claimant(calls, change.Path)]
-		s.changes = append(s.changes, change)
-	}
-	for _, unsaved := range f.Unsaved {
-		s := &shares[claimant(calls, unsaved.Path)]
-		s.unsaved = append(s.unsaved, unsaved)
-	}
-	return f.CommitWith(tx, func(site tree.Site) {
-		process.EditsFound(tx, shares[len(calls)].changes)
-		for i, call := range calls {
-			thread, _ := tx.Join(call.thread)
-			process.FilesFound(thread, thread.P.Open.Number, site, shares[i].changes, shares[i].unsaved)
-			call.Overdue = time.Since(call.Began) > overdueAfter
-			if len(shares[i].changes) > 0 {
-				call.Took = true
-				noteOverlap(thread, call, calls)
-			}
-			process.UpdateCall(thread, call.Working)
+	return rec.Core.Store.Read(ctx, f.req.agent, func(tx *journal.Tx) error {
+		placed := map[string]tree.Version{}
+		for _, e := range f.placedSinceLastScan(tx.Snapshot) {
+			change := journal.Data[record.FileChange](tx, e)
+			placed[change.Path] = change.After
 		}
+		for i, c := range f.Changes {
+			after, wasPlaced := placed[c.Path]
+			if _, isGitState := tree.RepositoryOf(c.Path); wasPlaced && isGitState {
+				after = c.After
+			}
+			if wasPlaced {
+				f.Changes[i].Before = after
+			}
+		}
+		f.Changes = slices.DeleteFunc(f.Changes, func(c tree.Change) bool { return c.Before == c.After })
+		return nil
 	})
 }
 
-// claimant returns the first call that names a path, or else the first that can change any, or
-// else the number of calls.
-func claimant(calls []claim, path string) int {
-	names := func(c claim) bool {
-		return slices.ContainsFunc(c.Paths, func(named string) bool { return covers(path, named) })
-	}
-	for _, picks := range []func(claim) bool{names, func(c claim) bool { return len(c.Paths) == 0 }} {
-		if i := slices.IndexFunc(calls, picks); i >= 0 {
-			return i
-		}
-	}
-	return len(calls)
-}
-
-// noteOverlap tells both sides if a call has been given changes that another session's may have made.
-func noteOverlap(tx *journal.Tx, taker claim, calls []claim) {
-	told := []string{taker.thread}
-	for _, call := range calls {
-		if len(taker.Paths)+len(call.Paths) > 0 || slices.Contains(told, call.thread) {
-			continue
-		}
-		told = append(told, call.thread)
-		other, _ := tx.Join(call.thread)
-		const both = "A command of %q ran at the same time, so "
-		process.NoteGap(tx, record.Scan{Gap: fmt.Sprintf(both+"some of these changes may be that one's.", other.P.Title())})
-		process.NoteGap(other, record.Scan{Gap: fmt.Sprintf(both+"some changes of this turn may have been put down to that one.", tx.P.Title())})
-	}
-}
-
-// Baseline saves the workspace of an attached agent as it is now.
-func (rec Recorder) Baseline(ctx context.Context, agent string, progress func(files int)) error {
-	return rec.scanAttached(ctx, agent, false, progress, func(tx *journal.Tx, found *finding) error { return found.journal(tx, nil) })
-}
-
-// disown keeps the files that an operation has just placed from being put down to another
-// session's call in flight.
-func (rec Recorder) disown(ctx context.Context, name string) {
-	due, err := rec.hasCallsInFlight(ctx)
-	if due {
-		err = rec.scanAttached(ctx, record.AgentOf(name), false, nil, func(tx *journal.Tx, found *finding) error {
-			thread, ok := tx.Join(name)
-			if !ok {
-				return nil
+// placedSinceLastScan returns the changes that operations have made since the last scan, oldest first.
+func (f *finding) placedSinceLastScan(tx *journal.Snapshot) (entries []journal.Entry) {
+	since := f.LastScan()
+	for _, session := range tx.Sessions(since) {
+		first, _ := session.FindTime(since)
+		for _, e := range session.Within(span.Of(first.Seq, session.P.Head), record.TypeFileChange) {
+			if e.Run == 0 {
+				entries = append(entries, e)
 			}
-			found.Changes = slices.DeleteFunc(found.Changes, func(change tree.Change) bool {
-				last, known := thread.FileChangeBefore(change.Path, journal.End)
-				return known && last.Run == 0 && journal.Data[record.FileChange](tx, last).After == change.After
-			})
-			return found.journal(tx, nil)
-		})
+		}
 	}
-	if err != nil {
-		rec.Core.Log.Warn("cannot scan the workspace after an operation", "process", name, "error", err)
+	slices.SortStableFunc(entries, func(a, b journal.Entry) int { return a.Timestamp.Compare(b.Timestamp) })
+	return entries
+}
+
+// Baseline saves the workspace as it is now, however long that takes. It is for a person to ask
+// for, since it lets the rules take away what was saved before.
+func (rec Recorder) Baseline(ctx context.Context, agent string, progress func(files int)) error {
+	return rec.scan(ctx, scanRequest{agent: agent, confirm: true, progress: progress}, journalAll)
+}
+
+func journalAll(tx *journal.Tx, found *finding) error { return found.journal(tx) }
+
+// Coverage returns what is saved of the workspace, and whether the disk is too full to save more.
+func (rec Recorder) Coverage(ctx context.Context) (coverage workspace.Coverage, diskFull bool, err error) {
+	agents, err := rec.AttachedAgents(ctx)
+	if err != nil || len(agents) == 0 {
+		return coverage, false, err
 	}
+	coverage, err = undo.Read(ctx, rec.Core, agents[0], func(tx *journal.Snapshot) (workspace.Coverage, error) {
+		owner, _ := tx.Join(indexOwner(tx, agents))
+		return workspace.Index(owner.ScanIndex()).Coverage(), nil
+	})
+	return coverage, rec.Core.Files.Room(0).DiskFull, err
 }

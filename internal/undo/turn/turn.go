@@ -6,13 +6,16 @@
 package turn
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/tree"
@@ -53,6 +56,8 @@ type Report struct {
 	Call     ReportedCall
 	// Progress is told how many files a long scan has saved so far.
 	Progress func(files int)
+	// Patience is how long its scan may copy files, or zero for as long as that takes.
+	Patience time.Duration
 }
 
 // ReportedCall is a tool call of an attached program.
@@ -85,6 +90,11 @@ func (rec Recorder) Observe(ctx context.Context, r Report) (notice string, err e
 	if err := rec.Recover(ctx); err != nil {
 		return "", err
 	}
+	if r.Moment == Prompted {
+		if err := rec.noteRemoval(ctx); err != nil {
+			return "", err
+		}
+	}
 	apply := func(agent *journal.Tx, found *finding) error {
 		_, known := agent.Join(record.ThreadName(r.Agent, r.Thread))
 		if !known && r.Moment > CallEnded {
@@ -107,32 +117,66 @@ func (rec Recorder) Observe(ctx context.Context, r Report) (notice string, err e
 	}
 	if (r.Moment == CallBegan || r.Moment == CallEnded) && !r.Call.Writes {
 		err = rec.Core.Store.Write(ctx, r.Agent, func(tx *journal.Tx) error { return apply(tx, nil) })
-	} else {
-		err = rec.scanAttached(ctx, r.Agent, r.Moment == CallEnded, r.Progress, apply)
+	} else if err = rec.prepare(ctx, r); err == nil {
+		err = rec.scan(ctx, r.scanRequest(), apply)
 	}
 	return notice, err
 }
+
+func (r Report) scanRequest() scanRequest {
+	req := scanRequest{agent: r.Agent, moment: r.Moment, progress: r.Progress, patience: r.Patience}
+	if r.Moment == CallEnded {
+		req.ending = &ending{thread: record.ThreadName(r.Agent, r.Thread), call: r.Call}
+	}
+	return req
+}
+
+// prepare opens what a report's scan may have changes for: a command that has ended in the
+// background, after its turn.
+func (rec Recorder) prepare(ctx context.Context, r Report) error {
+	if r.Moment != Resumed {
+		return nil
+	}
+	err := rec.Core.Store.Write(ctx, record.ThreadName(r.Agent, r.Thread), func(tx *journal.Tx) error {
+		background := tx.P.Attached.Background
+		if background == nil || tx.P.Open != nil {
+			return nil
+		}
+		if err := r.beginTurn(tx, r.Text, true); err != nil {
+			return err
+		}
+		return process.BeginCall(tx, *background, record.Working{Key: backgroundKey, Writes: true})
+	})
+	if fault.Is(err, fault.ProcessNotFound) {
+		return nil
+	}
+	return err
+}
+
+// backgroundKey names the call that stands for a command's work between two runs of its turn.
+const backgroundKey = "background"
 
 func (r Report) apply(tx *journal.Tx, found *finding) error {
 	if r.Moment == CallEnded {
 		return r.endCall(tx, found)
 	}
-	if err := found.journal(tx, nil); err != nil {
+	if err := found.journal(tx); err != nil {
 		return err
+	}
+	if found != nil {
+		process.EndLingering(tx)
 	}
 	switch {
 	case r.Moment == CallBegan:
-		err := r.beginCall(tx)
-		if err == nil && r.Call.Unseen {
-			process.NoteIgnored(tx, found.Ignored)
-		}
-		return err
+		return r.beginCall(tx)
 	case r.Moment == Prompted || r.Moment == Resumed && tx.P.Open == nil:
 		if err := process.GiveUpTurn(tx, "the next prompt came"); err != nil {
 			return err
 		}
-		return r.beginTurn(tx, r.Text)
-	case r.Moment == Resumed || tx.P.Open == nil:
+		return r.beginTurn(tx, r.Text, false)
+	case r.Moment == Resumed:
+		return endBackground(tx)
+	case tx.P.Open == nil:
 		return nil
 	case r.Moment == Answered:
 		return process.Answer(tx, r.Text)
@@ -144,17 +188,33 @@ func (r Report) apply(tx *journal.Tx, found *finding) error {
 	return process.GiveUpTurn(tx, r.Text)
 }
 
-func (r Report) beginTurn(tx *journal.Tx, prompt string) error {
+func endBackground(tx *journal.Tx) error {
+	call, ok := ReportedCall{ID: backgroundKey, Key: backgroundKey}.working(tx.P.Open)
+	if !ok {
+		return nil
+	}
+	return process.FinishCall(tx, call.Index, record.ToolResult{Tool: call.Tool, Result: record.Quote("it ended in the background"), Text: true})
+}
+
+// goesOn reports whether a call that comes with no prompt belongs to the session's last turn, as
+// when another hook has told the program not to stop.
+func (r Report) goesOn(tx *journal.Tx) bool {
+	last, _ := tx.Run(tx.P.Runs)
+	event, ok := tx.Event(last)
+	return ok && bytes.Equal(event.Metadata, r.Metadata)
+}
+
+func (r Report) beginTurn(tx *journal.Tx, prompt string, goesOn bool) error {
 	payload, err := record.Encode(record.Said{Text: prompt})
 	if err != nil {
 		return err
 	}
-	return process.BeginTurn(tx, record.Trigger{TriggerID: r.Agent, TriggerType: record.TriggerManual, Payload: payload, Metadata: r.Metadata})
+	return process.BeginTurn(tx, record.Trigger{TriggerID: r.Agent, TriggerType: record.TriggerManual, Payload: payload, Metadata: r.Metadata}, goesOn)
 }
 
 func (r Report) beginCall(tx *journal.Tx) error {
 	if tx.P.Open == nil {
-		if err := r.beginTurn(tx, "(no prompt was seen)"); err != nil {
+		if err := r.beginTurn(tx, "(no prompt was seen)", r.goesOn(tx)); err != nil {
 			return err
 		}
 	}
@@ -172,9 +232,9 @@ func (c ReportedCall) working(open *record.OpenRun) (record.Working, bool) {
 	if open == nil {
 		return record.Working{}, false
 	}
-	i := slices.IndexFunc(open.Working, func(w record.Working) bool { return w.Key == c.Key })
+	i := slices.IndexFunc(open.Working, func(w record.Working) bool { return w.Key == c.Key && !w.Lingers })
 	if i < 0 && c.ID == "" {
-		i = slices.IndexFunc(open.Working, func(w record.Working) bool { return w.Tool == c.Tool })
+		i = slices.IndexFunc(open.Working, func(w record.Working) bool { return w.Tool == c.Tool && !w.Lingers })
 	}
 	if i < 0 {
 		return record.Working{}, false
@@ -187,7 +247,7 @@ func (r Report) endCall(tx *journal.Tx, found *finding) error {
 	call, begun := c.working(tx.P.Open)
 	// An interrupted call may report its end after its turn's. That alone is no new turn.
 	if tx.P.Open == nil && tx.P.Runs > 0 && found.isEmpty() {
-		return found.journal(tx, nil)
+		return found.journal(tx)
 	}
 	if !begun {
 		if err := r.beginCall(tx); err != nil {
@@ -195,19 +255,18 @@ func (r Report) endCall(tx *journal.Tx, found *finding) error {
 		}
 		call, _ = c.working(tx.P.Open)
 	}
-	call.Paths = c.Paths
-	if err := found.journal(tx, &call); err != nil {
+	if err := found.journal(tx); err != nil {
 		return err
 	}
 	gap := func(format string) { process.NoteGap(tx, record.Scan{Gap: fmt.Sprintf(format, c.Tool)}) }
 	if !begun && c.Writes {
-		gap("The start of a %s call was not seen, so the changes that were put down to it may include a person's.")
+		gap("The start of a %s call was not seen, so the changes that were attributed to it may include a person's.")
 	}
 	if call.Overdue {
 		gap("A %s call took so long that some of its changes may have been kept as a person's.")
 	}
 	if c.Background {
-		gap("A %s call went on in the background, so its later changes may be missing, or be another turn's.")
+		gap("A %s call went on in the background, so some of its later changes may be missing.")
 	}
 	result := record.ToolResult{Tool: c.Tool, Result: record.Quote(r.Text), Text: true, IsError: c.Failed}
 	switch {
@@ -217,7 +276,14 @@ func (r Report) endCall(tx *journal.Tx, found *finding) error {
 	default:
 		result.Reads = reads(tx, c.Paths)
 	}
-	return process.FinishCall(tx, call.Index, result)
+	if err := process.FinishCall(tx, call.Index, result); err != nil {
+		return err
+	}
+	if c.Background || c.Writes && !c.Failed && len(c.Paths) > 0 {
+		call.Paths = c.Paths
+		process.Linger(tx, call)
+	}
+	return nil
 }
 
 // unaccounted returns the paths that a call has written, and of which no scan has said anything.
@@ -228,7 +294,7 @@ func unaccounted(tx *journal.Tx, paths []string, named []tree.Unsaved) (unsaved 
 		case filepath.IsAbs(path):
 			unsaved = append(unsaved, tree.Unsaved{Path: path, Why: "outside the workspace"})
 		case !tx.IsOpen(last.Run) && !slices.ContainsFunc(named, func(u tree.Unsaved) bool { return covers(u.Path, path) }):
-			unsaved = append(unsaved, tree.Unsaved{Path: path, Why: "ignored, or written as it was"})
+			unsaved = append(unsaved, tree.Unsaved{Path: path, Why: "skipped, or written as it was"})
 		}
 	}
 	return unsaved

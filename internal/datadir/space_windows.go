@@ -1,0 +1,16 @@
+package datadir
+
+import (
+	"golang.org/x/sys/windows"
+)
+
+// FreeBytes returns how much a user may still write to a directory's file system.
+func FreeBytes(dir string) (int64, error) {
+	name, err := windows.UTF16PtrFromString(dir)
+	if err != nil {
+		return 0, err
+	}
+	var free uint64
+	err = windows.GetDiskFreeSpaceEx(name, &free, nil, nil)
+	return int64(free), err
+}
