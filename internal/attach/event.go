@@ -107,7 +107,7 @@ func (e event) callKey() string { return shortHash(cmp.Or(e.CallID, e.Tool+strin
 
 // report returns what an event says of a project, or false if that is nothing.
 func (p Program) report(e event, root string) (turn.Report, bool) {
-	r := turn.Report{Agent: p.Name, Thread: e.Session, Moment: p.moment(e)}
+	r := turn.Report{Agent: p.Name, Thread: e.Session, Moment: p.moment(e), Patience: savingPatience}
 	if r.Moment == 0 {
 		return r, false
 	}

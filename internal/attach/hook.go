@@ -17,8 +17,10 @@ const (
 	// A hook gives up on a journal that does not open after openPatience, and on all its work after
 	// hookPatience. The program waits for hookTimeout, so the hook gets to note its own failure.
 	openPatience = 4 * time.Second
-	hookPatience = 25 * time.Second
-	hookTimeout  = 30 * time.Second
+	// savingPatience is how long it copies files. The next hook goes on from there.
+	savingPatience = 6 * time.Second
+	hookPatience   = 25 * time.Second
+	hookTimeout    = 30 * time.Second
 	// leavingTimeout is the longest that Codex waits when it is stopped.
 	leavingTimeout = 3 * time.Second
 )

@@ -152,7 +152,7 @@ func (s session) plan(target string) journal.Plan {
 }
 
 func TestWhoseChangeItIs(t *testing.T) {
-	const unseen = "Their reads are unknown"
+
 	for name, test := range map[string]struct {
 		play func(s, other session)
 		// runs and other are the two sessions' runs, and warnings those for reverting the first's run 1.
@@ -167,7 +167,7 @@ func TestWhoseChangeItIs(t *testing.T) {
 			s.call(bash("b"), "b")
 			s.stop()
 			s.write("after")
-		}, runs: "completed[a b]", warnings: []string{unseen, `kept as a person's: "between"`}},
+		}, runs: "completed[a b]", warnings: []string{`kept as a person's: "between"`}},
 		"a failed command": {play: func(s, _ session) {
 			call := bash("false")
 			s.prompt("go")
@@ -175,29 +175,29 @@ func TestWhoseChangeItIs(t *testing.T) {
 			s.write("a")
 			s.send("PostToolUseFailure", with(call, "error", "Exit code 3"))
 			s.send("StopFailure", object{"error": "rate_limit"})
-		}, runs: "failed[a]", warnings: []string{unseen}},
+		}, runs: "failed[a]"},
 		"an edit takes only its file": {play: func(s, _ session) {
 			s.prompt("go")
 			s.call(tool("Write", object{"file_path": filepath.Join(s.Root, "d", "a")}), "d/a", "mine")
 			s.stop()
 		}, runs: "completed[d d/a]", warnings: []string{`kept as a person's: "mine"`}},
-		"edits that are not saved": {play: func(s, _ session) {
+		"an ignored file is saved, and one outside is not": {play: func(s, _ session) {
 			s.prompt("go")
 			s.call(tool("Edit", object{"file_path": "build/deep/out"}), "build/deep/out")
 			s.call(tool("Write", object{"file_path": "../elsewhere"}))
 			s.stop()
-		}, runs: "completed[]", warnings: []string{`elsewhere" (outside the workspace)`}},
+		}, runs: "completed[build/deep/out]", warnings: []string{`elsewhere" (outside the workspace)`}},
 		"no end before the next prompt": {play: func(s, _ session) {
 			s.prompt("go")
 			s.pre(bash("sleep"))
 			s.write("a")
 			s.turn("b")
-		}, runs: "failed[a] completed[b]", warnings: []string{unseen, "Later turns", "The end of a Bash call was not seen"}},
+		}, runs: "failed[a] completed[b]", warnings: []string{"The end of a Bash call was not seen"}},
 		"no start and no prompt": {play: func(s, _ session) {
 			s.write("a")
 			s.post(bash("a"))
 			s.send("SessionEnd", nil)
-		}, runs: "failed[a]", warnings: []string{unseen, "The start of a Bash call was not seen"}},
+		}, runs: "failed[a]", warnings: []string{"The start of a Bash call was not seen"}},
 		"a call's end comes after the session's": {play: func(s, _ session) {
 			call := bash("sleep")
 			s.prompt("go")
@@ -205,12 +205,12 @@ func TestWhoseChangeItIs(t *testing.T) {
 			s.write("a")
 			s.send("SessionEnd", nil)
 			s.post(call)
-		}, runs: "failed[a]", warnings: []string{unseen, "The end of a Bash call was not seen"}},
+		}, runs: "failed[a]", warnings: []string{"The end of a Bash call was not seen"}},
 		"a command in the background": {play: func(s, _ session) {
 			s.prompt("go")
 			s.call(tool("Bash", object{"command": "watch", "run_in_background": true}))
 			s.send("Stop", object{"background_tasks": []object{{"type": "shell"}}})
-		}, runs: "completed[]", warnings: []string{unseen, "went on in the background"}},
+		}, runs: "completed[]", warnings: []string{"went on in the background"}},
 		"a subagent outlasts the reply": {play: func(s, _ session) {
 			call := with(bash("a"), "agent_id", "sub")
 			s.prompt("go")
@@ -221,7 +221,7 @@ func TestWhoseChangeItIs(t *testing.T) {
 			s.post(call)
 			s.prompt("<task-notification>done")
 			s.stop()
-		}, runs: "completed[a]", warnings: []string{unseen}},
+		}, runs: "completed[a]"},
 		"parallel calls": {play: func(s, _ session) {
 			s.prompt("go")
 			var calls sync.WaitGroup
@@ -230,7 +230,7 @@ func TestWhoseChangeItIs(t *testing.T) {
 			}
 			calls.Wait()
 			s.stop()
-		}, runs: "completed[a b c d]", warnings: []string{unseen}},
+		}, runs: "completed[a b c d]"},
 		"another agent's hook comes during a command": {play: func(s, other session) {
 			call := bash("a")
 			s.prompt("go")
@@ -241,7 +241,7 @@ func TestWhoseChangeItIs(t *testing.T) {
 			other.stop()
 			s.post(call)
 			s.stop()
-		}, runs: "completed[a c]", other: "completed[b]", warnings: []string{unseen}},
+		}, runs: "completed[a c]", other: "completed[b]"},
 		"two agents' commands overlap": {play: func(s, other session) {
 			call := bash("a")
 			s.prompt("go")
@@ -249,7 +249,7 @@ func TestWhoseChangeItIs(t *testing.T) {
 			other.turn("b")
 			s.post(call)
 			s.stop()
-		}, runs: "completed[]", other: "completed[b]", warnings: []string{unseen, `A command of "codex/2" ran at the same time`}},
+		}, runs: "completed[]", other: "completed[b]", warnings: []string{`A command of "codex/2" ran at the same time`}},
 		"a hook that was stopped": {play: func(s, _ session) {
 			s.turn("a")
 			stopped, cancel := context.WithCancel(s.t.Context())
@@ -257,7 +257,7 @@ func TestWhoseChangeItIs(t *testing.T) {
 			if s.try(stopped, "UserPromptSubmit", nil) == nil {
 				s.t.Error("the hook reported no trouble")
 			}
-		}, runs: "completed[a]", warnings: []string{unseen, "A hook of claude was missed"}},
+		}, runs: "completed[a]", warnings: []string{"A hook of claude was missed"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -267,25 +267,11 @@ func TestWhoseChangeItIs(t *testing.T) {
 			if s.runs() != test.runs || other.runs() != cmp.Or(test.other, "no thread") {
 				t.Errorf("the runs are %q and %q", s.runs(), other.runs())
 			}
-			warnings := slices.DeleteFunc(s.plan("run:1").Warnings, func(w string) bool { return strings.Contains(w, ignoredWarning) })
+			warnings := s.plan("run:1").Warnings
 			if !slices.EqualFunc(warnings, test.warnings, strings.Contains) {
 				t.Errorf("the plan warns %q", warnings)
 			}
 		})
-	}
-}
-
-const ignoredWarning = "within ignored directories was not seen"
-
-func TestOnlyACommandsPlanNamesIgnoredDirectories(t *testing.T) {
-	s := newWorld(t).session("claude", "1")
-	s.turn("build/deep/out")
-	s.prompt("go")
-	s.call(tool("Write", object{"file_path": "a"}), "a")
-	s.stop()
-	command, edit := fmt.Sprint(s.plan("run:1").Warnings), fmt.Sprint(s.plan("run:2").Warnings)
-	if !strings.Contains(command, ignoredWarning) || !strings.Contains(command, "build") || strings.Contains(edit, ignoredWarning) {
-		t.Errorf("the plans warn %s and %s", command, edit)
 	}
 }
 
@@ -327,7 +313,7 @@ func TestAReadScansNothingAndMakesADependent(t *testing.T) {
 	}
 }
 
-func TestAProtectedFileStaysOutOfTheJournal(t *testing.T) {
+func TestAProtectedFileStaysOutOfAnExport(t *testing.T) {
 	const key = "KEY=3f9a1c"
 	s := newWorld(t).session("claude", "1")
 	s.prompt("go")
@@ -336,8 +322,8 @@ func TestAProtectedFileStaysOutOfTheJournal(t *testing.T) {
 	s.stop()
 	var export strings.Builder
 	must(t, s.core.Store.Read(t.Context(), s.name(), func(tx *journal.Tx) error { return tx.Export(&export) }))
-	if warnings := s.plan("run:1").Warnings; strings.Contains(export.String(), key) || !strings.Contains(fmt.Sprint(warnings), `".env" (protected).`) {
-		t.Errorf("the plan warns %q, and the journal has:\n%s", warnings, &export)
+	if files := s.plan("run:1").Files; strings.Contains(export.String(), key) || len(files) != 1 || !files[0].Private {
+		t.Errorf("the plan has %v, and the export:\n%s", files, &export)
 	}
 }
 

@@ -115,9 +115,6 @@ var programs = []Program{{
 	editors: strings.Fields(`write_file replace`),
 }}
 
-// recorder is the agent of the commands that [Project.Record] runs.
-const recorder = "record"
-
 // ProgramNamed returns one of the programs.
 func ProgramNamed(name string) (Program, error) {
 	i := slices.IndexFunc(programs, func(p Program) bool { return p.Name == name })
@@ -131,5 +128,5 @@ func ProgramNamed(name string) (Program, error) {
 // IsAgent reports whether an attached project may have an agent of some name.
 func IsAgent(name string) bool {
 	_, err := ProgramNamed(name)
-	return err == nil || name == recorder
+	return err == nil || name == turn.Recording
 }

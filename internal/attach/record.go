@@ -42,7 +42,7 @@ func (p *Project) Record(ctx context.Context, command string, progress func(file
 	}
 	call := turn.ReportedCall{Key: "command", Tool: "command", Args: args, Writes: true, Unseen: true}
 	report := func(moment turn.Moment, text string) error {
-		_, err := p.observe(ctx, turn.Report{Agent: recorder, Thread: key, Moment: moment, Text: text, Call: call, Progress: progress})
+		_, err := p.observe(ctx, turn.Report{Agent: turn.Recording, Thread: key, Moment: moment, Text: text, Call: call, Progress: progress})
 		return err
 	}
 	if err := report(turn.Prompted, command); err != nil {
@@ -60,7 +60,7 @@ func (p *Project) Record(ctx context.Context, command string, progress func(file
 	if err := errors.Join(report(turn.CallEnded, outcome), report(end, outcome), p.tidy(ctx, end)); err != nil {
 		return Recorded{}, err
 	}
-	return undo.Read(ctx, p.core, record.ThreadName(recorder, key), func(tx *journal.Snapshot) (Recorded, error) {
+	return undo.Read(ctx, p.core, record.ThreadName(turn.Recording, key), func(tx *journal.Snapshot) (Recorded, error) {
 		last, _ := rewind.LastChange(tx, journal.End)
 		return Recorded{Thread: tx.P.Title(), Run: tx.P.Runs, Changed: last.Run == tx.P.Runs}, nil
 	})

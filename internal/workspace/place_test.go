@@ -1,16 +1,18 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
 	"os"
-	"reflect"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/tetratelabs/wazero/experimental/sys"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
@@ -69,7 +71,7 @@ func TestPlaceSurvivesACrashAtEveryStep(t *testing.T) {
 		f.placeUntil(1, changes, kill)
 		for range 2 {
 			f.must(f.w.Stage("op", changes, f.blobs))
-			if got, err := f.w.Place("op", changes, f.blobs); err != nil || !reflect.DeepEqual(got, surprises) {
+			if got, err := f.w.Place("op", changes, f.blobs); err != nil || !cmp.Equal(got, surprises, cmpopts.IgnoreFields(Displaced{}, "At")) {
 				t.Fatalf("step %d: displaced %v, %v", n, got, err)
 			}
 		}

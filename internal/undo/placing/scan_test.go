@@ -34,7 +34,7 @@ func newProject(t *testing.T, store *journal.Store, files map[string]string) *pr
 		t.Skip("needs symlinks and modes")
 	}
 	p := &project{dir: t.TempDir()}
-	p.Process = testjournal.Deploy(t, store, fmt.Sprintf("name: coder\nworkspace: {path: %q}", p.dir))
+	p.Process = testjournal.Deploy(t, store, fmt.Sprintf("name: coder\nmodel: openai:none\nworkspace: {path: %q}", p.dir))
 	for name, content := range files {
 		p.save(name, content)
 	}
@@ -85,6 +85,9 @@ func (p *project) show(v tree.Version) string {
 	if v.Absent() {
 		return ""
 	}
+	if size, _ := p.Store.BlobSize(p.T.Context(), v.Hash); size > workspace.MaxFileSize {
+		return fmt.Sprint(size, " bytes")
+	}
 	content, err := p.Store.Blob(p.T.Context(), v.Hash)
 	p.Must(err)
 	if v.Link {
@@ -119,19 +122,19 @@ func TestWhatAScanFinds(t *testing.T) {
 		"a file in a directory's place": {func(p *project) {
 			p.Must(os.RemoveAll(p.path("d")))
 			p.save("d", "x")
-		}, "d: dir>x; d/b: 2>; d/x.log is ignored"},
+		}, "d: dir>x; d/b: 2>; d/x.log: log>"},
 		"ignored and protected paths": {func(p *project) {
 			p.save("build/new", "x")
 			p.save("y.log", "x")
 			p.save(".env", "x")
 			p.save(".git/index", "x")
-		}, ".env is protected; build/ is ignored; y.log is ignored"},
+		}, "build/new: >x; y.log: >x; .env is protected"},
 		"a new rule hides no change": {func(p *project) {
 			p.save("d/.gitignore", "b")
 			p.save("d/b", "3")
 		}, "d/.gitignore: >b; d/b: 2>3"},
-		"a dropped rule creates nothing": {func(p *project) { p.save(".gitignore", "") }, ".gitignore: *.log\nbuild/>; build/ is ignored"},
-		"a file that outgrows the limit": {func(p *project) { p.Must(os.Truncate(p.path("a"), workspace.MaxFileSize+1)) }, "a: 1>; a is too large"},
+		"a dropped rule creates nothing": {func(p *project) { p.save(".gitignore", "") }, ".gitignore: *.log\nbuild/>"},
+		"a large file":                   {func(p *project) { p.Must(os.Truncate(p.path("a"), workspace.MaxFileSize+1)) }, "a: 1>16777217 bytes"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newProject(t, testjournal.Memory(t), map[string]string{
@@ -153,7 +156,7 @@ func TestAPersonsEditsAreNamedAndNeverUndone(t *testing.T) {
 	p := newProject(t, testjournal.Memory(t), map[string]string{"a": "1", "b": "2", ".gitignore": "*.log"})
 	p.run(func() {
 		p.save("a", "the run's")
-		p.save("x.log", "")
+		p.save("node_modules/x", "")
 	})
 	p.save("b", "a person's")
 	p.scan(0)
@@ -167,7 +170,7 @@ func TestAPersonsEditsAreNamedAndNeverUndone(t *testing.T) {
 		if histories := draft.Parts[0].Histories; len(histories) != 1 || histories[0].Path != "a" {
 			t.Errorf("a rewind undoes %v", histories)
 		}
-		if warnings := draft.Plan().Warnings; !slices.Contains(warnings, `Changed but not saved, so left as they are: "x.log" (ignored).`) {
+		if warnings := draft.Plan().Warnings; !slices.Contains(warnings, `Changed but not saved, so not taken back: "node_modules/" (can be rebuilt).`) {
 			t.Errorf("the plan warns %q", warnings)
 		}
 	})
@@ -200,10 +203,10 @@ func TestContentsLastWhileTheIndexNeedsThem(t *testing.T) {
 
 func TestAScanThatIsCutShortLeavesNothingBehind(t *testing.T) {
 	p := newProject(t, testjournal.Memory(t), nil)
-	noise := make([]byte, 9<<20)
-	for _, name := range []string{"a", "b"} {
+	noise := make([]byte, 1<<20)
+	for i := range 16 {
 		_, _ = rand.Read(noise)
-		p.save(name, string(noise))
+		p.save(fmt.Sprint("b", i), string(noise))
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
@@ -211,7 +214,7 @@ func TestAScanThatIsCutShortLeavesNothingBehind(t *testing.T) {
 	if err == nil || !p.has(string(noise)) {
 		t.Fatalf("the scan was not stopped after a batch: %v", err)
 	}
-	p.save("b", "small")
+	p.save("b15", "small")
 	if !p.scan(0).First || p.has(string(noise)) {
 		t.Error("the next scan kept content that is not in the workspace")
 	}
