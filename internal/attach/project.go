@@ -12,6 +12,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/dsn"
 	"github.com/unstitch-dev/unstitch/internal/undo"
 	"github.com/unstitch-dev/unstitch/internal/undo/turn"
+	"github.com/unstitch-dev/unstitch/internal/workspace"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
@@ -100,13 +101,8 @@ func (p *Project) trimIfDue(ctx context.Context) error {
 	if err != nil || time.Since(last.ModTime()).Abs() > min(time.Hour, p.MaxAge/10) {
 		return p.trim(ctx)
 	}
-	// The whole is quicker to measure than the history, and is seldom past the bound.
-	whole, err := os.Stat(p.path("journal.db"))
-	if err == nil && whole.Size() < p.MaxBytes/2 {
-		return nil
-	}
-	size, err := p.turns.HistorySize(ctx)
-	if err != nil || size <= p.MaxBytes {
+	exceeds, err := p.turns.HistoryExceeds(ctx, p.MaxBytes)
+	if err != nil || !exceeds {
 		return err
 	}
 	return p.trim(ctx)
@@ -126,6 +122,8 @@ type Status struct {
 	Programs []ProgramStatus `json:"programs"`
 	// MissedTurns is [Place.MissedTurns].
 	MissedTurns []string `json:"missed_turns,omitempty"`
+	// DiskFull says that nothing more is saved, since the disk is nearly full.
+	DiskFull bool `json:"disk_full,omitempty"`
 	// DiskBytes is the size of the data directory, and HistoryBytes the part that MaxBytes bounds.
 	DiskBytes     int64   `json:"disk_bytes"`
 	HistoryBytes  int64   `json:"history_bytes"`
@@ -153,6 +151,7 @@ func (p *Project) Status(ctx context.Context) (s Status, err error) {
 		return s, err
 	}
 	s.DiskBytes = p.diskBytes()
+	s.DiskFull = p.core.Files.Room(0).DiskFull
 	s.MissedTurns = p.MissedTurns()
 	agents, err := p.turns.AttachedAgents(ctx)
 	for i := 0; i < len(agents) && err == nil; i++ {
@@ -170,4 +169,9 @@ func (p *Project) Status(ctx context.Context) (s Status, err error) {
 		s.Programs = append(s.Programs, status)
 	}
 	return s, err
+}
+
+// Coverage returns what is saved of the project, and what is not.
+func (p *Project) Coverage(ctx context.Context) (workspace.Coverage, error) {
+	return p.turns.Coverage(ctx)
 }

@@ -21,8 +21,9 @@ const maxRecording = 32
 
 // Recorded is the run of a command.
 type Recorded struct {
-	Thread string
-	Run    int64
+	// Turn is its number in the project.
+	Turn int64
+
 	// Changed reports whether it changed any file.
 	Changed bool
 }
@@ -62,7 +63,8 @@ func (p *Project) Record(ctx context.Context, command string, progress func(file
 	}
 	return undo.Read(ctx, p.core, record.ThreadName(turn.Recording, key), func(tx *journal.Snapshot) (Recorded, error) {
 		last, _ := rewind.LastChange(tx, journal.End)
-		return Recorded{Thread: tx.P.Title(), Run: tx.P.Runs, Changed: last.Run == tx.P.Runs}, nil
+		run, _ := tx.Run(tx.P.Runs)
+		return Recorded{Turn: run.Turn, Changed: last.Run == run.Number}, nil
 	})
 }
 

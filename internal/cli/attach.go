@@ -12,6 +12,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/wire"
+	"github.com/unstitch-dev/unstitch/internal/workspace"
 )
 
 // attachment is the result of attach and detach.
@@ -21,6 +22,8 @@ type attachment struct {
 	Data     string `json:"data,omitempty"`
 	Settings string `json:"settings"`
 	Changed  bool   `json:"changed"`
+	// Saved is set by attach.
+	Saved *workspace.Coverage `json:"saved,omitempty"`
 }
 
 func (a *app) attachCommand() *cobra.Command {
@@ -86,13 +89,18 @@ func (a *app) attachProgram(ctx context.Context, program attach.Program, place *
 	if err := change.Attach(ctx, project, a.showSaved); err != nil {
 		return err
 	}
+	saved, err := project.Coverage(ctx)
+	if err != nil {
+		return err
+	}
 	changed := len(change.Edits) > 0 || !change.WasAttached
-	return a.print(attachment{program.Name, place.Root, place.Data, change.Settings, changed}, func() {
+	return a.print(attachment{program.Name, place.Root, place.Data, change.Settings, changed, &saved}, func() {
 		if changed {
 			a.out.Linef("%s is attached to %s.", program.Title, place.Root)
 		} else {
 			a.out.Linef("%s is already attached to %s.", program.Title, place.Root)
 		}
+		a.out.Coverage(saved)
 		a.out.Linef("Its prompts, its commands and the project's files are stored in %s, %s.", place.Data, bounds(place.MaxAge, place.MaxBytes))
 		if len(change.Edits) > 0 {
 			a.out.Linef("%s", program.Next)
@@ -145,7 +153,7 @@ func (a *app) detachProgram(ctx context.Context, program attach.Program, place *
 		return err
 	}
 	changed := len(change.Edits) > 0 || change.WasAttached
-	return a.print(attachment{program.Name, place.Root, place.Data, change.Settings, changed}, func() {
+	return a.print(attachment{program.Name, place.Root, place.Data, change.Settings, changed, nil}, func() {
 		if !changed {
 			a.out.Linef("%s is not attached to %s, so nothing is changed.", program.Title, place.Root)
 			return

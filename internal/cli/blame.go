@@ -16,7 +16,7 @@ func (a *app) blameCommand() *cobra.Command {
   unstitch blame coder src/cart.py`,
 		Args: takes(2, 2),
 		RunE: a.linked(func(ctx context.Context, l *link, args []string) error {
-			b, err := l.Blame(ctx, args[0], args[1])
+			b, err := l.Blame(ctx, args[0], a.pathsIn(args[0], args[1:])[0])
 			if err != nil {
 				return err
 			}

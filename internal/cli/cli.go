@@ -22,6 +22,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/attach"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/service"
 )
 
 // The exit statuses.
@@ -101,8 +102,9 @@ func (a *app) root() *cobra.Command {
 		Short: "Host AI agents, and take back what they did",
 		Long: `Host AI agents, and take back what they did.
 
-NAME may be left out where only one process can be meant. In an attached project that is
-the session that ran last.`,
+NAME may be left out where only one process can be meant. In an attached project, runs,
+undo, redo, revert, rewind, search, diff and blame then cover all sessions, and the other
+commands take the session that ran last.`,
 		Example: `  unstitch demo
   unstitch init && unstitch start assistant.agent --detach
   unstitch send assistant "set discount_pct to 90"
@@ -146,7 +148,7 @@ the session that ran last.`,
 	group("Other agents", a.attachCommand(), a.detachCommand(), a.projectsCommand(), a.recordCommand(), a.hookCommand())
 	group("Run", a.startCommand(), a.statusCommand(), a.sendCommand(), a.chatCommand(), a.suspendCommand(), a.resumeCommand(),
 		a.stopCommand(), a.shutdownCommand(), a.workerCommand())
-	group("Look", a.consoleCommand(), a.logsCommand(), a.runsCommand(), a.diffCommand(), a.threadsCommand(), a.stateCommand(), a.searchCommand(), a.blameCommand(), a.usageCommand())
+	group("Look", a.consoleCommand(), a.logsCommand(), a.runsCommand(), a.diffCommand(), a.historyCommand(), a.showCommand(), a.threadsCommand(), a.stateCommand(), a.searchCommand(), a.blameCommand(), a.usageCommand())
 	group("Take back", a.rewindCommand(), a.revertCommand(), a.undoCommand(), a.redoCommand())
 	group("Events and effects", a.queueCommand(), a.retryCommand(), a.effectsCommand(), a.compensateCommand(),
 		a.resolveCommand(), a.releaseCommand(), a.cancelCommand(), a.allowCommand(), a.approveCommand(), a.denyCommand())
@@ -258,6 +260,12 @@ func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 // string among args is one word of it.
 func (a *app) suggest(format string, args ...any) string {
 	args = slices.Clone(args)
+	if len(args) > 0 && args[0] == service.Project {
+		// A whole project goes without a name.
+		format = strings.Replace(format, " %s", "", 1)
+		args = args[1:]
+	}
+
 	for i, arg := range args {
 		if word, ok := arg.(string); ok {
 			args[i] = render.ShellWord(word)

@@ -71,24 +71,6 @@ func (d *duration) Set(text string) error {
 	return nil
 }
 
-// moment is a flag that takes an RFC 3339 time, or a duration for that long ago.
-type moment time.Time
-
-func (*moment) Type() string   { return "time" }
-func (*moment) String() string { return "" }
-
-func (m *moment) Set(text string) error {
-	var ago duration
-	if at, err := time.Parse(time.RFC3339Nano, text); err == nil {
-		*m = moment(at)
-	} else if ago.Set(text) == nil {
-		*m = moment(time.Now().Add(-time.Duration(ago)))
-	} else {
-		return errors.New("give an RFC 3339 time, or how long ago, as in 2h or 7d")
-	}
-	return nil
-}
-
 // count is a flag that takes a whole number above zero.
 type count int
 

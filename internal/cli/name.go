@@ -13,14 +13,18 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/service"
 )
 
 // These match the arguments that can follow a name, and are not taken for one.
 var (
 	entryID = regexp.MustCompile(`^(rewind-)?[0-9a-f][0-9a-f-]{5,}$`)
 	// A count, run:N or a time, or the name of a file.
-	otherOperand = regexp.MustCompile(`^\d+$|^[^/]*[:. ]|^[/-]`)
+	otherOperand = regexp.MustCompile(`^\d+[smhdw]?$|^(\d+[smh])+$|^(yesterday|today)$|^\d{4}-\d\d-\d\d$|^[^/]*[:. ]|^[/-]`)
 )
+
+// projectCommands cover all the sessions of an attached project when they are given no name.
+var projectCommands = []string{"runs", "undo", "redo", "revert", "rewind", "search", "diff", "blame"}
 
 // nameOptional lets a command that begins with NAME do without it where only one process can
 // be meant. The command itself always gets a name.
@@ -87,7 +91,18 @@ func (a *app) supplyName(cmd *cobra.Command, args []string, incomplete error) ([
 		}
 		return a.followName(cmd, args)
 	}
+	if a.place != nil && slices.Contains(projectCommands, cmd.Name()) {
+		recorded, err := a.hasSessions(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if recorded {
+			a.useProject()
+			return slices.Concat([]string{service.Project}, args), nil
+		}
+	}
 	// An attached program takes no messages, and has no tools here.
+
 	if a.place != nil && !slices.Contains([]string{"send", "chat", "mcp"}, cmd.Name()) {
 		thread, rest, err := a.attachedThread(cmd, "", args)
 		if err != nil {
@@ -152,8 +167,7 @@ func (a *app) attachedThread(cmd *cobra.Command, agent string, args []string) (s
 	case cmd.Name() == "redo":
 		rank = attach.Undone
 	case cmd.Name() == "blame":
-		args = []string{a.place.Path(args[0])}
-		rank = attach.Wrote(args[0])
+		rank = attach.Wrote(a.place.Path(args[0]))
 	case len(args) > 0 && entryID.MatchString(args[0]):
 		rank = attach.Has(args[0])
 	}
@@ -163,4 +177,14 @@ func (a *app) attachedThread(cmd *cobra.Command, agent string, args []string) (s
 		thread = record.AgentOf(thread)
 	}
 	return thread, args, err
+}
+
+// hasSessions reports whether any turn has been recorded in the attached project.
+func (a *app) hasSessions(ctx context.Context) (bool, error) {
+	project, err := a.currentProject(ctx)
+	if err != nil {
+		return false, err
+	}
+	thread, err := project.Thread(ctx, "", attach.Ran)
+	return thread != "", err
 }

@@ -100,7 +100,7 @@ func (o *operation) run(ctx context.Context, l *link, name string) error {
 	if err != nil {
 		return err
 	}
-	if err := o.print(result, func() { o.printResult(ctx, result) }); err != nil {
+	if err := o.print(result, func() { o.printResult(ctx, name, result) }); err != nil {
 		return err
 	}
 	if result.FailedTotal > 0 {
@@ -125,7 +125,7 @@ func (o *operation) ask(ctx context.Context, plan journal.Plan) error {
 	o.prose().Plan(plan)
 	// Across threads, a conflict leaves out only its own thread.
 	if n := plan.Totals.Conflicts; n > 0 && o.req.Threads == "" && (o.req.Conflicts == "" || o.req.Conflicts == "refuse") {
-		return fault.New(fault.FileConflict, "%s changed since, and cannot be merged", printable.Count(n, "file")).
+		return fault.New(fault.FileConflict, "%s cannot be taken back without a loss", printable.Count(n, "change")).
 			WithHint("Nothing is changed. Leave them with --conflicts keep, or replace them with --conflicts overwrite.")
 	}
 	if o.req.PlanID != "" && o.req.PlanID != plan.PlanID {
@@ -139,7 +139,7 @@ func (o *operation) ask(ctx context.Context, plan journal.Plan) error {
 	return confirm(ctx, "Apply this?")
 }
 
-func (o *operation) printResult(ctx context.Context, r journal.Result) {
+func (o *operation) printResult(ctx context.Context, name string, r journal.Result) {
 	plan := r.Plan
 	if o.yes {
 		o.out.Plan(plan)
@@ -171,7 +171,7 @@ func (o *operation) printResult(ctx context.Context, r journal.Result) {
 		o.out.Linef("Not every thread is listed. See all marked effects with: %s", o.suggest("effects %s --all-threads --status %s", r.Name, record.NeedsCompensation))
 	}
 	o.printCut(ctx, r)
-	o.out.Linef("To take this back: %s", o.suggest(back, r.Name, render.ID(r.RewindEntryID)))
+	o.out.Linef("To take this back: %s", o.suggest(back, name, render.ID(r.RewindEntryID)))
 }
 
 // printMarked says what to do about the effects that an operation left marked in a process.
@@ -196,7 +196,7 @@ func changes(plan journal.Plan) string {
 	add(int64(plan.Totals.Variables), "variable", "changed")
 	add(plan.MessagesRemoved, "message", "removed")
 	add(plan.MessagesRestored, "message", "restored")
-	add(int64(plan.Totals.Files-plan.Totals.Conflicts), "file", "changed")
+	add(int64(plan.Totals.Files-plan.Totals.Conflicts-plan.Totals.Stays), "file", "changed")
 	add(int64(plan.Totals.Conflicts), "conflict", "settled")
 	add(int64(plan.Totals.Effects), "effect", "affected")
 	add(int64(plan.Totals.Rerun), "event", "queued again")

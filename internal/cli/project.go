@@ -12,6 +12,8 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/service"
+	"github.com/unstitch-dev/unstitch/internal/undo/placing"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
@@ -54,9 +56,9 @@ func (a *app) inProject() bool {
 	return a.place != nil && a.data == a.place.Data && a.url == "" && a.journal == "sqlite"
 }
 
-// isAttached reports whether a name is that of an attached program, or of one of its sessions.
+// isAttached reports whether a name is that of an attached project, of one of its programs, or of a session.
 func (a *app) isAttached(name string) bool {
-	return a.inProject() && attach.IsAgent(record.AgentOf(name))
+	return a.inProject() && (name == service.Project || attach.IsAgent(record.AgentOf(name)))
 }
 
 // pathsIn returns the paths that the user has given, as a process's workspace names them.
@@ -121,6 +123,9 @@ func (a *app) printProject(s *attach.Status) {
 		[]string{"data", s.Data},
 		[]string{"disk", fmt.Sprintf("%s, of which %s is history, kept %s", mebibytes(s.DiskBytes), mebibytes(s.HistoryBytes), bounds(age, s.MaxBytes))}))
 	a.out.Warnings(s.MissedTurns)
+	if s.DiskFull {
+		a.out.Warnings([]string{placing.DiskFullWarning})
+	}
 }
 
 // arrival says whether a program's hooks are arriving.
@@ -154,23 +159,25 @@ func bounds(age time.Duration, size int64) string {
 	return fmt.Sprintf("for %s and up to %d MiB", long, size>>20)
 }
 
-// printCut says what an attached program knows of an operation on one of its threads.
+// printCut says what the attached programs know of an operation on their sessions.
 func (a *app) printCut(ctx context.Context, r journal.Result) {
-	program, err := attach.ProgramNamed(record.AgentOf(r.Name))
-	if a.project == nil || err != nil || !record.IsThread(r.Name) {
-		return
-	}
-	if r.Plan.Totals.Files > 0 {
-		a.out.Linef("%s keeps its conversation. With your next prompt it is told which files changed.", program.Title)
-	}
-	advice, command, err := a.project.Cut(ctx, r.Name, r.RewindEntryID)
-	if err != nil {
-		a.notes.Warnings([]string{"cannot tell how to cut the conversation: " + err.Error()})
-	}
-	if advice != "" {
-		a.out.Linef("%s", advice)
-	}
-	if command != "" {
-		a.out.Indented().Linef("%s", command)
+	for _, session := range r.Plan.Sessions {
+		program, err := attach.ProgramNamed(record.AgentOf(session))
+		if a.project == nil || err != nil {
+			continue
+		}
+		if r.Plan.Totals.Files > 0 {
+			a.out.Linef("%s keeps its conversation. With your next prompt it is told which files changed.", program.Title)
+		}
+		advice, command, err := a.project.Cut(ctx, session, r.RewindEntryID)
+		if err != nil {
+			a.notes.Warnings([]string{"cannot tell how to cut the conversation: " + err.Error()})
+		}
+		if advice != "" {
+			a.out.Linef("%s", advice)
+		}
+		if command != "" {
+			a.out.Indented().Linef("%s", command)
+		}
 	}
 }

@@ -57,9 +57,9 @@ input, its output and its exit status.`,
 			case err != nil:
 				return err
 			case run.Changed:
-				a.notes.Linef("Recorded as %s of %s. Take it back with: %s", render.Run(run.Run), run.Thread, a.suggest("undo"))
+				a.notes.Linef("Recorded as %s. Take it back with: %s", render.Run(run.Turn), a.suggest("undo"))
 			default:
-				a.notes.Linef("Recorded as %s of %s. It changed no file that is saved.", render.Run(run.Run), run.Thread)
+				a.notes.Linef("Recorded as %s. It changed no file that is saved.", render.Run(run.Turn))
 			}
 			return statusOf(failure)
 		},

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/unstitch-dev/unstitch/internal/service"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 )
 
@@ -33,7 +34,7 @@ such as run:7..12. In place of targets, flags can pick the runs. It shows the pl
 	flags.StringVar(&o.req.Matching, "matching", "", "pick the runs in which a search finds this `text`")
 	cmd.RunE = a.linked(func(ctx context.Context, l *link, args []string) error {
 		o.req.Deployment, o.req.Since, o.req.Until = int64(deployment), time.Time(since), time.Time(until)
-		if allThreads {
+		if allThreads && args[0] != service.Project {
 			o.req.Threads = wire.AllThreads
 		}
 		if len(args) > 1 {

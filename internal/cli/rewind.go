@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"time"
 
 	"github.com/spf13/cobra"
 )
@@ -10,8 +11,9 @@ func (a *app) rewindCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "rewind NAME [TARGET]",
 		Short: "Go back to just before a target",
-		Long: `Go back to just before a target: run:N, an entry's id or a prefix of it, or an
-RFC 3339 time. It shows the plan, and asks. Without a target, it lists the runs.`,
+		Long: `Go back to just before a target: run:N, run:N.K for that run's Kth call, an entry's id or
+a prefix of it, or a time such as 2h, yesterday or "2026-03-02 09:15". It shows the plan, and
+asks. Without a target, it lists the runs.`,
 		Example: `  unstitch rewind pricing
   unstitch rewind pricing run:2 --plan
   unstitch rewind orders run:7 --compensate --yes`,
@@ -21,7 +23,7 @@ RFC 3339 time. It shows the plan, and asks. Without a target, it lists the runs.
 	cmd.RunE = a.linked(func(ctx context.Context, l *link, args []string) error {
 		switch {
 		case len(args) == 2:
-			o.req.TargetEntryID = args[1]
+			o.req.TargetEntryID = exactTarget(args[1], time.Now())
 			return o.run(ctx, l, args[0])
 		case o.yes:
 			return usagef("--yes needs a target")

@@ -23,7 +23,7 @@ func (a *app) runsCommand() *cobra.Command {
   unstitch runs pricing --before 120 --limit 5`,
 		Args: takes(1, 1),
 		RunE: a.linked(func(ctx context.Context, l *link, args []string) error {
-			if allThreads {
+			if allThreads && args[0] != service.Project {
 				return a.listRunsAcross(ctx, l, args[0], int64(before), limit)
 			}
 			return a.listRuns(ctx, l, args[0], int64(before), limit)
@@ -43,10 +43,16 @@ func (a *app) listRuns(ctx context.Context, l *link, name string, end int64, lim
 		return err
 	}
 	return a.print(map[string][]journal.Run{"runs": runs}, func() {
-		if len(runs) == 0 {
+		switch {
+		case len(runs) == 0 && name == service.Project:
+			a.out.Linef("The project has no turns to show.")
+		case len(runs) == 0:
 			a.out.Linef("%s has no runs to show.", name)
+		case name == service.Project:
+			a.out.Turns(runs)
+		default:
+			a.out.Runs(runs)
 		}
-		a.out.Runs(runs)
 	})
 }
 

@@ -28,6 +28,9 @@ type Blame struct {
 
 // Blame returns the last live write of a key, or else of a path in the workspace.
 func (s *Service) Blame(ctx context.Context, name, keyOrPath string) (Blame, error) {
+	if name == Project {
+		return s.blameInProject(ctx, keyOrPath)
+	}
 	return read(ctx, s, name, func(tx *journal.Snapshot) (Blame, error) {
 		pointer := tx.Pointer(record.Key{Name: keyOrPath})
 		b := Blame{Kind: "key", Name: keyOrPath, Value: tx.Value(pointer)}

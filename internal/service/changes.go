@@ -64,24 +64,47 @@ func (s *Service) Run(ctx context.Context, name string, number int64, q RunQuery
 	if err := rewind.CheckPaths(q.Paths); err != nil {
 		return RunDetail{}, err
 	}
+	if name == Project {
+		return s.projectRun(ctx, number, q)
+	}
 	return read(ctx, s, name, func(tx *journal.Snapshot) (RunDetail, error) {
 		if _, err := rewind.Target(tx, fmt.Sprintf("run:%d", number)); err != nil {
 			return RunDetail{}, err
 		}
 		run, _ := tx.Run(number)
-		d := RunDetail{Run: tx.Describe(run), Changes: []Change{}, Effects: []Effect{}}
-		steps := tx.Mark(tx.Steps(run, q.After, maxRunSteps+1))
-		before := cmp.Or(q.Before, journal.End)
-		steps = slices.DeleteFunc(steps, func(e Entry) bool { return e.Seq >= before })
-		d.Steps, d.MoreSteps = append([]Entry{}, steps[:min(len(steps), maxRunSteps)]...), len(steps) > maxRunSteps
-		extent := tx.Extent(run)
-		for _, e := range tx.EffectsIn(extent, maxRunSteps, nil) {
-			d.Effects = append(d.Effects, undo.ShowEffect(tx, e))
-		}
-		slices.SortFunc(d.Effects, func(a, b Effect) int { return int(a.Seq - b.Seq) })
-		s.addChanges(tx, &d, extent.Minus(span.Of(1, min(q.After, tx.P.Head))).Minus(span.Of(before, tx.P.Head)), q)
-		return d, nil
+		return s.detail(tx, tx.Describe(run), []record.Run{run}, q), nil
 	})
+}
+
+// detail adds to a run what its parts did. Only a project's turn has more than one part.
+func (s *Service) detail(tx *journal.Snapshot, whole Run, parts []record.Run, q RunQuery) RunDetail {
+	d := RunDetail{Run: whole, Steps: []Entry{}, Changes: []Change{}, Effects: []Effect{}}
+	before := cmp.Or(q.Before, journal.End)
+	var extent span.Set
+	for _, run := range parts {
+		d.Steps = append(d.Steps, tx.Mark(tx.Steps(run, q.After, maxRunSteps+1))...)
+		extent = extent.Union(tx.Extent(run))
+	}
+	d.Steps = slices.DeleteFunc(d.Steps, func(e Entry) bool { return e.Seq >= before })
+	d.MoreSteps = len(d.Steps) > maxRunSteps
+	d.Steps = d.Steps[:min(len(d.Steps), maxRunSteps)]
+
+	for _, e := range tx.EffectsIn(extent, maxRunSteps, nil) {
+		d.Effects = append(d.Effects, undo.ShowEffect(tx, e))
+	}
+	slices.SortFunc(d.Effects, func(a, b Effect) int { return cmp.Compare(a.Seq, b.Seq) })
+	s.addChanges(tx, &d, extent.Minus(span.Of(1, min(q.After, tx.P.Head))).Minus(span.Of(before, tx.P.Head)), q)
+	return d
+}
+
+func actionOf(change tree.Change) string {
+	switch {
+	case !change.Before.IsFile():
+		return "create"
+	case !change.After.IsFile():
+		return "delete"
+	}
+	return "edit"
 }
 
 func (s *Service) addChanges(tx *journal.Snapshot, d *RunDetail, entries span.Set, q RunQuery) {
@@ -91,16 +114,14 @@ func (s *Service) addChanges(tx *journal.Snapshot, d *RunDetail, entries span.Se
 		d.Unsaved = append(d.Unsaved, slices.DeleteFunc(unsaved, func(u Unsaved) bool { return !picked.Has(u.Path) || slices.Contains(d.Unsaved, u) })...)
 	}
 	d.Unsaved = d.Unsaved[:min(len(d.Unsaved), rewind.MaxListed)]
-	changes := slices.DeleteFunc(tx.NetChanges(tx.Within(entries, record.TypeFileChange)), func(c journal.NetChange) bool { return !picked.Has(c.Path) })
+	changes := slices.DeleteFunc(tx.NetChanges(tx.Within(entries, record.TypeFileChange)), func(c journal.NetChange) bool {
+		// What git keeps for itself is no part of a patch.
+		return !picked.Has(c.Path) || tree.Shown(c.Path) != c.Path
+	})
 	d.TotalChanges = len(changes)
 	differ := s.core.Differ(tx)
 	for _, c := range changes[:min(len(changes), maxRunChanges)] {
-		change := Change{Path: c.Path, Action: "edit", Undone: tx.Dead()[record.Files].Has(c.Seq)}
-		if !c.Before.IsFile() {
-			change.Action = "create"
-		} else if !c.After.IsFile() {
-			change.Action = "delete"
-		}
+		change := Change{Path: c.Path, Action: actionOf(c.Change), Undone: tx.Dead()[record.Files].Has(c.Seq)}
 		if q.Diff {
 			change.Diff, change.Omitted = differ.Patch(c.Change)
 		}

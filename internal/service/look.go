@@ -100,6 +100,9 @@ type RunsQuery struct {
 // Runs returns the newest runs that are still targets, oldest first.
 func (s *Service) Runs(ctx context.Context, name string, q RunsQuery) ([]Run, error) {
 	before, limit := cmp.Or(q.Before, journal.End), page(q.Limit)
+	if name == Project {
+		return s.projectRuns(ctx, before, limit)
+	}
 	if q.AllThreads {
 		return readAgent(ctx, s, name, func(tx *journal.Snapshot) []Run { return tx.RunsAcross(before, limit) })
 	}
@@ -142,6 +145,9 @@ type Match struct {
 func (s *Service) Search(ctx context.Context, name string, q SearchQuery) ([]Match, error) {
 	if strings.TrimSpace(q.Text) == "" || len(q.Text) > 1<<10 {
 		return nil, fault.New(fault.InvalidField, "a search needs 1 to 1,024 bytes of text")
+	}
+	if name == Project {
+		return s.searchProject(ctx, q)
 	}
 	if q.AllThreads {
 		return s.searchAllThreads(ctx, name, q)

@@ -25,7 +25,7 @@ func ChangesOf(ctx context.Context, source RunSource, name string, number int64,
 		return RunDetail{}, err
 	}
 	if len(runs) == 0 {
-		return RunDetail{}, fault.New(fault.EntryNotFound, "%s has no run to show", name)
+		return RunDetail{}, fault.New(fault.EntryNotFound, "there is no run to show yet")
 	}
 	for _, run := range slices.Backward(runs) {
 		if len(run.Files) == 0 || slices.Contains(run.Undone, "files") {

@@ -15,7 +15,11 @@ import (
 // Plan returns what an operation would change. It changes nothing, and needs no host. If the
 // operation would be refused, the plan's Refusal says why.
 func (s *Service) Plan(ctx context.Context, name string, req wire.Request) (journal.Plan, error) {
-	if err := rewind.Check(req); err != nil {
+	name, req, err := s.aim(ctx, name, req)
+	if err == nil {
+		err = rewind.Check(req)
+	}
+	if err != nil {
 		return journal.Plan{}, err
 	}
 	attached, err := s.IsAttached(ctx, name)
@@ -40,6 +44,10 @@ func (s *Service) Plan(ctx context.Context, name string, req wire.Request) (jour
 // For a hosted agent it takes the same path as a signal, and goes on if ctx ends first; a
 // RequestID makes it safe to ask again.
 func (s *Service) Apply(ctx context.Context, name string, req wire.Request) (journal.Result, error) {
+	name, req, err := s.aim(ctx, name, req)
+	if err != nil {
+		return journal.Result{}, err
+	}
 	id, answer, err := s.ask(ctx, name, req)
 	if err != nil {
 		return journal.Result{}, err
@@ -67,5 +75,8 @@ func (s *Service) ask(ctx context.Context, name string, req wire.Request) (id st
 // IsAttached reports whether a process is an attached agent or one of its sessions, whose
 // operations need no host.
 func (s *Service) IsAttached(ctx context.Context, name string) (bool, error) {
+	if name == Project {
+		return true, nil
+	}
 	return read(ctx, s, name, func(tx *journal.Snapshot) (bool, error) { return tx.P.Attached != nil, nil })
 }

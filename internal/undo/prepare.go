@@ -10,6 +10,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/undo/placing"
 	"github.com/unstitch-dev/unstitch/internal/undo/rewind"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 	"github.com/unstitch-dev/unstitch/internal/workspace"
@@ -65,6 +66,9 @@ func (c *Core) Prepare(ctx context.Context, name string, req wire.Request, head 
 	}
 	p.refuseOverlap()
 	p.Plan = p.Draft.Plan()
+	if p.Shares[0].Deployment.Manifest.Workspace != nil && c.Files.Room(0).DiskFull {
+		p.Plan.Warnings = append(p.Plan.Warnings, placing.DiskFullWarning)
+	}
 	if req.PlanID != "" && req.PlanID != p.Plan.PlanID {
 		p.Refusal = errStale(req.PlanID)
 	}

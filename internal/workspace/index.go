@@ -220,3 +220,9 @@ func (x Index) sums() map[[sha256.Size]byte]bool {
 	}
 	return private
 }
+
+// Lookup returns what is saved at a path, and whether it is private.
+func (x Index) Lookup(name string) (version tree.Version, private bool) {
+	e := x.entry(name)
+	return e.version(), e != nil && e.private
+}

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -18,7 +19,11 @@ func (p Page) Plan(plan journal.Plan) {
 		return
 	}
 	in.Linef("target: %s (%s, %s)", ID(plan.TargetEntryID), plan.TargetEntryType, Time(plan.TargetTimestamp))
+	section(in, "passed over, since nothing that they changed is saved", plan.Passed, len(plan.Passed), func(r journal.Run) []string {
+		return []string{Run(r.Turn), Brief(r.Input)}
+	})
 	in.state(plan)
+
 	if plan.MessagesRemoved+plan.MessagesRestored > 0 {
 		in.Linef("messages: %d removed, %d restored", plan.MessagesRemoved, plan.MessagesRestored)
 	}
@@ -30,7 +35,7 @@ func (p Page) Plan(plan journal.Plan) {
 		return []string{Run(d.Run), Brief("read " + strings.Join(d.Reads, ", "))}
 	})
 	section(in, "not seen (only their changes to files are taken back)", plan.Unseen, plan.Totals.Unseen, func(c journal.UnseenCall) []string {
-		return []string{Run(c.Run), Brief(c.Tool), Brief(c.Input)}
+		return []string{Run(cmp.Or(c.Turn, c.Run)), Brief(c.Tool), Brief(c.Input)}
 	})
 	in.exposed(plan)
 	section(in, "told", plan.Told, plan.Totals.Told, func(t journal.Told) []string {
@@ -107,6 +112,9 @@ func (p Page) state(plan journal.Plan) {
 func (p Page) files(plan journal.Plan) {
 	section(p, "files", plan.Files, plan.Totals.Files, func(f journal.FileAction) []string {
 		return []string{f.Action, printable.Path(f.Path), f.Reason}
+	})
+	section(p, "git", plan.Git, len(plan.Git), func(g journal.GitAction) []string {
+		return []string{g.Action, g.Kind, Brief(g.Name), Brief(g.Text)}
 	})
 	if plan.Workspace != "" {
 		p.Linef("workspace: %s", printable.Path(plan.Workspace))

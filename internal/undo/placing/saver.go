@@ -20,6 +20,9 @@ const (
 	nearlyFull = 128 << 20
 )
 
+// DiskFullWarning is for a person, while [Room.DiskFull] holds.
+const DiskFullWarning = "The disk is nearly full, so no more files are saved, and what changes now cannot be taken back."
+
 // Room is how much more may be copied.
 type Room struct {
 	// Bytes is for any file, and Reserve for small ones that have changed.

@@ -213,15 +213,23 @@ func (rec Recorder) Baseline(ctx context.Context, agent string, progress func(fi
 
 func journalAll(tx *journal.Tx, found *finding) error { return found.journal(tx) }
 
-// Coverage returns what is saved of the workspace, and whether the disk is too full to save more.
-func (rec Recorder) Coverage(ctx context.Context) (coverage workspace.Coverage, diskFull bool, err error) {
+// Coverage returns what is saved of the workspace.
+func (rec Recorder) Coverage(ctx context.Context) (workspace.Coverage, error) {
 	agents, err := rec.AttachedAgents(ctx)
 	if err != nil || len(agents) == 0 {
-		return coverage, false, err
+		return workspace.Coverage{}, err
 	}
-	coverage, err = undo.Read(ctx, rec.Core, agents[0], func(tx *journal.Snapshot) (workspace.Coverage, error) {
+	return undo.Read(ctx, rec.Core, agents[0], func(tx *journal.Snapshot) (workspace.Coverage, error) {
 		owner, _ := tx.Join(indexOwner(tx, agents))
 		return workspace.Index(owner.ScanIndex()).Coverage(), nil
 	})
-	return coverage, rec.Core.Files.Room(0).DiskFull, err
+}
+
+// Saved returns a path as the last scan found it, and whether it is private.
+func Saved(tx *journal.Snapshot, agents []string, path string) (version tree.Version, private bool) {
+	owner, ok := tx.Join(indexOwner(tx, agents))
+	if !ok {
+		return tree.Version{}, false
+	}
+	return workspace.Index(owner.ScanIndex()).Lookup(path)
 }

@@ -29,6 +29,21 @@ func (rec Recorder) HistorySize(ctx context.Context) (int64, error) {
 	})
 }
 
+// HistoryExceeds reports whether [Recorder.HistorySize] is past a bound.
+func (rec Recorder) HistoryExceeds(ctx context.Context, maxBytes int64) (bool, error) {
+	agents, err := rec.AttachedAgents(ctx)
+	if err != nil || len(agents) == 0 {
+		return false, err
+	}
+	// The whole is quicker to measure than the history, and is seldom past the bound.
+	whole, err := undo.Read(ctx, rec.Core, agents[0], func(tx *journal.Snapshot) (int64, error) { return tx.UsedBytes(), nil })
+	if err != nil || whole <= maxBytes {
+		return false, err
+	}
+	size, err := rec.HistorySize(ctx)
+	return size > maxBytes, err
+}
+
 // Trim drops the attached programs' history that is older than an age, and then more until the
 // rest is within a size. Nothing is archived, since that would take the same space.
 func (rec Recorder) Trim(ctx context.Context, maxAge time.Duration, maxBytes int64) error {
