@@ -43,10 +43,8 @@ func TestAFailedCommandsWritesAreJournaled(t *testing.T) {
 
 	a.Say(command("cat f >run.log"))
 	check.Mentions(t, a.Plan(rig.Revert("run:1")).Warnings, "What a command reads is not seen")
-	warnings := a.Apply(rig.Undo(2)).Plan.Warnings
-	check.Mentions(t, warnings, `"run.log" (ignored)`)
-	check.Mentions(t, warnings, `was not seen, and stays: "build/"`)
-	check.OK(t, os.Remove(r.Path("work/run.log")))
+	a.Say(command("rm -r build"))
+	a.Apply(rig.Undo(3))
 	check.Equal(t, r.Tree("work"), before)
 
 	for _, bad := range []string{" ", "a\x00b", strings.Repeat(":", 101<<10)} {

@@ -69,7 +69,7 @@ func TestACascadeComesBackWholeOrNotAtAll(t *testing.T) {
 	check.Equal(t, b.State(), `{"heard":"two"}`)
 }
 
-func TestACascadeRefusesToRestoreOneFileTwice(t *testing.T) {
+func TestACascadeRestoresAFileThatTwoAgentsChanged(t *testing.T) {
 	t.Parallel()
 	r := rig.Served(t)
 	r.Write("work/f", "1\n2\n3\n4\n5\n")
@@ -77,8 +77,8 @@ func TestACascadeRefusesToRestoreOneFileTwice(t *testing.T) {
 	r.Write("b.yaml", "rules: [{call: {tool: edit_file, args: {path: f, old: '5', new: b}}}, {reply: ok}]")
 	check.Must(r.DeployText("b", "name: b\nmodel: scripted:b.yaml\ntriggers: [{type: message, topic: b}]\n"+rig.Files))(t)
 	a.Say(`calls [{"tool":"edit_file","args":{"path":"f","old":"1","new":"a"}},{"tool":"send_message","args":{"topic":"b","text":"go"}}]`)
-	check.Fails(t, fault.FileConflict)(a.Try(rig.Undo(1), rig.Cascade))
-	r.Agent("b").Apply(rig.Undo(1))
+	check.Equal(t, r.File("work/f"), "a\n2\n3\n4\nb\n")
+
 	a.Apply(rig.Undo(1), rig.Cascade)
 	check.Equal(t, r.File("work/f"), "1\n2\n3\n4\n5\n")
 }
