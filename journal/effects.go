@@ -48,7 +48,7 @@ func (tx *Tx) PutEffect(e *record.Effect) {
 		open = effectMarked
 	}
 	tx.exec(`INSERT INTO effects VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
-		ON CONFLICT (pid, seq) DO UPDATE SET open = excluded.open, status = excluded.status, fingerprint = excluded.fingerprint, doc = excluded.doc`,
+		ON CONFLICT (pid, seq) DO UPDATE SET open = excluded.open, status = excluded.status, fingerprint = excluded.fingerprint, doc = excluded.doc, at = excluded.at`,
 		tx.id, e.Seq, e.ID, open, e.Exchange.Fingerprint, tx.encode(e), tx.agentID, e.Exchange.Sent.UnixMicro(), statusNumbers[e.Status(live)])
 	if e.Delay != nil {
 		tx.indexHeld(e)
@@ -158,8 +158,15 @@ func Show(e *record.Effect, dead span.Set) Effect {
 		Actor: e.Actor, Note: e.Note, Before: e.Before,
 	}
 	if e.Exchange.Outcome == record.Held {
-		shown.Due = e.Delay.Due
+		shown.Due = e.Delay.Leaves()
 	}
+	if e.Settlement == record.Compensated {
+		shown.Checked = &e.Check.Back
+	}
+	shown.Changed = e.Check.Changed
+	shown.Overwrote = e.Check.Overwrote
+	shown.NotBack = e.Check.NotBack
+	shown.Reported = e.Exchange.Reported
 	if e.Exchange.Response != nil {
 		shown.Response = e.Exchange.Response.JSON()
 	}

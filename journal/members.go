@@ -88,3 +88,44 @@ func (tx *Snapshot) members(where string, args ...any) []Member {
 	return collect(tx.session, func(scan scanner) (m Member) { scan(&m.Place, &m.Name); return m },
 		`SELECT id, name FROM processes WHERE `+where+` ORDER BY id`, args...)
 }
+
+// MembersWithEffectsToReverse returns, in order, the members that have an effect which is marked, or
+// whose compensation failed.
+func (tx *Snapshot) MembersWithEffectsToReverse() []Member {
+	return tx.members(`id IN (SELECT pid FROM effects WHERE agent = ? AND open > 0 AND open IN (?, ?)) AND ? IN (id, agent)`,
+		tx.agentID, effectMarked, effectStuck, tx.id)
+}
+
+// MembersWithHeldCalls returns, in order, the members that have a call which is still held.
+func (tx *Snapshot) MembersWithHeldCalls() []Member {
+	return tx.members(`id IN (SELECT pid FROM effects WHERE agent = ? AND open > 0 AND open = ?) AND ? IN (id, agent)`, tx.agentID, effectHeld, tx.id)
+}
+
+// MembersWithEffectLike returns, in order, the members that have an effect whose id starts with
+// some hex digits.
+func (tx *Snapshot) MembersWithEffectLike(digits string) []Member {
+	lo, hi, ok := idRange(digits)
+	if !ok {
+		return nil
+	}
+	return tx.members(`? IN (id, agent) AND EXISTS (SELECT 1 FROM effects e WHERE e.pid = processes.id AND e.id BETWEEN ? AND ?)`, tx.id, lo, hi)
+}
+
+// MemberEffect is an effect, and the name of the member that had it.
+type MemberEffect struct {
+	Name string
+	*record.Effect
+}
+
+// EffectsSince returns the effects of the process's agent and all its threads that left at some
+// time or later, oldest first.
+func (tx *Snapshot) EffectsSince(at time.Time) []MemberEffect {
+	const from = ` FROM effects e JOIN processes p ON p.id = e.pid WHERE e.agent = ? AND e.at >= ? ORDER BY e.at, e.pid, e.seq`
+	names := column[string](tx.session, `SELECT p.name`+from, tx.agentID, at.UnixMicro())
+	effects := docs[*record.Effect](tx.session, `SELECT e.doc`+from, tx.agentID, at.UnixMicro())
+	found := make([]MemberEffect, min(len(names), len(effects)))
+	for i := range found {
+		found[i] = MemberEffect{names[i], effects[i]}
+	}
+	return found
+}

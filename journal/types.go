@@ -3,6 +3,8 @@ package journal
 import (
 	"encoding/json"
 	"time"
+
+	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
 // Entry is one line of a process's journal.
@@ -96,6 +98,15 @@ type Effect struct {
 	Due time.Time `json:"due,omitzero"`
 	// Compensation is nil when nothing reverses the effect.
 	Compensation *Compensation `json:"compensation"`
+	// Checked is set once it is compensated. It is true only if a read showed the old values back.
+	Checked *bool `json:"checked,omitempty"`
+	// Changed holds the fields that someone has changed since, for which the reverse was not sent.
+	// Overwrote holds such fields if it was sent all the same, and NotBack those that it left wrong.
+	Changed   []Field `json:"changed,omitempty"`
+	Overwrote []Field `json:"overwrote,omitempty"`
+	NotBack   []Field `json:"not_back,omitempty"`
+	// Reported says that the status failed is only the word of an MCP server, whose tool ran.
+	Reported bool `json:"reported,omitempty"`
 	// Actor and Note belong to the settlement.
 	Actor string `json:"actor,omitempty"`
 	Note  string `json:"note,omitempty"`
@@ -104,6 +115,9 @@ type Effect struct {
 	// Cursor is set in a listing across threads, whose next page is what came before it.
 	Cursor int64 `json:"cursor,omitempty,string"`
 }
+
+// Field is one value of a record: before an effect, after it, and as it was found last.
+type Field = record.Field
 
 // Compensation is the call that reverses an effect.
 type Compensation struct {

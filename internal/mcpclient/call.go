@@ -23,8 +23,10 @@ const (
 	// Unknown means that the server may or may not have acted.
 	Unknown Outcome = iota
 	Succeeded
-	// Refused means that the server said that the call failed, or that it took no part in it.
+	// Refused means that the server took no part in the call.
 	Refused
+	// Failed means that the server answered with an error, which may have come after its tool acted.
+	Failed
 	// NotSent means that the call never reached the server.
 	NotSent
 )
@@ -36,6 +38,8 @@ type Result struct {
 	Output []byte
 	// Why says what is wrong, unless the call succeeded.
 	Why string
+	// Words is the error of a call that Failed, as the server put it.
+	Words string
 }
 
 // ErrChanged reports a tool that is no longer what was deployed.
@@ -85,6 +89,9 @@ func (r *Ready) Call(ctx context.Context, args json.RawMessage) Result {
 	} else {
 		err = r.connection.explain(limited, got, errors.Join(err, errNoResult))
 		result = Result{Outcome: outcomeOfFailure(got), Why: fmt.Sprintf("the server %s: %v", r.server.Name, err)}
+		if got.refusal != nil {
+			result.Words = got.refusal.Message
+		}
 	}
 	result.Output, result.Why = r.pool.secrets.RedactJSON(result.Output), r.pool.secrets.Redact(result.Why)
 	return result
@@ -94,7 +101,7 @@ var errNoResult = errors.New("it gave no result")
 
 func outcomeOfFailure(got observed) Outcome {
 	// These are raised before a tool runs. Any other error may have come after it acted.
-	beforeRunning := []int64{jsonrpc.CodeParseError, jsonrpc.CodeInvalidRequest, jsonrpc.CodeMethodNotFound, jsonrpc.CodeInvalidParams}
+	beforeRunning := []int64{jsonrpc.CodeParseError, jsonrpc.CodeInvalidRequest, jsonrpc.CodeMethodNotFound}
 	sendElsewhere := []int{http.StatusMovedPermanently, http.StatusTemporaryRedirect, http.StatusPermanentRedirect}
 	switch {
 	case !got.left:
@@ -103,6 +110,9 @@ func outcomeOfFailure(got observed) Outcome {
 		return Refused
 	case got.refusal != nil && slices.Contains(beforeRunning, got.refusal.Code):
 		return Refused
+	case got.refusal != nil && got.refusal.Code == jsonrpc.CodeInvalidParams:
+		// Servers also give this code for a result that fails the tool's own output schema.
+		return Failed
 	}
 	return Unknown
 }
@@ -154,7 +164,7 @@ func readResult(raw json.RawMessage) Result {
 		text = string(wire.Structured)
 	}
 	if wire.IsError {
-		return Result{Outcome: Refused, Why: "the tool failed: " + text}
+		return Result{Outcome: Failed, Why: "the tool failed: " + text, Words: text}
 	}
 	return Result{Outcome: Succeeded, Output: []byte(text)}
 }

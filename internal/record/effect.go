@@ -40,6 +40,8 @@ type Effect struct {
 	Call uuid.UUID `json:"call,omitzero"`
 	// Before is the result of the tool that the manifest runs first.
 	Before json.RawMessage `json:"before,omitempty" outside:"yes"`
+	// After is what the same read gave once the effect had happened, if it was made and answered.
+	After *Reading `json:"after,omitempty"`
 	// Things holds digests of what the call acted on, as far as its templates show.
 	Things []string `json:"things,omitempty"`
 	Delay  *Delay   `json:"delay,omitempty"`
@@ -49,9 +51,44 @@ type Effect struct {
 	Reversal []Exchange `json:"reversal,omitempty"`
 	// ReversalClock is the time that the compensation sees, also when it is retried.
 	ReversalClock time.Time `json:"reversal_clock,omitzero"`
-	Settlement    string    `json:"settlement,omitempty"`
-	Actor         string    `json:"actor,omitempty" outside:"yes"`
-	Note          string    `json:"note,omitempty" outside:"yes"`
+	// Round counts the compensations that failed and were begun anew, each under keys of its own.
+	Round int `json:"round,omitempty"`
+	// Check is what reads showed of the latest compensation.
+	Check Check `json:"check,omitzero"`
+	// SettledBy is the id of the operation that last tried the compensation.
+	SettledBy string `json:"settled_by,omitempty"`
+
+	Settlement string `json:"settlement,omitempty"`
+	Actor      string `json:"actor,omitempty" outside:"yes"`
+	Note       string `json:"note,omitempty" outside:"yes"`
+}
+
+// Reading is a record as a read found it.
+type Reading struct {
+	Result json.RawMessage `json:"result,omitempty" outside:"yes"`
+	// Missing says that the service has no such record.
+	Missing bool `json:"missing,omitempty"`
+}
+
+// Check is what reads showed of a compensation.
+type Check struct {
+	// Back says that the old values were seen again.
+	Back bool `json:"back,omitempty"`
+	// Changed holds the fields for which it was not sent, since someone had changed them.
+	Changed []Field `json:"changed,omitempty"`
+	// Overwrote holds such fields, if it was sent all the same.
+	Overwrote []Field `json:"overwrote,omitempty"`
+	// NotBack holds the fields that lacked their old values after the service had accepted it.
+	NotBack []Field `json:"not_back,omitempty"`
+}
+
+// Field is one value of a record, at three times. A value that is nil was absent.
+type Field struct {
+	Path string `json:"path" outside:"yes"`
+	// Before is from before the effect, After is what the effect left, and Found is the latest.
+	Before json.RawMessage `json:"before,omitempty" outside:"yes"`
+	After  json.RawMessage `json:"after,omitempty" outside:"yes"`
+	Found  json.RawMessage `json:"found,omitempty" outside:"yes"`
 }
 
 // Delay is the part of an effect that belongs to a held call.
@@ -60,6 +97,9 @@ type Delay struct {
 	Due time.Time     `json:"due"`
 	// Asked is the time that the tool sees.
 	Asked time.Time `json:"asked"`
+	// Paused is a time before which it does not leave, set for the request with the ticket PausedBy.
+	Paused   time.Time `json:"paused,omitzero"`
+	PausedBy string    `json:"paused_by,omitempty"`
 	// Released says that an operator wants the call made now.
 	Released bool `json:"released,omitempty"`
 	// Undone says that it was an operation that cancelled the call, so another can bring it back.
@@ -81,7 +121,15 @@ func (e *Effect) Due() int64 {
 	case d.Released || len(d.Requests) > 0:
 		return AtOnce
 	}
-	return e.Delay.Due.UnixMicro()
+	return e.Delay.Leaves().UnixMicro()
+}
+
+// Leaves returns when the call is made, unless an operator steps in.
+func (d *Delay) Leaves() time.Time {
+	if d.Paused.After(d.Due) {
+		return d.Paused
+	}
+	return d.Due
 }
 
 // Exchange is one request that may change the world, and what came of it.
@@ -98,6 +146,8 @@ type Exchange struct {
 	Error    string    `json:"error,omitempty" outside:"yes"`
 	// Busy says that a refusal was for the moment only.
 	Busy bool `json:"busy,omitempty"`
+	// Reported says that a refusal is only the word of a tool that ran, and may have acted.
+	Reported bool `json:"reported,omitempty"`
 	// Renewals counts the keys that the request had before, each refused for good.
 	Renewals int `json:"renewals,omitempty"`
 }
@@ -109,6 +159,8 @@ func (x Exchange) Unknown() bool { return x.Outcome == Pending || x.Outcome == I
 type Compensation struct {
 	Tool string          `json:"tool"`
 	Args json.RawMessage `json:"args" outside:"yes"`
+	// Deployment defines the tool, if that is a corrected one and not the effect's own.
+	Deployment string `json:"deployment,omitempty"`
 }
 
 // Status returns the effect's status, given whether its entry is live.

@@ -76,8 +76,20 @@ type Selection struct {
 	IDs []string
 	// Tool keeps only the effects of one tool.
 	Tool string
+	// Conflicts is "overwrite" to send a reverse also where the record has changed since.
+	Conflicts string
+	// AllThreads refuses a thread's name. An agent includes its threads also without it.
+	AllThreads bool
 	// PlanID makes the request fail with PLAN_STALE unless the effects are that plan's.
 	PlanID string
+}
+
+func (which Selection) request() wire.Request {
+	req := wire.Request{Operation: wire.Compensate, Effects: which.IDs, Tool: which.Tool, Conflicts: which.Conflicts, PlanID: which.PlanID}
+	if which.AllThreads {
+		req.Threads = wire.AllThreads
+	}
+	return req
 }
 
 // CompensationPlan is what compensating would do.
@@ -94,27 +106,29 @@ type CompensationPlan struct {
 // PlanCompensation returns what [Service.Compensate] would do, and changes nothing.
 func (s *Service) PlanCompensation(ctx context.Context, name string, which Selection) (CompensationPlan, error) {
 	return read(ctx, s, name, func(tx *journal.Snapshot) (CompensationPlan, error) {
-		plan, err := undo.PlanCompensation(tx, wire.Request{Effects: which.IDs, Tool: which.Tool})
+		plan, err := undo.PlanCompensation(tx, which.request())
 		return CompensationPlan(plan), err
 	})
 }
 
-// Compensate reverses some effects, newest first. It queues with the process's rewinds. It
-// returns the effects that were named or tried; one with the status compensation_failed has
-// stopped the older ones.
+// Compensate reverses some effects of a process and its threads, the last to leave first. It queues
+// with the process's rewinds. It returns the effects that were named or tried; one with the status
+// compensation_failed has stopped the older ones of its thread, and of the same record.
 func (s *Service) Compensate(ctx context.Context, name string, which Selection, by Settlement) ([]Effect, error) {
-	req := wire.Request{Operation: wire.Compensate, Effects: which.IDs, Tool: which.Tool, PlanID: which.PlanID, Actor: s.core.Actor(by.Actor), Note: by.Note}
-	_, answer, err := s.ask(ctx, name, req)
+	req := which.request()
+	req.Actor = s.core.Actor(by.Actor)
+	req.Note = by.Note
+	id, answer, err := s.ask(ctx, name, req)
 	if err != nil {
 		return nil, err
 	}
 	return read(ctx, s, name, func(tx *journal.Snapshot) ([]Effect, error) {
-		named, err := undo.ShowEffects(tx, which.IDs)
-		if err != nil || len(named) == 0 {
-			// Not every id is an effect's.
-			return append([]Effect{}, undo.Tried(tx, answer)...), nil
+		tried, err := undo.Compensated(tx, id, answer)
+		// That fails unless every id is an effect's.
+		if named, _ := undo.ShowEffects(tx, which.IDs); len(named) > 0 {
+			return named, err
 		}
-		return named, nil
+		return tried, err
 	})
 }
 

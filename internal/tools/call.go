@@ -13,6 +13,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/secret"
 	"github.com/unstitch-dev/unstitch/internal/undo/process"
+	"github.com/unstitch-dev/unstitch/internal/undo/reverse"
 	"github.com/unstitch-dev/unstitch/internal/workspace"
 	"github.com/unstitch-dev/unstitch/journal"
 )
@@ -29,6 +30,8 @@ type Call struct {
 	owner *record.Process
 	index int
 	asked record.ToolCall
+	// today is set if the call has waited for approval, and another manifest was deployed meanwhile.
+	today *manifest.Deployment
 	// readFirst holds what the tool that runs before it read of the state.
 	readFirst []record.Read
 	// receivers holds the processes that the call has sent a message to.
@@ -44,14 +47,21 @@ func Load(env *Env, tx *journal.Snapshot, d *manifest.Deployment, index int) (*C
 		return nil, fault.New(fault.Corrupt, "run %d has no call number %d", run, index)
 	}
 	c := &Call{owner: tx.P, index: index, asked: journal.Data[record.ToolCall](tx, e)}
-	c.use = use{env: env, name: tx.P.Name, deployment: d, id: id, run: run, at: e.Timestamp, args: c.asked.Args, facts: factsOf(tx, run)}
+	c.use = use{env: env, name: tx.P.Name, deployment: d, id: id, run: run, at: e.Timestamp, args: c.asked.Args, facts: reverse.Facts(tx, run)}
 	c.binding, _ = d.Find(c.asked.Tool)
-	if c.binding.Rules.Before != nil {
-		if first, ok := tx.Effect(c.effectID(0)); ok {
-			c.before = first.Before
-		}
+	if c.binding.Rules.Before == nil && c.binding.Rules.Approval == nil {
+		return c, nil
 	}
-	return c, nil
+	first, begun := tx.Effect(c.effectID(0))
+	if begun {
+		c.before = first.Before
+	}
+	rule, latest := c.binding.Rules.Approval, reverse.Latest(tx.P)
+	var err error
+	if !begun && rule != nil && above(rule, c.args) && latest != tx.P.Open.Deployment {
+		c.today, err = tx.Deployment(latest)
+	}
+	return c, err
 }
 
 // Asked returns the call as it was journaled.
@@ -120,6 +130,11 @@ func (c *Call) check() error {
 	if err := c.checkArgs(); err != nil {
 		return err
 	}
+	if c.today != nil {
+		if err := c.meet(c.today); err != nil {
+			return err
+		}
+	}
 	return c.makeClaim()
 }
 
@@ -164,6 +179,7 @@ func (c *Call) guard(ctx context.Context) (d decision, err error) {
 // runAndCommit makes the call now. If another's write to the state overtakes it the tool runs
 // again, and gets the recorded answers to its requests.
 func (c *Call) runAndCommit(ctx context.Context) (err error) {
+	defer c.lockRecord(ctx)()
 	var failed error
 	c.readFirst, failed, err = c.readBefore(ctx)
 	var ws *workspace.Workspace
@@ -196,6 +212,10 @@ func (c *Call) execute(ctx context.Context, ws *workspace.Workspace) (w *work, o
 	s.ledger, s.reads = c, slices.Clone(c.readFirst)
 	s.hops, s.isolated = c.owner.Open.Hops, c.owner.Fork != nil && c.owner.Fork.NoEffects
 	output, failed, err := s.run(ctx, ws, c.args)
+	if err == nil {
+		err = c.readAfter(ctx, s)
+	}
+
 	if err != nil {
 		return nil, "", err
 	}
@@ -210,7 +230,7 @@ func (c *Call) execute(ctx context.Context, ws *workspace.Workspace) (w *work, o
 func (c *Call) hold(ctx context.Context) error {
 	if declared := c.binding.Rules.Request; declared != nil {
 		// The model can still mend arguments that make no request.
-		if _, err := egress.Render(*declared, scopeOf(c.args, c.facts)); err != nil {
+		if _, err := egress.Render(*declared, reverse.Scope(c.args, c.facts)); err != nil {
 			return c.Fail(ctx, err)
 		}
 	}

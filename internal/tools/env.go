@@ -2,11 +2,13 @@ package tools
 
 import (
 	"context"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/unstitch-dev/unstitch/internal/egress"
 	"github.com/unstitch-dev/unstitch/internal/guest"
+	"github.com/unstitch-dev/unstitch/internal/keylock"
 	"github.com/unstitch-dev/unstitch/internal/mcpclient"
 	"github.com/unstitch-dev/unstitch/internal/secret"
 	"github.com/unstitch-dev/unstitch/internal/undo/placing"
@@ -26,4 +28,9 @@ type Env struct {
 	Log     hclog.Logger
 	// Go does work that outlasts a call. Its context ends when the host closes.
 	Go func(work func(context.Context))
+	// Lag is how long a service may take to show what a reverse did. Zero means five seconds.
+	Lag time.Duration
+
+	// records has a lock for each record that a call is changing.
+	records keylock.Set
 }

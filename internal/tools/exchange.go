@@ -184,6 +184,7 @@ func (s *session) record(lifetime context.Context, index int, a answer) (x recor
 			if known.Unknown() {
 				known.Outcome, known.Response, known.Error = outcome(a, known.Sends > 1), a.response, a.why
 				known.Busy = a.verdict == busy || a.verdict == notSent
+				known.Reported = a.verdict == reported
 				s.ledger.save(tx, e, known, known.Outcome)
 			}
 			x = *known

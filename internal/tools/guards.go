@@ -12,6 +12,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/strictjson"
 	"github.com/unstitch-dev/unstitch/internal/tree"
+	"github.com/unstitch-dev/unstitch/internal/undo/reverse"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
@@ -35,7 +36,7 @@ func (u *use) makeClaim() error {
 	}
 	claim := &record.Claim{Call: u.id, Tool: u.binding.Tool.Name, Day: record.Day(u.at), Amounts: map[string]json.Number{}}
 	if rules.OncePer != "" {
-		once, err := template.Text(rules.OncePer, scopeOf(u.args, u.facts))
+		once, err := template.Text(rules.OncePer, reverse.Scope(u.args, u.facts))
 		if err != nil {
 			return err
 		}
@@ -136,4 +137,28 @@ func above(rule *manifest.Approval, args json.RawMessage) bool {
 		}
 	}
 	return len(rule.Above) == 0
+}
+
+// meet holds a call that has waited against the manifest that is deployed by now. Its limits, its
+// hold and its grants are then that manifest's.
+func (u *use) meet(today *manifest.Deployment) error {
+	name := u.binding.Tool.Name
+	current, offered := today.Find(name)
+	if !offered || current.Tool.Hidden {
+		return fault.New(fault.Forbidden, "%s was taken out of the manifest while the call waited", name)
+	}
+	if err := u.env.Sandbox.CheckArgs(current.Tool, u.args); err != nil {
+		return fault.New(fault.Forbidden, "the manifest that was deployed while the call waited refuses it: %s", fault.Explain(err))
+	}
+	needsApproval := func(rule *manifest.Approval) bool { return rule != nil && above(rule, u.args) }
+	if needsApproval(current.Rules.Approval) && !needsApproval(u.binding.Rules.Approval) {
+		return fault.New(fault.Forbidden, "the manifest that was deployed while the call waited needs an approval for it, which nobody gave")
+	}
+	binding, err := rebind(u.deployment, today, name)
+	binding.Rules.OncePer = current.Rules.OncePer
+	binding.Rules.MaxPerDay = current.Rules.MaxPerDay
+	binding.Rules.MaxTotalPerDay = current.Rules.MaxTotalPerDay
+	binding.Rules.Hold = current.Rules.Hold
+	u.binding = binding
+	return err
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/undo/process"
+	"github.com/unstitch-dev/unstitch/internal/undo/reverse"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
@@ -30,13 +31,16 @@ type Held struct {
 // LoadHeld returns the call of an effect that is due.
 func LoadHeld(env *Env, tx *journal.Snapshot, e *record.Effect) *Held {
 	h := &Held{effect: e.ID}
-	h.use = use{env: env, name: tx.P.Name, id: e.Call, run: e.Run, at: e.Delay.Asked, args: e.Args, facts: factsOf(tx, e.Run), before: e.Before}
+	h.use = use{env: env, name: tx.P.Name, id: e.Call, run: e.Run, at: e.Delay.Asked, args: e.Args, facts: reverse.Facts(tx, e.Run), before: e.Before}
 	h.deployment, h.unusable = tx.Deployment(e.Deployment)
 	if h.unusable == nil {
-		h.today, h.unusable = tx.Deployment(tx.P.Deployment)
+		h.today, h.unusable = tx.Deployment(reverse.Latest(tx.P))
 	}
 	if h.unusable == nil {
 		h.binding, h.unusable = rebind(h.deployment, h.today, e.Tool)
+	}
+	if h.unusable == nil && len(e.Delay.Requests) == 0 && reverse.Latest(tx.P) != e.Deployment {
+		h.unusable = h.meet(h.today)
 	}
 	if h.unusable == nil {
 		h.unusable = h.makeClaim()
@@ -47,7 +51,9 @@ func LoadHeld(env *Env, tx *journal.Snapshot, e *record.Effect) *Held {
 // Run makes the call, and ends it in the ledger. It can be cancelled until its first request
 // is recorded, and then nothing leaves.
 func (h *Held) Run(ctx context.Context) (err error) {
+	defer h.lockRecord(ctx)()
 	failed := h.unusable
+
 	if failed == nil {
 		_, failed, err = h.readBefore(ctx)
 	}
@@ -56,6 +62,10 @@ func (h *Held) Run(ctx context.Context) (err error) {
 		s := h.session(h.binding)
 		s.ledger, s.readOnly = h, "a held call"
 		result, failed, err = s.runReadOnly(ctx, h.today, h.args)
+		if err == nil {
+			err = h.readAfter(ctx, s)
+		}
+
 	}
 	if err != nil {
 		return err
@@ -75,6 +85,7 @@ func (h *Held) End(ctx context.Context, result json.RawMessage, failed error) er
 		if failed == nil && e.Exchange.Outcome == record.Done && e.Compensation == nil {
 			h.declareCompensation(tx, e, result)
 		}
+		h.keepReads(tx, e)
 		return nil
 	})
 }

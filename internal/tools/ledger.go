@@ -54,7 +54,7 @@ func (c *Call) add(tx *journal.Tx, index int, x record.Exchange) error {
 }
 
 func (c *Call) newEffect(index int) *record.Effect {
-	return &record.Effect{ID: c.effectID(index), Call: c.id, Tool: c.asked.Tool, Args: c.args, Things: c.things()}
+	return &record.Effect{ID: c.effectID(index), Call: c.id, Tool: c.asked.Tool, Args: c.args, Things: c.asCall().Things()}
 }
 
 func (c *Call) mayHaveEffect(tx *journal.Tx, index int) error {
@@ -96,6 +96,9 @@ func (c *Call) closeEffects(tx *journal.Tx, result json.RawMessage) {
 	// The manifest's compensation reverses the call, so only one effect gets it.
 	if len(happened) > 0 && !slices.ContainsFunc(happened, func(e *record.Effect) bool { return e.Compensation != nil }) {
 		c.declareCompensation(tx, happened[len(happened)-1], result)
+	}
+	for _, e := range happened {
+		c.keepReads(tx, e)
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/manifest/template"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/undo/reverse"
 )
 
 // moduleHost serves the host calls of a wasm module.
@@ -32,7 +33,7 @@ func runModule(ctx context.Context, s *session, args json.RawMessage) ([]byte, e
 // runRequest is the executor of a request that the manifest declares. The module builtin:http
 // makes it, and an answer that is not a success is the tool's error.
 func runRequest(ctx context.Context, s *session, args json.RawMessage) ([]byte, error) {
-	input, err := requestInput(*s.Rules.Request, scopeOf(args, s.facts))
+	input, err := requestInput(*s.Rules.Request, reverse.Scope(args, s.facts))
 	if err != nil {
 		return nil, err
 	}
@@ -90,6 +91,7 @@ func (h *moduleHost) HTTP(ctx context.Context, req egress.Request) (egress.Respo
 	if !permit.Effect {
 		resp, err := h.env.Egress.Send(ctx, permit, "")
 		h.last = judgeRead(resp, h.Rules.Success)
+		h.readStatus = resp.Status
 		return resp, err
 	}
 	x, err := h.effect(ctx, outgoing{

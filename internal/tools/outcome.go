@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/lazy"
 	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
@@ -17,9 +18,26 @@ const (
 	// rejected means that the service did not act, and busy that it might later.
 	rejected
 	busy
+	// reported means that a tool which ran says that it failed. That is taken at its word.
+	reported
 	// notSent means that the request never reached the service.
 	notSent
 )
+
+// These match an MCP error that says nothing, and one from the check of a tool's output, which comes
+// after the tool has done its work. The wordings are those of the official SDKs.
+var (
+	wordless    = lazy.Regexp(`(?i)^\W*((mcp )?error( -\d+| (executing|calling) tool \S+)?\W*)?$`)
+	outputCheck = lazy.Regexp(`(?i)output validation|output ?schema|validating (tool )?output|structured ?content|invalid tools/call result`)
+)
+
+// verdictOfError says what an MCP server's error shows.
+func verdictOfError(words string) verdict {
+	if wordless().MatchString(words) || outputCheck().MatchString(words) {
+		return unclear
+	}
+	return reported
+}
 
 // answer is what an executor makes of one send.
 type answer struct {
@@ -54,7 +72,7 @@ func outcome(a answer, resent bool) string {
 // says that the service would recognise its key.
 func worthResending(a answer, outcome string, keyKnown bool) bool {
 	switch {
-	case outcome == record.Done, a.verdict == rejected, a.retry != nil && !*a.retry:
+	case outcome == record.Done, a.verdict == rejected, a.verdict == reported, a.retry != nil && !*a.retry:
 		return false
 	case outcome == record.InDoubt:
 		return keyKnown

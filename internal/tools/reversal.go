@@ -3,8 +3,6 @@ package tools
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"slices"
 	"strconv"
 	"time"
@@ -16,46 +14,82 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/undo"
 	"github.com/unstitch-dev/unstitch/internal/undo/process"
+	"github.com/unstitch-dev/unstitch/internal/undo/reverse"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
 // reversal is one attempt to compensate an effect, and the ledger of its requests.
-type reversal struct{ undo.Reversal }
+type reversal struct {
+	undo.Reversal
+	env *Env
+	// effect is as it was when the attempt began.
+	effect *record.Effect
+	today  *manifest.Deployment
+	// session runs the compensating tool.
+	session *session
+	// witness is nil if no read can show whether the reverse works.
+	witness *witness
+}
 
 // Reverse calls the compensating tool, with the arguments and plugin recorded when the effect
-// happened. It does not settle the effect. An error is a failure of ours.
-func (env *Env) Reverse(ctx context.Context, asked undo.Reversal) (*undo.ReverseFailure, error) {
-	r := &reversal{asked}
-	var args json.RawMessage
-	var today *manifest.Deployment
-	s := &session{env: env, name: r.Name, id: r.Effect, ledger: r, readOnly: "a compensation"}
-	failed := env.Store.Write(ctx, r.Name, func(tx *journal.Tx) error {
-		if err := r.fence(tx); err != nil {
-			return err
-		}
-		e, _ := tx.Effect(r.Effect)
-		if !slices.ContainsFunc(e.Reversal, func(x record.Exchange) bool { return x.Outcome != record.Refused }) {
-			e.ReversalClock = time.Now().UTC()
-			tx.PutEffect(e)
-		}
-		then, err := tx.Deployment(e.Deployment)
-		if err != nil {
-			return err
-		}
-		args, today, s.now, s.facts = e.Compensation.Args, tx.Deployed(), e.ReversalClock, factsOf(tx.Snapshot, e.Run)
-		s.Binding, err = rebind(then, today, e.Compensation.Tool)
+// happened, and reads the record before and after where that is evidence. It does not settle the
+// effect. An error is a failure of ours.
+func (env *Env) Reverse(ctx context.Context, asked undo.Reversal) (undo.Reversed, error) {
+	r := &reversal{Reversal: asked, env: env}
+	failed := env.Store.Write(ctx, r.Name, r.begin)
+	switch {
+	case fault.Transient(failed):
+		return undo.Reversed{}, failed
+	case failed != nil:
+		return undo.Reversed{Failure: failureOf(nil, failed)}, nil
+	case r.witness != nil:
+		return r.sendChecked(ctx)
+	}
+	failure, err := r.send(ctx)
+	return undo.Reversed{Failure: failure}, err
+}
+
+func (r *reversal) begin(tx *journal.Tx) error {
+	if err := r.fence(tx); err != nil {
 		return err
-	})
-	if fault.Transient(failed) {
-		return nil, failed
 	}
-	if failed == nil {
-		var err error
-		if _, failed, err = s.runReadOnly(ctx, today, args); err != nil {
-			return nil, err
-		}
+	e, _ := tx.Effect(r.Effect)
+	r.effect = e
+	if anew := reverse.Anew(tx.Snapshot, e, r.Named); anew != nil {
+		e.Compensation = anew
+		e.Reversal = nil
+		e.Check.NotBack = nil
+		e.Round++
+		process.UpdateEffect(tx, e, record.EffectUpdate{Step: "compensation_declared", Description: anew.Tool})
 	}
-	return failureOf(s.sent, failed), nil
+	if !wasSent(e) {
+		e.ReversalClock = time.Now().UTC()
+		tx.PutEffect(e)
+	}
+	call, err := reverse.CallOf(tx.Snapshot, e, cmp.Or(e.Compensation.Deployment, e.Deployment))
+	if err == nil {
+		r.today, err = tx.Deployment(reverse.Latest(tx.P))
+	}
+	if err != nil {
+		return err
+	}
+	r.session = &session{env: r.env, name: r.Name, id: r.Effect, ledger: r, readOnly: "a compensation", now: e.ReversalClock, facts: reverse.Facts(tx.Snapshot, e.Run)}
+	r.session.Binding, err = rebind(call.Deployment, r.today, e.Compensation.Tool)
+	if evidence := call.Evidence(e.After, *e.Compensation); evidence != nil && err == nil {
+		r.witness, err = r.newWitness(tx.Snapshot, evidence)
+	}
+	return err
+}
+
+// wasSent reports whether any request of an effect's compensation may have taken effect.
+func wasSent(e *record.Effect) bool {
+	return slices.ContainsFunc(e.Reversal, func(x record.Exchange) bool { return x.Outcome != record.Refused })
+}
+
+// send runs the compensating tool. Requests that it made before get their recorded answers.
+func (r *reversal) send(ctx context.Context) (*undo.ReverseFailure, error) {
+	_, failed, err := r.session.runReadOnly(ctx, r.today, r.effect.Compensation.Args)
+	return failureOf(r.session.sent, failed), err
 }
 
 // rebind returns a tool as an earlier deployment had it, but with today's grants, so that
@@ -106,6 +140,9 @@ func doubtfulReverse(x attempted) *undo.ReverseFailure {
 
 func (r *reversal) key(index int, x record.Exchange) string {
 	name := "reversal/" + strconv.Itoa(index)
+	if round := r.effect.Round; round > 0 {
+		name = "round/" + strconv.Itoa(round) + "/" + name
+	}
 	if x.Renewals > 0 {
 		name += "/" + strconv.Itoa(x.Renewals)
 	}
@@ -130,7 +167,7 @@ func (r *reversal) find(tx *journal.Tx, index int) (*record.Effect, *record.Exch
 func (r *reversal) add(tx *journal.Tx, index int, x record.Exchange) error {
 	e, _ := r.find(tx, index)
 	if e == nil || index != len(e.Reversal) || index >= maxEffects {
-		return errors.Join(errEnded, tx.Err())
+		return errEnded
 	}
 	e.Reversal = append(e.Reversal, x)
 	r.save(tx, e, &x, record.Pending)
@@ -144,5 +181,5 @@ func (*reversal) save(tx *journal.Tx, e *record.Effect, x *record.Exchange, step
 }
 
 func (r *reversal) forcesResend(x *record.Exchange) bool {
-	return x.Outcome == record.Refused || r.ResendInDoubt && x.Outcome == record.InDoubt && x.Response != nil
+	return x.Outcome == record.Refused || r.Named && x.Outcome == record.InDoubt && x.Response != nil
 }

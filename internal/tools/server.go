@@ -72,6 +72,8 @@ func judgeServer(result mcpclient.Result, success map[string]json.RawMessage) an
 		return answer{verdict: notSent, why: result.Why}
 	case mcpclient.Refused:
 		return answer{verdict: rejected, why: result.Why}
+	case mcpclient.Failed:
+		return answer{verdict: verdictOfError(result.Words), why: result.Why}
 	case mcpclient.Unknown:
 		return answer{verdict: unclear, why: result.Why}
 	}

@@ -51,6 +51,8 @@ type session struct {
 	messages []record.Sent
 	// sent holds what came of the requests that were effects.
 	sent []attempted
+	// readStatus is the HTTP status of the last request that only read, or zero.
+	readStatus int
 	// broken is a failure of ours rather than of the tool, for which the call is tried again.
 	broken error
 }

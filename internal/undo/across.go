@@ -3,31 +3,23 @@ package undo
 import (
 	"cmp"
 	"context"
-	"errors"
+	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
-	"github.com/unstitch-dev/unstitch/internal/record"
-	"github.com/unstitch-dev/unstitch/internal/undo/process"
+	"github.com/unstitch-dev/unstitch/internal/undo/reverse"
 	"github.com/unstitch-dev/unstitch/internal/undo/rewind"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
 // An operation across threads is a revert in each of them, under one id. Each thread changes
-// whole or not at all, and one that cannot be changed holds up no other.
-const (
-	// acrossBatch is how many threads are changed at a time.
-	acrossBatch = 50
-	// acrossGrace is how long each batch waits for runs in flight once the request's own time
-	// to wait is used up.
-	acrossGrace = 5 * time.Second
-)
+// whole or not at all, and one that cannot be changed holds up no other. Threads that changed the
+// same files change in one commit, and all their effects are reversed in one order.
 
 // acrossReceipt names the receipt of the whole. The agent's own part has the operation's id.
 func acrossReceipt(operationID string) string { return operationID + "/all" }
@@ -45,7 +37,8 @@ func partOf(tx *journal.Snapshot, req wire.Request, cutoff time.Time) (wire.Requ
 	if err := MustBeAgent(tx.P.Name, "revert across threads"); err != nil {
 		return req, nil, err
 	}
-	req.Threads, req.PlanID, req.RequestID, req.Ticket, req.DryRun = "", "", "", "", false
+	req = asPart(req)
+
 	if rewind.Filters(req) {
 		if req.Until.IsZero() || cutoff.Before(req.Until) {
 			req.Until = cutoff
@@ -68,33 +61,138 @@ func partOf(tx *journal.Snapshot, req wire.Request, cutoff time.Time) (wire.Requ
 	return req, tx.MembersChangedBy(found[0]), nil
 }
 
+// asPart returns a request without what belongs to the whole.
+func asPart(req wire.Request) wire.Request {
+	req.OfAllThreads = true
+	req.Threads = ""
+	req.PlanID = ""
+	req.RequestID = ""
+	req.Ticket = ""
+	req.DryRun = false
+	return req
+}
+
+// partSuffix turns an operation's ticket into that of each thread's answer.
+const partSuffix = "/part"
+
+// concerns reports whether a member has anything for its part of a revert to take out.
+func concerns(member *journal.Snapshot, part wire.Request) bool {
+	return !rewind.Filters(part) || len(rewind.Picked(member, part)) > 0
+}
+
+// byFiles groups threads so that those whose parts restore one file are together. Each group is in
+// the order of names, and so are the groups.
+func byFiles(tx *journal.Snapshot, part wire.Request, names []string) (groups [][]string) {
+	// leader gives each thread an earlier one of its group, or itself.
+	leader := make([]int, len(names))
+	first := func(i int) int {
+		for leader[i] != i {
+			i = leader[i]
+		}
+		return i
+	}
+	restorer := map[string]int{}
+	for i, name := range names {
+		leader[i] = i
+		for _, path := range restoredBy(tx, part, name) {
+			if other, taken := restorer[path]; taken {
+				a, b := first(i), first(other)
+				leader[max(a, b)] = min(a, b)
+			} else {
+				restorer[path] = i
+			}
+		}
+	}
+	groupOf := map[int]int{}
+	for i, name := range names {
+		if first(i) == i {
+			groupOf[i] = len(groups)
+			groups = append(groups, nil)
+		}
+		group := groupOf[first(i)]
+		groups[group] = append(groups[group], name)
+	}
+	return groups
+}
+
+// restoredBy returns the absolute paths that a thread's part restores.
+func restoredBy(tx *journal.Snapshot, part wire.Request, name string) (paths []string) {
+	member, ok := tx.Join(name)
+	if !ok || part.Operation == wire.Compensate || member.Deployed().Manifest.Workspace == nil {
+		return nil
+	}
+	draft, err := rewind.Plan(member, part, 0)
+	if err != nil {
+		// The thread meets the error again by itself.
+		return nil
+	}
+	for _, h := range draft.Parts[0].Histories {
+		paths = append(paths, filepath.Join(member.Deployed().Manifest.Workspace.Path, h.Path))
+	}
+	return paths
+}
+
 // PlanAcross returns the one plan of a revert across threads, and changes nothing.
 func (c *Core) PlanAcross(ctx context.Context, name string, req wire.Request, cutoff time.Time) (journal.Plan, error) {
 	var part wire.Request
-	members, err := Read(ctx, c, name, func(tx *journal.Snapshot) (members []journal.Member, err error) {
+	groups, err := Read(ctx, c, name, func(tx *journal.Snapshot) (_ [][]string, err error) {
+		var members []journal.Member
+		var names []string
 		part, members, err = partOf(tx, req, cutoff)
-		return members, err
+		for _, m := range members {
+			if member, ok := tx.Join(m.Name); ok && concerns(member, part) {
+				names = append(names, m.Name)
+			}
+		}
+		return byFiles(tx, part, names), err
 	})
 	if err != nil {
 		return journal.Plan{}, err
 	}
 	sum := newPlanSum(req)
-	for _, member := range members {
-		p, err := c.Prepare(ctx, member.Name, part, 0)
+	var marked []journal.MemberEffect
+	for _, group := range groups {
+		part.Peers = group[1:]
+		p, err := c.Prepare(ctx, group[0], part, 0)
 		switch {
 		case err == nil:
-			sum.add(p.Shares[0].Process, p.Plan)
+			for i, plan := range p.ownPlans() {
+				sum.add(p.Shares[i].Process, plan)
+				marked = append(marked, reverse.Of(p.Parts[i].Name, p.Parts[i].Marked)...)
+			}
 		case ctx.Err() != nil || fault.As(err) == nil:
 			return journal.Plan{}, err
 		case !fault.Is(err, fault.NothingToUndo) && !fault.Is(err, fault.ProcessNotFound):
-			sum.warn(member.Name, "It cannot be changed: "+c.Explain(err))
+			sum.warn(group[0], "It cannot be changed: "+c.Explain(err))
 		}
 	}
 	plan := sum.finish()
 	if plan.Totals.Threads == 0 && len(plan.Warnings) == 0 {
 		return plan, rewind.ErrNonePicked(name)
 	}
-	return plan, nil
+	overlaps, err := Read(ctx, c, name, func(tx *journal.Snapshot) ([]string, error) {
+		return reverse.Overlaps(tx, marked, reverse.IsUndone), nil
+	})
+	plan.Warnings = append(plan.Warnings, overlaps...)
+	return plan, err
+}
+
+// coveredReceipt names the list of the threads in which an operation compensates.
+func coveredReceipt(operationID string) string { return operationID + "/threads" }
+
+// coverThreads makes a request to compensate one across threads, if it concerns any thread.
+func (c *Core) coverThreads(ctx context.Context, op Operation, covered []string, out *Validated) error {
+	if !slices.ContainsFunc(covered, func(name string) bool { return name != op.Name }) {
+		return nil
+	}
+	out.Parties = nil
+	out.Across = &wire.Progress{Cutoff: time.Now(), Left: len(covered)}
+	return c.Store.Write(ctx, op.Name, func(tx *journal.Tx) error {
+		if !tx.Receipt(coveredReceipt(op.ID), nil) {
+			tx.PutReceipt(coveredReceipt(op.ID), covered)
+		}
+		return nil
+	})
 }
 
 func (c *Core) validateAcross(ctx context.Context, name string, req wire.Request, out *Validated) error {
@@ -111,102 +209,4 @@ func (c *Core) validateAcross(ctx context.Context, name string, req wire.Request
 	}
 	out.Parties, out.Across = nil, &wire.Progress{Cutoff: cutoff, Left: plan.Totals.Threads}
 	return nil
-}
-
-// ApplyToThreads applies an operation to its next batch of threads. After the last it records
-// the result.
-func (c *Core) ApplyToThreads(ctx context.Context, by Attempt, op Operation, before wire.Progress) (wire.Progress, error) {
-	progress := before
-	req := op.Request
-	var part wire.Request
-	members, err := Read(ctx, c, op.Name, func(tx *journal.Snapshot) (members []journal.Member, err error) {
-		part, members, err = partOf(tx, req, progress.Cutoff)
-		return slices.DeleteFunc(members, func(m journal.Member) bool { return m.Place <= progress.After }), err
-	})
-	if err != nil {
-		return progress, err
-	}
-	batch := members[:min(len(members), acrossBatch)]
-	wait := rewind.Wait(req)
-	deadline := time.Now().Add(max(time.Until(progress.Cutoff.Add(wait)), min(wait, acrossGrace)))
-	changed, errs := make([]bool, len(batch)), make([]error, len(batch))
-	var working sync.WaitGroup
-	for i, member := range batch {
-		working.Go(func() { changed[i], errs[i] = c.applyToThread(ctx, by, op, member.Name, part, deadline) })
-	}
-	working.Wait()
-	for i, member := range batch {
-		if err := addToProgress(&progress, member, changed[i], errs[i]); err != nil {
-			return before, err
-		}
-	}
-	progress.Left = len(members) - len(batch)
-	progress.Done = progress.Left == 0
-	if !progress.Done {
-		return progress, nil
-	}
-	return progress, c.Write(ctx, op.Name, func(tx *journal.Tx) error {
-		whole := across{Ticket: partTicket(op.Ticket), Failed: progress.Failed}
-		whole.Plan.Operation = wire.Revert
-		tx.PutReceipt(acrossReceipt(op.ID), whole)
-		tx.PutReceipt(meaningReceipt(acrossReceipt(op.ID)), rewind.Meaning(req))
-		return nil
-	})
-}
-
-// addToProgress counts what came of one thread, or returns an error to try again for.
-func addToProgress(progress *wire.Progress, member journal.Member, changed bool, err error) error {
-	refused, isRefusal := errors.AsType[*threadRefused](err)
-	if err != nil && !isRefusal && !fault.Is(err, fault.ProcessNotFound) {
-		return err
-	}
-	progress.After, progress.Seen = member.Place, progress.Seen+1
-	if changed {
-		progress.Changed++
-	}
-	if isRefusal {
-		progress.Failed.Total++
-		if len(progress.Failed.Items) < rewind.MaxListed {
-			// The message stays in the thread's own receipt.
-			progress.Failed.Items = append(progress.Failed.Items, wire.ThreadRefusal{Name: member.Name, Refusal: wire.Refusal{Code: refused.code}})
-		}
-	}
-	return nil
-}
-
-// threadRefused says that an operation could not change one of its threads.
-type threadRefused struct{ code string }
-
-func (r *threadRefused) Error() string { return r.code }
-
-func partTicket(ticket string) string { return ticket + "/part" }
-
-// applyToThread takes one thread through the steps of an operation, as its own workflow would.
-func (c *Core) applyToThread(ctx context.Context, by Attempt, whole Operation, name string, req wire.Request, deadline time.Time) (changed bool, err error) {
-	op := Operation{ID: whole.ID, Name: name, Ticket: partTicket(whole.Ticket), Request: req}
-	due, err := Read(ctx, c, name, func(tx *journal.Snapshot) (bool, error) {
-		begun := process.Holds(tx.P, op.ID, op.Ticket)
-		return !tx.Receipt(op.Ticket, nil) && (begun || !rewind.Filters(req) || len(rewind.Picked(tx, req)) > 0), nil
-	})
-	if err == nil && due {
-		// A workspace that this worker lacks fails its thread, and is not waited for.
-		steps := loop{core: c, op: op, by: Attempt{Owner: by.Owner, Number: WorkspaceAttempts}, deadline: deadline, alone: true}
-		err = steps.run(ctx, c.parties([]string{name}))
-	}
-	if err != nil {
-		return false, err
-	}
-	var answer wire.Answer
-	p, err := Read(ctx, c, name, func(tx *journal.Snapshot) (*record.Process, error) {
-		tx.Receipt(op.Ticket, &answer)
-		changed = tx.Receipt(op.ID, nil)
-		return tx.P, nil
-	})
-	if err == nil && due && (p.Ready() || p.SendsAt() != 0 || req.Interrupt) {
-		c.Nudge(ctx, name, wire.Refresh)
-	}
-	if err == nil && answer.Refused != nil && answer.Refused.Code != string(fault.NothingToUndo) {
-		return false, &threadRefused{answer.Refused.Code}
-	}
-	return changed, err
 }

@@ -79,13 +79,29 @@ func commit(tx *journal.Tx, operationID string, req wire.Request, p *Prepared, s
 	if req.RequestID != "" {
 		tx.PutReceipt(meaningReceipt(operationID), rewind.Meaning(req))
 	}
-	plan := p.Plan
-	tx.PutReceipt(operationID, journal.Result{
-		Name: p.Shares[0].Process.Title(), Mode: plan.Mode, TargetEntryID: plan.TargetEntryID, RewindEntryID: operationID,
-		EntriesAffected: plan.EntriesAffected, ContextKeys: tx.ContextKeys(), ConversationMessages: tx.P.Messages,
-		Plan: plan, Prefill: p.Prefill,
-	})
+	if len(req.Peers) == 0 {
+		putResult(tx, operationID, p.Shares[0].Process.Title(), p.Plan, p.Prefill)
+		return nil
+	}
+	for i, plan := range p.ownPlans() {
+		peer, _ := tx.Join(p.Parts[i].Name)
+		putResult(peer, operationID, peer.P.Title(), plan, "")
+	}
 	return nil
+}
+
+func putResult(tx *journal.Tx, operationID, name string, plan journal.Plan, prefill string) {
+	tx.PutReceipt(operationID, journal.Result{
+		Name:                 name,
+		Mode:                 plan.Mode,
+		TargetEntryID:        plan.TargetEntryID,
+		RewindEntryID:        operationID,
+		EntriesAffected:      plan.EntriesAffected,
+		ContextKeys:          tx.ContextKeys(),
+		ConversationMessages: tx.P.Messages,
+		Plan:                 plan,
+		Prefill:              prefill,
+	})
 }
 
 // lockFiles keeps other processes from changing the workspaces of a plan. It fails with

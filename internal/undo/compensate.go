@@ -1,9 +1,10 @@
 package undo
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -11,6 +12,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/undo/process"
+	"github.com/unstitch-dev/unstitch/internal/undo/reverse"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 	"github.com/unstitch-dev/unstitch/journal"
 )
@@ -23,9 +25,20 @@ const (
 
 // Reverser runs the tools that reverse effects.
 type Reverser interface {
-	// Reverse calls an effect's compensating tool once, and does not settle the effect. The failure
-	// is nil if that succeeded, and an error is a failure of ours.
-	Reverse(ctx context.Context, r Reversal) (*ReverseFailure, error)
+	// Reverse tries an effect's compensation once, and does not settle the effect. An error is a
+	// failure of ours.
+	Reverse(ctx context.Context, r Reversal) (Reversed, error)
+}
+
+// Reversed is what came of one attempt to compensate an effect.
+type Reversed struct {
+	// Failure is nil if it succeeded.
+	Failure *ReverseFailure
+	// Back, Changed and NotBack are what reads showed, as in [record.Check].
+	Back             bool
+	Changed, NotBack []record.Field
+	// Note is for a success that needs explaining.
+	Note string
 }
 
 // Reversal is one attempt to compensate an effect.
@@ -35,9 +48,11 @@ type Reversal struct {
 	Effect uuid.UUID
 	// Holder is the operation that must hold the process.
 	Holder string
-	// ResendInDoubt sends a request again that the service answered unclearly, although it
-	// may have acted on it.
-	ResendInDoubt bool
+	// Named says that an operator has asked for this very effect. A request is then sent again that
+	// the service answered unclearly, or that it accepted and that brought nothing back.
+	Named bool
+	// Overwrite sends it also if someone has changed the record since.
+	Overwrite bool
 }
 
 // ReverseFailure is why a compensation did not succeed.
@@ -48,39 +63,35 @@ type ReverseFailure struct {
 	After time.Duration
 }
 
-// nextReversal returns the newest effect that the operation has yet to compensate.
-func nextReversal(tx *journal.Snapshot, op Operation, parties []wire.Party) (next *wire.Reversal) {
-	var newest time.Time
+// nextReversal returns the effect that left last, of those that the operation has yet to compensate.
+func nextReversal(tx *journal.Snapshot, op Operation, parties []wire.Party) *wire.Reversal {
+	var effects []journal.MemberEffect
 	for _, p := range parties {
-		party, ok := tx.Join(p.Name)
-		if !ok {
-			continue
-		}
-		for _, e := range candidates(party, op) {
-			if !e.Reversible() || e.Exchange.Sent.Before(newest) {
-				continue
-			}
-			newest = e.Exchange.Sent
-			next = &wire.Reversal{Name: p.Name, Effect: e.ID.String(), Timeout: toolTimeout(party, e.Deployment, e.Compensation.Tool)}
+		if party, ok := tx.Join(p.Name); ok {
+			effects = append(effects, reverse.Of(p.Name, inScope(party, op, (*record.Effect).Reversible))...)
 		}
 	}
-	return next
+	if len(effects) == 0 {
+		return nil
+	}
+	reverse.NewestFirst(effects)
+	e := effects[0]
+	party, _ := tx.Join(e.Name)
+	return &wire.Reversal{Name: e.Name, Effect: e.ID.String(), Timeout: toolTimeout(party, e.Deployment, e.Compensation.Tool)}
 }
 
-// candidates returns, newest first, the effects of one process that an operation may reverse.
-func candidates(tx *journal.Snapshot, op Operation) []*record.Effect {
+// inScope returns the effects of one process that an operation is to reverse, and that keep accepts.
+func inScope(tx *journal.Snapshot, op Operation, keep func(*record.Effect) bool) []*record.Effect {
 	req := op.Request
 	if req.Operation == wire.Compensate {
-		// The request was checked before the process was suspended.
-		chosen, _ := choose(tx, req)
-		return chosen.reversible(tx, 1)
+		return choose(tx, req).effects(tx, keep)
 	}
 	if !req.Compensate {
 		return nil
 	}
 	id, _ := journal.ParseID(op.ID)
 	applied, _ := tx.Operation(id)
-	return tx.EffectsIn(applied.Undid[record.Effects], 1, (*record.Effect).Reversible)
+	return tx.EffectsIn(applied.Undid[record.Effects], 0, keep)
 }
 
 // toolTimeout returns a tool's own limit, or zero if it is not known.
@@ -113,28 +124,28 @@ func (c *Core) Compensate(ctx context.Context, by Attempt, op Operation, parties
 	}
 	named := false
 	err = c.Store.Read(ctx, due.Name, func(tx *journal.Tx) error {
-		c.LearnStored(tx.Snapshot, tx.P.Deployment)
+		c.LearnStored(tx.Snapshot, reverse.Latest(tx.P))
 		if effect, ok := tx.Effect(id); ok {
 			c.LearnStored(tx.Snapshot, effect.Deployment)
-			chosen, _ := choose(tx.Snapshot, req)
-			named = slices.ContainsFunc(chosen.named, func(other *record.Effect) bool { return other.ID == id })
+			named = choose(tx.Snapshot, req).names(effect)
 		}
 		return nil
 	})
 	if err != nil {
 		return out, err
 	}
-	reversal := Reversal{Name: due.Name, Effect: id, Holder: op.ID, ResendInDoubt: named && !by.Retried()}
-	failure, err := c.Reverser.Reverse(ctx, reversal)
+	reversal := Reversal{Name: due.Name, Effect: id, Holder: op.ID, Named: named && !by.Retried(), Overwrite: req.Conflicts == "overwrite"}
+	reversed, err := c.Reverser.Reverse(ctx, reversal)
 	if err != nil {
 		return out, err
 	}
+	failure := reversed.Failure
 	if failure != nil && failure.Retry && by.Number < compensationAttempts && failure.After <= maxCompensationWait {
 		return out, &RetryError{Message: failure.Message, After: failure.After}
 	}
 	err = c.Write(ctx, op.Name, func(tx *journal.Tx) (err error) {
 		if party, ok := tx.Join(due.Name); ok {
-			out.Error, err = recordCompensation(party, id, req, failure)
+			out.Error, err = recordCompensation(party, id, op, reversed)
 		}
 		if out.Error == "" {
 			out.Next = nextReversal(tx.Snapshot, op, parties)
@@ -144,16 +155,35 @@ func (c *Core) Compensate(ctx context.Context, by Attempt, op Operation, parties
 	return out, err
 }
 
+// compensateWithRetries is [Core.Compensate] for a caller that no workflow retries.
+func (c *Core) compensateWithRetries(ctx context.Context, by Attempt, op Operation, parties []wire.Party, due wire.Reversal) (wire.Compensated, error) {
+	const firstPause = 250 * time.Millisecond
+	for ; ; by.Number++ {
+		done, err := c.Compensate(ctx, by, op, parties, due)
+		retry, again := errors.AsType[*RetryError](err)
+		if !again {
+			return done, err
+		}
+		if err := Sleep(ctx, max(retry.After, firstPause<<by.Number)); err != nil {
+			return done, err
+		}
+	}
+}
+
 // recordCompensation records how a compensation ended, and returns why if it failed.
-func recordCompensation(tx *journal.Tx, id uuid.UUID, req wire.Request, failure *ReverseFailure) (why string, err error) {
+func recordCompensation(tx *journal.Tx, id uuid.UUID, op Operation, reversed Reversed) (why string, err error) {
 	const maxWhy = 1000
 	e, ok := tx.Effect(id)
 	if !ok || !e.Stands() {
 		return "", nil
 	}
-	if failure == nil {
-		return "", process.SettleEffect(tx, e, record.Compensated, req.Actor, req.Note)
+	e.SettledBy = op.ID
+	e.Check.Back = reversed.Back
+	e.Check.Changed = reversed.Changed
+	e.Check.NotBack = reversed.NotBack
+	if reversed.Failure == nil {
+		return "", process.SettleEffect(tx, e, record.Compensated, op.Request.Actor, cmp.Or(op.Request.Note, reversed.Note))
 	}
-	err = process.SettleEffect(tx, e, record.CompensationFailed, req.Actor, failure.Message)
+	err = process.SettleEffect(tx, e, record.CompensationFailed, op.Request.Actor, reversed.Failure.Message)
 	return printable.Short(fmt.Sprintf("%s of run %d: %s", e.Tool, e.Run, e.Note), maxWhy), err
 }

@@ -3,7 +3,6 @@ package undo
 import (
 	"cmp"
 	"context"
-	"errors"
 	"time"
 
 	"github.com/google/uuid"
@@ -39,6 +38,9 @@ func (c *Core) Ask(ctx context.Context, driver Driver, name string, req wire.Req
 		return applied && (tx.P.Hold == nil || tx.P.Hold.ID != op.ID), err
 	})
 	if err != nil || done {
+		return op.ID, answer, err
+	}
+	if err := c.PauseHeld(ctx, op); err != nil {
 		return op.ID, answer, err
 	}
 	if err := driver.Drive(ctx, op); err != nil {
@@ -78,6 +80,8 @@ func (c *Core) Drive(ctx context.Context, op Operation) error {
 	return c.Release(ctx, op, nil, wire.Answer{})
 }
 
+var errStillBusy = fault.New(fault.RewindBusy, "it was still busy").WithHint("Wait longer with --wait, or end its run with --interrupt.")
+
 // loop takes a valid operation from its holds to its answer.
 type loop struct {
 	core *Core
@@ -86,8 +90,6 @@ type loop struct {
 	head int64
 	// deadline ends the wait for runs in flight.
 	deadline time.Time
-	// alone refuses a plan that involves any other process.
-	alone bool
 
 	held   []wire.Party
 	answer wire.Answer
@@ -114,7 +116,7 @@ func (l *loop) suspendAndApply(ctx context.Context, parties []wire.Party) (Appli
 				return Applied{}, err
 			}
 			if !held {
-				l.refuse(fault.New(fault.RewindBusy, "it was still busy").WithHint("Wait longer with --wait, or end its run with --interrupt."))
+				l.answer.Refused = refusalOf(errStillBusy)
 				return Applied{}, nil
 			}
 		}
@@ -122,15 +124,10 @@ func (l *loop) suspendAndApply(ctx context.Context, parties []wire.Party) (Appli
 		if err != nil || len(applied.Needs) == 0 {
 			return applied, err
 		}
-		if l.alone {
-			l.refuse(fault.New(fault.InvalidState, "it would change other agents too").WithHint("Revert this thread by itself."))
-			return Applied{}, nil
-		}
+
 		parties = applied.Needs
 	}
 }
-
-func (l *loop) refuse(why *fault.Error) { l.answer.Refused = refusalOf(why) }
 
 func (l *loop) suspend(ctx context.Context, party wire.Party) (held bool, err error) {
 	l.held = append(l.held, party)
@@ -139,20 +136,13 @@ func (l *loop) suspend(ctx context.Context, party wire.Party) (held bool, err er
 }
 
 func (l *loop) compensate(ctx context.Context, next *wire.Reversal) error {
-	const firstPause = 250 * time.Millisecond
-	for attempt := 1; next != nil; {
-		done, err := l.core.Compensate(ctx, Attempt{Owner: l.by.Owner, Number: attempt}, l.op, l.held, *next)
-		if retry, ok := errors.AsType[*RetryError](err); ok {
-			err = Sleep(ctx, max(retry.After, firstPause<<attempt))
-			attempt++
-		} else if err == nil {
-			l.answer.Tried = append(l.answer.Tried, wire.Reversal{Name: next.Name, Effect: next.Effect})
-			next = done.Next
-			attempt = 1
-		}
+	for next != nil {
+		done, err := l.core.compensateWithRetries(ctx, Attempt{Owner: l.by.Owner, Number: 1}, l.op, l.held, *next)
 		if err != nil {
 			return err
 		}
+		l.answer.Tried = append(l.answer.Tried, wire.Reversal{Name: next.Name, Effect: next.Effect})
+		next = done.Next
 	}
 	return nil
 }

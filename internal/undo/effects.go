@@ -7,6 +7,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/undo/process"
 	"github.com/unstitch-dev/unstitch/internal/undo/rewind"
+	"github.com/unstitch-dev/unstitch/internal/wire"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
@@ -26,6 +27,24 @@ func FindEffect(tx *journal.Snapshot, id string) (*record.Effect, error) {
 	return nil, fault.New(fault.InvalidField, "%q starts both %s and %s", id, found[0].ID, found[1].ID).WithHint("Give more of the id.")
 }
 
+// OwnerOf returns the name of the process that had an effect: this one, or one of its threads.
+func OwnerOf(tx *journal.Snapshot, id string) (string, error) {
+	_, err := FindEffect(tx, id)
+	digits := rewind.Digits(id)
+	if !fault.Is(err, fault.EffectNotFound) || len(digits) < rewind.MinPrefix {
+		return tx.P.Name, err
+	}
+	switch owners := tx.MembersWithEffectLike(digits); len(owners) {
+	case 0:
+		return "", err
+	case 1:
+		owner, _ := tx.Join(owners[0].Name)
+		_, err = FindEffect(owner, id)
+		return owners[0].Name, err
+	}
+	return "", fault.New(fault.InvalidField, "%q starts the ids of effects in several threads", id).WithHint("Give more of the id.")
+}
+
 // Verb is something that an operator does to an effect.
 type Verb func(tx *journal.Tx, e *record.Effect, actor, note string) error
 
@@ -39,17 +58,30 @@ var (
 	Allow   Verb = process.Allow
 )
 
-// ActOn applies a verb to some effects, all or none, and returns them as they are then.
+// ActOn applies a verb to some effects of a process or its threads, all or none, and returns them
+// as they are then.
 func (c *Core) ActOn(ctx context.Context, name string, ids []string, verb Verb, by Operator) (effects []journal.Effect, err error) {
+	var threads []string
 	err = c.Change(ctx, name, func(tx *journal.Tx) error {
 		for _, id := range ids {
-			if err := ActOnOne(tx, id, verb, by); err != nil {
+			owner, err := OwnerOf(tx.Snapshot, id)
+			if err != nil {
 				return err
+			}
+			member, _ := tx.Join(owner)
+			if err := ActOnOne(member, id, verb, by); err != nil {
+				return err
+			}
+			if owner != tx.P.Name && member.P.SendsAt() != 0 {
+				threads = append(threads, owner)
 			}
 		}
 		effects, err = ShowEffects(tx.Snapshot, ids)
 		return err
 	})
+	for _, thread := range threads {
+		c.Nudge(ctx, thread, wire.Refresh)
+	}
 	return effects, err
 }
 
@@ -73,11 +105,13 @@ func ShowEffect(tx *journal.Snapshot, e *record.Effect) journal.Effect {
 func ShowEffects(tx *journal.Snapshot, ids []string) ([]journal.Effect, error) {
 	effects := []journal.Effect{}
 	for _, id := range ids {
-		e, err := FindEffect(tx, id)
+		owner, err := OwnerOf(tx, id)
 		if err != nil {
 			return nil, err
 		}
-		effects = append(effects, ShowEffect(tx, e))
+		member, _ := tx.Join(owner)
+		e, _ := FindEffect(member, id)
+		effects = append(effects, ShowEffect(member, e))
 	}
 	return effects, nil
 }

@@ -73,6 +73,7 @@ type Applied struct {
 func (c *Core) Validate(ctx context.Context, by Attempt, op Operation) (out Validated, err error) {
 	req := op.Request
 	var invalid error
+	var covered []string
 	out.Format = wire.Format
 	err = c.Store.Read(ctx, op.Name, func(tx *journal.Tx) error {
 		out.Head = tx.P.Head
@@ -80,18 +81,23 @@ func (c *Core) Validate(ctx context.Context, by Attempt, op Operation) (out Vali
 		out.Answered = tx.Receipt(op.Ticket, nil) || applied
 		invalid = cmp.Or(op.invalid, reused, checkDriver(tx.P, by))
 		if invalid == nil && req.Operation == wire.Compensate {
-			invalid = checkCompensation(tx.Snapshot, req)
+			covered, invalid = checkCompensation(tx.Snapshot, req)
 		}
 		return nil
 	})
 	if err != nil || out.Answered {
 		return out, err
 	}
+	if err := c.PauseHeld(ctx, op); err != nil {
+		return out, err
+	}
 	out.Parties = c.parties([]string{op.Name})
 	out.Wait = rewind.Wait(req)
 	out.Interrupt = req.Interrupt
 	switch {
-	case invalid != nil, req.Operation == wire.Compensate:
+	case invalid != nil:
+	case req.Operation == wire.Compensate:
+		invalid = c.coverThreads(ctx, op, covered, &out)
 	case req.Threads != "":
 		invalid = c.validateAcross(ctx, op.Name, req, &out)
 	default:

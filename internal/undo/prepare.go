@@ -190,3 +190,13 @@ func errConflicts(conflicts []string) *fault.Error {
 	return fault.New(fault.FileConflict, "%s cannot be taken back without a loss: %s", printable.Count(len(conflicts), "change"), strings.Join(names, ", ")).
 		WithHint("Nothing is changed. Leave them with --conflicts keep, or replace them with --conflicts overwrite.")
 }
+
+// ownPlans returns each part's plan by itself, in their order.
+func (p *Prepared) ownPlans() []journal.Plan {
+	plans := []journal.Plan{p.Plan}
+	plans[0].Cascade = nil
+	for _, other := range p.Plan.Cascade {
+		plans = append(plans, other.Plan)
+	}
+	return plans
+}

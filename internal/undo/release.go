@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/record"
@@ -57,9 +58,11 @@ func answer(tx *journal.Tx, op Operation, answer wire.Answer) {
 		answer.Refused = &wire.Refusal{Code: aborted.Code, Message: aborted.Message, Hint: "Some threads may have changed, each of them whole. Ask for it again to change the rest."}
 	}
 	answer.State = tx.P.State
+	waiting := endPause(tx, op, answer.Refused != nil)
 	if answer.Refused != nil {
 		// The gate changes what it stores, and others may share this refusal.
 		answer.Refused = new(*answer.Refused)
+		answer.Refused.Hint = strings.TrimSpace(answer.Refused.Hint + waiting)
 	}
 	tx.PutReceipt(op.Ticket, answer)
 	if refused := answer.Refused; refused != nil && wire.FromSignal(op.Ticket) {

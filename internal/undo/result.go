@@ -6,6 +6,9 @@ import (
 	"encoding/hex"
 	"fmt"
 	"hash"
+	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/printable"
@@ -52,6 +55,34 @@ func Tried(tx *journal.Snapshot, answer wire.Answer) []journal.Effect {
 	return effects
 }
 
+// Compensated returns the effects that a request to compensate has tried, in any thread. It is an
+// error if a thread was left out.
+func Compensated(tx *journal.Snapshot, operationID string, answer wire.Answer) ([]journal.Effect, error) {
+	var whole across
+	var names []string
+	tx.Receipt(acrossReceipt(operationID), &whole)
+	tx.Receipt(coveredReceipt(operationID), &names)
+	effects := append([]journal.Effect{}, Tried(tx, answer)...)
+	var left []string
+	for _, name := range names {
+		var own wire.Answer
+		if member, ok := tx.Join(name); ok && member.Receipt(whole.Ticket, &own) {
+			effects = append(effects, Tried(member, own)...)
+			if own.Refused != nil {
+				left = append(left, strconv.Quote(member.P.Title()))
+			}
+		}
+	}
+	slices.SortStableFunc(effects, leftLast)
+	if len(left) > 0 {
+		return effects, fault.New(fault.RewindBusy, "the effects of %s stay marked, since it was still busy", printable.Line(strings.Join(left, ", "), 200)).
+			WithHint("The other threads are dealt with. Ask again for the rest.")
+	}
+	return effects, nil
+}
+
+func leftLast(a, b journal.Effect) int { return b.Timestamp.Compare(a.Timestamp) }
+
 // resultAcross puts the result of an operation across threads together from theirs.
 func resultAcross(tx *journal.Snapshot, operationID string, req wire.Request) journal.Result {
 	var whole across
@@ -82,6 +113,7 @@ func resultAcross(tx *journal.Snapshot, operationID string, req wire.Request) jo
 			result.Failed = append(result.Failed, journal.Unchanged{Thread: member.P.Thread, Code: why.Code, Message: why.Text()})
 		}
 	}
+	slices.SortStableFunc(result.Compensations, leftLast)
 	result.Plan = sum.finish()
 	result.Mode, result.EntriesAffected = result.Plan.Mode, result.Plan.EntriesAffected
 	return result

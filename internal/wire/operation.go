@@ -45,6 +45,10 @@ type Request struct {
 	Since      time.Time `json:"since,omitzero"`
 	Until      time.Time `json:"until,omitzero"`
 	Matching   string    `json:"matching,omitempty"`
+	// OfAllThreads marks one thread's part of an operation across threads. Peers names the threads
+	// that changed the same files, and so are reverted in the same commit.
+	OfAllThreads bool     `json:"-"`
+	Peers        []string `json:"-"`
 	// Effects and Tool belong to compensate. An id among the effects may be an operation's.
 	Effects []string `json:"effects,omitempty"`
 	Tool    string   `json:"tool,omitempty"`
@@ -222,9 +226,7 @@ type Answer struct {
 type Progress struct {
 	// Cutoff is when it was asked for. Runs that begin later are not part of it.
 	Cutoff time.Time `json:"cutoff"`
-	// After is the place of the last thread that was looked at.
-	After int64 `json:"after,omitempty"`
-	// Seen counts those threads and Left the others. Of the seen, some Changed and some Failed.
+	// Seen counts the threads that are dealt with, and Left the others. Of the seen, some Changed and some Failed.
 	Seen    int                 `json:"seen"`
 	Left    int                 `json:"left"`
 	Changed int                 `json:"changed"`

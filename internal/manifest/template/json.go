@@ -3,6 +3,8 @@ package template
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
+	"strings"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
 )
@@ -114,4 +116,22 @@ func (f *filler) encode(value any) error {
 	}
 	f.out.Truncate(f.out.Len() - len("\n"))
 	return nil
+}
+
+// Refs returns the references in the strings of a document, in order and without repeats. Each
+// is written with dots alone, as in "before.items.0.id".
+func Refs(tmpl json.RawMessage) (refs []string) {
+	for dec := json.NewDecoder(bytes.NewReader(tmpl)); ; {
+		token, err := dec.Token()
+		if err != nil {
+			return refs
+		}
+		text, _ := token.(string)
+		parts, _ := parse(text) // A malformed string has none.
+		for _, part := range parts {
+			if ref := strings.Join(steps(part.Ref), "."); ref != "" && !slices.Contains(refs, ref) {
+				refs = append(refs, ref)
+			}
+		}
+	}
 }

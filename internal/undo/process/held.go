@@ -2,6 +2,7 @@ package process
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -65,6 +66,7 @@ func CancelCall(tx *journal.Tx, e *record.Effect, actor, note string) error {
 func cancel(tx *journal.Tx, e *record.Effect, undone bool, actor, note string) {
 	e.Exchange.Outcome, e.Actor, e.Note = record.Cancelled, actor, note
 	e.Delay.Undone, e.Delay.Ended, e.Delay.Released = undone, !undone, false
+	e.Delay.Paused = time.Time{}
 	tx.Unclaim(e.Call)
 	UpdateEffect(tx, e, record.EffectUpdate{Step: record.Cancelled, Actor: actor, Note: note})
 }
@@ -80,6 +82,34 @@ func moveHeld(tx *journal.Tx, e *record.Effect, actor string) {
 	e.Delay.Undone, e.Delay.Due = false, time.Now().UTC().Add(e.Delay.For)
 	UpdateEffect(tx, e, record.EffectUpdate{Step: record.Held, Actor: actor, Note: "its run came back"})
 	announceHeld(tx, e, actor)
+}
+
+// PauseCalls keeps a process's held calls from leaving before some time, for the request with a ticket.
+func PauseCalls(tx *journal.Tx, ticket string, until time.Time) {
+	for _, e := range tx.Held(math.MaxInt32) {
+		if e.Due() != record.AtOnce && e.Delay.PausedBy != ticket {
+			e.Delay.PausedBy = ticket
+			e.Delay.Paused = until
+			tx.PutEffect(e)
+		}
+	}
+}
+
+// EndPause has the calls that a request paused wait until some time instead, which may be zero. It
+// returns when each of them leaves.
+func EndPause(tx *journal.Tx, ticket string, until time.Time) (leave []time.Time) {
+	if tx.P.NextDue == 0 {
+		return nil
+	}
+	for _, e := range tx.Held(math.MaxInt32) {
+		if e.Delay.PausedBy == ticket {
+			e.Delay.PausedBy = ""
+			e.Delay.Paused = until
+			tx.PutEffect(e)
+			leave = append(leave, e.Delay.Leaves())
+		}
+	}
+	return leave
 }
 
 // MaySend reports whether a held call may make a request now. It cannot begin while an

@@ -56,12 +56,14 @@ type Part struct {
 func draft(planners []*planner) (*Draft, error) {
 	origin := planners[0]
 	d := &Draft{Prefill: origin.prefill}
+	// Sessions and peers are planned together only because they share files.
+	cascades := len(planners) > 1 && origin.tx.P.Attached == nil && len(origin.req.Peers) == 0
 	for _, p := range planners {
 		part := p.describe()
-		if p != origin && p.tx.P.Attached == nil {
+		if p != origin && cascades {
 			part.entry.Origin = origin.tx.P.Name
 		}
-		part.op.Cascade = len(planners) > 1 && p.tx.P.Attached == nil || slices.ContainsFunc(origin.deliveries, func(d delivery) bool { return d.told.Action != keep })
+		part.op.Cascade = cascades || slices.ContainsFunc(origin.deliveries, func(d delivery) bool { return d.told.Action != keep })
 		d.Parts = append(d.Parts, part)
 	}
 	if err := origin.checkPicked(d.Parts); err != nil {

@@ -6,11 +6,14 @@ import (
 	"slices"
 
 	"github.com/unstitch-dev/unstitch/internal/record"
-	"github.com/unstitch-dev/unstitch/internal/span"
+	"github.com/unstitch-dev/unstitch/internal/undo/reverse"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
-func happened(e *record.Effect) bool { return e.Exchange.Outcome != record.Refused }
+// happened reports whether an effect may have happened. A server's word that it failed is no proof.
+func happened(e *record.Effect) bool {
+	return e.Exchange.Outcome != record.Refused || e.Exchange.Reported
+}
 
 func (p *planner) describeEffects(part *Part) {
 	plan, undid := &part.plan, part.op.Undid[record.Effects]
@@ -31,7 +34,10 @@ func (p *planner) describeEffects(part *Part) {
 		}
 	}
 	plan.Totals.Effects, plan.Effects = len(effects), p.show(effects)
-	plan.Warnings = append(plan.Warnings, Overlaps(p.tx, part.Marked, p.next[record.Effects])...)
+	if !p.req.OfAllThreads {
+		// A plan across threads looks once for them all.
+		plan.Warnings = append(plan.Warnings, reverse.Overlaps(p.tx, reverse.Of(part.Name, part.Marked), reverse.IsUndone)...)
+	}
 }
 
 // heldAfter returns what becomes of a held call when its run is live or not, or "" if
@@ -44,36 +50,6 @@ func heldAfter(e *record.Effect, live bool) string {
 		return record.Held
 	}
 	return ""
-}
-
-// Overlaps warns of each effect whose reverse would also undo what a later live effect did
-// to the same thing.
-func Overlaps(tx *journal.Snapshot, effects []*record.Effect, dead span.Set) (warnings []string) {
-	reversed, oldest := map[string]*record.Effect{}, tx.P.Head
-	var own []span.Range
-	for _, e := range effects {
-		own = append(own, span.Range{e.Seq, e.Seq})
-		for _, thing := range e.Things {
-			if other := reversed[thing]; e.Reversible() && (other == nil || e.Seq < other.Seq) {
-				reversed[thing], oldest = e, min(oldest, e.Seq)
-			}
-		}
-	}
-	if len(reversed) == 0 {
-		return nil
-	}
-	tx.EffectsIn(span.Of(oldest+1, tx.P.Head).Minus(dead).Minus(span.Merge(own)), maxWarned, func(later *record.Effect) bool {
-		i := slices.IndexFunc(later.Things, func(thing string) bool { return reversed[thing] != nil && reversed[thing].Seq < later.Seq })
-		if i < 0 || !later.Stands() {
-			return false
-		}
-		e := reversed[later.Things[i]]
-		warnings = append(warnings, fmt.Sprintf(
-			"Run %d later touched the same thing as the effect %.8s (%s), with %.8s (%s). Compensating the earlier one may overwrite that.",
-			later.Run, e.ID.String(), e.Tool, later.ID.String(), later.Tool))
-		return true
-	})
-	return warnings
 }
 
 // show lists effects, which come newest first, in the order in which they happened.

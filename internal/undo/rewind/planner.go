@@ -58,16 +58,32 @@ func Plan(tx *journal.Snapshot, req wire.Request, head int64) (*Draft, error) {
 	if req.Project {
 		return nil, fault.New(fault.InvalidField, "%s is not an attached program, so it has no project", tx.P.Title())
 	}
+	planners, err := planProcess(tx, req, head)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range req.Peers {
+		peer, ok := tx.Join(name)
+		if !ok {
+			continue
+		}
+		more, err := planProcess(peer, req, 0)
+		if err != nil {
+			return nil, err
+		}
+		planners = append(planners, more...)
+	}
+	return draft(planners)
+}
+
+// planProcess returns the planner of a process, and then those of the others that a cascade reaches.
+func planProcess(tx *journal.Snapshot, req wire.Request, head int64) ([]*planner, error) {
 	p := newPlanner(tx, req, Mode(req))
 	if err := p.plan(head); err != nil {
 		return nil, err
 	}
 	p.narrow()
-	planners, err := p.followSends()
-	if err != nil {
-		return nil, err
-	}
-	return draft(planners)
+	return p.followSends()
 }
 
 func (p *planner) plan(head int64) error {

@@ -111,7 +111,7 @@ func checkFields(req wire.Request) error {
 		{"mode", req.Mode != "", takes(wire.Rewind, wire.Revert, wire.Undo)},
 		{"effects", len(req.Effects) > 0, takes(wire.Compensate)},
 		{"dry_run", req.DryRun, !takes(wire.Compensate)},
-		{"threads", req.Threads != "", takes(wire.Revert)},
+		{"threads", req.Threads != "", takes(wire.Revert, wire.Compensate)},
 		{"deployment, since, until or matching", Filters(req), takes(wire.Revert)},
 		{"project", req.Project, !takes(wire.Compensate) && req.Threads == ""},
 		{"tool", req.Tool != "", takes(wire.Compensate)},
