@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
@@ -26,6 +27,7 @@ func (a activities) apply(ctx context.Context, in wire.ApplyInput) (wire.Applied
 	ctx, endSpan := a.traceStep(ctx, in.Operation, op)
 	out, err := a.core.Apply(ctx, attempt(ctx), op, in.Head, in.Held)
 	endSpan(out.Refused, err)
+	out.Refused = a.asAnswered(ctx, in.RewindInput, out.Refused)
 	if out.Committed != nil {
 		page.AddPlan(&out.Applied, *out.Committed, a.core.Secrets)
 	}
@@ -58,8 +60,22 @@ func (a activities) compensate(ctx context.Context, in wire.CompensateInput) (wi
 	return out, err
 }
 
-func (a activities) release(ctx context.Context, in wire.ReleaseInput) (struct{}, error) {
-	return struct{}{}, a.core.Release(ctx, undo.FromSignal(in.RewindInput), in.Parties, in.Answer)
+func (a activities) release(ctx context.Context, in wire.ReleaseInput) (wire.Released, error) {
+	err := a.core.Release(ctx, undo.FromSignal(in.RewindInput), in.Parties, in.Answer)
+	return wire.Released{Refused: a.asAnswered(ctx, in.RewindInput, in.Answer.Refused)}, err
+}
+
+// asAnswered returns a refusal as the journal has it, where it also says when held calls leave.
+func (a activities) asAnswered(ctx context.Context, in wire.RewindInput, refused *wire.Refusal) *wire.Refusal {
+	if refused == nil {
+		return nil
+	}
+	// The refusal stands without that too.
+	answer, _ := undo.Read(ctx, a.core, in.Name, func(tx *journal.Snapshot) (answer wire.Answer, _ error) {
+		tx.Receipt(in.Ticket, &answer)
+		return answer, nil
+	})
+	return cmp.Or(answer.Refused, refused)
 }
 
 // label gives the next reversal, if there is one, the words for its activity.

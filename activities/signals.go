@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -8,6 +9,7 @@ import (
 	"go.temporal.io/sdk/activity"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/undo"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 )
 
@@ -34,6 +36,12 @@ func (a activities) nameRequest(ctx context.Context, in wire.SignalInput) ([]wir
 	// An activity that a workflow of format 2 had scheduled brings only the id.
 	if request.Name != "" {
 		err = a.core.NoteRequest(ctx, attempt(ctx), in.Name, request)
+	}
+	// The request may wait behind others, and a held call must not leave meanwhile.
+	if err == nil && wire.IsOperation(request.Name) {
+		op := undo.FromSignal(wire.RewindInput{Name: in.Name, Operation: request.Name, Body: request.Body})
+		op.Ticket = cmp.Or(op.Request.Ticket, request.ID)
+		err = a.core.PauseHeld(ctx, op)
 	}
 	return []wire.Signal{{ID: request.ID}}, err
 }

@@ -174,9 +174,11 @@ func (r *rewind) resume(ctx workflow.Context) error {
 	if !r.outcome.Released {
 		answer := wire.Answer{Refused: r.outcome.Refused, Tried: r.tried, Warnings: r.outcome.Warnings}
 		in := wire.ReleaseInput{RewindInput: r.RewindInput, Parties: r.asked, Answer: answer}
-		if _, err := call[struct{}](ctx, wire.ReleaseActivity, "resume and answer", in); err != nil {
+		released, err := call[wire.Released](ctx, wire.ReleaseActivity, "resume and answer", in)
+		if err != nil {
 			return err
 		}
+		r.outcome.Refused = cmp.Or(released.Refused, r.outcome.Refused)
 	}
 	for _, party := range r.asked {
 		if party.Name == r.Name && r.request.Format >= 2 {

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/model"
@@ -14,6 +15,8 @@ type Rig struct {
 	Adjust func(*manifest.Manifest) error
 	// Prompted hears of each request to a process's model.
 	Prompted func(process string, req model.Request)
+	// Lag is how long a service may take to show what a reverse did.
+	Lag time.Duration
 }
 
 type rigKey struct{}

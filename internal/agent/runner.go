@@ -63,6 +63,9 @@ func New(core *undo.Core, config Config) *Runner {
 		Egress:  egress.NewClient(config.Transport, core.Secrets),
 		Servers: mcpclient.NewPool(config.Transport, core.Secrets),
 	}
+	if config.Rig != nil {
+		r.tools.Lag = config.Rig.Lag
+	}
 	core.Reverser = r.tools
 	return r
 }

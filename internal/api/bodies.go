@@ -64,12 +64,16 @@ type (
 	// CompensateRequest reverses effects.
 	CompensateRequest struct {
 		// IDs are those of effects, or of operations.
-		IDs    []string `json:"ids,omitempty"`
-		Tool   string   `json:"tool,omitempty"`
-		DryRun bool     `json:"dry_run,omitempty"`
-		PlanID string   `json:"plan_id,omitempty"`
-		Actor  string   `json:"actor,omitempty"`
-		Note   string   `json:"note,omitempty"`
+		IDs  []string `json:"ids,omitempty"`
+		Tool string   `json:"tool,omitempty"`
+		// Threads can be "all". An agent includes its threads also without it.
+		Threads string `json:"threads,omitempty"`
+		// Conflicts is "overwrite" to send a reverse also where the record has changed since.
+		Conflicts string `json:"conflicts,omitempty"`
+		DryRun    bool   `json:"dry_run,omitempty"`
+		PlanID    string `json:"plan_id,omitempty"`
+		Actor     string `json:"actor,omitempty"`
+		Note      string `json:"note,omitempty"`
 	}
 	// PruneRequest bounds a history.
 	PruneRequest struct {

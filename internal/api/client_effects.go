@@ -17,14 +17,14 @@ func (c *Client) Effects(ctx context.Context, name string, q service.EffectQuery
 
 // Compensate is [host.Host.Compensate].
 func (c *Client) Compensate(ctx context.Context, name string, which service.Selection, by service.Settlement) ([]journal.Effect, error) {
-	body := CompensateRequest{IDs: which.IDs, Tool: which.Tool, PlanID: which.PlanID, Actor: by.Actor, Note: by.Note}
+	body := CompensateRequest{IDs: which.IDs, Tool: which.Tool, Threads: which.Threads, Conflicts: which.Conflicts, PlanID: which.PlanID, Actor: by.Actor, Note: by.Note}
 	reply, err := submit[EffectsReply](ctx, c, http.MethodPost, of(name, "effects", "compensate"), body)
 	return reply.Effects, err
 }
 
 // PlanCompensation is [host.Host.PlanCompensation].
 func (c *Client) PlanCompensation(ctx context.Context, name string, which service.Selection) (service.CompensationPlan, error) {
-	body := CompensateRequest{IDs: which.IDs, Tool: which.Tool, DryRun: true}
+	body := CompensateRequest{IDs: which.IDs, Tool: which.Tool, Threads: which.Threads, Conflicts: which.Conflicts, DryRun: true}
 	return submit[service.CompensationPlan](ctx, c, http.MethodPost, of(name, "effects", "compensate"), body)
 }
 

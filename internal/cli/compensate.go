@@ -13,6 +13,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/service"
+	"github.com/unstitch-dev/unstitch/internal/wire"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
@@ -26,24 +27,31 @@ type compensation struct {
 
 func (a *app) compensateCommand() *cobra.Command {
 	c := &compensation{app: a}
+	var allThreads bool
 	cmd := &cobra.Command{
 		Use:   "compensate NAME [ID]...",
 		Short: "Reverse effects, or all that are marked",
 		Long: `Reverse the effects with some ids, or with none all that are marked and can be. An
-operation's id stands for the effects that it marked. They go newest first and at most
-once. One that fails stops the older ones. At a terminal, it shows them and asks first.`,
+operation's id stands for the effects that it marked. An agent includes its threads.
+The last to leave goes first, and each at most once. One that fails stops the older ones of its
+thread and of its record. At a terminal, it shows them and asks first.`,
 		Example: `  unstitch compensate orders --plan
   unstitch compensate orders rewind-3f9a1c --tool charge
   unstitch compensate orders 5db0c2a1 --note "charged twice"`,
 		Args: takes(1, many),
 		RunE: a.linked(func(ctx context.Context, l *link, args []string) error {
 			c.which.IDs = args[1:]
+			if allThreads {
+				c.which.Threads = wire.AllThreads
+			}
 			return c.run(ctx, l, args[0])
 		}),
 	}
 	settlementFlags(cmd, &c.by)
 	flags := cmd.Flags()
 	flags.StringVar(&c.which.Tool, "tool", "", "only the effects of this tool")
+	flags.StringVar(&c.which.Conflicts, "conflicts", "", "overwrite, to send a reverse also where the record has changed since")
+	allThreadsFlag(cmd, &allThreads)
 	flags.BoolVar(&c.plan, "plan", false, "show what would be reversed, and change nothing")
 	flags.StringVar(&c.which.PlanID, "plan-id", "", "act only if the effects are still those of the plan with this `id`")
 	flags.BoolVarP(&c.yes, "yes", "y", false, "act without asking")

@@ -50,7 +50,7 @@ func (a *app) newOperation(cmd *cobra.Command) *operation {
 	flags.Var(&o.wait, "wait", "how long the run in flight may take, as a duration or in seconds")
 	flags.BoolVar(&req.Interrupt, "interrupt", false, "end the run in flight instead")
 	flags.BoolVar(&req.Compensate, "compensate", false, "also reverse the effects that can be, newest first")
-	flags.StringVar(&req.Conflicts, "conflicts", "", "what to do with files that cannot be merged: refuse (the default), keep or overwrite")
+	flags.StringVar(&req.Conflicts, "conflicts", "", "what to do with files and records that have changed since: refuse (the default), keep or overwrite")
 	flags.BoolVar(&req.WithDependents, "with-dependents", false, "also take out the runs that read what the target wrote")
 	flags.BoolVar(&req.Cascade, "cascade", false, "also take back the messages sent to other processes")
 	flags.BoolVar(&req.Rerun, "rerun", false, "queue the undone events again")

@@ -78,18 +78,14 @@ type Selection struct {
 	Tool string
 	// Conflicts is "overwrite" to send a reverse also where the record has changed since.
 	Conflicts string
-	// AllThreads refuses a thread's name. An agent includes its threads also without it.
-	AllThreads bool
+	// Threads can be "all", which refuses a thread's name. An agent includes its threads also without it.
+	Threads string
 	// PlanID makes the request fail with PLAN_STALE unless the effects are that plan's.
 	PlanID string
 }
 
 func (which Selection) request() wire.Request {
-	req := wire.Request{Operation: wire.Compensate, Effects: which.IDs, Tool: which.Tool, Conflicts: which.Conflicts, PlanID: which.PlanID}
-	if which.AllThreads {
-		req.Threads = wire.AllThreads
-	}
-	return req
+	return wire.Request{Operation: wire.Compensate, Effects: which.IDs, Tool: which.Tool, Threads: which.Threads, Conflicts: which.Conflicts, PlanID: which.PlanID}
 }
 
 // CompensationPlan is what compensating would do.
@@ -105,6 +101,9 @@ type CompensationPlan struct {
 
 // PlanCompensation returns what [Service.Compensate] would do, and changes nothing.
 func (s *Service) PlanCompensation(ctx context.Context, name string, which Selection) (CompensationPlan, error) {
+	if err := rewind.Check(which.request()); err != nil {
+		return CompensationPlan{}, err
+	}
 	return read(ctx, s, name, func(tx *journal.Snapshot) (CompensationPlan, error) {
 		plan, err := undo.PlanCompensation(tx, which.request())
 		return CompensationPlan(plan), err

@@ -70,3 +70,18 @@ func TestOutcomes(t *testing.T) {
 		}
 	}
 }
+
+func TestAnMCPErrorIsNoProofThatNothingHappened(t *testing.T) {
+	for words, want := range map[string]string{
+		"":                                 record.InDoubt,
+		"Error executing tool send_mail: ": record.InDoubt,
+		"MCP error -32602: Output validation error: Invalid structured content for tool send": record.InDoubt,
+		"validating tool output: missing properties: [id]":                                    record.InDoubt,
+		"MCP error -32602: Input validation error: Invalid arguments for tool send":           record.Refused,
+		"Error executing tool send_mail: no such mailbox":                                     record.Refused,
+	} {
+		if got := outcome(answer{verdict: verdictOfError(words)}, false); got != want {
+			t.Errorf("%q is %s, want %s", words, got, want)
+		}
+	}
+}

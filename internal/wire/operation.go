@@ -194,6 +194,11 @@ type ReleaseInput struct {
 	Answer  Answer  `json:"answer"`
 }
 
+// Released is the end of an operation, with its refusal as it was answered.
+type Released struct {
+	Refused *Refusal `json:"refused,omitempty"`
+}
+
 // Refusal is an error that the sender can act on.
 type Refusal struct {
 	Code    string `json:"code"`

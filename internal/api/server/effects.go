@@ -23,7 +23,7 @@ func (c *call) effects() (api.EffectsReply, error) {
 }
 
 func (c *call) compensateAll(body api.CompensateRequest) (any, error) {
-	which := service.Selection{IDs: body.IDs, Tool: body.Tool, PlanID: body.PlanID}
+	which := service.Selection{IDs: body.IDs, Tool: body.Tool, Threads: body.Threads, Conflicts: body.Conflicts, PlanID: body.PlanID}
 	if body.DryRun {
 		return c.host.PlanCompensation(c.ctx, c.name, which)
 	}

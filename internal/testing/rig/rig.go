@@ -142,7 +142,7 @@ func (r *Rig) open(store *journal.Store) {
 		r.Core = check.Must(undo.Open(r.Ctx, &where, config))(r.t)
 		r.Core.Store.Listen(r.hear)
 	}
-	r.Runner = agent.New(r.Core, agent.Config{Sandbox: sandbox(), Rig: &agent.Rig{Prompted: r.prompted}})
+	r.Runner = agent.New(r.Core, agent.Config{Sandbox: sandbox(), Rig: &agent.Rig{Prompted: r.prompted, Lag: 300 * time.Millisecond}})
 	r.Service = service.New(r.Core, hosting{core: r.Core})
 }
 
