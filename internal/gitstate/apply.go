@@ -57,6 +57,9 @@ func (r Repo) Apply(ctx context.Context, from, want State) error {
 	if err := r.keepReachable(ctx, abandoned(now, moves, stashes)); err != nil {
 		return err
 	}
+	if err := r.applyUpstreams(ctx, moves, want); err != nil {
+		return err
+	}
 	if err := r.applyRefs(ctx, moves, now.Head, head); err != nil {
 		return err
 	}

@@ -36,6 +36,7 @@ func (s State) Encode() []byte {
 	e.table(s.Remotes, e.id)
 	e.table(s.Fetched, e.id)
 	e.table(s.Unfinished, e.text)
+	e.table(s.Upstreams, e.text)
 	e.number(len(s.Elsewhere))
 	for _, ref := range s.Elsewhere {
 		e.text(ref)
@@ -80,6 +81,7 @@ func Decode(data []byte) (State, error) {
 	s.Remotes = d.table(d.id)
 	s.Fetched = d.table(d.id)
 	s.Unfinished = d.table(d.text)
+	s.Upstreams = d.table(d.text)
 	d.list(func() { s.Elsewhere = append(s.Elsewhere, d.text()) })
 	d.list(func() {
 		s.Stashes = append(s.Stashes, Stash{

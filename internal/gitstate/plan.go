@@ -54,6 +54,8 @@ func (r Repo) Plan(ctx context.Context, steps []Step, now State, overwrite bool)
 		pulledPaths: map[string]bool{},
 	}
 	p.want.Refs = maps.Clone(now.Refs)
+	p.want.Upstreams = map[string]string{}
+	maps.Copy(p.want.Upstreams, now.Upstreams)
 	for _, step := range slices.Backward(steps) {
 		switch {
 		case !now.exists() || !step.Before.exists() || !step.After.exists():
@@ -156,6 +158,11 @@ func (p *planner) takeBackRefs(step Step, claim claim) {
 			p.gone(refKind(ref), shortName(ref), before)
 		default:
 			p.want.Refs[ref] = before
+			for _, key := range upstreamKeys(ref) {
+				if step.After.Refs[ref] == "" && step.Before.Upstreams[key] != "" {
+					p.want.Upstreams[key] = step.Before.Upstreams[key]
+				}
+			}
 		}
 	}
 }

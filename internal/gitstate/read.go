@@ -22,6 +22,10 @@ func (r Repo) Read(ctx context.Context) (State, error) {
 	}
 	s.Index = index.entries
 	s.Fetched = r.readFetched()
+	s.Upstreams, err = r.readUpstreams(ctx)
+	if err != nil {
+		return State{}, err
+	}
 	if len(s.Encode()) > MaxEncoded {
 		return State{}, tooLarge()
 	}

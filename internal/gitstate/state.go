@@ -26,6 +26,9 @@ type State struct {
 	// Unfinished holds the files and refs of a merge, rebase, cherry-pick or revert that
 	// has stopped, by their names in the git directory.
 	Unfinished map[string]string
+	// Upstreams holds the settings that say what the branches track, by their keys. They come and
+	// go only with their branch.
+	Upstreams map[string]string
 
 	// The rest tells whose a change was, and is never restored.
 
