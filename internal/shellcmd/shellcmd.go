@@ -73,21 +73,30 @@ func callReads(call *syntax.CallExpr) bool {
 		return true
 	}
 	name, args := words[0], words[1:]
-	has := func(prefix string) bool {
-		return slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, prefix) })
+	has := func(option string) bool {
+		return slices.ContainsFunc(args, func(arg string) bool { return gives(arg, option) })
 	}
 	writers, isReader := readers[name]
 	switch {
 	case strings.TrimSuffix(path.Base(name), "-host") == "unstitch":
 		return !slices.Contains(args, "record")
 	case name == "git":
-		return known && len(args) > 0 && slices.Contains(gitReaders, args[0]) && !has("--output")
+		return known && len(args) > 0 && slices.Contains(gitReaders, args[0]) && !has("--output") && !has("-O") && !has("--open")
 	case name == "sed":
 		return known && len(args) >= 2 && args[0] == "-n" && printsLines().MatchString(args[1]) && !slices.ContainsFunc(args[2:], isOption)
 	case name == "bash" || name == "sh":
 		return known && len(args) == 2 && (args[0] == "-c" || args[0] == "-lc") && OnlyReads(args[1])
 	}
 	return isReader && (len(writers) == 0 || known && !slices.ContainsFunc(writers, has))
+}
+
+// gives reports whether an argument is an option. One of a single letter may be among others, as in -uo.
+func gives(arg, option string) bool {
+	arg = strings.ReplaceAll(arg, `\`, "")
+	if len(option) == len("-o") && isOption(arg) && !strings.HasPrefix(arg, "--") {
+		return strings.Contains(arg, option[1:])
+	}
+	return strings.HasPrefix(arg, option)
 }
 
 func isOption(arg string) bool { return strings.HasPrefix(arg, "-") }
