@@ -211,6 +211,9 @@ func (w *Workspace) judge(h tree.History, blobs Blobs) (*verdict, error) {
 	if err := v.run(h.Steps, disk); err != nil {
 		return nil, err
 	}
+	if v.conflict == "" && v.edited && !v.kept && v.want != disk && h.Origin.Unnamed && w.policy.hides(h.Path) {
+		v.conflict = "no call named it, and it has been edited since"
+	}
 	if v.conflict != "" {
 		v.want = first
 	}

@@ -60,7 +60,8 @@ type Difference struct {
 	// First reports that there was no index to compare with, so that no change is known.
 	First   bool
 	Changes []tree.Change
-	// Times holds when each change was made, by path. A deletion has its directory's time.
+	// Times holds when each change was made, by path. A deletion has its directory's time, and
+	// git's state the time at which HEAD last moved.
 	Times map[string]time.Time
 	// Unsaved holds the paths that changed, and that Changes cannot bring back.
 	Unsaved []tree.Unsaved
@@ -88,6 +89,8 @@ type scanner struct {
 	workers   *errgroup.Group
 	// sums is [Index.sums], for the scans that need it.
 	sums func() map[[sha256.Size]byte]bool
+	// secretLines is [scanner.loadSecretLines], likewise.
+	secretLines func() [][][]byte
 
 	paths, room, reserve atomic.Int64
 
@@ -116,6 +119,7 @@ func (w *Workspace) Scan(ctx context.Context, index Index, opts ScanOptions) (*D
 	s := newScanner(index)
 	s.ScanOptions = opts
 	s.w = w
+	s.secretLines = sync.OnceValue(s.loadSecretLines)
 	s.skipRules = ignoreRules{}.with(".", opts.Skip)
 	s.room.Store(opts.Room)
 	s.reserve.Store(opts.Reserve)

@@ -3,7 +3,6 @@ package workspace
 import (
 	"bytes"
 	"cmp"
-	"crypto/sha256"
 	"path"
 	"path/filepath"
 	"slices"
@@ -29,31 +28,6 @@ func (s *scanner) compareAll() {
 		}
 		s.setListing(d.path, listing)
 	}
-}
-
-// newSecrets returns the contents of the protected files that this scan has read.
-func (s *scanner) newSecrets() map[[sha256.Size]byte]bool {
-	secrets := map[[sha256.Size]byte]bool{}
-	for _, d := range s.differing {
-		for _, p := range d.pairs {
-			if p.now.saved() && p.now.private && !d.inStore && (d.protected || s.w.policy.hidesEntry(d.join(p.now.name))) {
-				secrets[p.now.sum] = true
-			}
-		}
-	}
-	return secrets
-}
-
-// markCopy makes a file private if it is a copy of one that is. It stays so when it is edited,
-// unless git tracks it.
-func (d *scannedDir) markCopy(p pair, secrets map[[sha256.Size]byte]bool) {
-	now := p.now
-	if !now.version().IsFile() || now.private {
-		return
-	}
-	fresh := !p.old.saved() || p.old.sum != now.sum
-	copied := fresh && now.Size > 0 && (secrets[now.sum] || d.sums()[now.sum])
-	now.private = copied || p.old != nil && p.old.private && (!fresh || !d.repo.tracks(d.join(now.name)))
 }
 
 // compare notes how an entry differs from what the index has. Either may be nil.

@@ -125,7 +125,7 @@ func (s *scanner) scanRepository(repo *repository) error {
 	s.found.Replaced = append(s.found.Replaced, old.version().Hash)
 	if !s.storeReplaced(repo) && !s.sameState(old.version().Hash, state) {
 		s.found.Changes = append(s.found.Changes, tree.Change{Path: name, Before: old.version(), After: now.version(), Private: true})
-		s.found.Times[name] = s.started
+		s.found.Times[name] = repo.HeadMoved()
 	}
 	return nil
 }

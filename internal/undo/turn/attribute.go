@@ -128,7 +128,7 @@ func (f *finding) attribute(tx *journal.Tx, site tree.Site, changes []tree.Chang
 	written := f.writeTimes()
 	for _, change := range changes {
 		at := f.Times[change.Path]
-		if _, isGitState := tree.RepositoryOf(change.Path); isGitState || change.After.Absent() && written.explain(change.Path, at) {
+		if change.After.Absent() && written.explain(change.Path, at) {
 			// Nothing says when it happened, and to restore it destroys nothing.
 			at = time.Time{}
 		}

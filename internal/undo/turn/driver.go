@@ -39,13 +39,33 @@ func (rec Recorder) Drive(ctx context.Context, op undo.Operation) error {
 	if err := errors.Join(rec.noteRemoval(ctx), rec.scanCalls(ctx)); err != nil {
 		return err
 	}
-	err := rec.Core.Drive(ctx, op)
-	// What has been committed is finished, although the caller may have gone.
-	ctx = context.WithoutCancel(ctx)
-	if err != nil {
-		err = errors.Join(err, rec.abandonAll(ctx))
+	if err := rec.Core.Drive(ctx, op); err != nil {
+		// What has been committed is finished, although the caller may have gone.
+		return errors.Join(err, rec.abandonAll(context.WithoutCancel(ctx)))
 	}
-	return err
+	// The operation stands either way, and the next scan does the same work.
+	_ = rec.scanPlaced(ctx, op.Name)
+	return nil
+}
+
+// placedPatience is how long the scan after an operation copies files.
+const placedPatience = time.Second
+
+// scanPlaced brings the saved copy of the project up to what operations have put in place.
+// Otherwise no scan would miss a restored file that is deleted before the next one.
+func (rec Recorder) scanPlaced(ctx context.Context, name string) error {
+	agents, err := rec.AttachedAgents(ctx)
+	if err != nil {
+		return err
+	}
+	due, err := undo.Read(ctx, rec.Core, name, func(tx *journal.Snapshot) (bool, error) {
+		owner, _ := tx.Join(indexOwner(tx, agents))
+		return len(placedSince(tx, owner.ScanState().At)) > 0, nil
+	})
+	if err != nil || !due {
+		return err
+	}
+	return rec.scan(ctx, scanRequest{agent: record.AgentOf(name), patience: placedPatience}, journalAll)
 }
 
 // Recover clears up after an operation that was killed, if there is one.

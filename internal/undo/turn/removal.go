@@ -6,8 +6,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"slices"
-	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/undo"
@@ -32,7 +30,7 @@ func (rec Recorder) noteRemoval(ctx context.Context) error {
 			return false, nil
 		}
 		owner, _ := tx.Join(indexOwner(tx, agents))
-		return len(owner.ScanIndex()["."]) > 0 && !undoneSince(tx, owner.ScanState().At), nil
+		return len(owner.ScanIndex()["."]) > 0 && len(placedSince(tx, owner.ScanState().At)) == 0, nil
 	})
 	if err != nil || !removed {
 		return err
@@ -62,13 +60,4 @@ func isEmpty(dir string) bool {
 	defer func() { _ = file.Close() }()
 	_, err = file.Readdirnames(1)
 	return errors.Is(err, io.EOF)
-}
-
-// undoneSince reports whether an operation has been applied since some time.
-func undoneSince(tx *journal.Snapshot, since time.Time) bool {
-	return slices.ContainsFunc(tx.Sessions(since), func(session *journal.Snapshot) bool {
-		op, _ := session.OperationBefore(journal.End)
-		e, ok := session.Entry(op.Seq)
-		return ok && e.Timestamp.After(since)
-	})
 }

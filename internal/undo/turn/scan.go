@@ -172,7 +172,7 @@ func (rec Recorder) dropPlaced(ctx context.Context, f *finding) error {
 	}
 	return rec.Core.Store.Read(ctx, f.req.agent, func(tx *journal.Tx) error {
 		placed := map[string]tree.Version{}
-		for _, e := range f.placedSinceLastScan(tx.Snapshot) {
+		for _, e := range placedSince(tx.Snapshot, f.LastScan()) {
 			change := journal.Data[record.FileChange](tx, e)
 			placed[change.Path] = change.After
 		}
@@ -190,9 +190,8 @@ func (rec Recorder) dropPlaced(ctx context.Context, f *finding) error {
 	})
 }
 
-// placedSinceLastScan returns the changes that operations have made since the last scan, oldest first.
-func (f *finding) placedSinceLastScan(tx *journal.Snapshot) (entries []journal.Entry) {
-	since := f.LastScan()
+// placedSince returns the changes that operations have made since some time, oldest first.
+func placedSince(tx *journal.Snapshot, since time.Time) (entries []journal.Entry) {
 	for _, session := range tx.Sessions(since) {
 		first, _ := session.FindTime(since)
 		for _, e := range session.Within(span.Of(first.Seq, session.P.Head), record.TypeFileChange) {
