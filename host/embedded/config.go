@@ -17,7 +17,7 @@ const (
 	storeName   = "sqlite"
 )
 
-func serverOptions(store *config.SQL, p ports, logger log.Logger) []temporal.ServerOption {
+func serverOptions(store *config.SQL, p ports, g *gate, internode internodeTLS, logger log.Logger) []temporal.ServerOption {
 	services := map[string]config.Service{}
 	// Static hosts spare the gossip ring, its ports, and its wait after a crash.
 	hosts := map[primitives.ServiceName]static.Hosts{}
@@ -57,7 +57,8 @@ func serverOptions(store *config.SQL, p ports, logger log.Logger) []temporal.Ser
 		temporal.WithLogger(logger),
 		temporal.WithCustomMetricsHandler(metrics.NoopMetricsHandler),
 		temporal.WithDynamicConfigClient(settings()),
-		temporal.WithAuthorizer(authorization.NewNoopAuthorizer()),
+		temporal.WithAuthorizer(g),
+		temporal.WithTLSConfigFactory(internode),
 		temporal.WithClaimMapper(func(*config.Config) authorization.ClaimMapper { return authorization.NewNoopClaimMapper() }),
 	}
 }

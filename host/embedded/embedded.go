@@ -2,8 +2,8 @@
 // SQLite. It is the only package that links them, so a program with a cluster of
 // its own does not pay for it.
 //
-// Temporal supports SQLite for development only. The server listens on loopback
-// without authentication, so every user of the machine can reach it.
+// Temporal supports SQLite for development only. The server listens on loopback,
+// and answers only the programs of the user who runs it, root's, and whoever has its token.
 package embedded
 
 import (
@@ -39,6 +39,9 @@ type Options struct {
 	NoUI         bool
 	// Namespace is created if need be. The default is "default".
 	Namespace string
+	// Token admits a client of another user, or one whose user the system does not tell. It is
+	// the API key of a gRPC client, and the password of a browser. Empty admits none.
+	Token string
 	// Logger gets the server's errors as warnings, and the rest at trace level.
 	// Nil discards them.
 	Logger hclog.Logger
@@ -47,6 +50,7 @@ type Options struct {
 // Server is a running Temporal server.
 type Server struct {
 	address, uiURL, namespace string
+	ports                     ports
 	log                       *serverLog
 
 	// closers undo the steps of Start, and run in reverse.
@@ -92,7 +96,16 @@ func (s *Server) start(ctx context.Context, opts Options) error {
 		return err
 	}
 	s.address = loopback(ports.frontend)
-	server, err := temporal.NewServer(serverOptions(store.config, ports, s.log)...)
+	s.ports = ports
+	gate, err := newGate(opts.Token)
+	if err != nil {
+		return err
+	}
+	internode, err := newInternodeTLS()
+	if err != nil {
+		return err
+	}
+	server, err := temporal.NewServer(serverOptions(store.config, ports, gate, internode, s.log)...)
 	if err != nil {
 		return store.blame(ctx, fault.New(fault.Unavailable, "cannot set up the Temporal server: %v", err))
 	}
@@ -105,7 +118,7 @@ func (s *Server) start(ctx context.Context, opts Options) error {
 	}
 
 	if ui != nil {
-		if err := ui.serve(ctx, s.address, s.namespace, s.log.out); err != nil {
+		if err := ui.serve(s.address, s.namespace, gate, s.log.out); err != nil {
 			return err
 		}
 		s.uiURL = ui.url()

@@ -1,29 +1,31 @@
 package embedded
 
 import (
-	"context"
 	"errors"
+	"io/fs"
 	"net"
 	"net/http"
-	"net/http/httputil"
 	"net/netip"
 	"net/url"
 	"strings"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
-	uiserver "github.com/temporalio/ui-server/v2/server"
+	"github.com/labstack/echo/v4"
+	"github.com/labstack/echo/v4/middleware"
+	uiapi "github.com/temporalio/ui-server/v2/server/api"
 	uiconfig "github.com/temporalio/ui-server/v2/server/config"
-	"github.com/temporalio/ui-server/v2/server/server_options"
+	"github.com/temporalio/ui-server/v2/server/csrf"
+	"github.com/temporalio/ui-server/v2/server/headers"
+	"github.com/temporalio/ui-server/v2/server/route"
+	"github.com/temporalio/ui-server/v2/ui"
 )
 
-// webUI is Temporal's UI server behind a proxy that checks the Host header. The
-// UI has no login, so without the check a web page could drive it by pointing a
-// name of its own at 127.0.0.1.
+// webUI serves Temporal's web UI to those whom the gate admits. It also checks the Host
+// header, or a web page could drive the UI by pointing a name of its own at 127.0.0.1.
 type webUI struct {
 	listener net.Listener
-	front    *http.Server
-	back     *uiserver.Server
+	server   *http.Server
 }
 
 // listenUI takes the port before the server starts, so a taken one fails fast.
@@ -37,60 +39,65 @@ func listenUI(port int) (*webUI, error) {
 
 func (u *webUI) url() string { return "http://" + u.listener.Addr().String() }
 
-func (u *webUI) serve(ctx context.Context, temporalAddress, namespace string, log hclog.Logger) error {
-	spare, err := listenSpare()
+func (u *webUI) serve(temporalAddress, namespace string, g *gate, log hclog.Logger) error {
+	routes, err := uiRoutes(temporalAddress, namespace)
 	if err != nil {
 		return err
 	}
-	port := portOf(spare)
-	u.back = uiserver.NewServer(server_options.WithConfigProvider(&uiconfig.Config{
+	u.server = &http.Server{
+		Handler:           localOnly(g.guard(routes)),
+		ConnContext:       withConnection,
+		ReadHeaderTimeout: 10 * time.Second,
+		ErrorLog:          log.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug}),
+	}
+	go func() { _ = u.server.Serve(u.listener) }() // It ends with ErrServerClosed.
+	return nil
+}
+
+// uiRoutes mounts the UI's pages and API. The UI's own server is not used, since it can only
+// listen on a port of its own, which nothing would guard.
+func uiRoutes(temporalAddress, namespace string) (http.Handler, error) {
+	// Some browsers drop a secure cookie over plain HTTP.
+	const secureCookie = false
+	config, err := uiconfig.NewConfigProviderWithRefresh(&uiconfig.Config{
 		TemporalGRPCAddress: temporalAddress,
-		Host:                loopbackIP,
-		Port:                port,
 		EnableUI:            true,
 		DefaultNamespace:    namespace,
 		DisableNewsFetch:    true,
-		HideLogs:            true,
-		// Without this, some browsers drop the CSRF cookie over plain HTTP.
-		CORS: uiconfig.CORS{CookieInsecure: true},
-	}))
-	if err := spare.Close(); err != nil {
-		return err
-	}
-	go func() {
-		if err := u.back.Start(); err != nil {
-			log.Error("the Temporal web UI stopped", "error", err)
-		}
-	}()
-	err = await(ctx, "the Temporal web UI", func() error {
-		conn, err := net.Dial("tcp", loopback(port))
-		if err != nil {
-			return err
-		}
-		return conn.Close()
+		CORS:                uiconfig.CORS{CookieInsecure: !secureCookie},
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
-
-	errorLog := log.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug})
-	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: loopback(port)})
-	proxy.Transport = &http.Transport{IdleConnTimeout: time.Minute}
-	proxy.ErrorLog = errorLog
-	u.front = &http.Server{Handler: localOnly(proxy), ReadHeaderTimeout: 10 * time.Second, ErrorLog: errorLog}
-	go func() { _ = u.front.Serve(u.listener) }() // It ends with ErrServerClosed.
-	return nil
+	assets, err := ui.Assets()
+	if err != nil {
+		return nil, err
+	}
+	pages, err := fs.Sub(assets, "local")
+	if err != nil {
+		return nil, err
+	}
+	routes := echo.New()
+	routes.Use(
+		middleware.Recover(),
+		middleware.Secure(),
+		csrf.EnsureTokenCookie(secureCookie),
+		middleware.CSRFWithConfig(csrf.MiddlewareConfig(config, secureCookie)),
+	)
+	route.SetHealthRoute(routes)
+	route.SetRenderRoute(routes, "/")
+	return routes, errors.Join(
+		route.SetAPIRoutes(routes, config, []uiapi.Middleware{headers.WithForwardHeaders([]string{"Caller-Type"})}),
+		route.SetUIRoutes(routes, "", pages, config),
+	)
 }
 
 func (u *webUI) close() error {
 	var err error
-	if u.front != nil {
-		err = u.front.Close()
+	if u.server != nil {
+		err = u.server.Close()
 	}
-	if u.back != nil {
-		u.back.Stop()
-	}
-	// The proxy closes the listener only if it has begun to serve.
+	// The server closes the listener only if it has begun to serve.
 	if closeErr := u.listener.Close(); !errors.Is(closeErr, net.ErrClosed) {
 		err = errors.Join(err, closeErr)
 	}

@@ -34,6 +34,7 @@ func (d *Daemon) connect(ctx context.Context) error {
 		}
 	} else {
 		embed := embedded.Options{Dir: c.DataDir, Port: c.TemporalPort, UIPort: c.UIPort, NoUI: c.Role != hostconfig.Full, Namespace: d.Info.Namespace, Logger: c.Logger}
+		embed.Token = d.Info.Token
 		// Workflows that outlived their journal would have nothing to work on.
 		if c.Journal == "memory" {
 			embed.Dir = ""
