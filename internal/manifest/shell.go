@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -23,6 +24,12 @@ const (
 const (
 	defaultShellTimeout = 10 * time.Minute
 	maxShellTimeout     = 24 * time.Hour
+
+	defaultShellMemory    = 4 << 30
+	defaultShellDisk      = 10 << 30
+	defaultShellProcesses = 1024
+	maxShellProcesses     = 1 << 20
+
 	// maxShellItems bounds `read` and `env`, and maxShellValue each of their values.
 	maxShellItems = 100
 	maxShellValue = 32 << 10
@@ -38,6 +45,35 @@ type Shell struct {
 	// Env may hold secrets.
 	Env      map[string]string `json:"env,omitempty"`
 	Approval *Approval         `json:"approval,omitempty"`
+	Limits   ShellLimits       `json:"limits,omitzero"`
+}
+
+// ShellLimits bounds one command with all that it starts. A zero stands for the default.
+type ShellLimits struct {
+	// Memory is in bytes, and includes the files in the sandbox's /tmp.
+	Memory int64 `json:"memory,omitempty"`
+	// Processes is how many may exist at once.
+	Processes int `json:"processes,omitempty"`
+	// Disk is how many bytes it may add to the workspace and its home.
+	Disk int64 `json:"disk,omitempty"`
+}
+
+// OrDefault fills in the limits that are not set.
+func (l ShellLimits) OrDefault() ShellLimits {
+	return ShellLimits{
+		Memory:    cmp.Or(l.Memory, defaultShellMemory),
+		Processes: cmp.Or(l.Processes, defaultShellProcesses),
+		Disk:      cmp.Or(l.Disk, defaultShellDisk),
+	}
+}
+
+func readShellLimits(n node) ShellLimits {
+	f := n.Fields("memory", "processes", "disk")
+	return ShellLimits{
+		Memory:    f.Get("memory").Size(0),
+		Processes: f.Get("processes").Int(0, 1, maxShellProcesses),
+		Disk:      f.Get("disk").Size(0),
+	}
 }
 
 // Irreversible reports whether a command can reach more than the workspace.
@@ -52,10 +88,11 @@ func (m *Manifest) readShell(n node) *Shell {
 		}
 		return nil
 	}
-	f := n.Fields("network", "timeout", "read", "env", "sandbox", "approval")
+	f := n.Fields("network", "timeout", "read", "env", "sandbox", "approval", "limits")
 	s := &Shell{
 		Sandbox: f.Get("sandbox").OneOf(Bubblewrap, Bubblewrap, NoSandbox), Network: f.Get("network").Bool(false),
 		Timeout: f.Get("timeout").Duration(defaultShellTimeout), Env: readAdded(f.Get("env")), Approval: readApproval(f.Get("approval")),
+		Limits: readShellLimits(f.Get("limits")),
 	}
 	if s.Irreversible() && !f.Get("approval").IsSet() {
 		s.Approval = &Approval{Timeout: defaultApprovalTimeout}

@@ -76,6 +76,8 @@ func (e ending) verdict() string {
 			"What it changed in the workspace stays, so look before you repeat it."
 	case e.unstarted != nil:
 		return "The command was not run: " + fault.Explain(e.unstarted)
+	case e.Exceeded != "":
+		return fmt.Sprintf("The command was killed, because %s. What it wrote stays.", e.Exceeded)
 	case e.Killed && e.stopped != nil:
 		return fmt.Sprintf("The command was killed, because %v.", e.stopped)
 	case e.Killed:

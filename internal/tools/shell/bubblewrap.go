@@ -37,7 +37,8 @@ func (c Command) bubblewrap(empty string) []string {
 	}
 	mounts := []mount{{"--proc", "/proc"}, {"--dev", "/dev"}, {"--tmpfs", "/tmp"}}
 	var hidden []string
-	for _, path := range slices.Concat(system, c.Spec.Read) {
+	mounts = append(mounts, c.gitMounts()...)
+	for _, path := range slices.Concat(system, javaSettings(), c.Spec.Read) {
 		target := realPath(path)
 		// The workspace's own rules hold for what is in it.
 		if target == "" || within(target, c.Dir) && within(path, c.Dir) {

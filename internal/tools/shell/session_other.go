@@ -10,3 +10,5 @@ import (
 func ownSession(*exec.Cmd) error {
 	return errors.New("commands run only on Linux and other Unix systems")
 }
+
+func killGroup(int) {}

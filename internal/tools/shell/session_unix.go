@@ -12,3 +12,7 @@ func ownSession(cmd *exec.Cmd) error {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	return nil
 }
+
+func killGroup(leader int) {
+	_ = syscall.Kill(-leader, syscall.SIGKILL) // It may have ended by itself.
+}

@@ -28,14 +28,14 @@ const grace = 2 * time.Second
 // killedStatus is what a shell reports of a child that got SIGKILL.
 const killedStatus = 128 + 9
 
-// supervisor runs the script in $1, and writes its exit status to descriptor 4. It kills its
+// supervisor runs the script in $1 under the limits that $2 sets, and writes its exit status to descriptor 4. It kills its
 // process group when the script ends, or when descriptor 3 is closed, as it is if the host
 // dies. Under bubblewrap it is process 1, so its end is also that of any process that has
 // left the group.
 const supervisor = `exec 5>&2 2>/dev/null
 (read -r _ <&3; kill -9 0) >/dev/null 4>&- 5>&- &
 echo started >&4
-(exec "$(command -v bash || echo /bin/sh)" -c -- "$1" sh 2>&5 3<&- 4>&- 5>&-)
+(eval "$2"; exec "$(command -v bash || echo /bin/sh)" -c -- "$1" sh 2>&5 3<&- 4>&- 5>&-)
 echo $? >&4
 kill -9 0`
 
@@ -60,6 +60,8 @@ type Exit struct {
 	// Status is the shell's, unless Killed.
 	Status int
 	Killed bool
+	// Exceeded says which of its limits it passed, if that ended it.
+	Exceeded string
 }
 
 // Run returns when the command and all that it started have ended. If ctx ends first, they are
@@ -76,7 +78,7 @@ func (c Command) Run(ctx context.Context) (Exit, error) {
 	if err := os.MkdirAll(c.Home, 0o700); err != nil {
 		return Exit{}, err
 	}
-	argv, home := []string{"/bin/sh", "-c", supervisor, "sh", c.Script}, c.Home
+	argv, home := []string{"/bin/sh", "-c", supervisor, "sh", c.Script, c.backstops()}, c.Home
 	if c.Spec.Sandbox == manifest.Bubblewrap {
 		empty := scratch + "/empty"
 		if err := os.WriteFile(empty, nil, 0o400); err != nil {
@@ -87,13 +89,16 @@ func (c Command) Run(ctx context.Context) (Exit, error) {
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = c.Dir, c.Stdout, c.Stderr
 	cmd.Env = append([]string{"HOME=" + home, "PATH=" + c.searchPath(), "LANG=C.UTF-8", "TERM=dumb"}, c.Env...)
-	exit, err := supervise(cmd)
+	exit, err := supervise(cmd, newMeter(c))
+	if exit.Status == fileTooLargeStatus {
+		exit.Exceeded = overDisk(c.Spec.Limits.OrDefault().Disk)
+	}
 	// As process 1 the supervisor survives the kill, and reports it.
 	exit.Killed = exit.Killed || exit.Status == killedStatus && ctx.Err() != nil
 	return exit, err
 }
 
-func supervise(cmd *exec.Cmd) (Exit, error) {
+func supervise(cmd *exec.Cmd, m *meter) (Exit, error) {
 	if err := ownSession(cmd); err != nil {
 		return Exit{}, err
 	}
@@ -112,7 +117,7 @@ func supervise(cmd *exec.Cmd) (Exit, error) {
 	// Bubblewrap dies with the thread that started it, which must therefore outlive it.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	failed := cmd.Run()
+	exceeded, failed := runWatched(cmd, m)
 	closeAll(lifeline, reporter)
 	report, err := io.ReadAll(io.LimitReader(reports, 64))
 	status, started := strings.CutPrefix(string(report), "started\n")
@@ -120,7 +125,28 @@ func supervise(cmd *exec.Cmd) (Exit, error) {
 		return Exit{}, fmt.Errorf("%s: %w", cmd.Args[0], errors.Join(failed, err))
 	}
 	code, err := strconv.Atoi(strings.TrimSpace(status))
-	return Exit{Status: code, Killed: err != nil}, nil
+	return Exit{Status: code, Killed: err != nil || exceeded != "", Exceeded: exceeded}, nil
+}
+
+// runWatched runs a command, and kills it if it passes a limit.
+func runWatched(cmd *exec.Cmd, m *meter) (exceeded string, err error) {
+	if err := cmd.Start(); err != nil {
+		return "", err
+	}
+	m.follow(cmd.Process.Pid)
+	running, ended := context.WithCancel(context.Background())
+	verdict := make(chan string)
+	go func() {
+		limit := watch(running, m)
+		if limit != "" && running.Err() == nil {
+			// The supervisor could be slow to get its turn among all those processes.
+			killGroup(cmd.Process.Pid)
+		}
+		verdict <- limit
+	}()
+	err = cmd.Wait()
+	ended()
+	return <-verdict, err
 }
 
 func closeAll(files ...*os.File) {
