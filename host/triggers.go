@@ -57,12 +57,11 @@ func (t *triggers) deliver(ctx context.Context, process string, e trigger.Event)
 	if e.Key != "" {
 		id = uuid.NewSHA1(uuid.Nil, []byte(e.TriggerID+"\n"+e.Key))
 	}
-	if e.Thread != "" {
-		process += "/" + e.Thread
+	event := record.Trigger{TriggerID: e.TriggerID, TriggerType: "webhook", EventID: id.String(), EventType: e.Type, Payload: e.Payload}
+	if e.Thread.Text != "" {
+		return event.EventID, t.runner.AcceptIn(ctx, process, e.Thread, event)
 	}
-	return id.String(), t.runner.Accept(ctx, process, record.Trigger{
-		TriggerID: e.TriggerID, TriggerType: "webhook", EventID: id.String(), EventType: e.Type, Payload: e.Payload,
-	})
+	return event.EventID, t.runner.Accept(ctx, process, event)
 }
 
 func (t *triggers) last(name string) armed {
@@ -168,7 +167,8 @@ func (t *triggers) schedule(ctx context.Context, name string, known, want []mani
 		if cron.Type != "cron" {
 			continue
 		}
-		spec := client.ScheduleSpec{CronExpressions: []string{cron.CronExpression}, TimeZoneName: cron.CronTimezone}
+		times := cron.Schedule().ForTemporal(time.Now())
+		spec := client.ScheduleSpec{CronExpressions: times.Expressions, TimeZoneName: times.ZoneName}
 		_, failed := schedules.Create(ctx, client.ScheduleOptions{
 			ID: id(cron), Spec: spec,
 			// Ticks that were missed while Temporal was down are not made up for.

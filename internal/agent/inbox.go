@@ -11,6 +11,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
+	"github.com/unstitch-dev/unstitch/internal/manifest/crontab"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/strictjson"
 	"github.com/unstitch-dev/unstitch/internal/tracing"
@@ -92,7 +93,7 @@ func (r *Runner) nudgeReceiver(ctx context.Context, p *record.Process) {
 }
 
 // Tick turns a schedule's tick into an event, unless the last one still waits.
-func (r *Runner) Tick(ctx context.Context, tick wire.Tick, eventID string, at time.Time) (accepted bool, err error) {
+func (r *Runner) Tick(ctx context.Context, tick wire.Tick, workflowID string, at time.Time) (accepted bool, err error) {
 	return r.accept(ctx, tick.Name, func(tx *journal.Tx) (bool, error) {
 		triggers := tx.Deployed().Manifest.Triggers
 		i := slices.IndexFunc(triggers, func(t manifest.Trigger) bool { return t.ID == tick.TriggerID })
@@ -100,14 +101,22 @@ func (r *Runner) Tick(ctx context.Context, tick wire.Tick, eventID string, at ti
 			return false, nil
 		}
 		cron := triggers[i]
-		zone, err := time.LoadLocation(cron.CronTimezone)
-		if err != nil {
-			zone = time.UTC
-		}
-		payload, err := record.Encode(map[string]string{"cron_expression": cron.CronExpression, "scheduled_time": at.In(zone).Format(time.RFC3339)})
+		schedule := cron.Schedule()
+		payload, err := record.Encode(map[string]string{"cron_expression": cron.CronExpression, "scheduled_time": at.In(schedule.Zone).Format(time.RFC3339)})
 		if err != nil {
 			return false, err
 		}
-		return process.Accept(tx, record.Trigger{TriggerID: cron.ID, TriggerType: cron.Type, EventID: eventID, Payload: payload})
+		return process.Accept(tx, record.Trigger{TriggerID: cron.ID, TriggerType: cron.Type, EventID: tickID(schedule, workflowID), Payload: payload})
 	})
+}
+
+// tickID returns the id of a tick's event. That is its workflow's, which Temporal ends with the
+// tick's time. A tick that the clocks repeat gets the first one's, and so runs only if that did not.
+func tickID(schedule crontab.Schedule, workflowID string) string {
+	cut := max(len(workflowID)-len("2006-01-02T15:04:05Z"), 0)
+	at, err := time.Parse(time.RFC3339, workflowID[cut:])
+	if err != nil {
+		return workflowID
+	}
+	return workflowID[:cut] + schedule.First(at).UTC().Format(time.RFC3339)
 }

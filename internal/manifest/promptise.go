@@ -98,7 +98,7 @@ var theirKeys = map[string]map[string]theirKey{
 		"filter_expression":      {advice: "Use match, as in match: {status: failed}."},
 		"allowed_sources":        {advice: "Use hmac_secret, or filter addresses in a proxy."},
 		"signature_header":       {advice: "Each signature_scheme has its own header."},
-		"signature_tolerance":    {"A stripe signature is good for 300 seconds.", when("300")},
+		"signature_tolerance":    {"A signature with a time is good for 300 seconds.", when("300")},
 		"webhook_max_body_bytes": {"A body may hold 1 MiB.", when("1048576")},
 		"trusted":                {"A payload is always marked as untrusted data.", always},
 	},
@@ -116,7 +116,7 @@ var theirKeys = map[string]map[string]theirKey{
 // Their values of keys that we do have, with the advice for each.
 var (
 	theirTriggerTypes = map[string]string{"file_watch": useWebhook, "event": useTopic}
-	theirSchemes      = map[string]string{"telegram": "Use generic, github or stripe."}
+	theirSchemes      = map[string]string{"telegram": "Use generic, github, stripe, slack or standard."}
 	theirServerTypes  = map[string]string{"sse": "Use type: http, with the server's Streamable HTTP address. That usually ends in /mcp."}
 	theirLevels       = map[string]string{"none": "Rewinds need the journal. Use checkpoint, and bound it with journal.retention."}
 )

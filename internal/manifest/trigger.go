@@ -14,6 +14,7 @@ import (
 	"github.com/robfig/cron/v3"
 
 	"github.com/unstitch-dev/unstitch/internal/lazy"
+	"github.com/unstitch-dev/unstitch/internal/manifest/crontab"
 	"github.com/unstitch-dev/unstitch/internal/manifest/strictyaml"
 )
 
@@ -46,7 +47,7 @@ func readTriggers(n node) []Trigger {
 
 func readTrigger(n node) Trigger {
 	common := []string{"type", "id"}
-	webhookKeys := []string{"webhook_path", "webhook_host", "webhook_port", "hmac_secret", "signature_scheme", "events", "match", "thread"}
+	webhookKeys := []string{"webhook_path", "webhook_host", "webhook_port", "hmac_secret", "signature_scheme", "events", "match", "thread", "event_id", "any_user"}
 	cronKeys := []string{"cron_expression", "cron_timezone"}
 
 	f := n.Fields(slices.Concat(common, webhookKeys, cronKeys, []string{"topic"})...)
@@ -62,9 +63,6 @@ func readTrigger(n node) Trigger {
 		own = cronKeys
 		t.CronExpression = readCron(f.Need("cron_expression", `"0 9 * * 1-5"`))
 		t.CronTimezone = readTimezone(f.Get("cron_timezone"))
-		if warning := clockChangeWarning(t.CronExpression, t.CronTimezone, time.Now()); warning != "" {
-			f.Get("cron_expression").Warn("%s", warning)
-		}
 		sum := sha256.Sum256([]byte(t.CronExpression + "\n" + t.CronTimezone))
 		t.ID = fmt.Sprintf("cron:%x", sum[:4])
 	case "message":
@@ -102,17 +100,23 @@ func (t *Trigger) readWebhook(f strictyaml.Fields) {
 
 	checkTemplates(f.Get("thread"), "payload")
 	t.Thread = f.Get("thread").Text()
+	checkTemplates(f.Get("event_id"), "payload")
+	t.EventID = f.Get("event_id").Text()
+	if f.Get("event_id").IsSet() && !strings.Contains(t.EventID, "{{") {
+		f.Get("event_id").Fail("is the same for every event, so only the first would run").Hint(`Write it as in "{{payload.update_id}}".`)
+	}
 	t.HMACSecret = readSecret(f.Get("hmac_secret"))
 	if scheme := f.Get("signature_scheme"); scheme.IsSet() {
 		f.Need("hmac_secret", `"${HOOK_SECRET}"`)
 		refuseTheirValue(scheme, theirSchemes)
-		if name := scheme.OneOf("", "generic", "github", "stripe"); name != "generic" {
+		if name := scheme.OneOf("", "generic", "github", "stripe", "slack", "standard"); name != "generic" {
 			t.SignatureScheme = name
 		}
 	}
 	if t.HMACSecret == "" && !addr.IsLoopback() && t.WebhookHost != "localhost" {
 		f.Get("webhook_host").Warn("is open to the network with no hmac_secret, so anyone who reaches it can prompt the agent")
 	}
+	t.AnyUser = f.Get("any_user").Bool(false)
 	t.Events = readEventTypes(f.Get("events"), t.SignatureScheme)
 	t.Match = readPaths(f.Get("match"), node.JSON)
 }
@@ -166,7 +170,7 @@ func readTopic(n node) string {
 // parser used for checking does not.
 var sundayAsSeven = lazy.Regexp(`(^|[,-])7\b`)
 
-// readCron admits only what Temporal Schedules read the same way, since they run it.
+// readCron admits only what Temporal Schedules can be made to run as cron does.
 func readCron(n node) string {
 	const hint = `Write five fields (minute, hour, day, month, weekday) as in "0 9 * * 1-5", or @hourly, @daily or "@every 90s".`
 	fields := strings.Fields(n.Text())
@@ -186,9 +190,6 @@ func readCron(n node) string {
 		return expression
 	}
 	if len(fields) == 5 {
-		if fields[2] != "*" && fields[4] != "*" {
-			n.Warn("sets both a day and a weekday: it fires when both match, where classic cron fires on either")
-		}
 		fields[4] = sundayAsSeven().ReplaceAllString(fields[4], "${1}6")
 	}
 	schedule, err := cron.ParseStandard(strings.Join(fields, " "))
@@ -198,6 +199,15 @@ func readCron(n node) string {
 		n.Fail("%s never fires", strictyaml.Quote(expression)).Hint("Check the day against the month.")
 	}
 	return expression
+}
+
+// Schedule returns when a cron trigger fires.
+func (t Trigger) Schedule() crontab.Schedule {
+	zone, err := time.LoadLocation(t.CronTimezone)
+	if err != nil {
+		zone = time.UTC
+	}
+	return crontab.Schedule{Expression: t.CronExpression, Zone: zone}
 }
 
 func readTimezone(n node) string {

@@ -97,6 +97,10 @@ type Trigger struct {
 	SignatureScheme string                     `json:"signature_scheme,omitempty"`
 	Events          []string                   `json:"events,omitempty"`
 	Match           map[string]json.RawMessage `json:"match,omitempty"`
+	// AnyUser opens a webhook that has no secret, on loopback, to the machine's other users.
+	AnyUser bool `json:"any_user,omitempty"`
+	// EventID is the template of the id by which a webhook's repeat is known.
+	EventID string `json:"event_id,omitempty"`
 	// Thread is the template of the key of the thread that a webhook's event goes to.
 	Thread         string `json:"thread,omitempty"`
 	CronExpression string `json:"cron_expression,omitempty"`

@@ -40,6 +40,9 @@ type Process struct {
 	// Thread is a thread's key. Agent is then its agent's record, as the transaction found it.
 	Thread string   `json:"thread,omitempty"`
 	Agent  *Process `json:"-"`
+	// JoinedFrom says whose a thread is whose key a webhook joined from several values. It maps
+	// a digest of the template to one of the values.
+	JoinedFrom map[string]string `json:"joined_from,omitempty"`
 	// Attached is set for an attached program, and for each of its threads.
 	Attached *Attachment `json:"attached,omitempty"`
 

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"path"
 	"slices"
-	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -42,9 +41,10 @@ var statuses = map[fault.Code]int{
 }
 
 type answer struct {
-	Status  string       `json:"status,omitempty"`
-	EventID string       `json:"event_id,omitempty"`
-	Error   *fault.Error `json:"error,omitempty"`
+	Status    string       `json:"status,omitempty"`
+	EventID   string       `json:"event_id,omitempty"`
+	Challenge string       `json:"challenge,omitempty"`
+	Error     *fault.Error `json:"error,omitempty"`
 }
 
 func (w *Webhooks) serve(rw http.ResponseWriter, r *http.Request, address string) {
@@ -65,58 +65,94 @@ func (w *Webhooks) serve(rw http.ResponseWriter, r *http.Request, address string
 		return
 	}
 
-	event, wanted, err := w.read(rw, r, h)
-	if err == nil && !wanted {
-		write(rw, http.StatusOK, answer{Status: "ignored"})
-		return
-	}
-	var id string
-	if err == nil {
-		ctx := otel.GetTextMapPropagator().Extract(r.Context(), propagation.HeaderCarrier(r.Header))
-		id, err = w.deliver(ctx, h.process, event)
-	}
+	got, err := w.read(rw, r, h)
 	if err != nil {
 		w.refuse(rw, h, err)
 		return
 	}
-	write(rw, http.StatusAccepted, answer{Status: "accepted", EventID: id})
+	if got.event == nil {
+		acknowledge(rw, r, h, http.StatusOK, answer{Status: "ignored", Challenge: got.challenge})
+		return
+	}
+	ctx := otel.GetTextMapPropagator().Extract(r.Context(), propagation.HeaderCarrier(r.Header))
+	id, err := w.deliver(ctx, h.process, *got.event)
+	if err != nil {
+		w.refuse(rw, h, err)
+		return
+	}
+	acknowledge(rw, r, h, http.StatusAccepted, answer{Status: "accepted", EventID: id})
+}
+
+func acknowledge(rw http.ResponseWriter, r *http.Request, h hook, status int, a answer) {
+	if schemes[h.SignatureScheme].showsFormAnswers && mediaType(r.Header) == formType && a.Challenge == "" {
+		rw.WriteHeader(http.StatusOK)
+		return
+	}
+	write(rw, status, a)
+}
+
+// request is what a sender asks for.
+type request struct {
+	// event is nil if the trigger does not want it.
+	event     *Event
+	challenge string
 }
 
 // read checks the sender before it looks into the body.
-func (w *Webhooks) read(rw http.ResponseWriter, r *http.Request, h hook) (e Event, wanted bool, err error) {
+func (w *Webhooks) read(rw http.ResponseWriter, r *http.Request, h hook) (request, error) {
 	sender := schemes[h.SignatureScheme]
 	body, done, err := w.readBody(rw, r, cmp.Or(sender.maxBytes, maxBodyBytes))
 	defer done()
 	if err != nil {
-		return e, false, err
+		return request{}, err
 	}
 	if err := w.authenticate(r, h, sender, body); err != nil {
-		return e, false, err
+		return request{}, err
 	}
 	payload, err := payloadOf(r.Header, body)
 	if err != nil {
-		return e, false, err
+		return request{}, err
 	}
-	key, payload, isEvent := sender.unwrap(r.Header, payload)
-	if len(key) > maxKeyBytes || !utf8.ValidString(key) {
-		key = fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(key)))
-	}
+	sent := sender.unwrap(r.Header, payload)
 	eventType := r.Header.Get(sender.typeHeader)
 	if eventType != "" && !manifest.IsEventType(eventType) {
-		return e, false, fault.New(fault.InvalidField, "%s is not a type of event", sender.typeHeader)
+		return request{}, fault.New(fault.InvalidField, "%s is not a type of event", sender.typeHeader)
 	}
 	listed := len(h.Events) == 0 || slices.Contains(h.Events, eventType)
-	if !isEvent || !listed || !matches(payload, h.Match) {
-		return e, false, nil
+	if sent.ignored || !listed || !matches(sent.payload, h.Match) {
+		return request{challenge: sent.challenge}, nil
 	}
-	e = Event{TriggerID: h.ID, Key: key, Type: eventType, Payload: payload}
+	e := &Event{TriggerID: h.ID, Key: sent.key, Type: eventType, Payload: sent.payload}
+	if err := h.name(e); err != nil {
+		return request{}, err
+	}
+	if len(body) > maxBodyBytes && len(e.Payload) > maxBodyBytes {
+		e.Payload, err = shorten(e.Payload)
+	}
+	return request{event: e}, err
+}
+
+// name gives an event the id and the thread that the trigger's templates find in it.
+func (h hook) name(e *Event) error {
+	scope := template.Scope{"payload": e.Payload}
+	if h.EventID != "" {
+		id, err := template.KeyOf(h.EventID, scope)
+		if err != nil {
+			return fault.New(fault.As(err).Code, "the event has no id: %v", err)
+		}
+		e.Key = id.Exact()
+	}
+	if len(e.Key) > maxKeyBytes || !utf8.ValidString(e.Key) {
+		e.Key = fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(e.Key)))
+	}
 	if h.Thread != "" {
-		e.Thread, err = threadKey(h.Thread, payload)
+		thread, err := template.KeyOf(h.Thread, scope)
+		if err != nil {
+			return fault.New(fault.As(err).Code, "the event names no thread: %v", err)
+		}
+		e.Thread = thread
 	}
-	if err == nil && len(body) > maxBodyBytes && len(payload) > maxBodyBytes {
-		e.Payload, err = shorten(payload)
-	}
-	return e, true, err
+	return nil
 }
 
 func (w *Webhooks) authenticate(r *http.Request, h hook, sender scheme, body []byte) error {
@@ -125,6 +161,9 @@ func (w *Webhooks) authenticate(r *http.Request, h hook, sender scheme, body []b
 		// the page in Origin, and no other sender does.
 		if r.Header.Get("Origin") != "" {
 			return fault.New(fault.Forbidden, "a webhook without hmac_secret takes no requests from web pages")
+		}
+		if !h.AnyUser && isStranger(r.Context()) {
+			return fault.New(fault.Forbidden, "a webhook without hmac_secret takes requests only from the host's own user, unless it has any_user: true")
 		}
 		return nil
 	}
@@ -154,24 +193,4 @@ func write(rw http.ResponseWriter, status int, a answer) {
 	}
 	rw.WriteHeader(status)
 	_ = json.NewEncoder(rw).Encode(a) // A sender that hung up will send again.
-}
-
-// threadKey fills a trigger's template. A value that is null, empty, a list or an object
-// could put different senders in one thread, so it is refused.
-func threadKey(tmpl string, payload json.RawMessage) (string, error) {
-	scope := template.Scope{"payload": payload}
-	parts, err := template.Parts(tmpl, scope)
-	if err != nil {
-		return "", fault.New(fault.MissingField, "the event names no thread: %v", err).WithHint("The trigger's thread is %s.", tmpl)
-	}
-	var key string
-	for _, part := range parts {
-		value, _ := template.Lookup(payload, strings.TrimPrefix(part.Ref, "payload"))
-		nullOrNested := len(value) > 0 && strings.ContainsRune("n[{", rune(value[0]))
-		if part.Ref != "" && (part.Text == "" || nullOrNested) {
-			return "", fault.New(fault.InvalidField, "the event names no thread: {{%s}} is not a text or a number", part.Ref)
-		}
-		key += part.Text
-	}
-	return key, nil
 }

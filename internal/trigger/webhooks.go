@@ -21,6 +21,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
+	"github.com/unstitch-dev/unstitch/internal/manifest/template"
 	"github.com/unstitch-dev/unstitch/internal/secret"
 )
 
@@ -39,8 +40,8 @@ type Event struct {
 	Key string
 	// Type is the kind of event, if the sender names it outside the payload.
 	Type string
-	// Thread is the key of the thread that it goes to, or empty for the agent itself.
-	Thread string
+	// Thread is the key of the thread that it goes to, with no text for the agent itself.
+	Thread template.Key
 	// Payload is valid JSON: the body, a form as an object, or text as a string.
 	Payload json.RawMessage
 }
@@ -127,11 +128,16 @@ func (w *Webhooks) hooksOf(process string, triggers []manifest.Trigger) ([]hook,
 		if t.Type != "webhook" {
 			continue
 		}
-		if _, ok := schemes[t.SignatureScheme]; !ok {
-			return nil, fault.New(fault.InvalidManifest, "%q is not a signature scheme", t.SignatureScheme).WithHint("Use github or stripe, or remove the key.")
+		sender, ok := schemes[t.SignatureScheme]
+		if !ok {
+			return nil, fault.New(fault.InvalidManifest, "%q is not a signature scheme", t.SignatureScheme).WithHint("Use github, stripe, slack or standard, or remove the key.")
 		}
 		// A missing secret is better found now than by the first sender.
-		if _, err := w.secrets.Expand(t.HMACSecret); err != nil {
+		key, err := w.secrets.Expand(t.HMACSecret)
+		if err == nil && sender.checkSecret != nil {
+			err = sender.checkSecret(key)
+		}
+		if err != nil {
 			return nil, err
 		}
 		host := cmp.Or(t.WebhookHost, loopbackIP)
@@ -191,6 +197,7 @@ func (w *Webhooks) open(h hook) error {
 	}
 	server := &http.Server{
 		Handler:           http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) { w.serve(rw, r, h.address) }),
+		ConnContext:       withStranger(listener),
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       readTimeout,
 		IdleTimeout:       time.Minute,

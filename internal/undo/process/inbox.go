@@ -126,3 +126,11 @@ func Publish(tx *journal.Tx, sent record.Sent) ([]*record.Process, error) {
 	tx.Append(open.Number, sent)
 	return receivers, nil
 }
+
+// ClaimThread records whose a thread is, by digests of a webhook's template and of its values.
+func ClaimThread(tx *journal.Tx, shape, values string) {
+	if tx.P.JoinedFrom == nil {
+		tx.P.JoinedFrom = map[string]string{}
+	}
+	tx.P.JoinedFrom[shape] = values
+}
