@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"go.temporal.io/api/common/v1"
@@ -52,22 +54,15 @@ func (h *Host) deleteHistories(ctx context.Context, name string) (int, error) {
 	if err != nil || namespace == "" {
 		return 0, err
 	}
-	id := h.temporal.ID(name)
-	query := fmt.Sprintf("WorkflowId = %q OR RootWorkflowId = %[1]q", id)
-	for _, prefix := range []string{id + ":", id + "~", notifyPrefix + id + ":", notifyPrefix + id + "~"} {
-		query += fmt.Sprintf(" OR WorkflowId STARTS_WITH %q", prefix)
-	}
-	query += fmt.Sprintf(" OR RootWorkflowId STARTS_WITH %q", id+"~")
 	asked := map[string]*common.WorkflowExecution{}
 	for quiet, progressed := 0, time.Now(); quiet < quietRounds; time.Sleep(pause) {
-		listed, err := h.temporal.client.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{Query: query})
+		listed, err := h.listWorkflows(ctx, h.temporal.ID(name))
 		if err != nil {
 			return len(asked), err
 		}
 		quiet++
-		for _, info := range listed.GetExecutions() {
+		for _, execution := range listed {
 			quiet = 0
-			execution := info.GetExecution()
 			if asked[execution.GetRunId()] != nil {
 				continue
 			}
@@ -83,6 +78,36 @@ func (h *Host) deleteHistories(ctx context.Context, name string) (int, error) {
 		}
 	}
 	return len(asked), nil
+}
+
+// listWorkflows returns some of the workflows that belong to a process's, or none if none do.
+func (h *Host) listWorkflows(ctx context.Context, id string) ([]*common.WorkflowExecution, error) {
+	prefixes := []string{id + ":", id + "~", notifyPrefix + id + ":", notifyPrefix + id + "~"}
+	query := fmt.Sprintf("WorkflowId = %q OR RootWorkflowId = %[1]q OR RootWorkflowId STARTS_WITH %q", id, id+"~")
+	for _, prefix := range prefixes {
+		query += fmt.Sprintf(" OR WorkflowId STARTS_WITH %q", prefix)
+	}
+	// Some of Temporal's stores ignore case, and would list those of "bot" for "Bot".
+	belongs := func(workflowID string) bool {
+		return workflowID == id || slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(workflowID, prefix) })
+	}
+	request := &workflowservice.ListWorkflowExecutionsRequest{Query: query}
+	for {
+		page, err := h.temporal.client.ListWorkflow(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		var found []*common.WorkflowExecution
+		for _, info := range page.GetExecutions() {
+			if belongs(info.GetExecution().GetWorkflowId()) || belongs(info.GetRootExecution().GetWorkflowId()) {
+				found = append(found, info.GetExecution())
+			}
+		}
+		request.NextPageToken = page.GetNextPageToken()
+		if len(found) > 0 || len(request.NextPageToken) == 0 {
+			return found, nil
+		}
+	}
 }
 
 // scrub clears the erased bytes out of the SQLite files in the data directory.

@@ -216,8 +216,7 @@ func (h *Host) Ready(ctx context.Context) error {
 	if err := h.core.Store.CheckWritable(ctx); err != nil {
 		return err
 	}
-	_, err := h.temporal.client.CheckHealth(ctx, nil)
-	return unreachable(err)
+	return h.temporal.checkHealth(ctx)
 }
 
 func (h *Host) online() error { return h.temporal.online() }

@@ -9,6 +9,8 @@ import (
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
@@ -70,6 +72,18 @@ func (w *workflowClient) describe(ctx context.Context, workflowID, runID string)
 		return nil, nil
 	}
 	return described, unreachable(err)
+}
+
+// checkHealth reports whether Temporal answers. Its cloud keeps the health check from clients
+// with an API key, so after a refusal it is asked about a workflow instead.
+func (w *workflowClient) checkHealth(ctx context.Context) error {
+	_, err := w.client.CheckHealth(ctx, nil)
+	_, denied := errors.AsType[*serviceerror.PermissionDenied](err)
+	_, lacking := errors.AsType[*serviceerror.Unimplemented](err)
+	if denied || lacking || status.Code(err) == codes.Unauthenticated {
+		_, err = w.describe(ctx, w.prefix+":health", "")
+	}
+	return unreachable(err)
 }
 
 func isRunning(described *workflowservice.DescribeWorkflowExecutionResponse) bool {

@@ -154,7 +154,7 @@ func Data[T record.Payload](tx decoder, e Entry) (payload T) {
 	return payload
 }
 
-// Mark fills in which of the entries are undone.
+// Mark fills in which of the entries are undone, and makes them fit to be shown.
 func (tx *Snapshot) Mark(entries []Entry) []Entry {
 	dead := tx.Dead()
 	for i, e := range entries {
@@ -165,6 +165,7 @@ func (tx *Snapshot) Mark(entries []Entry) []Entry {
 		case record.TypeToolCall, record.TypeToolResult, record.TypeWrite:
 			entries[i].Undone = dead[record.State].Has(e.Seq)
 		case record.TypeFileChange:
+			entries[i] = tx.Shown(e)
 			entries[i].Undone = dead[record.Files].Has(e.Seq)
 		case record.TypeEffect, record.TypeSent:
 			entries[i].Undone = dead[record.Effects].Has(e.Seq)
@@ -177,22 +178,38 @@ func (tx *Snapshot) Mark(entries []Entry) []Entry {
 }
 
 func (tx *Snapshot) entries(where string, args ...any) []Entry {
-	return collect(tx.session, func(scan scanner) Entry {
-		e := Entry{Process: tx.P.Title()}
-		var id, data []byte
-		var at int64
-		var kind record.Type
-		scan(&e.Seq, &id, &at, &kind, &e.Run, &data)
-		parsed, err := uuid.FromBytes(id)
-		if err != nil || kind < 1 || int(kind) > len(record.TypeNames) {
-			tx.fail(corrupt("entry %d of %s is damaged", e.Seq, tx.P.Name))
+	return collect(tx.session, tx.scanEntry, selectEntries+where, append([]any{tx.id}, args...)...)
+}
+
+// afterWithin is After, but ends with the entry that brings their data to so many bytes.
+func (tx *Snapshot) afterWithin(seq int64, limit, bytes int) (page []Entry) {
+	tx.each(func(scan scanner) {
+		if bytes > 0 {
+			e := tx.scanEntry(scan)
+			bytes -= len(e.Data)
+			page = append(page, e)
 		}
-		e.ID, e.Timestamp, e.Type, e.Data = parsed.String(), time.UnixMicro(at).UTC(), kind.String(), unpack(data)
-		if kind == record.TypeRewind {
-			e.ID = RewindID(parsed)
-		}
-		return e
-	}, `SELECT seq, id, at, type, run, data FROM entries WHERE pid = ? AND `+where, append([]any{tx.id}, args...)...)
+	}, selectEntries+`seq > ? ORDER BY seq LIMIT ?`, tx.id, seq, limit)
+	return page
+}
+
+const selectEntries = `SELECT seq, id, at, type, run, data FROM entries WHERE pid = ? AND `
+
+func (tx *Snapshot) scanEntry(scan scanner) Entry {
+	e := Entry{Process: tx.P.Title()}
+	var id, data []byte
+	var at int64
+	var kind record.Type
+	scan(&e.Seq, &id, &at, &kind, &e.Run, &data)
+	parsed, err := uuid.FromBytes(id)
+	if err != nil || kind < 1 || int(kind) > len(record.TypeNames) {
+		tx.fail(corrupt("entry %d of %s is damaged", e.Seq, tx.P.Name))
+	}
+	e.ID, e.Timestamp, e.Type, e.Data = parsed.String(), time.UnixMicro(at).UTC(), kind.String(), unpack(data)
+	if kind == record.TypeRewind {
+		e.ID = RewindID(parsed)
+	}
+	return e
 }
 
 // TypesAfter returns the type of each entry after seq.

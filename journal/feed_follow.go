@@ -9,8 +9,12 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/span"
 )
 
-// followPage is how many entries a follower holds at a time.
-const followPage = 100
+// A follower holds at most followPage entries at a time, and takes no more once it has
+// followBytes of them. So one that never reads costs little.
+const (
+	followPage  = 100
+	followBytes = 256 << 10
+)
 
 // draftEnders are the entries that hold the model's text whole, or that abandon it.
 var draftEnders = []record.Type{record.TypeToolCall, record.TypeReply, record.TypeFailure}
@@ -66,7 +70,7 @@ type following struct {
 
 // catchUp gives the follower every entry that it lacks, with the draft in its place.
 func (f *following) catchUp(ctx context.Context) error {
-	for {
+	for limit := followPage; ; {
 		var page []Entry
 		var now place
 		lastEnder := f.lastEnder
@@ -76,7 +80,7 @@ func (f *following) catchUp(ctx context.Context) error {
 				lastEnder = newestEnder(tx)
 			}
 			if f.After < now.Head {
-				page = tx.Mark(tx.After(f.After, followPage))
+				page = tx.Mark(tx.afterWithin(f.After, limit, followBytes))
 			}
 			return nil
 		})
@@ -94,10 +98,12 @@ func (f *following) catchUp(ctx context.Context) error {
 				return err
 			}
 		}
-		if len(page) < followPage {
+		if len(page) == 0 || page[len(page)-1].Seq >= now.Head {
 			f.After = max(f.After, now.Head)
 			return f.giveChange()
 		}
+		// Where entries are large, most of a full page would be read for nothing.
+		limit = min(2*len(page), followPage)
 	}
 }
 

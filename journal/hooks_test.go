@@ -89,3 +89,9 @@ func (s *Store) QueryPlans() (map[string][]string, error) {
 	})
 	return plans, err
 }
+
+// SetOnConnection runs a statement on one of the pool's connections, outside any transaction.
+func (s *Store) SetOnConnection(ctx context.Context, statement string) error {
+	_, err := s.db.(*postgresDB).pool.Exec(ctx, statement)
+	return err
+}

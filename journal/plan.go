@@ -50,7 +50,7 @@ type Plan struct {
 	Restored []Run `json:"restored,omitempty"`
 	Later    []Run `json:"later,omitempty"`
 	// Refusal is why the operation cannot be applied as it was asked for, or nil.
-	Refusal *fault.Error `json:"refusal,omitempty"`
+	Refusal *fault.Error `json:"refusal,omitempty" outside:"yes"`
 	// Unseen holds the undone calls whose reads and outside effects are not known.
 	Unseen []UnseenCall `json:"unseen,omitempty"`
 	// Told holds the messages to other processes that the operation undoes.
@@ -59,7 +59,7 @@ type Plan struct {
 	Cascade []Cascaded `json:"cascade,omitempty"`
 	// Rerun holds the runs whose events are queued again.
 	Rerun    []int64  `json:"rerun,omitempty"`
-	Warnings []string `json:"warnings"`
+	Warnings []string `json:"warnings" outside:"yes"`
 	Totals   Totals   `json:"totals"`
 	// PlanID is a digest of the changes.
 	PlanID string `json:"plan_id"`
@@ -98,11 +98,11 @@ type VariableChange struct {
 
 // FileAction is what happens to one path.
 type FileAction struct {
-	Path string `json:"path"`
+	Path string `json:"path" outside:"yes"`
 	// Action is "restore", "delete", "merge", "conflict", or "stay" for a file that may not be the
 	// undone runs' doing.
 	Action string `json:"action"`
-	Reason string `json:"reason,omitempty"`
+	Reason string `json:"reason,omitempty" outside:"yes"`
 	Diff   string `json:"diff,omitempty"`
 	// Added and Removed count the lines of that diff.
 	Added   int `json:"added,omitempty"`

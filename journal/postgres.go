@@ -118,7 +118,7 @@ func (*postgresDB) explain(err error) error {
 func postgresIsDown(err error) bool {
 	_, refused := errors.AsType[*pgconn.ConnectError](err)
 	_, broken := errors.AsType[*net.OpError](err)
-	if refused || broken || errors.Is(err, errSilent) || errors.Is(err, io.ErrUnexpectedEOF) || pgconn.SafeToRetry(err) {
+	if refused || broken || isReadOnly(err) || errors.Is(err, errSilent) || errors.Is(err, io.ErrUnexpectedEOF) || pgconn.SafeToRetry(err) {
 		return true
 	}
 	cause, ok := errors.AsType[*pgconn.PgError](err)
@@ -128,6 +128,13 @@ func postgresIsDown(err error) bool {
 	const connectionClass, resourceClass, operatorClass, idleTimeout = "08", "53", "57", "25P03"
 	class := cause.Code[:2]
 	return class == connectionClass || class == resourceClass || class == operatorClass || cause.Code == idleTimeout
+}
+
+// isReadOnly reports the answer to a write of a server that a failover has made a standby.
+func isReadOnly(err error) bool {
+	const readOnlyTransaction = "25006"
+	cause, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && cause.Code == readOnlyTransaction
 }
 
 func (d *postgresDB) close() error {

@@ -14,6 +14,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/dsn"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/testing/check"
 	"github.com/unstitch-dev/unstitch/internal/testing/testjournal"
 	"github.com/unstitch-dev/unstitch/journal"
 )
@@ -175,4 +176,23 @@ func TestPgBouncerInTransactionMode(t *testing.T) {
 	if n := strings.Count(poolerLog.String(), "when not linked"); n > 2 {
 		t.Errorf("the pooler warned of %d notifications", n)
 	}
+}
+
+func TestConnectionsToAStandbyAreReplaced(t *testing.T) {
+	address := must(url.Parse(testjournal.Postgres(t)))
+	query := address.Query()
+	query.Set("pool_max_conns", "1")
+	address.RawQuery = query.Encode()
+	s := testjournal.Open(t, at(address))
+	testjournal.Deploy(t, s, "name: p")
+	// This holds for as long as the connection lasts.
+	check.OK(t, s.SetOnConnection(t.Context(), "SET default_transaction_read_only = on"))
+	write := func() error {
+		return s.Write(t.Context(), "p", func(tx *journal.Tx) error {
+			tx.Append(0, record.Write{Key: "k", Deleted: true})
+			return nil
+		})
+	}
+	check.Fails(t, fault.Unavailable)(nil, write())
+	check.OK(t, write())
 }

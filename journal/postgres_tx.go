@@ -21,6 +21,8 @@ type postgresTx struct {
 	// conn is nil once it is released.
 	conn  *pgxpool.Conn
 	write bool
+	// demoted says that the server refused a write, as a standby does.
+	demoted bool
 	// The watchdog runs only while we wait for the server, and cancels ctx.
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
@@ -55,6 +57,7 @@ func (d *postgresDB) begin(ctx context.Context, write bool) (connection, error) 
 // answered stops the watchdog, and gives the real cause of a call that was cut short.
 func (t *postgresTx) answered(err error) error {
 	t.watchdog.Stop()
+	t.demoted = t.demoted || isReadOnly(err)
 	switch {
 	case err == nil:
 		return nil
@@ -117,8 +120,8 @@ func (t *postgresTx) release() {
 	}
 	t.conn.Release()
 	t.conn = nil
-	if errors.Is(context.Cause(t.ctx), errSilent) {
-		// What silenced one connection has most likely silenced the others.
+	if t.demoted || errors.Is(context.Cause(t.ctx), errSilent) {
+		// The other connections most likely lead to the same server, and new ones may not.
 		t.db.pool.Reset()
 	}
 	t.cancel(nil)

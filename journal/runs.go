@@ -145,6 +145,9 @@ func (tx *Snapshot) Describe(r record.Run) Run {
 		}
 	}
 	run.Files, run.MoreFiles = tx.changedFiles(r.Number, span.Range{r.FirstSeq, last})
+	for i, path := range run.Files {
+		run.Files[i] = tx.store.ShownPath(path)
+	}
 	for plane, dead := range tx.Dead() {
 		if dead.Has(r.FirstSeq) {
 			run.Undone = append(run.Undone, planeNames[plane])

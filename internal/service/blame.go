@@ -45,7 +45,9 @@ func (s *Service) Blame(ctx context.Context, name, keyOrPath string) (Blame, err
 		if !written {
 			return b, nil
 		}
-		b.Entry, b.Revert = &e, e.ID
+		b.Name = s.core.Store.ShownPath(b.Name)
+		b.Entry = new(tx.Shown(e))
+		b.Revert = e.ID
 		if run, ok := tx.Run(e.Run); ok {
 			b.Run, b.Revert = new(tx.Describe(run)), fmt.Sprintf("run:%d", run.Number)
 		}

@@ -121,7 +121,7 @@ func (s *Service) addChanges(tx *journal.Snapshot, d *RunDetail, entries span.Se
 	d.TotalChanges = len(changes)
 	differ := s.core.Differ(tx)
 	for _, c := range changes[:min(len(changes), maxRunChanges)] {
-		change := Change{Path: c.Path, Action: actionOf(c.Change), Undone: tx.Dead()[record.Files].Has(c.Seq)}
+		change := Change{Path: s.core.Store.ShownPath(c.Path), Action: actionOf(c.Change), Undone: tx.Dead()[record.Files].Has(c.Seq)}
 		if q.Diff {
 			change.Diff, change.Omitted = differ.Patch(c.Change)
 		}

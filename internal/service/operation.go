@@ -30,13 +30,16 @@ func (s *Service) Plan(ctx context.Context, name string, req wire.Request) (jour
 		return journal.Plan{}, err
 	}
 	if req.Threads != "" {
-		return s.core.PlanAcross(ctx, name, req, time.Now())
+		plan, err := s.core.PlanAcross(ctx, name, req, time.Now())
+		s.core.Redact(&plan)
+		return plan, err
 	}
 	req.DryRun = true
 	prepared, err := s.core.Prepare(ctx, name, req, 0)
 	if err != nil {
 		return journal.Plan{}, err
 	}
+	s.core.Redact(&prepared.Plan)
 	return prepared.Plan, nil
 }
 

@@ -108,7 +108,7 @@ func (s *Service) blameInProject(ctx context.Context, name string) (Blame, error
 			if !written || b.Entry != nil && e.Timestamp.Before(b.Entry.Timestamp) {
 				continue
 			}
-			b = Blame{Kind: b.Kind, Name: b.Name, Entry: &e}
+			b = Blame{Kind: b.Kind, Name: b.Name, Entry: new(session.Shown(e))}
 			if turn, ok := tx.Turn(turnOf(session, e)); ok {
 				b.Run = new(turn.Describe())
 			}

@@ -69,5 +69,9 @@ func New(core *undo.Core, hosting Hosting) *Service { return &Service{core: core
 
 // read returns what fn finds in a snapshot of a process.
 func read[T any](ctx context.Context, s *Service, name string, fn func(*journal.Snapshot) (T, error)) (T, error) {
-	return undo.Read(ctx, s.core, name, fn)
+	return undo.Read(ctx, s.core, name, func(tx *journal.Snapshot) (T, error) {
+		// With no host, nothing else has learnt which secrets to keep out of files' names.
+		s.core.LearnStored(tx, tx.P.Deployment)
+		return fn(tx)
+	})
 }

@@ -53,6 +53,7 @@ func (d *Differ) Patch(change tree.Change) (patch, omitted string) {
 		sides[i] = []byte(d.core.Secrets.Redact(string(content)))
 		d.compared += len(content)
 	}
+	change.Path = d.core.Store.ShownPath(change.Path)
 	patch = workspace.Patch(change, sides[0], sides[1])
 	if len(patch) > maxDiffs {
 		return "", "its diff is over 8 MiB"

@@ -153,7 +153,7 @@ type Applied struct {
 	PlanID  string `json:"plan_id,omitempty"`
 	Plan    *Plan  `json:"plan,omitempty"`
 	// Warnings holds what went wrong after the commit.
-	Warnings []string `json:"warnings,omitempty"`
+	Warnings []string `json:"warnings,omitempty" outside:"yes"`
 	// Released reports that the holds have ended, and the request is answered.
 	Released bool `json:"released,omitempty"`
 	// Restore names the processes that have files to put in place.
@@ -223,7 +223,7 @@ type Answer struct {
 	State string `json:"state,omitempty"`
 	// Tried holds the effects whose compensation was tried.
 	Tried    []Reversal `json:"tried,omitempty"`
-	Warnings []string   `json:"warnings,omitempty"`
+	Warnings []string   `json:"warnings,omitempty" outside:"yes"`
 	Refused  *Refusal   `json:"refused,omitempty"`
 }
 

@@ -43,12 +43,12 @@ type Plan struct {
 	Mode       string          `json:"mode"`
 	Restored   int64           `json:"messages_restored,omitempty"`
 	State      List[KeyChange] `json:"state,omitzero"`
-	Files      List[string]    `json:"files,omitzero"`
+	Files      List[string]    `json:"files,omitzero" outside:"yes"`
 	Effects    List[Effect]    `json:"effects,omitzero"`
 	Dependents List[string]    `json:"dependents,omitzero"`
 	Told       List[string]    `json:"told,omitzero"`
 	Cascade    List[string]    `json:"cascade,omitzero"`
-	Warnings   List[string]    `json:"warnings,omitzero"`
+	Warnings   List[string]    `json:"warnings,omitzero" outside:"yes"`
 }
 
 // List is the start of a list, and the length of the whole.

@@ -133,7 +133,7 @@ func (pl *Placer) Finish(ctx context.Context, name string) error {
 		return cmp.Or(err, blocked)
 	}
 	for _, d := range slices.DeleteFunc(displaced, func(d workspace.Displaced) bool { return d.Kept }) {
-		pl.Log.Warn("a file was saved while it was being replaced; undoing the change brings that version back", "process", name, "path", d.Path)
+		pl.Log.Warn("a file was saved while it was being replaced; undoing the change brings that version back", "process", name, "path", pl.Store.ShownPath(d.Path))
 	}
 	return w.Discard(b.Stage)
 }
