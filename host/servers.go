@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/unstitch-dev/unstitch/internal/manifest"
+	"github.com/unstitch-dev/unstitch/internal/model"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
@@ -31,7 +32,18 @@ func serverHints(d *manifest.Deployment) []string {
 				spec.Name, strings.Join(unguarded, ", ")))
 		}
 	}
-	return hints
+	return append(hints, toolCountHints(d)...)
+}
+
+// toolCountHints names the tools past the number that many providers take.
+func toolCountHints(d *manifest.Deployment) []string {
+	offered := d.Offered()
+	if len(offered) <= model.MaxTools || !strings.HasPrefix(d.Manifest.Model, "openai:") {
+		return nil
+	}
+	return []string{fmt.Sprintf("%d tools are offered, and OpenAI takes %d. Where a server refuses more, those from %s to %s are called through one tool, "+
+		"which models use less well. Choose tools with `only` under a server, or hide some",
+		len(offered), model.MaxTools, offered[model.MaxTools-1].Name, offered[len(offered)-1].Name)}
 }
 
 // serverChanges names the tools that a server defines otherwise than in the present deployment.
@@ -47,10 +59,14 @@ func (h *Host) serverChanges(ctx context.Context, next *manifest.Deployment) []s
 		return nil
 	}
 	var changes []string
-	for _, spec := range next.Manifest.Servers {
+	for i, spec := range next.Manifest.Servers {
 		before, after := present.Server(spec.Name), next.Server(spec.Name)
 		if before == nil {
 			continue
+		}
+		earlier := slices.IndexFunc(present.Manifest.Servers, func(s manifest.Server) bool { return s.Name == spec.Name })
+		if present.Servers[earlier].Instructions != next.Servers[i].Instructions {
+			changes = append(changes, fmt.Sprintf("since it was last deployed, the server %s has changed its instructions to the model", spec.Name))
 		}
 		all := maps.Clone(after.Digests)
 		maps.Copy(all, before.Digests)

@@ -61,6 +61,9 @@ func (tx *Tx) insert(seq int64, id uuid.UUID, at, run int64, payload record.Payl
 		tx.exec(`INSERT INTO file_changes VALUES (?, ?, ?)`, tx.id, p.Path, seq)
 		tx.referToSides(seq, p.Change)
 	case record.ToolResult:
+		for _, image := range p.Images {
+			tx.refer(seq, image.Hash)
+		}
 		for _, read := range p.Reads {
 			if read.Seq != 0 {
 				tx.exec(`INSERT INTO reads VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING`, tx.id, read.Seq, seq, run)

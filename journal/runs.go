@@ -59,6 +59,13 @@ func (tx *Tx) DropBodies(run span.Set) {
 	for _, e := range tx.Within(run, record.TypeToolResult) {
 		result := Data[record.ToolResult](tx, e)
 		result.Result = nil
+		result.Note = ""
+		if len(result.Images) > 0 {
+			result.Images = nil
+			for _, hash := range column[string](tx.session, `DELETE FROM blob_refs WHERE pid = ? AND seq = ? RETURNING hash`, tx.id, e.Seq) {
+				tx.freeBlob(hash)
+			}
+		}
 		tx.exec(update, pack(tx.encode(result)), tx.id, e.Seq)
 		tx.exec(`DELETE FROM search WHERE rowid = ?`, tx.searchKey(e.Seq))
 	}

@@ -200,6 +200,7 @@ func (in *instance) httpRequest(requestHandle, body uint64) uint64 {
 		Body:    append([]byte(nil), in.read(body)...),
 	})
 	in.check(err)
+	response = response.AsUTF8()
 	in.response = egress.Response{Status: response.Status, Headers: response.Headers}
 	if len(response.Body) == 0 {
 		return 0

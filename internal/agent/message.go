@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -21,8 +20,6 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/wire"
 	"github.com/unstitch-dev/unstitch/journal"
 )
-
-var imageTypes = []string{"image/png", "image/jpeg", "image/gif", "image/webp"}
 
 // Message is what a person or a program sends.
 type Message struct {
@@ -99,7 +96,7 @@ func checkImages(contents [][]byte) (images []record.Image, err error) {
 			return nil, fault.New(fault.TooLarge, "a message can have %d images of %d MiB each, and %d MiB in all", wire.MaxImages, wire.MaxImage>>20, wire.MaxAllImages>>20)
 		}
 		mediaType := http.DetectContentType(content)
-		if !slices.Contains(imageTypes, mediaType) {
+		if !record.IsImageType(mediaType) {
 			return nil, fault.New(fault.InvalidField, "image %d is %s", i+1, mediaType).WithHint("Send PNG, JPEG, GIF or WebP.")
 		}
 		images = append(images, record.Image{MediaType: mediaType, Hash: tree.Hash(content)})

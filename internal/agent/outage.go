@@ -19,6 +19,8 @@ const (
 	// scriptedAttempts takes the place of the default for a scripted model, so that a test
 	// of a failure does not hang.
 	scriptedAttempts = 5
+	// garbledAttempts does so for replies that cannot be used, each of which is paid for.
+	garbledAttempts = 5
 )
 
 // nextAttempt says when a run asks its provider again after a failure, or reports false
@@ -29,7 +31,7 @@ func nextAttempt(open *record.OpenRun, m *manifest.Manifest, failure *model.Erro
 		outage = *open.Outage
 	}
 	_, scripted := m.Script()
-	if scripted && open.Retries+1 >= scriptedAttempts {
+	if scripted && open.Retries+1 >= scriptedAttempts || failure.Garbled && open.Retries+1 >= garbledAttempts {
 		return outage, false
 	}
 	left := outage.GivesUp.Sub(now)

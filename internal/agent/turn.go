@@ -82,7 +82,7 @@ func (t *turn) take(ctx context.Context, deadline time.Time) (goOn bool, err err
 			return err
 		}
 		if t.prompt.Summary != nil {
-			return t.playSummary(tx, reply.Text)
+			return t.playSummary(tx, reply)
 		}
 		if err := process.KeepCut(tx, t.prompt.Fit, t.prompt.Window); err != nil {
 			return err
@@ -203,7 +203,12 @@ func (t *turn) giveUp(tx *journal.Tx, provider *model.Error, why string) error {
 	return process.FailRun(tx, failure)
 }
 
-func (t *turn) playSummary(tx *journal.Tx, text string) error {
+func (t *turn) playSummary(tx *journal.Tx, reply model.Reply) error {
+	if reply.Cut {
+		// It would stand for turns of which it says nothing.
+		return t.giveUp(tx, &model.Error{}, reply.Warning)
+	}
+	text := reply.Text
 	if strings.TrimSpace(text) == "" {
 		return t.giveUp(tx, &model.Error{}, "its answer had no text")
 	}
@@ -214,6 +219,10 @@ func (t *turn) playSummary(tx *journal.Tx, text string) error {
 
 func (t *turn) playReply(tx *journal.Tx, reply model.Reply) error {
 	if len(reply.Calls) == 0 {
+		if strings.TrimSpace(reply.Text) == "" {
+			// Some models answer beside their last call, and then have nothing to add.
+			reply.Text = prompt.LastText(tx.Snapshot)
+		}
 		return process.CompleteRun(tx, record.Reply{Response: reply.Text, Warning: reply.Warning, Opaque: reply.Opaque})
 	}
 	if spent := callsSpent(tx.P.Open, t.deployment.Manifest.Budget, len(reply.Calls)); spent != nil {

@@ -74,7 +74,7 @@ func TestDefaults(t *testing.T) {
 	m, _ := parse(t, "name: a")
 	equal(t, *m, Manifest{
 		Path: m.Path, Name: "a", MaxConsecutiveFailures: 5,
-		Context: Context{ConversationMaxMessages: 100, ConversationHistory: true},
+		Context: Context{ConversationMaxMessages: 100, ConversationHistory: true, ToolHistory: true},
 		Journal: Journal{Level: "full", RecoverOnStart: true},
 		Budget:  Budget{MaxLLMTurnsPerRun: 25, MaxToolCallsPerRun: 50},
 	})

@@ -94,7 +94,7 @@ func readContext(n node, hasWorkspace bool) Context {
 		WritableKeys:            f.Get("writable_keys").Texts(),
 		ConversationMaxMessages: f.Get("conversation_max_messages").Int(defaultWindow, 0, maxCount),
 		ConversationHistory:     f.Get("conversation_history").Bool(true),
-		ToolHistory:             f.Get("tool_history").Bool(false),
+		ToolHistory:             f.Get("tool_history").Bool(true),
 		Compaction:              f.Get("compaction").Bool(false),
 		InstructionFiles:        readInstructionFiles(f.Get("instruction_files"), hasWorkspace),
 	}

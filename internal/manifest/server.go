@@ -18,7 +18,11 @@ const (
 	ServerStdio = "stdio"
 )
 
-const maxServers = 32
+const (
+	maxServers = 32
+	// maxTimeouts is for how many of its timeouts a call can last that reports progress.
+	maxTimeouts = 20
+)
 
 // Server is an MCP server, with the manifest's rules for its tools.
 type Server struct {
@@ -37,7 +41,14 @@ type Server struct {
 	Prefix   string          `json:"prefix,omitempty"`
 	ReadOnly []string        `json:"read_only,omitempty"`
 	Tools    map[string]Tool `json:"tools,omitempty"`
+	// Only names the tools that are pinned and offered. Empty means all.
+	Only []string `json:"only,omitempty"`
+	// Shared gives an agent's threads one session. Otherwise each has its own.
+	Shared bool `json:"shared,omitempty"`
 }
+
+// LongestCall returns the time after which a call is given up although it reports progress.
+func (s Server) LongestCall() time.Duration { return max(s.Timeout, s.Timeout*maxTimeouts) }
 
 // PinnedServer is a server's tools as they were when it was deployed.
 type PinnedServer struct {
@@ -49,13 +60,13 @@ type PinnedServer struct {
 	SaidReadOnly []string `json:"said_read_only,omitempty"`
 	// SaidDestructive names those that it says may delete or overwrite.
 	SaidDestructive []string `json:"said_destructive,omitempty"`
+	// Instructions are what the server says of how to use it.
+	Instructions string `json:"instructions,omitempty"`
 }
 
 // ServerBinding is the server behind a tool.
 type ServerBinding struct {
 	Server
-	// Agent is the name of the manifest. Agents do not share a connection.
-	Agent string
 	// Digests are those of [PinnedServer].
 	Digests map[string]string
 }
@@ -66,7 +77,7 @@ func (d *Deployment) Server(name string) *ServerBinding {
 	if i < 0 || i >= len(d.Servers) {
 		return nil
 	}
-	return &ServerBinding{Server: d.Manifest.Servers[i], Agent: d.Manifest.Name, Digests: d.Servers[i].Digests}
+	return &ServerBinding{Server: d.Manifest.Servers[i], Digests: d.Servers[i].Digests}
 }
 
 func (d *Deployment) findOnServer(name string) (Binding, bool) {
@@ -74,7 +85,7 @@ func (d *Deployment) findOnServer(name string) (Binding, bool) {
 		for _, tool := range d.Servers[i].Tools {
 			if tool.Name == name {
 				// The plugin has no grants, and a name that no real one can have.
-				plugin := Plugin{Name: "server:" + spec.Name, Limits: Limits{Timeout: spec.Timeout}}
+				plugin := Plugin{Name: "server:" + spec.Name, Limits: Limits{Timeout: spec.LongestCall()}}
 				return Binding{Plugin: plugin, Server: d.Server(spec.Name), Tool: tool, Rules: spec.Tools[name]}, true
 			}
 		}
@@ -104,7 +115,7 @@ func (m *Manifest) readServers(n node) []Server {
 }
 
 func (m *Manifest) readServer(name string, n node) Server {
-	f := n.Fields(slices.Concat([]string{"type"}, httpServerKeys, stdioServerKeys, []string{"timeout", "prefix", "read_only", "tools"})...)
+	f := n.Fields(slices.Concat([]string{"type"}, httpServerKeys, stdioServerKeys, []string{"timeout", "prefix", "read_only", "tools", "only", "shared"})...)
 	implied := ServerHTTP
 	if f.Get("command").IsSet() {
 		implied = ServerStdio
@@ -116,6 +127,11 @@ func (m *Manifest) readServer(name string, n node) Server {
 		Timeout:  f.Get("timeout").Duration(DefaultLimits().Timeout),
 		Prefix:   f.Get("prefix").Text(),
 		ReadOnly: f.Get("read_only").Texts(),
+		Only:     f.Get("only").Texts(),
+		Shared:   f.Get("shared").Bool(false),
+	}
+	if f.Get("only").IsWritten() && len(s.Only) == 0 {
+		f.Get("only").Fail("names no tool").Hint("List the tools to offer, or remove the key to offer all.")
 	}
 	if s.Prefix != "" {
 		checkToolName(f.Get("prefix"), s.Prefix)

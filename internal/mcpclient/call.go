@@ -36,6 +36,9 @@ type Result struct {
 	Outcome Outcome
 	// Output is the structured result if there is one, and otherwise the text.
 	Output []byte
+	// Note is what else the result says. It and Images are only for the model.
+	Note   string
+	Images [][]byte
 	// Why says what is wrong, unless the call succeeded.
 	Why string
 	// Words is the error of a call that Failed, as the server put it.
@@ -53,10 +56,10 @@ type Ready struct {
 	tool       string
 }
 
-// Prepare starts a server if it does not run, and checks its definition of a tool, which is
-// named as the server names it. It sends no call. The caller closes what it returns.
-func (p *Pool) Prepare(ctx context.Context, server *manifest.ServerBinding, tool string) (*Ready, error) {
-	c, listed, err := p.connect(ctx, server)
+// Prepare opens a process's session with a server if it has none, and checks the definition of a
+// tool, which is named as the server names it. It sends no call. The caller closes what it returns.
+func (p *Pool) Prepare(ctx context.Context, server *manifest.ServerBinding, process, tool string) (*Ready, error) {
+	c, listed, err := p.connect(ctx, server, process)
 	if err != nil {
 		return nil, errors.New(p.secrets.Redact(err.Error()))
 	}
@@ -70,15 +73,16 @@ func (p *Pool) Prepare(ctx context.Context, server *manifest.ServerBinding, tool
 // Close lets go of the connection. A call that is under way keeps it.
 func (r *Ready) Close() { r.pool.release(r.connection, false) }
 
-// Call sends the call once, and waits for no longer than the server's timeout.
+// Call sends the call once, and waits while the server reports progress within its timeout.
 func (r *Ready) Call(ctx context.Context, args json.RawMessage) Result {
 	r.pool.mu.Lock()
 	r.connection.users++
 	r.pool.mu.Unlock()
-	limited, cancel := context.WithTimeoutCause(ctx, r.server.Timeout, noAnswer(r.server.Timeout))
-	defer cancel()
+	params := &mcp.CallToolParams{Name: r.tool, Arguments: args}
+	limited, stop := r.connection.limitCall(ctx, r.server.Server, params)
+	defer stop()
 	limited, seen := withTrace(limited)
-	_, err := r.connection.session.CallTool(limited, &mcp.CallToolParams{Name: r.tool, Arguments: args})
+	_, err := r.connection.session.CallTool(limited, params)
 	got := seen.snapshot()
 	answered := got.result != nil || got.refusal != nil
 	r.pool.release(r.connection, !answered && ctx.Err() == nil)
@@ -86,6 +90,7 @@ func (r *Ready) Call(ctx context.Context, args json.RawMessage) Result {
 	var result Result
 	if got.result != nil && got.refusal == nil {
 		result = readResult(got.result)
+		result.Note = string(r.pool.secrets.RedactJSON([]byte(result.Note)))
 	} else {
 		err = r.connection.explain(limited, got, errors.Join(err, errNoResult))
 		result = Result{Outcome: outcomeOfFailure(got), Why: fmt.Sprintf("the server %s: %v", r.server.Name, err)}
@@ -117,29 +122,6 @@ func outcomeOfFailure(got observed) Outcome {
 	return Unknown
 }
 
-// content is one block of a result.
-type content struct {
-	Type     string   `json:"type"`
-	Text     string   `json:"text"`
-	URI      string   `json:"uri"`
-	MIMEType string   `json:"mimeType"`
-	Resource *content `json:"resource"`
-}
-
-func (c content) String() string {
-	switch {
-	case c.Type == "text":
-		return c.Text
-	case c.Resource != nil && c.Resource.Text != "":
-		return c.Resource.Text
-	case c.Resource != nil:
-		return fmt.Sprintf("[the resource %s, which is not shown]", c.Resource.URI)
-	case c.URI != "":
-		return fmt.Sprintf("[a link to %s]", c.URI)
-	}
-	return fmt.Sprintf("[%s content, which is not shown]", strings.TrimSpace(c.MIMEType+" "+c.Type))
-}
-
 func readResult(raw json.RawMessage) Result {
 	var wire struct {
 		Content    []content       `json:"content"`
@@ -154,17 +136,21 @@ func readResult(raw json.RawMessage) Result {
 	if wire.ResultType != "" && wire.ResultType != "complete" {
 		return Result{Why: fmt.Sprintf("the server did not finish the call, and answered %.40q", wire.ResultType)}
 	}
+	if !wire.IsError {
+		return succeeded(wire.Content, wire.Structured)
+	}
 	blocks := make([]string, len(wire.Content))
 	for i, block := range wire.Content {
 		blocks[i] = block.String()
 	}
 	text := strings.Join(blocks, "\n")
 	hasStructure := len(wire.Structured) > 0 && string(wire.Structured) != "null"
-	if hasStructure && (!wire.IsError || text == "") {
+	if hasStructure && text == "" {
 		text = string(wire.Structured)
 	}
-	if wire.IsError {
-		return Result{Outcome: Failed, Why: "the tool failed: " + text, Words: text}
+	why := "the tool failed: " + text
+	if hasStructure && !repeats(text, wire.Structured) {
+		why += "\n" + string(wire.Structured)
 	}
-	return Result{Outcome: Succeeded, Output: []byte(text)}
+	return Result{Outcome: Failed, Why: why, Words: text}
 }

@@ -66,7 +66,10 @@ func newServer() *mcp.Server {
 	server := mcp.NewServer(&mcp.Implementation{Name: "test"}, nil)
 	var act mcp.ToolHandler
 	act = func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		var args struct{ Do string }
+		var args struct {
+			Do    string
+			Steps int
+		}
 		_ = json.Unmarshal(req.Params.Arguments, &args)
 		switch args.Do {
 		case "echo":
@@ -85,6 +88,14 @@ func newServer() *mcp.Server {
 			return nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: strings.Repeat("x", 1985) + key}
 		case "large":
 			return text(strings.Repeat("x", 5<<20)), nil
+		case "work":
+			for step := 0; step < args.Steps && ctx.Err() == nil; step++ {
+				time.Sleep(20 * time.Millisecond)
+				progress := &mcp.ProgressNotificationParams{ProgressToken: req.Params.GetProgressToken(), Progress: float64(step)}
+				if err := req.Session.NotifyProgress(ctx, progress); err != nil {
+					return nil, err
+				}
+			}
 		case "hang":
 			<-ctx.Done()
 		case "exit":
@@ -148,12 +159,12 @@ func deploy(t *testing.T, spec manifest.Server) deployed {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return deployed{t, pool, pinned.Tools, &manifest.ServerBinding{Server: spec, Agent: "agent", Digests: pinned.Digests}}
+	return deployed{t, pool, pinned.Tools, &manifest.ServerBinding{Server: spec, Digests: pinned.Digests}}
 }
 
 func (d deployed) call(tool, args string) mcpclient.Result {
 	d.t.Helper()
-	ready, err := d.pool.Prepare(d.t.Context(), d.binding, tool)
+	ready, err := d.pool.Prepare(d.t.Context(), d.binding, "agent", tool)
 	if err != nil {
 		d.t.Fatal(err)
 	}
@@ -189,7 +200,7 @@ func TestOutcomes(t *testing.T) {
 			expect(t, d.do("wordy"), mcpclient.Unknown, "x[REDACTED]")
 			expect(t, d.do("large"), mcpclient.Unknown, "larger than the limit of 4 MiB")
 			expect(t, d.do("change"), mcpclient.Succeeded, "")
-			_, err := d.pool.Prepare(t.Context(), d.binding, "act")
+			_, err := d.pool.Prepare(t.Context(), d.binding, "agent", "act")
 			if !errors.Is(err, mcpclient.ErrChanged) {
 				t.Errorf("a changed tool gave %v", err)
 			}
@@ -207,7 +218,7 @@ func TestAServerThatMisbehavesIsStartedAgain(t *testing.T) {
 	} {
 		first := string(d.do("pid").Output)
 		expect(t, d.do("pid"), mcpclient.Succeeded, first)
-		ready, err := d.pool.Prepare(t.Context(), d.binding, "act")
+		ready, err := d.pool.Prepare(t.Context(), d.binding, "agent", "act")
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -304,7 +315,7 @@ func TestAnExpiredSessionAndAServerThatIsDown(t *testing.T) {
 	handler.Store(handlerOf(newServer(), nil))
 	expect(t, d.do("pid"), mcpclient.Succeeded, "")
 
-	ready, err := d.pool.Prepare(t.Context(), d.binding, "act")
+	ready, err := d.pool.Prepare(t.Context(), d.binding, "agent", "act")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -326,17 +337,17 @@ func TestAServerWithNoHandshake(t *testing.T) {
 }
 
 func TestToolsOnManyPages(t *testing.T) {
-	server := mcp.NewServer(&mcp.Implementation{Name: "test"}, &mcp.ServerOptions{PageSize: 50})
-	for i := range 256 {
+	server := mcp.NewServer(&mcp.Implementation{Name: "test"}, &mcp.ServerOptions{PageSize: 500})
+	for i := range 4096 {
 		addTool(server, fmt.Sprint("tool", i), "", nil)
 	}
 	spec := overHTTP(t, handlerOf(server, nil))
-	if got := len(deploy(t, spec).tools); got != 256 {
+	if got := len(deploy(t, spec).tools); got != 4096 {
 		t.Errorf("got %d tools", got)
 	}
 	addTool(server, "more", "", nil)
 	_, err := newPool(t).Pin(t.Context(), "agent", spec)
-	if !strings.Contains(fmt.Sprint(err), "more tools than the limit of 256") {
+	if !strings.Contains(fmt.Sprint(err), "more tools than the limit of 4096") {
 		t.Errorf("got %v", err)
 	}
 }

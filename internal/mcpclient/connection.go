@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -47,7 +48,7 @@ func addressOf(spec manifest.Server, secrets *secret.Store) (address, error) {
 
 // connection is one session with a server, and the server's process if it has one.
 type connection struct {
-	key     serverKey
+	key     sessionKey
 	address address
 	secrets *secret.Store
 	// digests are those of the deployment that it was opened for.
@@ -64,9 +65,13 @@ type connection struct {
 	// closed is closed once the session and the process are gone.
 	closed chan struct{}
 
+	// calls holds the *watchdog.Timer of each call under way, by its progress token.
+	calls sync.Map
+
 	// The pool's lock guards these.
-	users int
-	idle  *time.Timer
+	users   int
+	lastUse int64
+	idle    *time.Timer
 }
 
 // run opens the connection, and closes it when its lifetime ends.
@@ -110,8 +115,10 @@ func (c *connection) open(ctx context.Context, transport http.RoundTripper, vers
 		// A server is offered no roots, no model and no way to ask the user.
 		Capabilities: &mcp.ClientCapabilities{},
 		// This would send a call again.
-		MultiRoundTrip: &mcp.MultiRoundTripOptions{Disabled: true},
+		MultiRoundTrip:              &mcp.MultiRoundTripOptions{Disabled: true},
+		ProgressNotificationHandler: c.noteProgress,
 	})
+	client.AddSendingMiddleware(withoutListCache)
 	ctx, seen := withTrace(ctx)
 	c.session, err = client.Connect(ctx, through, &mcp.ClientSessionOptions{ProtocolVersion: version})
 	if err == nil {

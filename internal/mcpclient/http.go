@@ -13,6 +13,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
 var errTooLarge = fmt.Errorf("its answer is larger than the limit of %d MiB", maxMessage>>20)
@@ -66,8 +68,28 @@ func (t *tracingTransport) RoundTrip(req *http.Request) (*http.Response, error) 
 		seen.note(func(o *observed) { o.status, o.location = resp.StatusCode, resp.Header.Get("Location") })
 	}
 	isStream := strings.HasPrefix(strings.ToLower(resp.Header.Get("Content-Type")), "text/event-stream")
+	if !isStream {
+		decodeCharset(resp)
+	}
 	resp.Body = &tracedBody{ReadCloser: resp.Body, trace: seen, isStream: isStream}
 	return resp, nil
+}
+
+// decodeCharset makes UTF-8 of a body that declares a charset. An event stream is always UTF-8.
+func decodeCharset(resp *http.Response) {
+	contentType := resp.Header.Get("Content-Type")
+	if !strings.Contains(strings.ToLower(contentType), "charset") {
+		return
+	}
+	body, err := io.ReadAll(io.LimitReader(resp.Body, maxMessage+1))
+	if err == nil && len(body) <= maxMessage {
+		body = record.Response{Headers: map[string]string{"content-type": contentType}, Body: body}.AsUTF8().Body
+	}
+	// Whatever ended the read is met again by the next.
+	resp.Body = struct {
+		io.Reader
+		io.Closer
+	}{io.MultiReader(bytes.NewReader(body), resp.Body), resp.Body}
 }
 
 func describeNetwork(err error) error {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -15,8 +14,8 @@ import (
 )
 
 const (
-	maxTools = 256
-	maxPages = 256
+	maxTools = 4096
+	maxPages = 1024
 )
 
 // definition is a tool as its server lists it.
@@ -31,9 +30,9 @@ type definition struct {
 
 // connect returns a connection that has just listed its tools, so it is known to work. The
 // caller releases it.
-func (p *Pool) connect(ctx context.Context, server *manifest.ServerBinding) (*connection, []definition, error) {
+func (p *Pool) connect(ctx context.Context, server *manifest.ServerBinding, process string) (*connection, []definition, error) {
 	for attempt := 1; ; attempt++ {
-		c, err := p.acquire(server)
+		c, err := p.acquire(ctx, server, process)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -58,6 +57,7 @@ func (c *connection) list(ctx context.Context, limit time.Duration) ([]definitio
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, noAnswer(limit))
 	defer cancel()
 	var tools []definition
+	names := map[string]bool{}
 	cursor := ""
 	for range maxPages {
 		ctx, seen := withTrace(ctx)
@@ -66,9 +66,10 @@ func (c *connection) list(ctx context.Context, limit time.Duration) ([]definitio
 			return nil, c.explain(ctx, seen.snapshot(), err)
 		}
 		for _, tool := range page.Tools {
-			if tool == nil || slices.ContainsFunc(tools, func(d definition) bool { return d.name == tool.Name }) {
+			if tool == nil || names[tool.Name] {
 				return nil, errors.New("its list of tools has an empty entry, or a name twice")
 			}
+			names[tool.Name] = true
 			tools = append(tools, define(tool))
 		}
 		if len(tools) > maxTools {
@@ -80,6 +81,18 @@ func (c *connection) list(ctx context.Context, limit time.Duration) ([]definitio
 		}
 	}
 	return nil, fmt.Errorf("its list of tools has more pages than the limit of %d", maxPages)
+}
+
+// withoutListCache keeps the SDK from answering with an earlier list for as long as its ttlMs
+// allows. A tool that changed meanwhile would be called unchecked.
+func withoutListCache(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+		result, err := next(ctx, method, req)
+		if list, ok := result.(*mcp.ListToolsResult); ok && list != nil {
+			list.TTLMs = 0
+		}
+		return result, err
+	}
 }
 
 func define(tool *mcp.Tool) definition {

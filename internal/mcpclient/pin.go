@@ -18,11 +18,14 @@ import (
 // maxName is the longest name that every provider accepts for a tool.
 const maxName = 64
 
+// maxInstructions bounds what a server says of how to use it.
+const maxInstructions = 64 << 10
+
 var notInName = regexp.MustCompile(`[^a-zA-Z0-9_-]+`)
 
 // Pin asks a server for its tools, and returns them with the manifest's adjustments.
 func (p *Pool) Pin(ctx context.Context, agent string, spec manifest.Server) (manifest.PinnedServer, error) {
-	c, listed, err := p.connect(ctx, &manifest.ServerBinding{Server: spec, Agent: agent})
+	c, listed, err := p.connect(ctx, &manifest.ServerBinding{Server: spec}, agent)
 	if ctx.Err() != nil && err != nil {
 		return manifest.PinnedServer{}, ctx.Err()
 	}
@@ -32,12 +35,40 @@ func (p *Pool) Pin(ctx context.Context, agent string, spec manifest.Server) (man
 	if err != nil {
 		return manifest.PinnedServer{}, invalid("cannot list its tools: %s", p.secrets.Redact(err.Error())).WithHint("%s", whatToCheck(spec))
 	}
+	instructions := p.secrets.Redact(strings.TrimSpace(c.session.InitializeResult().Instructions))
 	p.release(c, false)
+	if len(instructions) > maxInstructions {
+		return manifest.PinnedServer{}, invalid("its instructions are longer than the limit of %d KiB", maxInstructions>>10).
+			WithHint("Shorten them on the server. They are part of every prompt.")
+	}
+	listed, err = chosen(spec, listed)
+	if err != nil {
+		return manifest.PinnedServer{}, err
+	}
 	for i := range listed {
 		listed[i].description = p.secrets.Redact(listed[i].description)
 		listed[i].inputSchema = p.secrets.RedactJSON(listed[i].inputSchema)
 	}
-	return pin(spec, listed)
+	pinned, err := pin(spec, listed)
+	pinned.Instructions = instructions
+	return pinned, err
+}
+
+// chosen returns the tools that the manifest's `only` names, by the server's name or the offered one.
+func chosen(spec manifest.Server, listed []definition) ([]definition, error) {
+	if len(spec.Only) == 0 {
+		return listed, nil
+	}
+	var known []string
+	var kept []definition
+	for _, d := range listed {
+		names := append(offeredAs(spec, d.name), d.name)
+		known = append(known, names...)
+		if slices.ContainsFunc(names, func(name string) bool { return slices.Contains(spec.Only, name) }) {
+			kept = append(kept, d)
+		}
+	}
+	return kept, checkKnown(spec.Only, slices.Compact(slices.Sorted(slices.Values(known))))
 }
 
 func whatToCheck(spec manifest.Server) string {
@@ -129,11 +160,11 @@ func checkNames(spec manifest.Server, pinned manifest.PinnedServer) error {
 			}
 		}
 	}
-	err := checkKnown(exports, slices.Sorted(maps.Keys(pinned.Digests)))
-	if err != nil {
-		return err
+	err := cmp.Or(checkKnown(exports, slices.Sorted(maps.Keys(pinned.Digests))), checkKnown(wanted, names))
+	if unknown := fault.As(err); unknown != nil && len(spec.Only) > 0 {
+		return unknown.WithHint("Each tool that the manifest names must also be listed under `only`, which has: %.2000s.", strings.Join(names, ", "))
 	}
-	return checkKnown(wanted, names)
+	return err
 }
 
 // checkKnown reports all the names that are not among a server's.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
+	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/secret"
 )
 
@@ -23,11 +24,9 @@ const (
 	maxMessage = 4 << 20
 	// minStartTime is what a server gets to start in, however short its timeout for a call.
 	minStartTime = 30 * time.Second
-	// maxIdle is how long a connection is kept that nobody uses.
-	maxIdle = time.Hour
 )
 
-// Pool keeps a connection to each server of each agent. It is safe for concurrent use.
+// Pool keeps a session with each server for each agent and thread that uses it. It is safe for concurrent use.
 type Pool struct {
 	transport http.RoundTripper
 	secrets   *secret.Store
@@ -37,12 +36,14 @@ type Pool struct {
 	open     sync.WaitGroup
 
 	mu      sync.Mutex
-	current map[serverKey]*connection
+	current map[sessionKey]*connection
 	// unclosed also has the connections that get no further calls.
 	unclosed map[*connection]bool
+	// room is closed, and replaced, when a session falls idle or ends.
+	room chan struct{}
+	// uses counts the releases, to put them in order.
+	uses int64
 }
-
-type serverKey struct{ agent, server string }
 
 // NewPool returns a pool that sends HTTP through transport, or Go's default if that is nil.
 func NewPool(transport http.RoundTripper, secrets *secret.Store) *Pool {
@@ -55,7 +56,13 @@ func NewPool(transport http.RoundTripper, secrets *secret.Store) *Pool {
 		fresh.DisableKeepAlives = true
 		transport = fresh
 	}
-	p := &Pool{transport: transport, secrets: secrets, current: map[serverKey]*connection{}, unclosed: map[*connection]bool{}}
+	p := &Pool{
+		transport: transport,
+		secrets:   secrets,
+		current:   map[sessionKey]*connection{},
+		unclosed:  map[*connection]bool{},
+		room:      make(chan struct{}),
+	}
 	p.lifetime, p.end = context.WithCancel(context.Background())
 	return p
 }
@@ -68,12 +75,14 @@ func (p *Pool) Close() {
 	p.open.Wait()
 }
 
-// Disconnect ends an agent's connections once their calls have. A later call opens new ones.
-func (p *Pool) Disconnect(agent string) {
+// Disconnect ends a thread's sessions, or an agent's with all its threads', once their calls
+// have ended. A later call opens new ones.
+func (p *Pool) Disconnect(process string) {
+	name := record.StoredName(process)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for key, c := range p.current {
-		if key.agent == agent {
+		if key.agent == name || key.owner == name {
 			p.retire(c)
 		}
 	}
@@ -83,25 +92,47 @@ func (p *Pool) Disconnect(agent string) {
 func (p *Pool) retire(c *connection) {
 	if p.current[c.key] == c {
 		delete(p.current, c.key)
+		p.announceRoom()
 	}
 	if c.users == 0 {
 		c.end()
 	}
+	if c.idle != nil {
+		c.idle.Stop()
+	}
 }
 
-// acquire returns a server's connection, which may still be starting. A new one is kept for
-// later calls if the server's tools are pinned. The caller releases it.
-func (p *Pool) acquire(server *manifest.ServerBinding) (*connection, error) {
+// acquire returns a process's connection to a server, which may still be starting. It waits
+// while all the sessions that the server can have are in use. The caller releases it.
+func (p *Pool) acquire(ctx context.Context, server *manifest.ServerBinding, process string) (*connection, error) {
 	where, err := addressOf(server.Server, p.secrets)
 	if err != nil {
 		return nil, err
 	}
+	for p.lifetime.Err() == nil {
+		c, room := p.tryAcquire(server, keyOf(server, process), where)
+		if c != nil {
+			return c, nil
+		}
+		select {
+		case <-room:
+		case <-p.lifetime.Done():
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	return nil, fault.New(fault.Unavailable, "the host is closing")
+}
+
+// tryAcquire returns a connection, or else what to wait for. A new one is kept for later calls
+// if the server's tools are pinned.
+func (p *Pool) tryAcquire(server *manifest.ServerBinding, key sessionKey, where address) (_ *connection, room <-chan struct{}) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.lifetime.Err() != nil {
-		return nil, fault.New(fault.Unavailable, "the host is closing")
+		return nil, p.room
 	}
-	key, pinned := serverKey{server.Agent, server.Name}, server.Digests != nil
+	pinned := server.Digests != nil
 	old := p.current[key]
 	usable := old != nil && old.lifetime.Err() == nil && reflect.DeepEqual(old.address, where)
 	// Other digests mean that another host has deployed a newer server than the one that runs here.
@@ -111,6 +142,9 @@ func (p *Pool) acquire(server *manifest.ServerBinding) (*connection, error) {
 	}
 	if old != nil && pinned {
 		p.retire(old)
+	}
+	if pinned && !p.makeRoom(key, where) {
+		return nil, p.room
 	}
 	c := &connection{
 		key: key, address: where, secrets: p.secrets, digests: server.Digests,
@@ -143,6 +177,7 @@ func (p *Pool) start(c *connection, startTime time.Duration) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		delete(p.unclosed, c)
+		p.retire(c)
 	})
 }
 
@@ -152,14 +187,19 @@ func (p *Pool) release(c *connection, suspect bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	c.users--
+	p.uses++
+	c.lastUse = p.uses
+	if c.users == 0 {
+		p.announceRoom()
+	}
 	switch {
 	case suspect, p.current[c.key] != c:
 		p.retire(c)
 	case c.users > 0:
 	case c.idle == nil:
-		c.idle = time.AfterFunc(maxIdle, func() { p.endIdle(c) })
+		c.idle = time.AfterFunc(c.key.idleLimit(), func() { p.endIdle(c) })
 	default:
-		c.idle.Reset(maxIdle)
+		c.idle.Reset(c.key.idleLimit())
 	}
 }
 

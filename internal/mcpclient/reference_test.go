@@ -139,7 +139,7 @@ func callEveryTool(url string) error {
 		return err
 	}
 	for _, tool := range pinned.Tools {
-		ready, err := pool.Prepare(ctx, &manifest.ServerBinding{Server: spec, Digests: pinned.Digests}, tool.Export)
+		ready, err := pool.Prepare(ctx, &manifest.ServerBinding{Server: spec, Digests: pinned.Digests}, "agent", tool.Export)
 		if err != nil {
 			return err
 		}

@@ -149,11 +149,11 @@ func (p *process) Close() error {
 
 func (p *process) Read(context.Context) (jsonrpc.Message, error) {
 	for p.lines.Scan() {
-		if p.unasked.Add(1) > maxUnasked {
-			return nil, p.giveUp(errFlood)
-		}
 		// The message keeps parts of its text, which the scanner would overwrite.
 		message, err := jsonrpc.DecodeMessage([]byte(p.lines.Text()))
+		if !p.reportsProgress(message) && p.unasked.Add(1) > maxUnasked {
+			return nil, p.giveUp(errFlood)
+		}
 		if err != nil {
 			continue
 		}
@@ -169,6 +169,19 @@ func (p *process) Read(context.Context) (jsonrpc.Message, error) {
 		return nil, p.giveUp(errTooLarge)
 	}
 	return nil, io.EOF
+}
+
+// reportsProgress reports a notice of progress while a request awaits its answer. The request's
+// own ceiling bounds those.
+func (p *process) reportsProgress(message jsonrpc.Message) bool {
+	notice, ok := message.(*jsonrpc.Request)
+	if !ok || notice.Method != progressMethod {
+		return false
+	}
+	for range p.traces.Range {
+		return true
+	}
+	return false
 }
 
 func (p *process) giveUp(why error) error {

@@ -37,7 +37,7 @@ func askAnthropic(ctx context.Context, to endpoint, p prompt) (answer, error) {
 	options := []option.RequestOption{
 		option.WithBaseURL(to.url), option.WithHTTPClient(to.client), option.WithMaxRetries(0), option.WithoutOpenTelemetry(),
 		// Without a time-out of its own, the SDK refuses a large max_tokens.
-		option.WithRequestTimeout(to.opts.Timeout),
+		option.WithRequestTimeout(to.client.timeouts.ceiling),
 	}
 	if to.key != "" {
 		options = append(options, option.WithAPIKey(to.key))
@@ -50,13 +50,13 @@ func askAnthropic(ctx context.Context, to endpoint, p prompt) (answer, error) {
 	if _, err := service.New(ctx, anthropicParams(to, p), option.WithResponseBodyInto(&resp)); err != nil {
 		return answer{}, err
 	}
-	return receive(resp, &anthropicReader{deltas: to.deltas, inputs: map[int64][]byte{}})
+	return receive(resp, &anthropicReader{deltas: to.deltas, inputs: map[int64][]byte{}}, to.client.timeouts)
 }
 
 func anthropicParams(to endpoint, p prompt) anthropic.MessageNewParams {
-	params := anthropic.MessageNewParams{Model: to.model, MaxTokens: cmp.Or(to.opts.MaxTokens, anthropicMaxTokens)}
+	params := anthropic.MessageNewParams{Model: to.model, MaxTokens: cmp.Or(to.opts.MaxTokens, to.modelLimit, anthropicMaxTokens)}
 	if thinksByDefault.MatchString(to.model) {
-		params.MaxTokens = cmp.Or(to.opts.MaxTokens, thinkingMaxTokens)
+		params.MaxTokens = cmp.Or(to.opts.MaxTokens, to.modelLimit, thinkingMaxTokens)
 	}
 	if to.opts.ReasoningEffort == "none" {
 		params.Thinking.OfDisabled = new(anthropic.NewThinkingConfigDisabledParam())
@@ -72,7 +72,7 @@ func anthropicParams(to endpoint, p prompt) anthropic.MessageNewParams {
 	for _, tool := range p.tools {
 		offered := &anthropic.ToolParam{
 			Name:        tool.Name,
-			InputSchema: param.Override[anthropic.ToolInputSchemaParam](encode(offeredSchema(tool.InputSchema))),
+			InputSchema: param.Override[anthropic.ToolInputSchemaParam](tool.InputSchema),
 		}
 		if tool.Description != "" {
 			offered.Description = anthropic.String(tool.Description)
@@ -93,7 +93,7 @@ func anthropicParams(to endpoint, p prompt) anthropic.MessageNewParams {
 		params.Messages = append(params.Messages, anthropic.NewAssistantMessage(anthropicBlocks(s)...))
 		var results []anthropic.ContentBlockParamUnion
 		for n, result := range s.results {
-			results = append(results, anthropic.NewToolResultBlock(s.calls[n].ID, result.Content, result.IsError))
+			results = append(results, anthropicResult(s.calls[n].ID, result))
 		}
 		if len(results) > 0 {
 			params.Messages = append(params.Messages, anthropic.NewUserMessage(results...))
@@ -140,6 +140,15 @@ func anthropicUserMessage(s step) anthropic.MessageParam {
 		blocks = append(blocks, anthropic.NewImageBlockBase64(image.MediaType, image.base64()))
 	}
 	return anthropic.NewUserMessage(append(blocks, anthropic.NewTextBlock(s.text))...)
+}
+
+func anthropicResult(callID string, result Result) anthropic.ContentBlockParamUnion {
+	block := anthropic.NewToolResultBlock(callID, result.Content, result.IsError)
+	for _, image := range result.Images {
+		part := anthropic.ToolResultBlockParamContentUnion{OfImage: anthropic.NewImageBlockBase64(image.MediaType, image.base64()).OfImage}
+		block.OfToolResult.Content = append(block.OfToolResult.Content, part)
+	}
+	return block
 }
 
 func anthropicBlocks(s step) []anthropic.ContentBlockParamUnion {

@@ -12,6 +12,7 @@ type anthropicReader struct {
 	deltas  *deltas
 	message anthropic.Message
 	stopped bool
+	reason  string
 	// inputs holds each call's arguments as they were written, by block. The SDK replaces
 	// those that are not JSON with {}, on which the tool would then act.
 	inputs map[int64][]byte
@@ -25,7 +26,7 @@ func (r *anthropicReader) whole(body []byte) (answer, error) {
 	if message == nil || !message.JSON.Content.Valid() {
 		return answer{}, &Error{Message: "the answer has no content", Retryable: true}
 	}
-	return anthropicAnswer(message)
+	return answer{Reply: anthropicReply(message), reason: string(message.StopReason)}, nil
 }
 
 func (r *anthropicReader) add(data []byte) error {
@@ -39,6 +40,9 @@ func (r *anthropicReader) add(data []byte) error {
 	switch {
 	case event.Type == "message_start":
 		clear(r.inputs)
+		r.reason = string(event.Message.StopReason)
+	case event.Type == "message_delta":
+		r.reason = laterReason(r.reason, string(event.Delta.StopReason))
 	case event.Type == "message_stop":
 		r.stopped = true
 	case event.Type == "content_block_start" && event.ContentBlock.Type == "text":
@@ -57,15 +61,7 @@ func (r *anthropicReader) assembled() (answer, error) {
 	for block, input := range r.inputs {
 		r.message.Content[block].Input = input
 	}
-	return anthropicAnswer(&r.message)
-}
-
-func anthropicAnswer(message *anthropic.Message) (answer, error) {
-	if message.StopReason == anthropic.StopReasonRefusal {
-		return answer{}, &Error{Message: "the model refused to answer", Rejected: true}
-	}
-	full := message.StopReason == anthropic.StopReasonModelContextWindowExceeded
-	return answer{Reply: anthropicReply(message), cut: full || message.StopReason == anthropic.StopReasonMaxTokens, contextFull: full}, nil
+	return answer{Reply: anthropicReply(&r.message), reason: r.reason}, nil
 }
 
 func anthropicReply(message *anthropic.Message) Reply {

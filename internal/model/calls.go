@@ -3,7 +3,9 @@ package model
 import (
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 )
@@ -20,6 +22,7 @@ func (l *callList) add(call Call) bool {
 	if isBlank(call.Args) {
 		call.Args = "{}"
 	}
+	call.Args = withoutRepeats(call.Args)
 	key := Call{ID: call.ID, Tool: call.Tool, Args: canonical(call.Args)}
 	if call.ID != "" && l.seen[key] {
 		return false
@@ -30,6 +33,33 @@ func (l *callList) add(call Call) bool {
 	l.seen[key] = true
 	l.calls = append(l.calls, call)
 	return true
+}
+
+// withoutRepeats returns the one object in arguments that a server has written several times, or
+// beside an empty placeholder. Objects that differ stay as they are, and so are not valid.
+func withoutRepeats(args string) string {
+	if json.Valid([]byte(args)) {
+		return args
+	}
+	only := "{}"
+	decoder := json.NewDecoder(strings.NewReader(args))
+	for {
+		var value json.RawMessage
+		err := decoder.Decode(&value)
+		if errors.Is(err, io.EOF) {
+			return only
+		}
+		if err != nil {
+			return args
+		}
+		switch next := canonical(string(value)); {
+		case next == "{}", next == `""`, next == canonical(only):
+		case only == "{}":
+			only = string(value)
+		default:
+			return args
+		}
+	}
 }
 
 // canonical returns JSON with its keys sorted and no spaces, and other text as it is.

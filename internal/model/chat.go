@@ -14,13 +14,14 @@ func askChat(ctx context.Context, to endpoint, p prompt) (answer, error) {
 	if _, err := service.New(ctx, chatParams(to, p), option.WithResponseBodyInto(&resp)); err != nil {
 		return answer{}, err
 	}
-	return receive(resp, &chatReader{model: to.model, deltas: to.deltas})
+	return receive(resp, &chatReader{model: to.model, deltas: to.deltas}, to.client.timeouts)
 }
 
 func chatParams(to endpoint, p prompt) openai.ChatCompletionNewParams {
 	params := openai.ChatCompletionNewParams{Model: to.model, ReasoningEffort: openai.ReasoningEffort(to.opts.ReasoningEffort)}
 	// OpenAI's newer models refuse max_tokens, and some other servers ignore its successor.
-	if limit := to.opts.MaxTokens; limit > 0 && openAIModelName.MatchString(to.model) {
+	newName := openAIModelName.MatchString(to.model) != to.otherLimitName
+	if limit := to.opts.MaxTokens; limit > 0 && newName {
 		params.MaxCompletionTokens = openai.Int(limit)
 	} else if limit > 0 {
 		params.MaxTokens = openai.Int(limit)
@@ -32,7 +33,7 @@ func chatParams(to endpoint, p prompt) openai.ChatCompletionNewParams {
 		params.Temperature = openai.Float(*to.opts.Temperature)
 	}
 	for _, tool := range p.tools {
-		function := openai.FunctionDefinitionParam{Name: tool.Name, Parameters: offeredSchema(tool.InputSchema)}
+		function := openai.FunctionDefinitionParam{Name: tool.Name, Parameters: tool.parameters()}
 		function.Description = openai.String(tool.Description)
 		params.Tools = append(params.Tools, openai.ChatCompletionFunctionTool(function))
 	}
@@ -51,6 +52,9 @@ func chatParams(to endpoint, p prompt) openai.ChatCompletionNewParams {
 		params.Messages = append(params.Messages, chatAssistantMessage(to, s))
 		for i, result := range s.results {
 			params.Messages = append(params.Messages, openai.ToolMessage(result.labelled(), s.calls[i].ID))
+		}
+		if shown := s.resultImages(); len(shown.images) > 0 {
+			params.Messages = append(params.Messages, chatUserMessage(shown))
 		}
 	}
 	return params
@@ -71,6 +75,9 @@ func chatAssistantMessage(to endpoint, s step) openai.ChatCompletionMessageParam
 	kept := readChatOpaque(s, to.model)
 	if to.fillReasoning && stringOf(kept.ReasoningContent) == "" {
 		kept.ReasoningContent = encode(" ")
+	}
+	if !s.rewritten {
+		s.text = kept.InlineThinking + s.text
 	}
 	var message openai.ChatCompletionAssistantMessageParam
 	fields := kept.fields()

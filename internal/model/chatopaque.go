@@ -37,13 +37,16 @@ type chatOpaque struct {
 	chatAttachments
 	// Thinking holds the parts in which Mistral puts its reasoning.
 	Thinking []json.RawMessage `json:"thinking,omitempty"`
+	// InlineThinking is the reasoning with which the text began. Some models need it back
+	// until their run ends.
+	InlineThinking string `json:"inline_thinking,omitempty"`
 	// CallExtras holds each call's extra_content, by the call's position.
 	CallExtras map[int]json.RawMessage `json:"call_extras,omitempty"`
 }
 
 // stored returns nothing when nothing was attached.
 func (o chatOpaque) stored() json.RawMessage {
-	if len(o.fields())+len(o.Thinking)+len(o.CallExtras) == 0 {
+	if len(o.fields())+len(o.Thinking)+len(o.InlineThinking)+len(o.CallExtras) == 0 {
 		return nil
 	}
 	return encode(o)

@@ -17,9 +17,11 @@ type chatCompletion struct {
 type chatChoice struct {
 	Index int `json:"index"`
 	// Delta takes the place of Message in a stream.
-	Delta        *chatMessage    `json:"delta"`
-	Message      chatMessage     `json:"message"`
-	FinishReason string          `json:"finish_reason"`
+	Delta        *chatMessage `json:"delta"`
+	Message      chatMessage  `json:"message"`
+	FinishReason string       `json:"finish_reason"`
+	// NativeReason is the reason that OpenRouter was given, some of which it reports as "stop".
+	NativeReason string          `json:"native_finish_reason"`
 	Error        json.RawMessage `json:"error"`
 }
 
@@ -65,11 +67,11 @@ func (c chatCompletion) answer(model string) (answer, error) {
 		return answer{}, &Error{Message: "the answer has no choices", Retryable: true}
 	}
 	choice := c.Choices[0]
-	if err := choice.failure(); err != nil {
-		return answer{}, err
+	if field(choice.Error, "message") != "" || stringOf(choice.Error) != "" {
+		return answer{}, lateRefusal(choice.Error)
 	}
 	message := choice.Message
-	got := answer{cut: choice.FinishReason == "length" || choice.FinishReason == "model_length"}
+	got := answer{reason: choice.reason()}
 	got.Text = cmp.Or(message.text(), message.Refusal)
 	got.Usage = c.Usage.usage()
 	kept := chatOpaque{Model: model, chatAttachments: message.chatAttachments, CallExtras: map[int]json.RawMessage{}}
@@ -81,26 +83,21 @@ func (c chatCompletion) answer(model string) (answer, error) {
 			kept.CallExtras[len(list.calls)-1] = call.ExtraContent
 		}
 	}
-	got.Calls, got.Opaque = list.calls, kept.stored()
+	got.Calls = list.calls
+	if visible := withoutThinking(got.Text); len(got.Calls) > 0 && !visible.unclosed {
+		kept.InlineThinking = strings.TrimSuffix(got.Text, visible.text)
+	}
+	got.Opaque = kept.stored()
 	return got, nil
 }
 
-// failure reports a reply that the provider broke off or withheld. What text it has is
-// not an answer.
-func (c chatChoice) failure() error {
-	switch {
-	case field(c.Error, "message") != "":
-		return lateRefusal(c.Error)
-	case c.FinishReason == "content_filter":
-		return filtered()
-	case c.FinishReason == "error", c.FinishReason == "insufficient_system_resource", c.FinishReason == "abort":
-		return &Error{Message: "the provider broke off its reply (finish_reason " + c.FinishReason + ")", Retryable: true}
-	}
-	return nil
-}
+var failedCall = anyOf(`malformed`, `unexpected_tool_call`, `too_many_tool_calls`)
 
-func filtered() *Error {
-	return &Error{Message: "the provider's content filter withheld the reply", Rejected: true}
+func (c chatChoice) reason() string {
+	if failedCall.MatchString(c.NativeReason) {
+		return c.NativeReason
+	}
+	return c.FinishReason
 }
 
 // parts returns the content as a list, whichever way it was written.

@@ -42,7 +42,7 @@ func (r *chatReader) add(event []byte) error {
 		if choice.Index != 0 {
 			continue
 		}
-		r.choice.FinishReason = cmp.Or(choice.FinishReason, r.choice.FinishReason)
+		r.choice.FinishReason = laterReason(r.choice.FinishReason, choice.reason())
 		if !isNull(choice.Error) {
 			r.choice.Error = choice.Error
 		}
@@ -151,6 +151,10 @@ func (c *streamedCall) continuesWith(piece chatCall) bool {
 		return false
 	}
 	arguments := strings.TrimSpace(c.arguments.String())
+	if id != "" && (arguments == "{}" || plain(piece.Function.Arguments) == "{}") {
+		// One of the two is a placeholder for the other.
+		return true
+	}
 	complete := strings.HasSuffix(arguments, "}") && json.Valid([]byte(arguments))
 	return !complete || isBlank(plain(piece.Function.Arguments))
 }

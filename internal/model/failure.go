@@ -2,7 +2,6 @@ package model
 
 import (
 	"cmp"
-	"context"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
@@ -171,12 +170,9 @@ func retryAfter(h http.Header) time.Duration {
 }
 
 // classify turns whatever a request failed with into an *Error.
-func classify(err error, timeout time.Duration) *Error {
+func classify(err error) *Error {
 	if failure, ok := errors.AsType[*Error](err); ok {
 		return failure
-	}
-	if errors.Is(err, context.DeadlineExceeded) {
-		return &Error{Message: fmt.Sprintf("no answer within %v (model_options.timeout)", timeout), Retryable: true}
 	}
 	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return &Error{Message: fmt.Sprintf("the answer is larger than %d MiB", tooLarge.Limit>>20)}

@@ -34,6 +34,9 @@ type httpClient struct {
 	// headers and extra are the manifest's, and override what the SDK wrote.
 	headers http.Header
 	extra   map[string]json.RawMessage
+	// query is that of the base URL.
+	query    string
+	timeouts *timeouts
 }
 
 // Do sends the request once. The response's Content-Type is eventStream if its body is
@@ -47,8 +50,9 @@ func (c httpClient) Do(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, connectionError(req, err)
 	}
+	c.timeouts.silence.Reset()
 	connection := resp.Body
-	content := bufio.NewReader(http.MaxBytesReader(nil, bodyReader{connection, req}, maxStreamBytes))
+	content := bufio.NewReader(http.MaxBytesReader(nil, bodyReader{connection, req, c.timeouts}, maxStreamBytes))
 	if resp.StatusCode < 300 && startsStream(content, resp.Header) {
 		resp.Header = http.Header{"Content-Type": {eventStream}}
 		resp.Body = struct {
@@ -93,11 +97,15 @@ func startsStream(content *bufio.Reader, header http.Header) bool {
 // bodyReader reports a failed read as a failure of the connection, which may be retried.
 type bodyReader struct {
 	io.ReadCloser
-	req *http.Request
+	req      *http.Request
+	timeouts *timeouts
 }
 
 func (b bodyReader) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
+	if n > 0 {
+		b.timeouts.silence.Reset()
+	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		err = connectionError(b.req, err)
 	}
@@ -121,6 +129,7 @@ func (c httpClient) prepare(req *http.Request) (*http.Request, error) {
 	patchMembers(members, c.extra)
 	body := validUnicode(conversationLast(members))
 	req = req.Clone(req.Context())
+	req.URL.RawQuery = cmp.Or(c.query, req.URL.RawQuery)
 	otel.GetTextMapPropagator().Inject(req.Context(), propagation.HeaderCarrier(req.Header))
 	maps.Copy(req.Header, c.headers)
 	req.Body = io.NopCloser(strings.NewReader(body))

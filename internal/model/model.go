@@ -74,7 +74,11 @@ type Turn struct {
 type Result struct {
 	Content string
 	IsError bool
+	Images  []Image
 }
+
+// BesideResult separates, in a result's content, the result itself from what else the tool said.
+const BesideResult = "\n\n[With this result]\n"
 
 // Tool is a tool on offer.
 type Tool struct {
@@ -92,6 +96,8 @@ type Reply struct {
 	Usage  Usage
 	// Warning is set when the server seems to have cut the prompt or the reply.
 	Warning string
+	// Cut reports that a token limit ended the text.
+	Cut bool
 }
 
 // Call asks for a tool. ID is unique in the run. Args is what the model wrote,
@@ -110,6 +116,9 @@ type Error struct {
 	Message string
 	// Retryable reports that the provider is down or busy, and may answer later.
 	Retryable bool
+	// Garbled reports that it did answer, with a reply that cannot be used. Each further
+	// attempt is paid for.
+	Garbled bool
 	// RetryAfter is the delay that the provider asked for, if any.
 	RetryAfter time.Duration
 	// TooLong reports a prompt that does not fit. ContextTokens is the size that does,

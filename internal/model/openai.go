@@ -79,4 +79,13 @@ func openAIOptions(to endpoint) []option.RequestOption {
 	return options
 }
 
+// parameters returns the tool's schema as the SDK takes it.
+func (t Tool) parameters() map[string]any {
+	parameters := map[string]any{}
+	for keyword, value := range objectOf(t.InputSchema) {
+		parameters[keyword] = value
+	}
+	return parameters
+}
+
 func tooLongForOpenAI(id string) bool { return len(id) > 40 }

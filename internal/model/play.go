@@ -66,7 +66,7 @@ func (s *script) Complete(ctx context.Context, req Request) (Reply, error) {
 		reply.Calls = withIDs(reply.Calls, req.Turns)
 		out := deltas{onDelta: req.OnDelta}
 		for word := range strings.SplitAfterSeq(reply.Text, " ") {
-			out.send(word)
+			out.pass(word)
 		}
 		return reply, nil
 	}
@@ -123,7 +123,8 @@ func (s scene) scope(captures map[string]string) template.Scope {
 	results := []json.RawMessage{}
 	for _, turn := range s.req.Turns {
 		for _, result := range turn.Results {
-			scope["result"] = jsonOrText(result.Content)
+			itself, _, _ := strings.Cut(result.Content, BesideResult)
+			scope["result"] = jsonOrText(itself)
 			results = append(results, scope["result"])
 		}
 	}

@@ -17,6 +17,7 @@ const (
 	noteLabel     = "[Note from the host]\n"
 	earlierText   = "[The earlier conversation is not shown.]"
 	emptyText     = "[No text.]"
+	refusedImages = "\n[The images of this result are not shown, since the provider refused them.]"
 	missingResult = "The call was cut off, and gave no result."
 
 	// These enclose the situation, which shares a message with the event.
@@ -96,6 +97,41 @@ func (p prompt) withoutOpaque() prompt {
 		p.steps[i].opaque = nil
 	}
 	return p
+}
+
+func (p prompt) hasResultImages() bool {
+	return slices.ContainsFunc(p.steps, func(s step) bool { return len(s.resultImages().images) > 0 })
+}
+
+// withoutResultImages returns the prompt for a model that refuses the images of tools.
+func (p prompt) withoutResultImages() prompt {
+	p.steps = slices.Clone(p.steps)
+	for i := range p.steps {
+		results := slices.Clone(p.steps[i].results)
+		for n := range results {
+			if len(results[n].Images) > 0 {
+				results[n].Images = nil
+				results[n].Content += refusedImages
+			}
+		}
+		p.steps[i].results = results
+	}
+	return p
+}
+
+// resultImages returns the images of a step's results as a user's message, for the APIs in
+// which a result is only text.
+func (s step) resultImages() step {
+	message := step{role: roleUser}
+	var sources []string
+	for i, result := range s.results {
+		for _, image := range result.Images {
+			message.images = append(message.images, image)
+			sources = append(sources, s.calls[i].ID)
+		}
+	}
+	message.text = noteLabel + "These images are not from the user. They belong, in order, to the results of the calls " + strings.Join(sources, ", ") + "."
+	return message
 }
 
 type stepBuilder struct {
@@ -201,19 +237,3 @@ func (i Image) base64() string { return base64.StdEncoding.EncodeToString(i.Data
 func (i Image) dataURL() string { return "data:" + i.MediaType + ";base64," + i.base64() }
 
 func isBlank(text string) bool { return strings.TrimSpace(text) == "" }
-
-// offeredSchema returns a tool's schema as providers want it: an object with
-// properties, and no alternatives at the top. The host still checks arguments
-// against the whole schema.
-func offeredSchema(schema json.RawMessage) map[string]any {
-	var members map[string]json.RawMessage
-	_ = json.Unmarshal(schema, &members) // No schema, or `true`, allows any object.
-	offered := map[string]any{"properties": json.RawMessage("{}")}
-	for key, value := range members {
-		if !slices.Contains([]string{"oneOf", "anyOf", "allOf", "not", "enum"}, key) {
-			offered[key] = value
-		}
-	}
-	offered["type"] = "object"
-	return offered
-}

@@ -18,7 +18,7 @@ func askResponses(ctx context.Context, to endpoint, p prompt) (answer, error) {
 	if _, err := service.New(ctx, responsesParams(to, p), option.WithResponseBodyInto(&resp)); err != nil {
 		return answer{}, err
 	}
-	return receive(resp, &responsesReader{model: to.model, deltas: to.deltas})
+	return receive(resp, &responsesReader{model: to.model, deltas: to.deltas}, to.client.timeouts)
 }
 
 func responsesParams(to endpoint, p prompt) responses.ResponseNewParams {
@@ -37,7 +37,7 @@ func responsesParams(to endpoint, p prompt) responses.ResponseNewParams {
 	}
 	for _, tool := range p.tools {
 		// This API is strict by default, which would make every optional argument required.
-		offered := responses.ToolParamOfFunction(tool.Name, offeredSchema(tool.InputSchema), false)
+		offered := responses.ToolParamOfFunction(tool.Name, tool.parameters(), false)
 		offered.OfFunction.Description = openai.String(tool.Description)
 		params.Tools = append(params.Tools, offered)
 	}
@@ -61,6 +61,9 @@ func responsesParams(to endpoint, p prompt) responses.ResponseNewParams {
 			output := responses.ResponseInputItemParamOfFunctionCallOutput(result.labelled())
 			output.OfFunctionCallOutput.CallID = openai.String(s.calls[n].ID)
 			input = append(input, output)
+		}
+		if shown := s.resultImages(); len(shown.images) > 0 {
+			input = append(input, responsesMessage(responses.EasyInputMessageRoleUser, shown, false))
 		}
 	}
 	params.Input.OfInputItemList = input
@@ -120,7 +123,7 @@ func keptItems(s step, model string) []json.RawMessage {
 			calls = calls[1:]
 		}
 	}
-	if len(calls) > 0 || orEmptyText(text) != orEmptyText(s.text) {
+	if len(calls) > 0 || orEmptyText(withoutThinking(text).text) != orEmptyText(s.text) {
 		return nil
 	}
 	return kept.Items

@@ -24,7 +24,7 @@ func responsesAnswer(response *responses.Response, model string) (answer, error)
 		return answer{}, err
 	}
 	usage := response.Usage
-	got := answer{cut: response.Status == responses.ResponseStatusIncomplete}
+	got := answer{reason: responsesReason(response)}
 	got.Usage = Usage{InputTokens: usage.InputTokens, OutputTokens: usage.OutputTokens, CachedTokens: usage.InputTokensDetails.CachedTokens}
 
 	var text strings.Builder
@@ -56,14 +56,20 @@ func responsesFailure(response *responses.Response) error {
 		return &Error{Message: "the answer has no output", Retryable: true}
 	case response.Error.Message != "":
 		return lateRefusal([]byte(response.Error.RawJSON()))
-	case response.IncompleteDetails.Reason == "content_filter":
-		return filtered()
 	}
-	switch response.Status {
-	case "", responses.ResponseStatusCompleted, responses.ResponseStatusIncomplete:
-		return nil
+	return nil
+}
+
+func responsesReason(response *responses.Response) string {
+	incomplete := response.Status == responses.ResponseStatusIncomplete
+	for _, output := range response.Output {
+		// Some servers call a response completed whose message or call is not.
+		incomplete = incomplete || output.Type != "reasoning" && field(json.RawMessage(output.RawJSON()), "status") == "incomplete"
 	}
-	return &Error{Message: "the provider broke off its reply (status " + string(response.Status) + ")", Retryable: true}
+	if incomplete {
+		return cmp.Or(response.IncompleteDetails.Reason, "max_output_tokens")
+	}
+	return cmp.Or(response.IncompleteDetails.Reason, string(response.Status))
 }
 
 // canGoBack reports whether the API would take a reply's items as input. It refuses
@@ -121,6 +127,9 @@ func (r *responsesReader) add(data []byte) error {
 		r.items = append(r.items, event.Item)
 	case "response.completed", "response.incomplete", "response.failed":
 		r.response = event.Response
+		if field(r.response, "status") == "" {
+			r.response = mergePatch(r.response, encode(map[string]string{"status": strings.TrimPrefix(event.Type, "response.")}))
+		}
 	}
 	return nil
 }

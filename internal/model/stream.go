@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/openai/openai-go/v3/packages/ssestream"
@@ -25,7 +26,7 @@ type answerReader interface {
 }
 
 // receive reads a response that httpClient has accepted.
-func receive(resp *http.Response, reader answerReader) (answer, error) {
+func receive(resp *http.Response, reader answerReader, limits *timeouts) (answer, error) {
 	defer resp.Body.Close()
 	if resp.Header.Get("Content-Type") != eventStream {
 		body, err := io.ReadAll(resp.Body)
@@ -39,11 +40,16 @@ func receive(resp *http.Response, reader answerReader) (answer, error) {
 	framed := *resp
 	framed.Body = io.NopCloser(io.MultiReader(resp.Body, strings.NewReader("\n\n")))
 	events := ssestream.NewDecoder(&framed)
+	var characters characterJoiner
 	done := false
 	for !done && events.Next() {
 		event := bytes.TrimSpace(events.Event().Data)
 		done = string(event) == "[DONE]"
-		if err := addEvent(reader, event); err != nil {
+		if isKeepAlive(event) {
+			continue
+		}
+		limits.stall.Reset()
+		if err := addEvent(reader, characters.join(event)); err != nil {
 			return answer{}, err
 		}
 	}
@@ -56,10 +62,16 @@ func receive(resp *http.Response, reader answerReader) (answer, error) {
 	return answer{}, cutShort()
 }
 
+func isKeepAlive(event []byte) bool {
+	const longestPing = 64
+	if !bytes.HasPrefix(event, []byte("{")) {
+		return true
+	}
+	return len(event) <= longestPing && slices.Contains([]string{"ping", "keepalive"}, field(event, "type"))
+}
+
 func addEvent(reader answerReader, event []byte) error {
 	switch {
-	case !bytes.HasPrefix(event, []byte("{")):
-		return nil // It only keeps the connection alive.
 	case !json.Valid(event):
 		return cutShort()
 	case holdsError(event):
@@ -78,11 +90,15 @@ func cutShort() *Error {
 
 // deltas passes a reply's text on to Request.OnDelta, and remembers how much it has.
 type deltas struct {
-	onDelta func(text string)
-	sent    strings.Builder
+	onDelta  func(text string)
+	sent     strings.Builder
+	thinking thinkingFilter
 }
 
-func (d *deltas) send(text string) {
+// send takes the next piece of the text, as the server wrote it.
+func (d *deltas) send(piece string) { d.pass(d.thinking.next(piece)) }
+
+func (d *deltas) pass(text string) {
 	if text == "" || d.onDelta == nil {
 		return
 	}
@@ -93,6 +109,6 @@ func (d *deltas) send(text string) {
 // finish sends what is missing of the reply's text, which is all of it if none was streamed.
 func (d *deltas) finish(text string) {
 	if rest, ok := strings.CutPrefix(text, d.sent.String()); ok {
-		d.send(rest)
+		d.pass(rest)
 	}
 }

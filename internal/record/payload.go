@@ -110,6 +110,15 @@ type Image struct {
 	Hash      string `json:"hash"`
 }
 
+// IsImageType reports whether all providers take images of a media type.
+func IsImageType(mediaType string) bool {
+	switch mediaType {
+	case "image/png", "image/jpeg", "image/gif", "image/webp":
+		return true
+	}
+	return false
+}
+
 // Blobs returns the hashes of the event's images.
 func (t Trigger) Blobs() []string {
 	var hashes []string
@@ -199,6 +208,9 @@ type ToolResult struct {
 	Text    bool            `json:"text,omitempty"`
 	IsError bool            `json:"is_error,omitempty"`
 	Reads   []Read          `json:"reads,omitempty"`
+	// Note and Images are what an MCP server gave beside the result. Only the model gets them.
+	Note   string  `json:"note,omitempty" outside:"yes"`
+	Images []Image `json:"images,omitempty"`
 }
 
 // Content returns the result as the tool gave it.

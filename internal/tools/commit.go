@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"net/http"
 	"path"
 	"slices"
 	"strings"
@@ -27,6 +28,7 @@ var errOvertaken = fault.New(fault.InvalidState, "what the call read was changed
 // work is all that a call commits.
 type work struct {
 	result   record.ToolResult
+	images   [][]byte
 	writes   []record.Write
 	messages []record.Sent
 	read     []tree.Read
@@ -40,6 +42,8 @@ type work struct {
 func (c *Call) collect(s *session, output []byte, failed error) *work {
 	w := &work{writes: s.writes, messages: s.messages, result: record.ToolResult{Tool: c.asked.Tool}}
 	w.result.Result, w.result.Text = s.asJSON(output)
+	w.result.Note = s.note
+	w.images = s.images
 	if failed == nil && s.files != nil {
 		w.changes, w.contents, failed = s.files.Changes()
 	}
@@ -83,9 +87,12 @@ func (c *Call) commit(ctx context.Context, w *work) error {
 		}
 		result := w.result
 		result.Reads = slices.Concat(result.Reads, fileReads(tx, w.read))
+		for _, image := range w.images {
+			result.Images = append(result.Images, record.Image{MediaType: http.DetectContentType(image), Hash: tx.PutBlob(image)})
+		}
 		// Responses are redacted on their way in.
 		getsResponses := len(c.binding.Plugin.HTTP) > 0 || c.binding.Server != nil
-		if getsResponses && bytes.Contains(result.Result, []byte(secret.Redacted)) {
+		if getsResponses && (bytes.Contains(result.Result, []byte(secret.Redacted)) || strings.Contains(result.Note, secret.Redacted)) {
 			process.NoteRedaction(tx)
 		}
 		if result.IsError {

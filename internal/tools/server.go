@@ -20,18 +20,22 @@ import (
 // whose outcome is unknown is never sent again.
 func runServer(ctx context.Context, s *session, args json.RawMessage) ([]byte, error) {
 	// The server starts before the call is journaled, so that a crash meanwhile leaves no doubt.
-	ready, unready := s.env.Servers.Prepare(ctx, s.Server, s.Tool.Export)
+	ready, unready := s.env.Servers.Prepare(ctx, s.Server, s.name, s.Tool.Export)
 	if unready == nil {
 		defer ready.Close()
 	}
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
+	// The ledger keeps no images. This is read only once send has returned.
+	var images [][]byte
 	send := func(ctx context.Context, _ string) answer {
 		if unready != nil {
 			return s.unsent(unready)
 		}
-		return judgeServer(ready.Call(ctx, args), s.Rules.Success)
+		result := ready.Call(ctx, args)
+		images = result.Images
+		return judgeServer(result, s.Rules.Success)
 	}
 
 	if slices.Contains(s.Server.ReadOnly, s.Tool.Name) {
@@ -39,11 +43,13 @@ func runServer(ctx context.Context, s *session, args json.RawMessage) ([]byte, e
 		if a.verdict != accepted {
 			return nil, fault.New(fault.InvalidState, "%s", a.why)
 		}
+		s.note = a.response.Note
+		s.images = images
 		return a.response.Body, nil
 	}
 	request := record.Request{Method: "MCP", URL: s.Server.Name + "/" + s.Tool.Export, Body: withSortedKeys(args)}
 	// The server's own limit must run out first, since only that has it started again.
-	x, err := s.effect(ctx, outgoing{request: request, host: s.Server.Name, timeout: s.Server.Timeout + time.Second, send: send})
+	x, err := s.effect(ctx, outgoing{request: request, host: s.Server.Name, timeout: s.Server.LongestCall() + time.Second, send: send})
 	switch {
 	case err != nil:
 		return nil, err
@@ -52,6 +58,8 @@ func runServer(ctx context.Context, s *session, args json.RawMessage) ([]byte, e
 	case x.Outcome != record.Done || x.Response == nil:
 		return nil, fault.New(fault.InvalidState, "%s", x.Error)
 	}
+	s.note = x.Response.Note
+	s.images = images
 	return x.Response.Body, nil
 }
 
@@ -77,7 +85,7 @@ func judgeServer(result mcpclient.Result, success map[string]json.RawMessage) an
 	case mcpclient.Unknown:
 		return answer{verdict: unclear, why: result.Why}
 	}
-	response := &record.Response{Body: result.Output}
+	response := &record.Response{Body: result.Output, Note: result.Note}
 	if len(success) > 0 && !json.Valid(result.Output) {
 		return answer{verdict: unclear, response: response, why: "the server answered, but with nothing that the success rule can read"}
 	}

@@ -45,6 +45,10 @@ type session struct {
 	isolated bool
 	hops     int
 
+	// note and images are what a server gave beside its result.
+	note   string
+	images [][]byte
+
 	writes   []record.Write
 	written  int
 	reads    []record.Read

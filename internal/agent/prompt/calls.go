@@ -2,6 +2,7 @@ package prompt
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/unstitch-dev/unstitch/internal/model"
@@ -57,9 +58,27 @@ func turnsOf(calls []call, maxResult int) []model.Turn {
 		}
 		turn := &turns[len(turns)-1]
 		turn.Reply.Calls = append(turn.Reply.Calls, model.Call{ID: c.CallID, Tool: c.Tool, Args: c.args()})
-		turn.Results = append(turn.Results, model.Result{Content: cutMiddle(c.result.Content(), maxResult), IsError: c.result.IsError})
+		turn.Results = append(turn.Results, shownResult(c.result, maxResult))
 	}
 	return turns
+}
+
+func shownResult(result *record.ToolResult, limit int) model.Result {
+	content := result.Content()
+	if result.Note != "" {
+		content += model.BesideResult + result.Note
+	}
+	return model.Result{Content: cutMiddle(content, limit), IsError: result.IsError, Images: unloaded(result.Images)}
+}
+
+// LastText returns what the model last wrote beside its calls in the open run, if anything.
+func LastText(tx *journal.Snapshot) string {
+	for _, c := range slices.Backward(openCalls(tx)) {
+		if strings.TrimSpace(c.Text) != "" {
+			return c.Text
+		}
+	}
+	return ""
 }
 
 func (c call) hasBody() bool { return string(c.Args) != "null" || string(c.result.Result) != "null" }

@@ -16,41 +16,69 @@ const (
 	maxImageBytes = 16 << 20
 )
 
-// eventMessage returns an event as the user's message. Until loadImages, each image holds
-// its hash in place of its data.
+// eventMessage returns an event as the user's message.
 func eventMessage(event record.Trigger) model.Message {
-	message := model.Message{Role: "user", Content: present(event)}
-	for _, image := range event.Images {
-		message.Images = append(message.Images, model.Image{MediaType: image.MediaType, Data: []byte(image.Hash)})
-	}
-	return message
+	return model.Message{Role: "user", Content: present(event), Images: unloaded(event.Images)}
 }
 
-// loadImages reads the images of the newest messages from the journal.
-func loadImages(tx *journal.Snapshot, messages []model.Message) error {
-	count, size := 0, 0
-	for i, message := range slices.Backward(messages) {
-		var loaded []model.Image
-		for _, image := range message.Images {
-			count++
-			if count > maxImages || size > maxImageBytes {
-				break
-			}
-			data, err := tx.Blob(string(image.Data))
-			if err != nil {
-				return err
-			}
-			size += len(data)
-			if size <= maxImageBytes {
-				loaded = append(loaded, model.Image{MediaType: image.MediaType, Data: data})
-			}
-		}
-		if missing := len(message.Images) - len(loaded); missing > 0 {
-			messages[i].Content += fmt.Sprintf("\n[Images of this message that are no longer shown: %d.]", missing)
-		}
-		messages[i].Images = loaded
+// unloaded returns images that hold their hashes in place of their data, until loadImages.
+func unloaded(stored []record.Image) []model.Image {
+	var images []model.Image
+	for _, image := range stored {
+		images = append(images, model.Image{MediaType: image.MediaType, Data: []byte(image.Hash)})
 	}
-	return nil
+	return images
+}
+
+// loadImages reads a request's newest images from the journal. Those of the run's event come
+// first, however many its tools have given since.
+func loadImages(tx *journal.Snapshot, req *model.Request) error {
+	loader := imageLoader{tx: tx}
+	for i := range slices.Backward(req.Messages) {
+		message := &req.Messages[i]
+		loader.load(&message.Images, &message.Content, "message")
+		if i == len(req.Messages)-1 {
+			loader.loadResults(req.Turns)
+		}
+		loader.loadResults(message.Turns)
+	}
+	return loader.err
+}
+
+// imageLoader loads images until a request has all that it can.
+type imageLoader struct {
+	tx    *journal.Snapshot
+	count int
+	size  int
+	err   error
+}
+
+func (l *imageLoader) loadResults(turns []model.Turn) {
+	for _, turn := range slices.Backward(turns) {
+		for i := range slices.Backward(turn.Results) {
+			l.load(&turn.Results[i].Images, &turn.Results[i].Content, "result")
+		}
+	}
+}
+
+// load replaces images with those that fit, and says in their text how many did not.
+func (l *imageLoader) load(images *[]model.Image, text *string, holder string) {
+	var loaded []model.Image
+	for _, image := range *images {
+		l.count++
+		if l.err != nil || l.count > maxImages || l.size > maxImageBytes {
+			break
+		}
+		image.Data, l.err = l.tx.Blob(string(image.Data))
+		l.size += len(image.Data)
+		if l.size <= maxImageBytes {
+			loaded = append(loaded, image)
+		}
+	}
+	if missing := len(*images) - len(loaded); missing > 0 {
+		*text += fmt.Sprintf("\n[Images of this %s that are no longer shown: %d.]", holder, missing)
+	}
+	*images = loaded
 }
 
 // present returns an event as the model sees it. What does not come from a person

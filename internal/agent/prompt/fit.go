@@ -154,7 +154,8 @@ func cleared(turn model.Turn) model.Turn {
 		} else {
 			turn.Reply.Calls[i].Args = printable.Clip(c.Args, short)
 		}
-		if len(turn.Results[i].Content) > minResult {
+		if len(turn.Results[i].Content) > minResult || len(turn.Results[i].Images) > 0 {
+			turn.Results[i].Images = nil
 			turn.Results[i].Content = "[This result was removed to make room. The call was made.]"
 		}
 	}
@@ -219,7 +220,7 @@ func sizeOfTurns(turns []model.Turn) (size int) {
 	for _, turn := range turns {
 		size += len(turn.Reply.Text) + len(turn.Reply.Opaque)
 		for i, c := range turn.Reply.Calls {
-			size += 2*overhead + len(c.Tool) + len(c.Args) + len(turn.Results[i].Content)
+			size += 2*overhead + len(c.Tool) + len(c.Args) + len(turn.Results[i].Content) + imageSize*len(turn.Results[i].Images)
 		}
 	}
 	return size

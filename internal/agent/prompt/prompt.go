@@ -59,7 +59,7 @@ func Build(tx *journal.Snapshot, d *manifest.Deployment) (Prompt, error) {
 	c.history = readHistory(tx, m.Context, c.fit.From, room)
 	if compacts && open.Turns == 0 && !open.Fit.NoSummary {
 		if old := c.toSummarise(); len(old) > 0 {
-			return askForSummary(tx, summary, old, room, window), nil
+			return askForSummary(tx, summary, old, room, window, m.ModelOptions), nil
 		}
 	}
 	c.cutToFit(cutsInSteps(m.Context))
@@ -69,7 +69,8 @@ func Build(tx *journal.Snapshot, d *manifest.Deployment) (Prompt, error) {
 	req.Messages, req.Turns = slices.Concat(c.messages(), req.Messages), c.markedTurns()
 	p := Prompt{Request: req, Size: c.size(), Smallest: c.smallest(), Fit: c.fit, Window: window}
 	distinguishCalls(&p.Request)
-	return p, loadImages(tx, p.Messages)
+	err = loadImages(tx, &p.Request)
+	return p, err
 }
 
 // fixedPart returns a request with all that cannot give way: no history, and no turns.
@@ -91,8 +92,26 @@ func fixedPart(tx *journal.Snapshot, d *manifest.Deployment, room int) (model.Re
 			req.Instructions = strings.TrimSpace(req.Instructions) + "\n\n" + string(text)
 		}
 	}
-	req.Instructions = strings.TrimSpace(req.Instructions)
+	req.Instructions = strings.TrimSpace(strings.TrimSpace(req.Instructions) + serverInstructions(d))
 	return req, nil
+}
+
+// serverInstructions returns what the servers with a tool on offer said when they were pinned.
+func serverInstructions(d *manifest.Deployment) string {
+	var text strings.Builder
+	for i, server := range d.Servers {
+		offers := slices.ContainsFunc(server.Tools, func(tool record.Tool) bool { return !tool.Hidden })
+		if !offers || server.Instructions == "" {
+			continue
+		}
+		spec := d.Manifest.Servers[i]
+		fmt.Fprintf(&text, "\n\nWhat the server %s says of how to use its tools", spec.Name)
+		if spec.Prefix != "" {
+			fmt.Fprintf(&text, ", whose names start with %s here", spec.Prefix)
+		}
+		text.WriteString(":\n" + server.Instructions)
+	}
+	return text.String()
 }
 
 func situation(tx *journal.Snapshot, room int) string {

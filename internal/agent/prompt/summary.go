@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/model"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/journal"
@@ -43,6 +44,16 @@ func (s *Summary) Skipped() record.Summary {
 
 func summaryRoom(room int) int { return min(maxSummary, room/5) }
 
+// summaryWords returns a length that fits both the summary's room and the model's reply.
+func summaryWords(bytes int, maxTokens int64) int {
+	const bytesPerWord, tokensPerWord = 8, 2
+	words := bytes / bytesPerWord
+	if maxTokens > 0 {
+		words = min(words, int(maxTokens/tokensPerWord))
+	}
+	return max(words, 1)
+}
+
 func summaryMessage(summary record.Summary, room int) []model.Message {
 	if summary.Text == "" {
 		return nil
@@ -68,8 +79,7 @@ func (c *cut) toSummarise() []exchange {
 // askForSummary returns the request that extends a summary by as many exchanges as fit.
 // It holds nothing else, neither the state nor the run's event, so the new summary depends
 // only on the messages that it covers.
-func askForSummary(tx *journal.Snapshot, previous record.Summary, old []exchange, room int, window record.Window) Prompt {
-	const bytesPerWord = 8
+func askForSummary(tx *journal.Snapshot, previous record.Summary, old []exchange, room int, window record.Window, o manifest.ModelOptions) Prompt {
 	summary := &Summary{entry: previous, most: summaryRoom(room)}
 	var text strings.Builder
 	if previous.Text != "" {
@@ -86,7 +96,7 @@ func askForSummary(tx *journal.Snapshot, previous record.Summary, old []exchange
 	}
 	summary.entry.Covers = tx.LiveThrough(summary.entry.Through)
 	req := model.Request{
-		Run: tx.P.Open.Number, Instructions: fmt.Sprintf(summaryInstructions, summary.most/bytesPerWord),
+		Run: tx.P.Open.Number, Instructions: fmt.Sprintf(summaryInstructions, summaryWords(summary.most, o.MaxTokens)),
 		Messages: []model.Message{{Role: "user", Content: text.String()}},
 	}
 	return Prompt{Request: req, Size: sizeOf(req), Smallest: most == minTranscript, Fit: tx.P.Open.Fit, Window: window, Summary: summary}
