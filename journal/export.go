@@ -19,7 +19,8 @@ const (
 )
 
 // line is one line of an export. The first has Format and Version, the last has
-// Lines, and each other has one field. Indexes are left out, and built again.
+// Lines, and each other has one field. A Process line begins the agent, and then each of its
+// threads. Indexes are left out, and built again.
 type line struct {
 	Format  string `json:"format,omitempty"`
 	Version int64  `json:"version,omitempty"`
@@ -38,6 +39,8 @@ type line struct {
 	Receipt    *record.Receipt   `json:"receipt,omitempty"`
 	Usage      *record.DayUsage  `json:"usage,omitempty"`
 
+	// Again names content that came with the agent or an earlier thread.
+	Again *blobLine `json:"again,omitempty"`
 	// Omitted names content that is private, or was only linked.
 	Omitted string `json:"omitted,omitempty"`
 
@@ -50,7 +53,7 @@ type line struct {
 
 type blobLine struct {
 	Hash    string `json:"hash"`
-	Content []byte `json:"content"`
+	Content []byte `json:"content,omitempty"`
 	// Deployed marks a manifest, plugin or script, as opposed to a file's content.
 	Deployed bool `json:"deployed,omitempty"`
 }
@@ -70,14 +73,16 @@ type exporter struct {
 	tx    *Snapshot
 	out   *bufio.Writer
 	lines int64
-	// blobs and chunks hold the hashes that have had their lines.
+	// named holds the hashes that have had a line in the present process.
+	named map[string]bool
+	// blobs and chunks hold the hashes whose content has been written.
 	blobs  map[string]bool
 	chunks map[string]bool
 }
 
 // export writes a file's first and last lines, and has fill write those between.
 func (tx *Snapshot) export(w io.Writer, format string, fill func(*exporter)) error {
-	x := &exporter{tx: tx, out: bufio.NewWriter(w), blobs: map[string]bool{}, chunks: map[string]bool{}}
+	x := &exporter{tx: tx, out: bufio.NewWriter(w), named: map[string]bool{}, blobs: map[string]bool{}, chunks: map[string]bool{}}
 	// The caller has a file to close, so it gets a failure as an error.
 	return tx.try(func() error {
 		defer tx.holdFiles()()
@@ -95,15 +100,20 @@ func (x *exporter) write(l line) {
 }
 
 func (x *exporter) blob(hash string) {
-	if x.blobs[hash] {
+	if x.named[hash] {
 		return
 	}
-	x.blobs[hash] = true
+	x.named[hash] = true
 	if x.tx.omits(hash) {
 		x.write(line{Omitted: hash})
 		return
 	}
 	deployed := x.tx.number(`SELECT 1 FROM blob_refs WHERE pid = ? AND seq = 0 AND hash = ?`, x.tx.id, hash) != 0
+	if x.blobs[hash] {
+		x.write(line{Again: &blobLine{Hash: hash, Deployed: deployed}})
+		return
+	}
+	x.blobs[hash] = true
 	if list, chunked := x.tx.chunkList(hash); chunked && list.size > 0 && !deployed {
 		x.chunked(hash, list)
 		return
@@ -154,8 +164,19 @@ func (tx *Snapshot) walk(r span.Range, visit func(Entry)) {
 // ReportTo has a function told how far the reading of all entries has got.
 func (tx *Snapshot) ReportTo(progress func(done, total int64)) { tx.progress = progress }
 
-// Export writes the whole process as JSON Lines, but for private content and links.
-func (tx *Snapshot) Export(w io.Writer) error { return tx.export(w, exportFormat, (*exporter).process) }
+// Export writes the whole process with its threads as JSON Lines, but for private content and links.
+func (tx *Snapshot) Export(w io.Writer) error {
+	return tx.export(w, exportFormat, func(x *exporter) {
+		x.process()
+		for _, name := range tx.ThreadNames() {
+			if thread, ok := tx.Join(name); ok {
+				x.tx = thread
+				clear(x.named)
+				x.process()
+			}
+		}
+	})
+}
 
 func (x *exporter) process() {
 	tx := x.tx

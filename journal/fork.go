@@ -19,19 +19,15 @@ type ForkPlan struct {
 	Origin   record.Fork
 	Before   int64
 	Progress func(done, total int64)
+	// Threads holds the threads that it copies too, each with its key as its Name.
+	Threads []ForkPlan
 }
 
 // Fork creates a process whose conversation and state are a copy of another's, whole or not
 // at all. It inherits no effects, runs or waiting events, but all that counts against its
 // tools' limits. The last of its short transactions runs finish, and makes it visible.
 func (s *Store) Fork(ctx context.Context, plan ForkPlan, finish func(child *Tx) error) error {
-	p := newProcess(plan.Name)
-	p.Fork, p.Digest.Stale = &plan.Origin, true
-	var seqs []int64
-	err := s.Read(ctx, plan.Origin.Of, func(tx *Tx) error {
-		seqs, p.Redacted = tx.viewEntries(plan.Before), tx.P.Redacted
-		return nil
-	})
+	p, seqs, err := s.planned(ctx, plan)
 	if err != nil {
 		return err
 	}
@@ -40,6 +36,10 @@ func (s *Store) Fork(ctx context.Context, plan ForkPlan, finish func(child *Tx) 
 		return err
 	}
 	err = copyView(ctx, staged, plan, seqs)
+	for i := 0; i < len(plan.Threads) && err == nil; i++ {
+		err = forkThread(ctx, staged, plan.Threads[i])
+		plan.Progress(int64(i+1), int64(len(plan.Threads)))
+	}
 	if err == nil {
 		err = staged.publish(ctx, func(child *Tx) error {
 			original, err := plan.original(child)
@@ -51,9 +51,36 @@ func (s *Store) Fork(ctx context.Context, plan ForkPlan, finish func(child *Tx) 
 		})
 	}
 	if err != nil {
-		s.discardOrLog(context.WithoutCancel(ctx), staged.id)
+		staged.discard(context.WithoutCancel(ctx))
 	}
 	return err
+}
+
+// planned returns a fork's record, and the entries that it copies.
+func (s *Store) planned(ctx context.Context, plan ForkPlan) (p *record.Process, seqs []int64, err error) {
+	p = newProcess(plan.Name)
+	p.Fork = &plan.Origin
+	p.Digest.Stale = true
+	err = s.Read(ctx, plan.Origin.Of, func(tx *Tx) error {
+		seqs = tx.viewEntries(plan.Before)
+		p.Redacted = tx.P.Redacted
+		return nil
+	})
+	return p, seqs, err
+}
+
+func forkThread(ctx context.Context, agent *staging, plan ForkPlan) error {
+	p, seqs, err := agent.store.planned(ctx, plan)
+	if err != nil {
+		return err
+	}
+	p.Thread = plan.Name
+	thread, err := agent.stageThread(ctx, p)
+	if err != nil {
+		return err
+	}
+	plan.Progress = func(int64, int64) {}
+	return copyView(ctx, thread, plan, seqs)
 }
 
 // original locks the process that is being copied, and checks that it still has the view.

@@ -6,13 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/record"
-	"github.com/unstitch-dev/unstitch/internal/span"
 )
 
 // The most that an import writes in one transaction, unless a single line is longer.
@@ -24,9 +22,12 @@ type importer struct {
 	// read counts the lines so far, and size their bytes.
 	read int64
 	size int
-	// lastSeq is the newest entry that was stored.
+	// lastSeq is the newest entry that was stored of the present process.
 	lastSeq int64
 	large   chunkImporter
+	// arrived holds the hashes of the content so far, and sound those that have been read back.
+	arrived map[string]bool
+	sound   map[string]bool
 }
 
 func (im *importer) invalid(format string, args ...any) error {
@@ -51,18 +52,20 @@ func (im *importer) next() (l line, err error) {
 	return l, nil
 }
 
-// Import creates a process from an export, whole or not at all. It writes in short
-// transactions, and the last one runs finish and makes the process visible. An empty name
+// Import creates a process with its threads from an export, whole or not at all. It writes in
+// short transactions, and the last one runs finish and makes them all visible. An empty name
 // keeps the exported one.
 func (s *Store) Import(ctx context.Context, r io.Reader, name string, finish func(*Tx) error) error {
-	im := &importer{in: bufio.NewReader(r)}
+	im := &importer{in: bufio.NewReader(r), arrived: map[string]bool{}, sound: map[string]bool{}}
 	p, err := im.header()
 	if err != nil {
 		return err
 	}
 	if name != "" {
 		// Under a name of its own, a thread becomes an agent.
-		p.Name, p.Thread = name, ""
+		p.Name = name
+		p.WasThread = p.Thread
+		p.Thread = ""
 	}
 	if p.Thread != "" {
 		p.Name = record.ThreadName(record.AgentOf(p.Name), p.Thread)
@@ -79,7 +82,7 @@ func (s *Store) Import(ctx context.Context, r io.Reader, name string, finish fun
 		err = staged.publish(ctx, finish)
 	}
 	if err != nil {
-		s.discardOrLog(context.WithoutCancel(ctx), staged.id)
+		staged.discard(context.WithoutCancel(ctx))
 		// A later sweep gets the files of the last transaction if this fails.
 		_ = s.sweepFiles(context.WithoutCancel(ctx))
 	}
@@ -113,33 +116,56 @@ func (im *importer) header() (*record.Process, error) {
 	return l.Process, err
 }
 
-// load stores the rest of the export, builds what follows from it, and checks the whole.
-func (im *importer) load(ctx context.Context, staged *staging) error {
-	dir, release, err := staged.store.beginSaving(ctx)
+// load stores the rest of the export: the first process, and then each of its threads.
+func (im *importer) load(ctx context.Context, first *staging) error {
+	dir, release, err := first.store.beginSaving(ctx)
 	if err != nil {
 		return err
 	}
 	defer release()
 	im.large.codec.dir = dir
-	for last := false; !last; {
-		var batch []line
-		batch, last, err = im.nextBatch()
+	keys := map[string]bool{}
+	for staged := first; ; {
+		thread, err := im.loadOne(ctx, staged)
+		if thread == nil || err != nil {
+			return err
+		}
+		if first.process.Thread != "" || checkKey(thread.Thread) != nil || keys[thread.Thread] {
+			return im.invalid("this process is not a further thread of the first")
+		}
+		keys[thread.Thread] = true
+		thread.Tally = record.Tally{}
+		staged, err = first.stageThread(ctx, thread)
 		if err != nil {
 			return err
+		}
+	}
+}
+
+// loadOne stores one process, builds what follows from it, and checks the whole. It returns the
+// process that comes next, or nil at the export's end.
+func (im *importer) loadOne(ctx context.Context, staged *staging) (next *record.Process, err error) {
+	im.lastSeq = 0
+	var end *line
+	for end == nil {
+		var batch []line
+		batch, end, err = im.nextBatch()
+		if err != nil {
+			return nil, err
 		}
 		err = staged.write(ctx, func(tx *Tx) error { return im.store(tx, batch) })
 		if err != nil {
-			return err
+			return nil, err
 		}
 	}
 	if im.large.save.resume != "" {
-		return im.invalid("the content %.12s lacks its last chunk", im.large.save.resume)
+		return nil, im.invalid("the content %.12s lacks its last chunk", im.large.save.resume)
 	}
 	if err := buildView(ctx, staged); err != nil {
-		return err
+		return nil, err
 	}
-	return staged.read(ctx, func(tx *Snapshot) error {
-		problems := tx.Verify().Problems
+	return end.Process, staged.read(ctx, func(tx *Snapshot) error {
+		problems := tx.verify(im.sound).Problems
 		if len(problems) > 0 {
 			return im.invalid("the process is not whole: %s", strings.Join(problems, "; "))
 		}
@@ -147,132 +173,24 @@ func (im *importer) load(ctx context.Context, staged *staging) error {
 	})
 }
 
-// nextBatch reads outside any transaction. Last reports that the export has ended.
-func (im *importer) nextBatch() (batch []line, last bool, err error) {
+// nextBatch reads outside any transaction. End is the line that ends the present process, if the
+// batch has reached it.
+func (im *importer) nextBatch() (batch []line, end *line, err error) {
 	for start := im.size; len(batch) < importBatchLines && im.size-start < importBatchBytes; {
 		l, err := im.next()
-		if err != nil {
-			return nil, false, err
+		switch {
+		case err != nil:
+			return nil, nil, err
+		case l.Lines != 0 && l.Lines != im.read-1:
+			return nil, nil, im.invalid("the export had %d lines before this one, and %d are here", l.Lines, im.read-1)
+		case l.Lines != 0 || l.Process != nil:
+			return batch, &l, nil
+		case l.Chunk != nil:
+			// A short line can name a chunk that has to be read.
+			im.size += importBatchBytes / 16
 		}
-		if l.Lines == 0 {
-			if l.Chunk != nil {
-				// A short line can name a chunk that has to be read.
-				im.size += importBatchBytes / 16
-			}
-			l.number = im.read
-			batch = append(batch, l)
-			continue
-		}
-		if l.Lines != im.read-1 {
-			return nil, false, im.invalid("the export had %d lines before this one, and %d are here", l.Lines, im.read-1)
-		}
-		return batch, true, nil
+		l.number = im.read
+		batch = append(batch, l)
 	}
-	return batch, false, nil
-}
-
-func (im *importer) store(tx *Tx, batch []line) error {
-	for _, l := range batch {
-		err := tx.try(func() error { return im.row(tx, l) })
-		if err == nil {
-			continue
-		}
-		if fault.Is(tx.store.db.explain(err), fault.Unavailable) || errors.Is(err, context.Canceled) {
-			return err
-		}
-		im.read = l.number
-		tx.err = im.invalid("%v", err)
-		return tx.err
-	}
-	return nil
-}
-
-// buildView stores the live sets, and each key's last live write.
-func buildView(ctx context.Context, staged *staging) error {
-	var pointers []record.Pointer
-	err := staged.read(ctx, func(tx *Snapshot) error {
-		pointers = tx.lastWrites(tx.Dead()[record.State])
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	for some := range slices.Chunk(pointers, importBatchLines) {
-		err := staged.write(ctx, func(tx *Tx) error {
-			for _, pointer := range some {
-				tx.point(pointer)
-			}
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return staged.write(ctx, func(tx *Tx) error {
-		tx.setDead(tx.Dead())
-		return nil
-	})
-}
-
-func (im *importer) row(tx *Tx, l line) error {
-	switch {
-	case l.Entry != nil:
-		id, validID := ParseID(l.Entry.ID)
-		_, known := record.ParseType(l.Entry.Type)
-		if !known || !validID || l.Entry.Seq <= im.lastSeq {
-			return errors.New("the entry's type, id or seq is wrong")
-		}
-		im.lastSeq = l.Entry.Seq
-		tx.insert(im.lastSeq, id, l.Entry.Timestamp.UnixMicro(), l.Entry.Run, tx.payload(*l.Entry), l.Entry.Data)
-	case l.Operation != nil:
-		tx.putOperation(*l.Operation)
-		*tx.dead = tx.dead.Union(l.Operation.Undid).Minus(l.Operation.Revived)
-	case l.Blob != nil:
-		if tx.PutBlob(l.Blob.Content) != l.Blob.Hash {
-			return errors.New("the content does not match its hash")
-		}
-		tx.refer(stagedSeq, l.Blob.Hash)
-		if l.Blob.Deployed {
-			tx.refer(0, l.Blob.Hash)
-		}
-	case l.Chunk != nil:
-		return im.large.add(tx, *l.Chunk)
-	case l.Omitted != "":
-		tx.exec(`INSERT INTO omitted VALUES (?, ?) ON CONFLICT DO NOTHING`, tx.id, l.Omitted)
-	case l.Run != nil:
-		if l.Run.At == 0 {
-			l.Run.At = tx.timeOf(l.Run.FirstSeq)
-		}
-		tx.putRun(*l.Run)
-	case l.Deployment != nil:
-		tx.putVersion(*l.Deployment)
-	case l.Queued != nil:
-		tx.putQueued(*l.Queued)
-	case l.Effect != nil:
-		tx.PutEffect(l.Effect)
-	case l.Claim != nil:
-		tx.Claim(*l.Claim)
-	case l.Send != nil:
-		tx.PutSend(*l.Send)
-	case l.Usage != nil:
-		// An agent's export counts its threads already.
-		tx.addUsage(tx.id, 0, *l.Usage)
-	case l.Receipt != nil:
-		tx.PutReceipt(l.Receipt.Ticket, l.Receipt.Answer)
-	default:
-		return errors.New("the line is of no known kind")
-	}
-	return nil
-}
-
-// lastWrites returns the pointer of each key that has a write outside dead.
-func (tx *Snapshot) lastWrites(dead span.Set) []record.Pointer {
-	var found []record.Pointer
-	for _, key := range collect(tx.session, func(scan scanner) (k record.Key) { scan(&k.Plugin, &k.Name); return k },
-		`SELECT DISTINCT plugin, name FROM writes WHERE pid = ?`, tx.id) {
-		if p := tx.LastWrite(key, dead); p.Seq != 0 {
-			found = append(found, p)
-		}
-	}
-	return found
+	return batch, nil, nil
 }

@@ -84,6 +84,12 @@ func (q *session) create(p *record.Process) (*Tx, error) {
 	if !tx.findAgent() {
 		return nil, errNoProcess(record.AgentOf(p.Name))
 	}
+	return q.insertProcess(tx)
+}
+
+// insertProcess gives a new process its row and its id.
+func (q *session) insertProcess(tx *Tx) (*Tx, error) {
+	p := tx.P
 	tx.id = q.number(`INSERT INTO processes (name, agent, busy, doc) VALUES (?, ?, 0, ?) RETURNING id`, p.Name, tx.parentID(), "{}")
 	tx.agentID = cmp.Or(tx.agentID, tx.id)
 	if tx.id > maxProcesses {

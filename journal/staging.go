@@ -36,6 +36,8 @@ type staging struct {
 	id, agentID int64
 	process     *record.Process
 	dead        record.Planes
+	// threads are published and discarded with it.
+	threads []*staging
 }
 
 func ticketOf(id int64) string { return stagedTicket + strconv.FormatInt(id, 10) }
@@ -50,13 +52,35 @@ func (s *Store) stage(ctx context.Context, p *record.Process) (*staging, error) 
 		if err != nil {
 			return err
 		}
-		// An id is never given out twice.
-		staged.id, staged.agentID = tx.id, tx.agentID
-		delete(q.joined, p.Name)
-		q.exec(`DELETE FROM processes WHERE id = ?`, tx.id)
-		q.exec(`INSERT INTO receipts (pid, ticket, answer) VALUES (0, ?, ?)`, ticketOf(tx.id), timestamp())
+		staged.agentID = tx.agentID
+		staged.reserve(tx)
 		return nil
 	})
+}
+
+// stageThread stages a thread of a staged agent, and names it.
+func (st *staging) stageThread(ctx context.Context, p *record.Process) (*staging, error) {
+	p.Name = record.ThreadName(st.process.Name, p.Thread)
+	p.Agent = st.process
+	thread := &staging{store: st.store, agentID: st.id, process: p}
+	err := st.write(ctx, func(agent *Tx) error {
+		tx, err := agent.insertProcess(&Tx{Snapshot: &Snapshot{session: agent.session, P: p, agentID: st.id}})
+		if err == nil {
+			thread.reserve(tx)
+			st.threads = append(st.threads, thread)
+		}
+		return err
+	})
+	return thread, err
+}
+
+// reserve takes the id of a process that has just been created, and removes its row again. An id is
+// never given out twice.
+func (st *staging) reserve(tx *Tx) {
+	st.id = tx.id
+	delete(tx.joined, tx.P.Name)
+	tx.exec(`DELETE FROM processes WHERE id = ?`, tx.id)
+	tx.exec(`INSERT INTO receipts (pid, ticket, answer) VALUES (0, ?, ?)`, ticketOf(tx.id), timestamp())
 }
 
 func (st *staging) within(q *session) *Tx {
@@ -71,28 +95,59 @@ func (st *staging) read(ctx context.Context, fn func(*Snapshot) error) error {
 func (st *staging) write(ctx context.Context, fn func(*Tx) error) error {
 	q := &session{store: st.store, write: true, joined: map[string]*Tx{}}
 	return st.store.db.explain(q.run(ctx, func(q *session) error {
-		if q.exec(`UPDATE receipts SET answer = ? WHERE pid = 0 AND ticket = ? AND answer <> ?`, timestamp(), ticketOf(st.id), discarding) == 0 {
-			return fault.New(fault.Unavailable, "a host that started meanwhile discarded the half-made %s", st.process.Name).
-				WithHint("Nothing was kept. Try again.")
+		if err := st.renew(q); err != nil {
+			return err
 		}
 		return fn(st.within(q))
 	}))
 }
 
-// publish makes the process visible, in one transaction with finish.
+// renew notes that the process is still being made, and fails if it has been discarded.
+func (st *staging) renew(q *session) error {
+	if q.exec(`UPDATE receipts SET answer = ? WHERE pid = 0 AND ticket = ? AND answer <> ?`, timestamp(), ticketOf(st.id), discarding) == 0 {
+		return fault.New(fault.Unavailable, "a host that started meanwhile discarded the half-made %s", st.process.Name).
+			WithHint("Nothing was kept. Try again.")
+	}
+	return nil
+}
+
+// publish makes the process and its threads visible, in one transaction with finish.
 func (st *staging) publish(ctx context.Context, finish func(*Tx) error) error {
 	return st.write(ctx, func(tx *Tx) error {
-		name := st.process.Name
-		if tx.exec(`INSERT INTO processes (id, name, agent, busy, doc) VALUES (?, ?, ?, 0, ?) ON CONFLICT DO NOTHING`, st.id, name, tx.parentID(), "{}") == 0 {
-			return errExists(name)
+		if err := tx.unstage(); err != nil {
+			return err
 		}
-		tx.joined[name] = tx
-		tx.exec(`DELETE FROM receipts WHERE pid = 0 AND ticket = ?`, ticketOf(st.id))
-		tx.exec(`DELETE FROM blob_refs WHERE pid = ? AND seq = ?`, st.id, stagedSeq)
-		tx.dropSaves()
-		tx.subscribe()
+		for _, thread := range st.threads {
+			if err := thread.renew(tx.session); err != nil {
+				return err
+			}
+			if err := thread.within(tx.session).unstage(); err != nil {
+				return err
+			}
+		}
 		return finish(tx)
 	})
+}
+
+func (tx *Tx) unstage() error {
+	name := tx.P.Name
+	if tx.exec(`INSERT INTO processes (id, name, agent, busy, doc) VALUES (?, ?, ?, 0, ?) ON CONFLICT DO NOTHING`, tx.id, name, tx.parentID(), "{}") == 0 {
+		return errExists(name)
+	}
+	tx.joined[name] = tx
+	tx.exec(`DELETE FROM receipts WHERE pid = 0 AND ticket = ?`, ticketOf(tx.id))
+	tx.exec(`DELETE FROM blob_refs WHERE pid = ? AND seq = ?`, tx.id, stagedSeq)
+	tx.dropSaves()
+	tx.subscribe()
+	return nil
+}
+
+// discard removes the process and its threads, unless they were published.
+func (st *staging) discard(ctx context.Context) {
+	for _, thread := range st.threads {
+		thread.discard(ctx)
+	}
+	st.store.discardOrLog(ctx, st.id)
 }
 
 // DiscardAbandoned removes what killed imports left behind. A host calls it as it starts.

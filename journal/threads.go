@@ -42,9 +42,16 @@ func (tx *Snapshot) parentID() int64 {
 // Thread joins one of an agent's threads, and creates it if there is none.
 func (tx *Tx) Thread(key string) (*Tx, error) { return tx.thread(tx.P.Name, key) }
 
-func (q *session) thread(agent, key string) (*Tx, error) {
+func checkKey(key string) error {
 	if key == "" || len(key) > record.MaxThreadKey || !utf8.ValidString(key) {
-		return nil, fault.New(fault.InvalidField, "a thread's key is 1 to %d bytes of text, and this has %d bytes", record.MaxThreadKey, len(key))
+		return fault.New(fault.InvalidField, "a thread's key is 1 to %d bytes of text, and this has %d bytes", record.MaxThreadKey, len(key))
+	}
+	return nil
+}
+
+func (q *session) thread(agent, key string) (*Tx, error) {
+	if err := checkKey(key); err != nil {
+		return nil, err
 	}
 	if record.IsThread(agent) {
 		return nil, fault.New(fault.InvalidField, "a thread has no threads of its own").WithHint("Name the agent.")
@@ -99,6 +106,45 @@ func (tx *Snapshot) Threads(which Which, before int64, limit int) []string {
 	from := `FROM processes WHERE agent = ?` + whichThreads[which]
 	return column[string](tx.session, `SELECT name `+from+` AND active BETWEEN ? AND ? ORDER BY active DESC`,
 		tx.id, tx.pageStart(`active`, from, before, limit), before-1)
+}
+
+// ThreadNames returns the names of all of an agent's threads, the first to be begun first.
+func (tx *Snapshot) ThreadNames() []string {
+	return column[string](tx.session, `SELECT name FROM processes WHERE agent = ? ORDER BY id`, tx.id)
+}
+
+// HasThreads reports whether the process is an agent with at least one thread.
+func (tx *Snapshot) HasThreads() bool {
+	return tx.number(`SELECT 1 FROM processes WHERE agent = ? LIMIT 1`, tx.id) != 0
+}
+
+// inThreads picks the rows of a small table that belong to an agent's threads. It does not look at
+// the idle ones, which may be very many.
+const inThreads = `(SELECT p.agent FROM processes p WHERE p.id = pid) = ?`
+
+// ThreadsWithEvents returns the names of the threads in which events wait, the first to be begun first.
+func (tx *Snapshot) ThreadsWithEvents() []string {
+	return column[string](tx.session,
+		`SELECT name FROM processes WHERE id IN (SELECT pid FROM inbox WHERE standing = 0 AND `+inThreads+`) ORDER BY id`, tx.id)
+}
+
+// Backlog is what waits in all of an agent's threads together.
+type Backlog struct {
+	// Queued counts events, and Held calls.
+	Queued int64 `json:"queued"`
+	Held   int64 `json:"held"`
+	// OpenEffects counts those that are pending, in doubt, marked, or failed to compensate.
+	OpenEffects int64 `json:"open_effects"`
+}
+
+// ThreadBacklog adds up what waits in an agent's threads.
+func (tx *Snapshot) ThreadBacklog() Backlog {
+	return Backlog{
+		Queued: tx.number(`SELECT COUNT(*) FROM inbox WHERE standing = 0 AND `+inThreads, tx.id),
+		Held:   tx.number(`SELECT COUNT(*) FROM held WHERE `+inThreads, tx.id),
+		OpenEffects: tx.number(`SELECT COUNT(*) FROM effects WHERE agent = ? AND open > 0 AND open IN (?, ?, ?) AND pid <> agent`,
+			tx.id, effectUnknown, effectStuck, effectMarked),
+	}
 }
 
 // CountThreads counts some of an agent's threads.

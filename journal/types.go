@@ -156,10 +156,12 @@ type Event struct {
 
 // Report is what a check of a process's history found.
 type Report struct {
-	Name     string   `json:"name"`
-	Entries  int64    `json:"entries"`
-	Blobs    int      `json:"blobs"`
+	Name    string `json:"name"`
+	Entries int64  `json:"entries"`
+	Blobs   int    `json:"blobs"`
+	// Problems ends with those of an agent's threads, each of which also has a report in Threads.
 	Problems []string `json:"problems"`
+	Threads  []Report `json:"threads,omitempty"`
 }
 
 // Rewound tells a cache outside the journal what an operation changed.

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/span"
 )
@@ -28,7 +30,55 @@ type verifier struct {
 }
 
 // Verify checks the process's entries, indexes and blobs against each other.
-func (tx *Snapshot) Verify() Report {
+func (tx *Snapshot) Verify() Report { return tx.verify(map[string]bool{}) }
+
+// Verify checks a process and then each of its threads, in a transaction of its own.
+func (s *Store) Verify(ctx context.Context, name string, progress func(done, total int64)) (report Report, err error) {
+	sound := map[string]bool{}
+	var threads []string
+	err = s.Read(ctx, name, func(tx *Tx) error {
+		tx.ReportTo(progress)
+		report = tx.verify(sound)
+		threads = tx.ThreadNames()
+		return nil
+	})
+	if err != nil {
+		return report, err
+	}
+	for i, name := range threads {
+		var thread Report
+		err := s.Read(ctx, name, func(tx *Tx) error {
+			thread = tx.verify(sound)
+			thread.Name = tx.P.Title()
+			return nil
+		})
+		if fault.Is(err, fault.ProcessNotFound) {
+			// It has been erased since it was listed.
+			continue
+		}
+		if err != nil {
+			return report, err
+		}
+		report.Threads = append(report.Threads, thread)
+		for _, problem := range thread.Problems {
+			report.Problems = append(report.Problems, fmt.Sprintf("in %q: %s", thread.Name, problem))
+		}
+		progress(int64(i+1), int64(len(threads)))
+	}
+	return report, nil
+}
+
+// Own returns the report without its threads, and without their problems.
+func (r Report) Own() Report {
+	for _, thread := range r.Threads {
+		r.Problems = r.Problems[:len(r.Problems)-len(thread.Problems)]
+	}
+	r.Threads = nil
+	return r
+}
+
+// verify does not read the blobs in sound again, and adds to them. Threads share their plugins.
+func (tx *Snapshot) verify(sound map[string]bool) Report {
 	defer tx.holdFiles()()
 	tx.store.views.Remove(tx.id)
 	v := &verifier{
@@ -39,7 +89,7 @@ func (tx *Snapshot) Verify() Report {
 	v.totals()
 	v.liveSets()
 	v.runs()
-	v.blobs()
+	v.blobs(sound)
 	return v.report
 }
 
@@ -125,7 +175,7 @@ func (v *verifier) runs() {
 	}
 }
 
-func (v *verifier) blobs() {
+func (v *verifier) blobs(sound map[string]bool) {
 	hashes := append(v.tx.hashes(End), v.tx.P.Deployment)
 	if d, err := v.tx.Deployment(v.tx.P.Deployment); err == nil {
 		hashes = append(d.Blobs(), hashes...)
@@ -141,8 +191,11 @@ func (v *verifier) blobs() {
 		if v.tx.lacks(hash) {
 			continue
 		}
-		err := v.tx.checkBlob(hash)
-		v.check(err == nil, "%v", err)
+		if !sound[hash] {
+			err := v.tx.checkBlob(hash)
+			v.check(err == nil, "%v", err)
+			sound[hash] = err == nil
+		}
 		v.report.Blobs++
 	}
 }

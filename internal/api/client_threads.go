@@ -14,7 +14,7 @@ func (q query) across(allThreads bool) query {
 	if allThreads {
 		return q.text("threads", wire.AllThreads)
 	}
-	return q
+	return q.text("threads", NoThreads)
 }
 
 // Threads is [host.Host.Threads].
@@ -47,3 +47,6 @@ func (c *Client) Delete(ctx context.Context, name string, opts service.DeleteOpt
 	path := query{}.text("actor", opts.Actor).text("force", strconv.FormatBool(opts.Force)).on(of(name))
 	return exchange[service.Deleted](ctx, c, http.MethodDelete, path, "", nil)
 }
+
+// NoThreads is the value of the parameter threads that lists only an agent's own runs or matches.
+const NoThreads = "none"

@@ -52,7 +52,7 @@ func (a *app) control(call controlCall, interrupts bool, cmd *cobra.Command) *co
 			return err
 		}
 		return a.print(l.status(s), func() {
-			a.out.Linef("%s is %s, with %s waiting.", s.Name, s.State, printable.Count(s.Queued, "event"))
+			a.out.Linef("%s is %s, with %s waiting.", s.Name, s.State, printable.Count(s.Queued+s.InThreads.Queued, "event"))
 			if interrupts && s.OpenRun != 0 {
 				a.out.Linef("Run %d is still in flight. To end it, add --interrupt.", s.OpenRun)
 			}

@@ -14,8 +14,9 @@ func (a *app) exportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "export NAME [FILE]",
 		Short: "Write a process whole, as JSON Lines",
-		Long: `Write a process whole, as JSON Lines: its journal, queue, effects, manifest, plugins and
-saved file contents, but not the workspace. Without a file it goes to standard output.`,
+		Long: `Write a process whole, as JSON Lines: its threads, journal, queue, effects, manifest,
+plugins and saved file contents, but not the workspace. Without a file it goes to
+standard output.`,
 		Example: `  unstitch export pricing pricing.jsonl
   unstitch export pricing | gzip > pricing.jsonl.gz`,
 		Args: takes(1, 2),

@@ -14,7 +14,7 @@ func (a *app) importCommand() *cobra.Command {
 		Use:   "import [FILE]",
 		Short: "Create a process from an export",
 		Long: `Create a process from an export, whole or not at all. Without a file it reads standard
-input. If events wait, the process arrives suspended.`,
+input. If events or held calls wait, also in a thread, the process arrives suspended.`,
 		Example: `  unstitch import pricing.jsonl --name pricing-copy
   unstitch export pricing | unstitch import --journal postgres://localhost/unstitch --data other`,
 		Args: takes(0, 1),
@@ -41,8 +41,19 @@ input. If events wait, the process arrives suspended.`,
 			if err != nil {
 				return err
 			}
-			return a.print(l.status(s), func() {
-				a.out.Linef("Imported %s, with %s. It is %s.", s.Name, printable.Count(s.Runs, "run"), s.State)
+			whole, err := l.statusWithThreads(cmd.Context(), s)
+			if err != nil {
+				return err
+			}
+			return a.print(whole, func() {
+				what := printable.Count(s.Runs+whole.Threads.Runs, "run")
+				if s.HasThreads {
+					what = printable.Count(whole.Threads.Count, "thread") + " and " + what
+				}
+				if whole.Threads.More {
+					what = "over " + what
+				}
+				a.out.Linef("Imported %s, with %s. It is %s.", s.Name, what, s.State)
 			})
 		},
 	}

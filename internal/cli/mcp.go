@@ -12,6 +12,7 @@ func (a *app) mcpCommand() *cobra.Command {
 with no model, which undo and revert can take back. A manifest is deployed first. If
 no host runs, one runs until the client leaves.`,
 		Example: `  unstitch mcp coder --data ~/project/.unstitch
+  unstitch mcp support/c_42
   unstitch mcp coder.agent`,
 		Args: takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -18,7 +18,8 @@ func (a *app) pruneCommand() *cobra.Command {
 		Use:   "prune NAME",
 		Short: "Archive old history, and let go of it",
 		Long: `Archive old history in the data directory, and let go of it. A run goes once it is past
-every bound that is given. The view and the effects do not change.`,
+every bound that is given, in the agent and in each of its threads. The view and the
+effects do not change.`,
 		Example: `  unstitch prune pricing --older-than 30d --dry-run
   unstitch prune pricing --keep-runs 1000`,
 		Args: takes(1, 1),
@@ -43,6 +44,9 @@ every bound that is given. The view and the effects do not change.`,
 				default:
 					a.out.Linef("Pruned %s, and freed %s.", what, printable.Count(p.Blobs, "blob"))
 					a.fields([][]string{{"archive", p.Archive}})
+				}
+				if p.Threads > 0 {
+					a.out.Linef("That includes %s, each with an archive of its own.", printable.Count(p.Threads, "thread"))
 				}
 			})
 		},

@@ -48,17 +48,22 @@ func (a *app) queueCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			queued := s.Queued + s.InThreads.Queued
 			return a.print(struct {
 				Events  []service.Queued `json:"events"`
 				Queued  int64            `json:"queued"`
 				Dropped []string         `json:"dropped,omitempty"`
-			}{events, s.Queued, drop}, func() {
+			}{events, queued, drop}, func() {
 				var rows [][]string
 				for _, e := range events {
-					rows = append(rows, []string{e.EventID, render.Time(e.Accepted), e.Trigger, render.Brief(e.Input)})
+					input := render.Brief(e.Input)
+					if e.Thread != s.Thread {
+						input = "[" + render.Whole(e.Thread) + "] " + input
+					}
+					rows = append(rows, []string{e.EventID, render.Time(e.Accepted), e.Trigger, input})
 				}
 				a.out.Table([]string{"EVENT", "ACCEPTED", "TRIGGER", "INPUT"}, rows)
-				a.out.Linef("%s has %s waiting.", name, printable.Count(s.Queued, "event"))
+				a.out.Linef("%s has %s waiting.", name, printable.Count(queued, "event"))
 			})
 		}),
 	}
@@ -72,11 +77,11 @@ func (a *app) queueCommand() *cobra.Command {
 // dropAll drops as many events as wait now, so that a flood cannot keep it going.
 func (a *app) dropAll(ctx context.Context, l *link, name, actor string) (dropped []string, err error) {
 	s, err := l.Status(ctx, name)
-	for left := int(s.Queued); left > 0 && err == nil; left -= pageSize {
+	for left := int(s.Queued + s.InThreads.Queued); left > 0 && err == nil; left -= pageSize {
 		var events []service.Queued
 		events, err = l.Queue(ctx, name, min(left, pageSize))
 		for _, e := range events {
-			failed := l.Drop(ctx, name, e.EventID, actor)
+			failed := l.Drop(ctx, ownerOf(name, e.Thread), e.EventID, actor)
 			if failed == nil {
 				dropped = append(dropped, e.EventID)
 			} else if !fault.Is(failed, fault.EventNotFound) {

@@ -33,7 +33,7 @@ func (a *app) retryCommand() *cobra.Command {
 		Long: `Queue the events of failed runs again. A run is retried once, however often it is asked
 for. One that is refused does not keep the others from being queued.`,
 		Example: `  unstitch retry pricing run:7 run:9
-  unstitch retry support --since 2h --all-threads`,
+  unstitch retry support --since 2h`,
 		Args: takes(1, many),
 		RunE: a.linked(func(ctx context.Context, l *link, args []string) (err error) {
 			name, from := args[0], time.Time(since)
@@ -61,9 +61,12 @@ for. One that is refused does not keep the others from being queued.`,
 
 // failedSince returns the runs to retry, oldest first.
 func failedSince(ctx context.Context, l *link, name string, since time.Time, allThreads bool) (retries []retry, err error) {
-
+	across, err := listsThreads(ctx, l, name, 0)
+	if err != nil {
+		return nil, err
+	}
 	for before := int64(0); ; {
-		page, err := l.Runs(ctx, name, service.RunsQuery{AllThreads: allThreads, Before: before, Limit: pageSize})
+		page, err := l.Runs(ctx, name, service.RunsQuery{AllThreads: allThreads || across, Before: before, Limit: pageSize})
 		if err != nil || len(page) == 0 {
 			slices.Reverse(retries)
 			return retries, err

@@ -23,7 +23,11 @@ func (a *app) runsCommand() *cobra.Command {
   unstitch runs pricing --before 120 --limit 5`,
 		Args: takes(1, 1),
 		RunE: a.linked(func(ctx context.Context, l *link, args []string) error {
-			if allThreads && args[0] != service.Project {
+			across, err := listsThreads(ctx, l, args[0], int64(before))
+			if err != nil {
+				return err
+			}
+			if across || allThreads && args[0] != service.Project {
 				return a.listRunsAcross(ctx, l, args[0], int64(before), limit)
 			}
 			return a.listRuns(ctx, l, args[0], int64(before), limit)

@@ -22,6 +22,11 @@ func (a *app) searchCommand() *cobra.Command {
 		Args: takes(2, many),
 		RunE: a.linked(func(ctx context.Context, l *link, args []string) error {
 			q.Text, q.Limit = strings.Join(args[1:], " "), min(int(limit), pageSize)
+			across, err := listsThreads(ctx, l, args[0], q.Before)
+			if err != nil {
+				return err
+			}
+			q.AllThreads = q.AllThreads || across
 			matches, err := l.Search(ctx, args[0], q)
 			if err != nil {
 				return err

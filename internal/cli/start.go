@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
@@ -14,6 +15,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/hostfile"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
+	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/service"
 )
 
@@ -177,7 +179,7 @@ func (a *app) check(ctx context.Context, args []string, log hclog.Logger) (subje
 	defer func() { err = errors.Join(err, checker.Close()) }()
 	files := map[string]string{}
 	for _, arg := range args {
-		if info, err := os.Stat(arg); manifest.CheckName(arg) == nil && (err != nil || info.IsDir()) {
+		if info, err := os.Stat(arg); namesProcess(arg) && (err != nil || info.IsDir()) {
 			if err := a.checkName(ctx, arg); err != nil {
 				return nil, err
 			}
@@ -205,6 +207,13 @@ func (a *app) check(ctx context.Context, args []string, log hclog.Logger) (subje
 	return subjects, nil
 }
 
+// namesProcess reports whether an argument has the form NAME or NAME/KEY. One that ends as a
+// manifest's file does is taken for a path.
+func namesProcess(arg string) bool {
+	agent, _, _ := record.SplitName(arg)
+	return manifest.CheckName(agent) == nil && !slices.Contains([]string{".agent", ".yaml", ".yml"}, filepath.Ext(arg))
+}
+
 // checkManifest returns a manifest's name. It leaves one with servers to a host that is running,
 // which has their secrets, and may have the one copy of them that can run.
 func (a *app) checkManifest(ctx context.Context, checker Validator, path string) (string, error) {
@@ -225,7 +234,8 @@ func (a *app) checkManifest(ctx context.Context, checker Validator, path string)
 func (a *app) checkName(ctx context.Context, name string) error {
 	l, err := a.connect(ctx, false)
 	if err == nil {
-		_, err = l.Status(ctx, name)
+		// A thread is made when it is started.
+		_, err = l.Status(ctx, record.AgentOf(name))
 	}
 	if fault.Is(err, fault.ProcessNotFound) {
 		hint := "List the processes with: " + a.suggest("status")

@@ -32,8 +32,8 @@ func (l *link) status(s service.Status) status {
 // statusWithThreads also adds up the threads of an agent.
 func (l *link) statusWithThreads(ctx context.Context, of service.Status) (s status, err error) {
 	s = l.status(of)
-	if of.Thread == "" {
-		s.Threads, err = sumThreads(ctx, l, of.Name)
+	if of.HasThreads {
+		s.Threads, err = sumThreads(ctx, l, of)
 	}
 	return s, err
 }
@@ -44,8 +44,10 @@ type counts struct{ threads, runs, rewinds, queued, openEffects string }
 func (s status) counts() counts {
 	t := s.Threads
 	c := counts{
-		runs: t.figure(s.Runs + t.Runs), rewinds: t.figure(s.Rewinds + t.Rewinds),
-		queued: t.figure(s.Queued + t.Queued), openEffects: t.figure(int64(s.OpenEffects) + t.OpenEffects),
+		runs:        t.figure(s.Runs + t.Runs),
+		rewinds:     t.figure(s.Rewinds + t.Rewinds),
+		queued:      fmt.Sprint(s.Queued + t.Queued),
+		openEffects: fmt.Sprint(int64(s.OpenEffects) + t.OpenEffects),
 	}
 	if t.Count > 0 {
 		c.threads = t.figure(t.Count)
@@ -206,7 +208,7 @@ func (a *app) printNeeds(s service.Status) {
 
 func (a *app) printHeldInThreads(s status) {
 	if n := s.Threads.Held; n > 0 {
-		a.out.Linef("The threads of %s hold %s. See: %s", s.Name, printable.Count(n, "call"), a.suggest("effects %s --status held --all-threads", s.Name))
+		a.out.Linef("The threads of %s hold %s. See: %s", s.Name, printable.Count(n, "call"), a.suggest("effects %s --status held", s.Name))
 	}
 }
 

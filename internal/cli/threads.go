@@ -9,6 +9,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/service"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 func (a *app) threadsCommand() *cobra.Command {
@@ -69,49 +70,36 @@ func allThreadsFlag(cmd *cobra.Command, all *bool) {
 	cmd.Flags().BoolVar(all, "all-threads", false, "the agent and all its threads")
 }
 
-// threadPage returns a page of an agent's threads, from before a cursor unless that is zero.
-func threadPage(ctx context.Context, l *link, agent string, before int64) ([]service.Status, error) {
-	return l.Threads(ctx, agent, service.ThreadQuery{Before: before, Limit: pageSize})
-}
-
-// threadNames returns the names of all of an agent's threads.
-func threadNames(ctx context.Context, l *link, agent string) (names []string, err error) {
-	for before := int64(0); ; {
-		page, err := threadPage(ctx, l, agent, before)
-		if err != nil || len(page) == 0 {
-			return names, err
-		}
-		for _, thread := range page {
-			names, before = append(names, thread.Name), thread.Cursor
-		}
+// listsThreads reports whether a list that ends before something covers the threads of a name.
+func listsThreads(ctx context.Context, l *link, name string, before int64) (bool, error) {
+	if name == service.Project || record.IsThread(name) || service.IsOwnPosition(before) {
+		return false, nil
 	}
+	s, err := l.Status(ctx, name)
+	return s.HasThreads, err
 }
 
-// threadTotals adds up the most recent page of an agent's threads. More reports that there are
-// older ones, which are not counted.
+// threadTotals adds up an agent's threads. Count, Runs and Rewinds are those of the most recent page,
+// and More reports that there are older ones.
 type threadTotals struct {
-	Count       int64 `json:"count"`
-	More        bool  `json:"more,omitempty"`
-	Runs        int64 `json:"invocation_count"`
-	Rewinds     int64 `json:"rewind_count"`
-	Queued      int64 `json:"queued"`
-	OpenEffects int64 `json:"open_effects"`
-	Held        int64 `json:"held"`
+	Count   int64 `json:"count"`
+	More    bool  `json:"more,omitempty"`
+	Runs    int64 `json:"invocation_count"`
+	Rewinds int64 `json:"rewind_count"`
+	journal.Backlog
 }
 
-func sumThreads(ctx context.Context, l *link, agent string) (sum threadTotals, err error) {
-	page, err := threadPage(ctx, l, agent, 0)
+func sumThreads(ctx context.Context, l *link, agent service.Status) (sum threadTotals, err error) {
+	sum.Backlog = agent.InThreads
+	page, err := l.Threads(ctx, agent.Name, service.ThreadQuery{Limit: pageSize})
 	for _, thread := range page {
 		sum.Count++
 		sum.Runs += thread.Runs
 		sum.Rewinds += thread.Rewinds
-		sum.Queued += thread.Queued
-		sum.OpenEffects += int64(thread.OpenEffects)
-		sum.Held += thread.Held
 	}
 	if len(page) >= pageSize {
 		var older []service.Status
-		older, err = l.Threads(ctx, agent, service.ThreadQuery{Before: page[len(page)-1].Cursor, Limit: 1})
+		older, err = l.Threads(ctx, agent.Name, service.ThreadQuery{Before: page[len(page)-1].Cursor, Limit: 1})
 		sum.More = len(older) > 0
 	}
 	return sum, err

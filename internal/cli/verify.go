@@ -9,7 +9,6 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/printable"
-	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
@@ -69,36 +68,13 @@ func (a *app) verify(ctx context.Context, l *link, names []string) error {
 	return fault.New(fault.Corrupt, "the journal has %s", printable.Count(problems, "problem")).WithHint("Restore it from a backup, or import an earlier export.")
 }
 
-func (a *app) verifyWithThreads(ctx context.Context, l *link, name string) (v verified, err error) {
-	v.own, err = a.verifyOne(ctx, l, name)
-	if err != nil || record.IsThread(name) {
-		return v, err
-	}
-	threads, err := threadNames(ctx, l, name)
-	if err != nil {
-		return v, err
-	}
-	for _, thread := range threads {
-		report, err := a.verifyOne(ctx, l, thread)
-		if fault.Is(err, fault.ProcessNotFound) {
-			// It has been erased since it was listed.
-			continue
-		}
-		if err != nil {
-			return v, err
-		}
-		v.threads = append(v.threads, report)
-	}
-	return v, nil
-}
-
-func (a *app) verifyOne(ctx context.Context, l *link, name string) (journal.Report, error) {
+func (a *app) verifyWithThreads(ctx context.Context, l *link, name string) (verified, error) {
 	stop := a.showProgress(ctx, l, "verify", name)
 	defer stop()
 	report, err := l.Verify(ctx, name)
 	// The host gives a thread's stored name, which holds only a hash of its key.
 	report.Name = name
-	return report, err
+	return verified{own: report.Own(), threads: report.Threads}, err
 }
 
 // printVerified gives a line to each process and each damaged thread, and sums up the sound threads.

@@ -43,6 +43,8 @@ type Process struct {
 	// JoinedFrom says whose a thread is whose key a webhook joined from several values. It maps
 	// a digest of the template to one of the values.
 	JoinedFrom map[string]string `json:"joined_from,omitempty"`
+	// WasThread is the key of a thread that is being imported as an agent.
+	WasThread string `json:"-"`
 	// Attached is set for an attached program, and for each of its threads.
 	Attached *Attachment `json:"attached,omitempty"`
 

@@ -20,9 +20,10 @@ import (
 type EffectQuery struct {
 	Status, Tool string
 	Since, Until time.Time
-	// AllThreads lists those of an agent and all its threads.
+	// AllThreads refuses a thread's name, and gives each effect a Cursor. An agent includes its
+	// threads also without it.
 	AllThreads bool
-	// Before is an exclusive bound on seq, or across threads on Cursor, for paging.
+	// Before is an exclusive bound for paging: a Cursor, or a seq, which leaves out the threads.
 	Before int64
 	// Limit is 500 if zero, which is also the most.
 	Limit int
@@ -32,13 +33,17 @@ func (q EffectQuery) picks(status, tool string, sent time.Time) bool {
 	return (q.Status == "" || q.Status == status) && (q.Tool == "" || q.Tool == tool) && !sent.Before(q.Since) && (q.Until.IsZero() || sent.Before(q.Until))
 }
 
-// Effects returns the newest effects that match, oldest first.
+// Effects returns the newest effects of a process and its threads that match, oldest first.
 func (s *Service) Effects(ctx context.Context, name string, q EffectQuery) ([]Effect, error) {
 	if q.Status != "" && !slices.Contains(record.Statuses, q.Status) {
 		return nil, fault.New(fault.InvalidField, "there is no status %.40q", q.Status).
 			WithHint("The statuses are: %s.", strings.Join(record.Statuses, ", "))
 	}
-	if q.AllThreads {
+	across, err := s.ListsThreads(ctx, name, q.Before)
+	if err != nil {
+		return nil, err
+	}
+	if q.AllThreads || across {
 		return s.effectsOfAllThreads(ctx, name, q)
 	}
 	return read(ctx, s, name, func(tx *journal.Snapshot) ([]Effect, error) {
@@ -181,7 +186,8 @@ func (s *Service) actOn(ctx context.Context, name string, ids []string, verb und
 	return s.core.ActOn(ctx, name, ids, verb, operator)
 }
 
-// Approve lets the call that waits go ahead. Its id is in [Status].
+// Approve lets a call that waits in a process or one of its threads go ahead.
+// Its id is in [Status].
 func (s *Service) Approve(ctx context.Context, name, id string, by Settlement) error {
 	return s.decide(ctx, name, id, record.Approved, by)
 }

@@ -19,17 +19,37 @@ type Queued struct {
 	Trigger  string    `json:"trigger"`
 	Accepted time.Time `json:"accepted"`
 	Input    string    `json:"input"`
+	// Thread is the key of the thread in which it waits, if it does.
+	Thread string `json:"thread,omitempty"`
 }
 
-// Queue returns the events that will run next, in order. A limit of zero means 50.
+// Queue returns the events that will run next, in order: a process's own, and then those of each of
+// its threads. A limit of zero means 50.
 func (s *Service) Queue(ctx context.Context, name string, limit int) ([]Queued, error) {
 	return read(ctx, s, name, func(tx *journal.Snapshot) ([]Queued, error) {
-		queue := []Queued{}
-		for _, q := range tx.Waiting(page(limit)) {
-			queue = append(queue, Queued{EventID: q.Event.EventID, Trigger: q.Event.TriggerType, Accepted: q.Accepted, Input: q.Event.Text()})
+		queue := waitingIn(tx, page(limit))
+		if !tx.HasThreads() {
+			return queue, nil
+		}
+		for _, name := range tx.ThreadsWithEvents() {
+			room := page(limit) - len(queue)
+			if room == 0 {
+				break
+			}
+			if thread, ok := tx.Join(name); ok {
+				queue = append(queue, waitingIn(thread, room)...)
+			}
 		}
 		return queue, nil
 	})
+}
+
+func waitingIn(tx *journal.Snapshot, limit int) []Queued {
+	queue := []Queued{}
+	for _, q := range tx.Waiting(limit) {
+		queue = append(queue, Queued{EventID: q.Event.EventID, Trigger: q.Event.TriggerType, Accepted: q.Accepted, Input: q.Event.Text(), Thread: tx.P.Thread})
+	}
+	return queue
 }
 
 // Drop takes a waiting event out of the queue. The journal keeps its payload, and a

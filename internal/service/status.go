@@ -58,6 +58,10 @@ type Status struct {
 	// file on this host's disk would deploy another.
 	Deployment      int64 `json:"deployment"`
 	ManifestChanged bool  `json:"manifest_changed,omitempty"`
+	// HasThreads says that an agent has any, and InThreads is what waits in all of them. The other
+	// figures are the agent's own.
+	HasThreads bool            `json:"has_threads,omitempty"`
+	InThreads  journal.Backlog `json:"in_threads,omitzero"`
 	// BusyThreads counts the agent's threads that have work, and ThreadsAwaitingApproval those
 	// among them in which a call waits for a person.
 	BusyThreads             int64 `json:"busy_threads,omitempty"`
@@ -126,6 +130,10 @@ func (s *Service) status(tx *journal.Snapshot) Status {
 	if p.Thread == "" {
 		status.BusyThreads, status.ThreadsAwaitingApproval = tx.CountThreads(journal.BusyThreads), tx.CountThreads(journal.ThreadsAwaitingApproval)
 		status.StuckThreads = tx.CountThreads(journal.StuckThreads)
+		status.HasThreads = tx.HasThreads()
+		if status.HasThreads {
+			status.InThreads = tx.ThreadBacklog()
+		}
 		status.ManifestChanged = d != nil && s.differsOnDisk(p, d.Stored())
 		return status
 	}

@@ -60,6 +60,19 @@ func (s *Service) ThreadsChanged(ctx context.Context, name, id string) (operatio
 	return operation, changed, err
 }
 
+// IsOwnPosition reports whether a list's bound is a run's number or a seq, which belong to one
+// process. A cursor across threads is far greater.
+func IsOwnPosition(before int64) bool { return before > 0 && before < 1<<32 }
+
+// ListsThreads reports whether a name's lists cover threads when nobody says: it is an agent that has
+// some, and the page is not bounded by one of its own runs or entries.
+func (s *Service) ListsThreads(ctx context.Context, name string, before int64) (bool, error) {
+	if name == Project || IsOwnPosition(before) {
+		return false, nil
+	}
+	return read(ctx, s, name, func(tx *journal.Snapshot) (bool, error) { return tx.HasThreads(), nil })
+}
+
 func (s *Service) effectsOfAllThreads(ctx context.Context, name string, q EffectQuery) ([]Effect, error) {
 	return readAgent(ctx, s, name, func(tx *journal.Snapshot) []Effect {
 		return tx.EffectsAcross(q.Status, cmp.Or(q.Before, journal.End), page(cmp.Or(q.Limit, 500)), func(e Effect) bool {

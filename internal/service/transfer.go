@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/unstitch-dev/unstitch/internal/undo"
 	"github.com/unstitch-dev/unstitch/journal"
@@ -32,7 +33,7 @@ func spool(fill func(io.Writer) error, drain func(*io.SectionReader) error) erro
 	return errors.Join(err, f.Close())
 }
 
-// Export writes a process whole, as JSON Lines: its journal, inbox, ledger, manifest,
+// Export writes a process whole with its threads, as JSON Lines: its journal, inbox, ledger, manifest,
 // plugins and saved file contents. The workspace itself is not included.
 func (s *Service) Export(ctx context.Context, name string, w io.Writer) error {
 	return spool(func(file io.Writer) error {
@@ -44,8 +45,8 @@ func (s *Service) Export(ctx context.Context, name string, w io.Writer) error {
 }
 
 // Import creates a process from an export, whole or not at all. An empty name keeps
-// the exported one. If events wait, the process arrives suspended, since the original
-// may run them too.
+// the exported one. If events or held calls wait, also in a thread, the process arrives
+// suspended, since the original may act on them too.
 func (s *Service) Import(ctx context.Context, r io.Reader, name string) (Status, error) {
 	job, end := s.core.StartJob("import", name)
 	defer end()
@@ -78,8 +79,8 @@ func (r *reportingReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// Verify checks a process's entries, indexes and blobs against each other, and a SQLite
-// journal's whole file. What is wrong is in the report, not in the error.
+// Verify checks the entries, indexes and blobs of a process and its threads against each other, and a
+// SQLite journal's whole file. What is wrong is in the report, not in the error.
 func (s *Service) Verify(ctx context.Context, name string) (journal.Report, error) {
 	job, end := s.core.StartJob("verify", name)
 	defer end()
@@ -87,13 +88,10 @@ func (s *Service) Verify(ctx context.Context, name string) (journal.Report, erro
 	if err != nil {
 		return journal.Report{}, err
 	}
-	report, err := read(ctx, s, name, func(tx *journal.Snapshot) (journal.Report, error) {
-		tx.ReportTo(job.Report)
-		return tx.Verify(), nil
-	})
+	report, err := s.core.Store.Verify(ctx, name, job.Report)
 	if err != nil {
 		return journal.Report{}, err
 	}
-	report.Problems = append(report.Problems, damage...)
+	report.Problems = slices.Insert(report.Problems, len(report.Own().Problems), damage...)
 	return report, nil
 }

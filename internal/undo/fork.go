@@ -10,15 +10,13 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/record"
-	"github.com/unstitch-dev/unstitch/internal/span"
 	"github.com/unstitch-dev/unstitch/internal/tree"
 	"github.com/unstitch-dev/unstitch/internal/undo/process"
-	"github.com/unstitch-dev/unstitch/internal/undo/rewind"
 	"github.com/unstitch-dev/unstitch/internal/workspace"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
-// Fork describes a process that starts as a copy of another's view.
+// Fork describes a process that starts as a copy of another's view, and of its threads' views.
 type Fork struct {
 	Name   string
 	Origin record.Fork
@@ -29,13 +27,6 @@ type Fork struct {
 	// Deployment and Contents replace the original's, if they are set.
 	Deployment *manifest.Deployment
 	Contents   [][]byte
-}
-
-// forkPoint is where in its original a fork begins.
-type forkPoint struct {
-	seq        int64
-	deployment *manifest.Deployment
-	histories  []tree.History
 }
 
 // Fork copies a workspace, and creates and starts the new process. The commit goes through
@@ -54,18 +45,18 @@ func (c *Core) Fork(ctx context.Context, fork Fork, claim func(d *manifest.Deplo
 	if err != nil {
 		return err
 	}
-	d := new(*cmp.Or(fork.Deployment, from.deployment))
+	d := new(*cmp.Or(fork.Deployment, from.deployment).Stored())
 	d.Manifest.Name = fork.Name
 	dir, err := c.forkWorkspace(ctx, fork, from, d)
 	if err == nil {
-		err = claim(d, func() error { return c.createFork(ctx, fork, from.seq, d, job) })
+		err = claim(d, func() error { return c.createFork(ctx, fork, from, d, job) })
 	}
 	if err == nil || dir == "" {
 		return err
 	}
 	// The commit may stand although it reported an error, and the copy is then the fork's.
 	kept, unknown := Read(context.WithoutCancel(ctx), c, fork.Name, func(tx *journal.Snapshot) (bool, error) {
-		w := tx.Deployed().Manifest.Workspace
+		w := tx.Deployed().Stored().Manifest.Workspace
 		return w != nil && w.Path == dir, nil
 	})
 	if kept || unknown != nil && !fault.Is(unknown, fault.ProcessNotFound) {
@@ -74,29 +65,17 @@ func (c *Core) Fork(ctx context.Context, fork Fork, claim func(d *manifest.Deplo
 	return errors.Join(err, os.RemoveAll(dir))
 }
 
-func forkPointOf(tx *journal.Snapshot, fork Fork) (s forkPoint, err error) {
-	if _, exists := tx.Join(fork.Name); exists {
-		return s, fault.New(fault.ProcessExists, "there is already a process %q", fork.Name).WithHint("Choose another name.")
-	}
-	if s.seq, err = rewind.Before(tx, fork.Target); err != nil {
-		return s, err
-	}
-	s.seq = min(s.seq, tx.P.Head+1)
-	s.histories = rewind.Since(tx, s.seq)
-	s.deployment, err = tx.Deployment(tx.P.Deployment)
-	return s, err
-}
-
-func (c *Core) createFork(ctx context.Context, fork Fork, seq int64, d *manifest.Deployment, job *Job) error {
-	plan := journal.ForkPlan{Name: fork.Name, Origin: fork.Origin, Before: seq, Progress: job.Report}
+func (c *Core) createFork(ctx context.Context, fork Fork, from forkPoint, d *manifest.Deployment, job *Job) error {
+	plan := journal.ForkPlan{Name: fork.Name, Origin: fork.Origin, Before: from.seq, Progress: job.Report, Threads: from.threads}
 	return c.Store.Fork(ctx, plan, func(child *journal.Tx) error {
 		original, _ := child.Snapshot.Join(fork.Origin.Of)
-		var unseen []string
-		if !fork.Origin.NoEffects {
-			unseen, _ = rewind.Unseen(original, span.Of(1, original.P.Head).Minus(original.Live(record.Conversation, seq)))
-		}
 		child.Deploy(d, fork.Contents, "forked")
-		process.StartFork(child, unseen)
+		process.StartFork(child, unseenBy(fork.Origin, original, from.seq))
+		for _, thread := range threadsOf(child) {
+			if err := process.BeginThread(thread); err != nil {
+				return err
+			}
+		}
 		return nil
 	})
 }
@@ -110,14 +89,34 @@ func (c *Core) forkWorkspace(ctx context.Context, fork Fork, from forkPoint, d *
 	if dir, err = c.newWorkspace(fork.Name, fork.Workspace); err != nil {
 		return "", err
 	}
-	d.Manifest.Workspace = &manifest.Workspace{Path: dir, Protect: d.Manifest.Workspace.Protect}
-	if from.deployment.Manifest.Workspace == nil {
+	d.Manifest.Workspace = movedTo(dir, d.Manifest.Workspace)
+	original := from.deployment.Stored().Manifest.Workspace
+	if original == nil {
 		return dir, nil
+	}
+	// The copy is laid out as its files are, and a fork of one thread has only that thread's.
+	d.Manifest.Workspace.PerThread = original.PerThread
+	if record.IsThread(fork.Origin.Of) {
+		d.Manifest.Workspace.PerThread = ""
 	}
 	if err := c.Files.Finish(ctx, fork.Origin.Of); err != nil {
 		return dir, err
 	}
-	return dir, c.copyWorkspace(ctx, from, dir)
+	for _, thread := range from.threads {
+		if err := c.Files.Finish(ctx, thread.Origin.Of); err != nil {
+			return dir, err
+		}
+	}
+	for key, histories := range from.histories {
+		source := from.deployment
+		if key != "" {
+			source = source.Stored().For(key)
+		}
+		if err := c.copyWorkspace(ctx, source, histories, d.For(key).Manifest.Workspace.Path); err != nil {
+			return dir, err
+		}
+	}
+	return dir, nil
 }
 
 // newWorkspace makes an empty directory for a copy of a process, in the data directory
@@ -140,15 +139,18 @@ func (c *Core) newWorkspace(name, dir string) (string, error) {
 }
 
 // copyWorkspace copies the files as they are, and takes the copy back to the target.
-func (c *Core) copyWorkspace(ctx context.Context, from forkPoint, dir string) error {
-	original, err := c.Files.Workspace(from.deployment)
+func (c *Core) copyWorkspace(ctx context.Context, source *manifest.Deployment, histories []tree.History, dir string) error {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	original, err := c.Files.Workspace(source)
 	if err != nil {
 		return err
 	}
 	if err := errors.Join(original.CopyTo(dir), original.Close()); err != nil {
 		return err
 	}
-	copied := *from.deployment
+	copied := *source
 	copied.Manifest.Workspace = &manifest.Workspace{Path: dir, Protect: copied.Manifest.Workspace.Protect}
 	w, err := c.Files.Workspace(&copied)
 	if err != nil {
@@ -156,7 +158,7 @@ func (c *Core) copyWorkspace(ctx context.Context, from forkPoint, dir string) er
 	}
 	defer func() { _ = w.Close() }()
 	const stage = "fork"
-	r, err := w.Resolve(ctx, from.histories, workspace.Options{Conflicts: "overwrite"}, c.Files.Blobs(ctx, nil))
+	r, err := w.Resolve(ctx, histories, workspace.Options{Conflicts: "overwrite"}, c.Files.Blobs(ctx, nil))
 	blobs := c.Files.Blobs(ctx, r.Contents)
 	if err == nil {
 		err = w.Stage(stage, r.Changes, blobs)

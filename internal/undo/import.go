@@ -3,6 +3,7 @@ package undo
 import (
 	"context"
 	"io"
+	"os"
 
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/record"
@@ -13,53 +14,94 @@ import (
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
-// Import creates a process from an export, and returns its name. An empty name keeps the
-// exported one. Under another name the process is a copy, which gets a workspace of its own.
+// Import creates a process with its threads from an export, and returns its name. An empty name keeps
+// the exported one. Under another name the process is a copy, which gets a workspace of its own.
 // Admit can refuse any of the manifests that come with it.
 func (c *Core) Import(ctx context.Context, export io.Reader, name string, admit func(*manifest.Manifest) error) (string, error) {
 	var original, own *manifest.Deployment
+	var keys []string
 	err := c.Store.Import(ctx, export, name, func(tx *journal.Tx) (err error) {
 		name = tx.P.Name
-		if err := admitDeployments(tx, admit); err != nil {
+		threads := threadsOf(tx)
+		if err := admitDeployments(append(threads, tx), admit); err != nil {
 			return err
 		}
-		process.Arrive(tx)
+		process.Arrive(tx, threads)
 		if tx.Deployed().Manifest.Name == record.AgentOf(name) {
 			return nil
 		}
-		original = tx.Deployed()
-		if own, err = c.separate(original, name); err == nil {
-			process.Separate(tx, own)
+		for _, thread := range threads {
+			keys = append(keys, thread.P.Thread)
 		}
-		return err
+		original = tx.Deployed().Stored()
+		if key := tx.P.WasThread; key != "" {
+			// Of a workspace for each thread, it takes only its own.
+			original = original.For(key)
+		}
+		own, err = c.separate(original, name)
+		if err != nil {
+			return err
+		}
+		return process.Separate(tx, threads, own)
 	})
 	if err != nil {
 		return name, err
 	}
 	if own != nil && own.Manifest.Workspace != nil {
-		err := c.WithWorkspace(original, func(w *workspace.Workspace) error { return w.CopyTo(own.Manifest.Workspace.Path) })
-		if err != nil {
-			c.Log.Warn("the copy's workspace lacks the original's files", "process", name, "workspace", own.Manifest.Workspace.Path, "error", c.Explain(err))
-		}
+		c.copyFiles(original, own, keys)
 	}
 	c.Nudge(ctx, name, wire.Refresh)
 	return name, nil
 }
 
+// threadsOf joins all of an agent's threads.
+func threadsOf(tx *journal.Tx) (threads []*journal.Tx) {
+	for _, name := range tx.ThreadNames() {
+		if thread, ok := tx.Join(name); ok {
+			threads = append(threads, thread)
+		}
+	}
+	return threads
+}
+
+// copyFiles gives a copy its original's files, and its threads theirs if they have their own.
+func (c *Core) copyFiles(original, own *manifest.Deployment, keys []string) {
+	if own.Manifest.Workspace.PerThread == "" {
+		keys = nil
+	}
+	for _, key := range append(keys, "") {
+		dir := own.For(key).Manifest.Workspace.Path
+		err := os.MkdirAll(dir, 0o755)
+		if err == nil {
+			err = c.WithWorkspace(original.For(key), func(w *workspace.Workspace) error { return w.CopyTo(dir) })
+		}
+		if err != nil {
+			c.Log.Warn("the copy's workspace lacks the original's files", "process", own.Manifest.Name, "error", c.Explain(err))
+		}
+	}
+}
+
 // admitDeployments shows admit every manifest that could yet be used: by a run, a rollback,
 // a held call or a reverse.
-func admitDeployments(tx *journal.Tx, admit func(*manifest.Manifest) error) error {
-	digests := map[string]bool{tx.P.Deployment: true}
-	if tx.P.Open != nil {
-		digests[tx.P.Open.Deployment] = true
-	}
+func admitDeployments(members []*journal.Tx, admit func(*manifest.Manifest) error) error {
+	tx := members[0]
+	digests := map[string]bool{}
 	for _, version := range tx.Versions() {
 		digests[version.Digest] = true
 	}
-	tx.EffectsIn(span.Of(1, tx.P.Head), 0, func(e *record.Effect) bool {
-		digests[e.Deployment] = true
-		return false
-	})
+	for _, member := range members {
+		digests[member.P.Deployment] = true
+		if member.P.Open != nil {
+			digests[member.P.Open.Deployment] = true
+		}
+		member.EffectsIn(span.Of(1, member.P.Head), 0, func(e *record.Effect) bool {
+			digests[e.Deployment] = true
+			if e.Compensation != nil && e.Compensation.Deployment != "" {
+				digests[e.Compensation.Deployment] = true
+			}
+			return false
+		})
+	}
 	for digest := range digests {
 		d, err := tx.Deployment(digest)
 		if err != nil {
@@ -85,6 +127,11 @@ func (c *Core) separate(original *manifest.Deployment, name string) (*manifest.D
 		beside = d.Manifest.Workspace.Path + "-" + name
 	}
 	dir, err := c.newWorkspace(name, beside)
-	d.Manifest.Workspace = &manifest.Workspace{Path: dir, Protect: d.Manifest.Workspace.Protect}
+	d.Manifest.Workspace = movedTo(dir, d.Manifest.Workspace)
 	return d, err
+}
+
+// movedTo returns a workspace in another directory, with the same rules.
+func movedTo(dir string, w *manifest.Workspace) *manifest.Workspace {
+	return &manifest.Workspace{Path: dir, Protect: w.Protect, PerThread: w.PerThread}
 }

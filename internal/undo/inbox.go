@@ -32,8 +32,21 @@ func (c *Core) Outcome(ctx context.Context, name, eventID string) (run journal.R
 	return run, err
 }
 
-// Drop takes a waiting event out of the queue.
+// Drop takes a waiting event out of the queue of a process, or of one of its threads.
 func (c *Core) Drop(ctx context.Context, name, eventID, actor string) error {
+	name, err := Read(ctx, c, name, func(tx *journal.Snapshot) (string, error) {
+		waits := func(member *journal.Snapshot) bool {
+			queued, ok := member.Queued(eventID)
+			return ok && queued.Standing == record.Waiting
+		}
+		if waits(tx) {
+			return name, nil
+		}
+		return memberWith(tx, tx.ThreadsWithEvents(), eventID, waits)
+	})
+	if err != nil {
+		return err
+	}
 	return c.Change(ctx, name, func(tx *journal.Tx) error { return process.Drop(tx, eventID, actor) })
 }
 

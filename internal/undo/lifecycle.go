@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
@@ -107,8 +108,15 @@ func (c *Core) SetState(ctx context.Context, name string, values map[string]json
 	return c.Change(ctx, name, func(tx *journal.Tx) error { return process.SetState(tx, values, actor) })
 }
 
-// Decide approves or denies the call that waits.
+// Decide approves or denies a call that waits, in a process or one of its threads.
 func (c *Core) Decide(ctx context.Context, name, id, decision string, by Operator) error {
+	name, err := Read(ctx, c, name, func(tx *journal.Snapshot) (string, error) {
+		waiting := tx.Threads(journal.ThreadsAwaitingApproval, journal.End, math.MaxInt32)
+		return memberWith(tx, waiting, id, func(member *journal.Snapshot) bool { return process.Awaits(member.P, id) })
+	})
+	if err != nil {
+		return err
+	}
 	return c.Change(ctx, name, func(tx *journal.Tx) error { return process.Decide(tx, id, decision, by.Actor, by.Note) })
 }
 

@@ -45,3 +45,23 @@ func (c *Core) BeginThread(ctx context.Context, name string) error {
 	}
 	return c.Store.WriteThread(ctx, agent, key, process.BeginThread)
 }
+
+// memberWith returns the process itself if it has something with an id, and otherwise the one among
+// some of its threads that does. If none does it returns the process, whose refusal then says so.
+func memberWith(tx *journal.Snapshot, threads []string, id string, has func(*journal.Snapshot) bool) (string, error) {
+	if has(tx) {
+		return tx.P.Name, nil
+	}
+	var found *record.Process
+	for _, name := range threads {
+		thread, ok := tx.Join(name)
+		if !ok || !has(thread) {
+			continue
+		}
+		if found != nil {
+			return "", fault.New(fault.InvalidField, "both %q and %q have %.60q", found.Title(), thread.P.Title(), id).WithHint("Name the thread.")
+		}
+		found = thread.P
+	}
+	return cmp.Or(found, tx.P).Name, nil
+}

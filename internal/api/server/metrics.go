@@ -79,14 +79,14 @@ func (m *Metrics) handler(processes []service.Status, journalUp bool) http.Handl
 	}
 	gauge("journal_up", "Whether the journal answered this scrape.").WithLabelValues().Set(oneIf(journalUp))
 	state := gauge("process_state", "1 for the lifecycle state that a process is in.", "process", "state")
-	queued := gauge("queue_depth", "Events that wait for their run.", "process")
-	open := gauge("open_effects", "Effects that are pending, in doubt, marked or failed to compensate, up to 100.", "process")
+	queued := gauge("queue_depth", "Events that wait for their run, in an agent and its threads.", "process")
+	open := gauge("open_effects", "Effects that are pending, in doubt, marked or failed to compensate: up to 100 of an agent's own, and all of its threads'.", "process")
 	approvals := gauge("waiting_approvals", "Tool calls that wait for a person.", "process")
 	problems := gauge("problems", "An agent and those of its threads that are stuck, or need an operator in another way.", "process")
 	for _, p := range processes {
 		state.WithLabelValues(p.Name, p.State).Set(1)
-		queued.WithLabelValues(p.Name).Set(float64(p.Queued))
-		open.WithLabelValues(p.Name).Set(float64(p.OpenEffects))
+		queued.WithLabelValues(p.Name).Set(float64(p.Queued + p.InThreads.Queued))
+		open.WithLabelValues(p.Name).Set(float64(int64(p.OpenEffects) + p.InThreads.OpenEffects))
 		approvals.WithLabelValues(p.Name).Set(oneIf(p.Approval != nil) + float64(p.ThreadsAwaitingApproval))
 		problems.WithLabelValues(p.Name).Set(oneIf(p.Problem != "") + float64(p.StuckThreads))
 	}

@@ -7,13 +7,17 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/wire"
 )
 
-// allThreads reads the query parameter that asks for a listing across threads.
+// allThreads reports whether a listing is across threads, as an agent's is unless the query says "none".
 func (c *call) allThreads() (bool, error) {
-	value := c.query.Get("threads")
-	if value != "" && value != wire.AllThreads {
-		return false, fault.New(fault.InvalidField, `threads can only be "all"`).WithHint("One thread's routes are under /threads/{key}.")
+	switch c.query.Get("threads") {
+	case wire.AllThreads:
+		return true, nil
+	case api.NoThreads:
+		return false, nil
+	case "":
+		return c.host.ListsThreads(c.ctx, c.name, c.number("before"))
 	}
-	return value != "", nil
+	return false, fault.New(fault.InvalidField, `threads can only be "all" or "none"`).WithHint("One thread's routes are under /threads/{key}.")
 }
 
 func (c *call) threads() (api.ThreadsReply, error) {

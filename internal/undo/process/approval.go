@@ -35,11 +35,17 @@ func AwaitApproval(tx *journal.Tx, id uuid.UUID, call record.ToolCall, timeout t
 	return *open.Approval, nil
 }
 
+// Awaits reports whether a call waits for approval whose id is, or starts with, the one given.
+func Awaits(p *record.Process, id string) bool {
+	waiting := p.WaitingApproval()
+	return waiting != nil && len(id) >= rewind.MinPrefix && strings.HasPrefix(waiting.ID.String(), strings.ToLower(id))
+}
+
 // Decide approves or denies the call that waits. Its id may be a prefix. An approval that
 // comes after the deadline is refused, also if no worker has yet seen the time run out.
 func Decide(tx *journal.Tx, id, decision, actor, note string) error {
 	waiting := tx.P.WaitingApproval()
-	if waiting == nil || len(id) < rewind.MinPrefix || !strings.HasPrefix(waiting.ID.String(), strings.ToLower(id)) {
+	if !Awaits(tx.P, id) {
 		return fault.New(fault.NotFound, "no call of %s with the id %.60q waits for approval", tx.P.Name, id).
 			WithHint("See what waits with: unstitch status %s", tx.P.Name)
 	}

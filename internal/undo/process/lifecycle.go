@@ -175,9 +175,20 @@ func Adopt(tx *journal.Tx, owner string) {
 	getUnstuck(tx)
 }
 
-// Arrive makes an imported process this journal's own. If events or held calls wait it is
-// suspended, since the original may act on them too.
-func Arrive(tx *journal.Tx) {
+// Arrive makes an imported process and its threads this journal's own. If events or held calls wait
+// in any of them it is suspended, which covers them all, since the original may act on those too.
+func Arrive(tx *journal.Tx, threads []*journal.Tx) {
+	waits := takeOver(tx)
+	for _, thread := range threads {
+		waits = takeOver(thread) || waits
+		followFlags(thread, "imported")
+	}
+	tx.P.Paused = tx.P.Paused || waits && !tx.P.Stop
+	followFlags(tx, "imported")
+}
+
+// takeOver ends what was in flight at an export, and reports whether events or held calls wait.
+func takeOver(tx *journal.Tx) (waits bool) {
 	p := tx.P
 	// With the old UUID, a copy's idempotency keys would be the original's.
 	p.UUID, p.Owner, p.Hold, p.Stuck = uuid.New(), "", nil, nil
@@ -193,14 +204,24 @@ func Arrive(tx *journal.Tx) {
 			tx.PutEffect(e)
 		}
 	}
-	p.Paused = p.Paused || (p.Queued > 0 || p.NextDue != 0) && !p.Stop
-	followFlags(tx, "imported")
+	return p.Queued > 0 || p.NextDue != 0
 }
 
 // Separate keeps a process that was imported under another name from changing what is its
 // original's. It gets a deployment of its own, and cannot take back the original's messages.
-func Separate(tx *journal.Tx, d *manifest.Deployment) {
+func Separate(tx *journal.Tx, threads []*journal.Tx, d *manifest.Deployment) error {
 	tx.Deploy(d, nil, "imported under another name")
+	disown(tx)
+	for _, thread := range threads {
+		if err := thread.FollowAgent(); err != nil {
+			return err
+		}
+		disown(thread)
+	}
+	return nil
+}
+
+func disown(tx *journal.Tx) {
 	if tx.P.Placing != nil {
 		tx.P.Placing.Deployment = tx.P.Deployment
 	}
