@@ -36,7 +36,7 @@ func (f *fold) run(steps []tree.Step, disk tree.Version) error {
 			return err
 		}
 		if !step.Keep {
-			f.arrive(step.After)
+			f.takeBack(step)
 			continue
 		}
 		f.kept = true
@@ -64,6 +64,15 @@ const (
 	laterChange = "a later change"
 )
 
+// takeBack passes a step that is undone. If that step has wiped out someone's edit, the edit is
+// still wanted, even where the step left the path as it first was.
+func (f *fold) takeBack(step tree.Step) {
+	f.have = step.After
+	if f.conflict != "" {
+		f.arrive(step.After)
+	}
+}
+
 // arrive notes what stands at the path. Once that is the origin again, whatever
 // happened in between has been taken back already.
 func (f *fold) arrive(v tree.Version) {
@@ -75,10 +84,14 @@ func (f *fold) arrive(v tree.Version) {
 
 // carry applies to want the edit that took the path from have to next.
 func (f *fold) carry(next tree.Version, who string) error {
+	if same(next, f.have) {
+		f.have = next
+		return nil
+	}
 	defer f.arrive(next)
-	f.edited = f.edited || who == outsideEdit && !same(next, f.have)
+	f.edited = f.edited || who == outsideEdit
 	switch {
-	case f.conflict != "", same(next, f.have), !f.kept && same(next, f.origin):
+	case f.conflict != "", !f.kept && same(next, f.origin):
 		return nil
 	case same(f.want, f.have), same(f.want, next):
 		f.want = next

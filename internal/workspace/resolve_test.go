@@ -30,6 +30,8 @@ func TestFold(t *testing.T) {
 		"edited, then deleted":     {"a>b", "-", ActionConflict, "a"},
 		"deleted, then created":    {"a>-", "b", ActionConflict, "a"},
 		"overwritten before":       {"a>b x>a a>c", "c", ActionRestore, "a"},
+		"a person's file deleted":  {"->a a>- x>-", "-", ActionMerge, "x"},
+		"a person's edit wiped":    {"abc>Abc AbC>abc", "abc", ActionMerge, "abC"},
 		"merged before":            {"abc>Abc AbC>abC", "abC", "", "abC"},
 		"kept":                     {"abc>Abc Abc=AbC", "AbC", ActionMerge, "abC"},
 		"kept, and edited":         {"abc>Abc Abc=AbC", "ABC", ActionMerge, "aBC"},
