@@ -8,6 +8,9 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/tree"
 )
 
+// ReviewedRuns is how many runs each of a plan's lists describes.
+const ReviewedRuns = 50
+
 // Plan is what an operation would change. Long lists are cut, and Totals has
 // their full lengths.
 type Plan struct {
@@ -17,6 +20,10 @@ type Plan struct {
 	TargetEntryType string    `json:"target_entry_type"`
 	TargetTimestamp time.Time `json:"target_timestamp"`
 	Mode            string    `json:"mode"`
+
+	// Compensate and Conflicts are as the request had them. Conflicts is empty for "refuse".
+	Compensate bool   `json:"compensate,omitempty"`
+	Conflicts  string `json:"conflicts,omitempty"`
 
 	EntriesTotal                int64  `json:"entries_total"`
 	EntriesAffected             int64  `json:"entries_affected"`
@@ -60,6 +67,8 @@ type Plan struct {
 	// Rerun holds the runs whose events are queued again.
 	Rerun    []int64  `json:"rerun,omitempty"`
 	Warnings []string `json:"warnings" outside:"yes"`
+	// Restated holds those of the warnings that only say in words what another field holds.
+	Restated []string `json:"restated,omitempty" outside:"yes"`
 	Totals   Totals   `json:"totals"`
 	// PlanID is a digest of the changes.
 	PlanID string `json:"plan_id"`
@@ -77,6 +86,7 @@ type Totals struct {
 	Told       int `json:"told"`
 	Rerun      int `json:"rerun"`
 	Unseen     int `json:"unseen,omitempty"`
+	Unsaved    int `json:"unsaved,omitempty"`
 	// Stays counts those of the files that are left as they are, and are no conflict.
 	Stays int `json:"stays,omitempty"`
 	// Threads counts the processes that an operation across threads changes.
@@ -107,6 +117,9 @@ type FileAction struct {
 	// Added and Removed count the lines of that diff.
 	Added   int `json:"added,omitempty"`
 	Removed int `json:"removed,omitempty"`
+	// Gone says that it is not on disk now, and Stuck that overwriting cannot settle its conflict.
+	Gone  bool `json:"gone,omitempty"`
+	Stuck bool `json:"stuck,omitempty"`
 	// Private says that the content is never shown.
 	Private bool `json:"private,omitempty"`
 	// By is the command during which it was changed. Unnamed says that no call named it, so the
@@ -148,6 +161,10 @@ type UnseenCall struct {
 	Tool string `json:"tool"`
 	// Input is the start of the command, or else of the arguments.
 	Input string `json:"input"`
+	// Leaves says what it does beyond the machine, if that is known. Contained says that it plainly
+	// changes nothing but files that are saved.
+	Leaves    string `json:"leaves,omitempty"`
+	Contained bool   `json:"contained,omitempty"`
 }
 
 // Told is a message that went to another process.
@@ -184,10 +201,25 @@ type Result struct {
 	// Compensations holds the effects whose compensation was asked for, as they
 	// stand now.
 	Compensations []Effect `json:"compensations,omitempty"`
+	// Stands holds the first of the effects that it undid and that are still in the world, in any
+	// thread or agent. StandsTotal counts them all.
+	Stands      []StandingEffect `json:"stands,omitempty"`
+	StandsTotal int              `json:"stands_total,omitempty"`
+	// Newer counts the runs that an operation across threads would have picked, had they not begun
+	// after it was asked for.
+	Newer int `json:"newer,omitempty"`
+	// TakenBack says that a later operation has taken this one back.
+	TakenBack bool `json:"taken_back,omitempty"`
 	// Failed holds the first threads that an operation across threads could not change, and
 	// FailedTotal counts them all.
 	Failed      []Unchanged `json:"failed,omitempty"`
 	FailedTotal int         `json:"failed_total,omitempty"`
+}
+
+// StandingEffect is an effect that an operation has left, and the name of the process that had it.
+type StandingEffect struct {
+	Effect
+	Process string `json:"process"`
 }
 
 // Unchanged is a process that an operation across threads could not change, and why.

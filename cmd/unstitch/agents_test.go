@@ -43,6 +43,14 @@ var agents = []agent{{
 	write: func(path, line string) model.Call {
 		return callOf("write_file", "file_path", path, "content", line+"\n")
 	},
+}, {
+	name: "copilot", npmPackage: "@github/copilot@1.0.102",
+	shell: func(command string) model.Call { return callOf("bash", "command", command, "description", "Work") },
+	write: func(path, line string) model.Call { return callOf("create", "path", path, "file_text", line+"\n") },
+}, {
+	name: "opencode", npmPackage: "opencode-ai@1.19.5",
+	shell: func(command string) model.Call { return callOf("bash", "command", command) },
+	write: func(path, line string) model.Call { return callOf("write", "filePath", path, "content", line+"\n") },
 }}
 
 // callOf takes the arguments' names and values in turn.
@@ -135,7 +143,7 @@ func runInSandbox(t *testing.T, modules string) {
 	args := strings.Fields(`--unshare-all --die-with-parent --new-session --uid 1000 --gid 1000 --clearenv
 		--proc /proc --dev /dev --tmpfs /tmp --tmpfs /scratch --chdir /test
 		--setenv HOME /scratch --setenv GOTMPDIR /scratch --setenv PATH /test/bin:/test/node_modules/.bin:/usr/bin:/bin --setenv ` + sandboxed + ` 1`)
-	for _, system := range []string{"/usr", "/bin", "/lib", "/lib64", "/etc/alternatives"} {
+	for _, system := range []string{"/usr", "/bin", "/lib", "/lib64", "/etc/alternatives", "/etc/ssl/certs"} {
 		args = append(args, "--ro-bind-try", system, system)
 	}
 	// A Node.js that is not the system's may have its libraries beside it.

@@ -180,13 +180,13 @@ func (c *Client) Journal(ctx context.Context, name string, q service.JournalQuer
 
 // Runs is [host.Host.Runs].
 func (c *Client) Runs(ctx context.Context, name string, q service.RunsQuery) ([]journal.Run, error) {
-	reply, err := fetch[RunsReply](ctx, c, query{}.number("before", q.Before).limit(q.Limit).across(q.AllThreads).on(of(name, "runs")))
+	reply, err := fetch[RunsReply](ctx, c, query{}.number("before", q.Before).limit(q.Limit).across(q.AllThreads, q.Before).on(of(name, "runs")))
 	return reply.Runs, err
 }
 
 // Search is [host.Host.Search].
 func (c *Client) Search(ctx context.Context, name string, q service.SearchQuery) ([]service.Match, error) {
-	words := query{}.text("text", q.Text).limit(q.Limit).number("before", q.Before).across(q.AllThreads)
+	words := query{}.text("text", q.Text).limit(q.Limit).number("before", q.Before).across(q.AllThreads, q.Before)
 	if q.IncludeUndone {
 		words.text("include_undone", "true")
 	}

@@ -5,12 +5,16 @@ import (
 	"net/http"
 
 	"github.com/unstitch-dev/unstitch/internal/service"
+	"github.com/unstitch-dev/unstitch/internal/wire"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
 // Effects is [host.Host.Effects].
 func (c *Client) Effects(ctx context.Context, name string, q service.EffectQuery) ([]journal.Effect, error) {
-	filter := query{}.text("status", q.Status).text("tool", q.Tool).instant("since", q.Since).instant("until", q.Until).across(q.AllThreads)
+	filter := query{}.text("status", q.Status).text("tool", q.Tool).instant("since", q.Since).instant("until", q.Until)
+	if q.AllThreads {
+		filter = filter.text("threads", wire.AllThreads)
+	}
 	reply, err := fetch[EffectsReply](ctx, c, filter.number("before", q.Before).limit(q.Limit).on(of(name, "effects")))
 	return reply.Effects, err
 }

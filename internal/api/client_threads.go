@@ -10,11 +10,16 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/wire"
 )
 
-func (q query) across(allThreads bool) query {
-	if allThreads {
+// across asks for a listing of all threads, or of the agent alone. A page that ends before one of the
+// agent's own runs or entries is the agent's anyway.
+func (q query) across(allThreads bool, before int64) query {
+	switch {
+	case allThreads:
 		return q.text("threads", wire.AllThreads)
+	case before == 0:
+		return q.text("threads", NoThreads)
 	}
-	return q.text("threads", NoThreads)
+	return q
 }
 
 // Threads is [host.Host.Threads].

@@ -27,7 +27,7 @@ const (
 	maxPaths = 32
 )
 
-// event holds the fields of all three programs' events.
+// event holds the fields of all the programs' events.
 type event struct {
 	Name       string `json:"hook_event_name"`
 	Session    string `json:"session_id"`
@@ -47,11 +47,14 @@ type event struct {
 	Input    json.RawMessage `json:"tool_input"`
 	Response json.RawMessage `json:"tool_response"`
 	Error    json.RawMessage `json:"error"`
+	// ToolResult is Copilot CLI's response.
+	ToolResult *struct {
+		Text string `json:"text_result_for_llm"`
+	} `json:"tool_result"`
 
 	// These only tell which program has sent the event.
 	Timestamp     json.RawMessage `json:"timestamp"`
 	CursorVersion json.RawMessage `json:"cursor_version"`
-	ToolResult    json.RawMessage `json:"tool_result"`
 }
 
 // notFromClaude recognises the events of Cursor and Copilot, which also run Claude Code's hooks.
@@ -128,7 +131,7 @@ func (p Program) report(e event, root string) (turn.Report, bool) {
 			r.Moment = turn.Answered
 		}
 	case turn.Failed:
-		r.Text = p.Title + " failed: " + cmp.Or(e.LastMessage, record.Plain(e.Error))
+		r.Text = p.Title() + " failed: " + cmp.Or(e.LastMessage, record.Plain(e.Error))
 	default:
 		r.Text = "the session ended"
 		if e.Name == "Interrupt" {
@@ -140,13 +143,35 @@ func (p Program) report(e event, root string) (turn.Report, bool) {
 	return r, e.Subagent == ""
 }
 
-// toolInput holds the arguments that say what a call touches.
+// toolInput holds the arguments that say what a call touches, under each program's names.
 type toolInput struct {
-	File       string `json:"file_path"`
-	Notebook   string `json:"notebook_path"`
-	Command    string `json:"command"`
+	File     string `json:"file_path"`
+	FilePath string `json:"filePath"`
+	Path     string `json:"path"`
+	Notebook string `json:"notebook_path"`
+	Patch    string `json:"patchText"`
+
+	Command string `json:"command"`
+	WorkDir string `json:"workdir"`
+	DirPath string `json:"dir_path"`
+
 	Background bool   `json:"run_in_background"`
 	Detached   bool   `json:"is_background"`
+	Mode       string `json:"mode"`
+}
+
+// input returns as much of a call's arguments as has a known shape.
+func (p Program) input(e event) (in toolInput) {
+	if json.Unmarshal(e.Input, &in) != nil {
+		// A tool for patches may take bare text.
+		_ = json.Unmarshal(e.Input, &in.Patch)
+	}
+	// Any other tool's path is where it searches.
+	if e.Tool != "Read" && !slices.Contains(p.editors, e.Tool) {
+		in.Path = ""
+	}
+	in.File = cmp.Or(in.File, in.FilePath, in.Path, in.Notebook)
+	return in
 }
 
 // toolResponse holds what a call's response says of its end.
@@ -162,18 +187,21 @@ var patchedFile = regexp.MustCompile(`(?m)^[ \t]*\*\*\* (?:(?:Add|Update|Delete)
 // call returns a tool call, and its result. It keeps no content that a tool for files has read
 // or written, which may be that of a protected file.
 func (p Program) call(e event, root string) (c turn.ReportedCall, result string) {
-	var input toolInput
+	input := p.input(e)
 	var response toolResponse
 	// Each tool has shapes of its own, and what does not fit says nothing.
-	_, _ = json.Unmarshal(e.Input, &input), json.Unmarshal(e.Response, &response)
+	_ = json.Unmarshal(e.Response, &response)
 	reader, editor := slices.Contains(p.readers, e.Tool), slices.Contains(p.editors, e.Tool)
 	c = turn.ReportedCall{
 		ID: e.CallID, Key: e.callKey(), Tool: e.Tool, Args: shortArgs(e.Input),
 		Writes: !reader, Unseen: !reader && !editor,
 	}
 	if c.Unseen {
-		c.Background = input.Background || input.Detached || response.BackgroundTask != ""
+		c.Background = input.Background || input.Detached || input.Mode == "async" || response.BackgroundTask != ""
 		result = record.Plain(e.Response)
+		if e.ToolResult != nil {
+			result = e.ToolResult.Text
+		}
 	} else {
 		c.Paths = input.paths(cmp.Or(e.Dir, root), root)
 	}
@@ -196,7 +224,7 @@ var editFailures = []struct {
 	cause   string
 	pattern *regexp.Regexp
 }{
-	{"the text to replace was not found", regexp.MustCompile(`(?i)to replace not found|could not find the string|0 occurrences found|failed to find`)},
+	{"the text to replace was not found", regexp.MustCompile(`(?i)to replace not found|could not find (the string|oldString)|no match found|0 occurrences found|failed to find`)},
 	{"the text to replace is there more than once", regexp.MustCompile(`(?i)found \d+ matches|occurrences? but found`)},
 	{"the file had not been read, or had changed since", regexp.MustCompile(`(?i)not been read|modified since`)},
 	{"the file does not exist", regexp.MustCompile(`(?i)does not exist|file not found|no such file`)},
@@ -215,8 +243,8 @@ func editFailure(text string) string {
 
 // paths returns the files that a call names, as the workspace does, or nil if they are too many.
 func (in toolInput) paths(dir, root string) (paths []string) {
-	names := []string{cmp.Or(in.File, in.Notebook)}
-	for _, match := range patchedFile.FindAllStringSubmatch(in.Command, -1) {
+	names := []string{in.File}
+	for _, match := range patchedFile.FindAllStringSubmatch(cmp.Or(in.Patch, in.Command), -1) {
 		names = append(names, match[1])
 	}
 	for _, name := range names {

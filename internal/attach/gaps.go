@@ -53,13 +53,13 @@ func (p *Place) HookGaps() (gaps []string) {
 
 // missingHooks says why a program's hooks cannot reach the project, or returns "".
 func (p *Place) missingHooks(program Program) string {
-	fix := fmt.Sprintf("To record %s again, run: unstitch attach %s", program.Title, program.Name)
+	fix := fmt.Sprintf("To record %s again, run: unstitch attach %s", program.Title(), program.Name)
 	a, listed := p.attachment(program.Name)
 	switch {
 	case !a.Detached.IsZero():
-		return fmt.Sprintf("%s was detached at %s, and has no hooks here since. %s", program.Title, a.Detached.Format(time.RFC3339), fix)
+		return fmt.Sprintf("%s was detached at %s, and has no hooks here since. %s", program.Title(), a.Detached.Format(time.RFC3339), fix)
 	case !listed && !p.records(program):
-		return fmt.Sprintf("%s has no hooks here. %s", program.Title, fix)
+		return fmt.Sprintf("%s has no hooks here. %s", program.Title(), fix)
 	}
 	// One profile that works is enough, since the others may have been given up.
 	var why string
@@ -77,19 +77,13 @@ func (p *Place) missingHooks(program Program) string {
 
 // brokenHooks says why the hooks in a user's settings do not run, or returns "".
 func (p Program) brokenHooks(file string) string {
-	var executables []string
-	_, err := removalFrom(file, func(command string) bool {
-		if path := p.executableIn(command); path != "" {
-			executables = append(executables, path)
-		}
-		return false
-	})
+	executables, err := p.hooksIn(file)
 	switch {
 	case err != nil:
 		return fmt.Sprintf("The hooks cannot be read: %v.", err)
 	case len(executables) == 0:
 		return fmt.Sprintf("%s has no hooks of unstitch's any more.", file)
-	case len(executables) < len(p.events):
+	case len(executables) < len(p.events) && p.plugin == nil:
 		return fmt.Sprintf("%s has lost some of unstitch's hooks.", file)
 	}
 	for _, path := range executables {
@@ -98,6 +92,25 @@ func (p Program) brokenHooks(file string) string {
 		}
 	}
 	return ""
+}
+
+// hooksIn returns the executable of each of our hooks in a user's settings.
+func (p Program) hooksIn(file string) (executables []string, err error) {
+	note := func(path string) {
+		if path != "" {
+			executables = append(executables, path)
+		}
+	}
+	if p.plugin != nil {
+		_, present, err := p.pluginAt(file, "")
+		note(present)
+		return executables, err
+	}
+	_, err = removalFrom(file, func(command string) bool {
+		note(p.executableIn(command))
+		return false
+	})
+	return executables, err
 }
 
 // MissedTurns says, in sentences, which programs have certainly worked in the project since the
@@ -121,7 +134,7 @@ func (p *Place) MissedTurns() (gaps []string) {
 		}
 		if missed > 0 {
 			gaps = append(gaps, fmt.Sprintf("%s has run %s here since the last hook, at %s. Those turns are not recorded.",
-				program.Title, printable.Count(missed, "call"), since.Format(time.RFC3339)))
+				program.Title(), printable.Count(missed, "call"), since.Format(time.RFC3339)))
 		}
 	}
 	return gaps

@@ -1,12 +1,12 @@
 package attach
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
@@ -56,38 +56,52 @@ func (h hook) run(ctx context.Context, in io.Reader, out io.Writer) error {
 		return nil
 	}
 	places, err := h.route(e)
-	var notices []string
+	var told reply
 	for _, place := range places {
-		var notice string
 		failure := unreadable
 		if failure == nil {
-			notice, failure = h.journal(ctx, place, e)
+			failure = h.handle(ctx, place, e, &told)
 		}
 		if _, late := errors.AsType[lateError](failure); failure != nil && !late {
 			failure = errors.Join(failure, place.noteMissed(h.Name, e, failure))
-		} else if notice != "" {
-			notices = append(notices, notice)
 		}
 		err = errors.Join(err, failure)
 	}
-	if len(notices) == 0 {
+	if len(told.notices) == 0 && told.decision == "" {
 		return err
 	}
-	type added struct {
-		Event string `json:"hookEventName"`
-		Text  string `json:"additionalContext"`
+	return errors.Join(err, json.NewEncoder(out).Encode(h.replyAs(e.Name, told)))
+}
+
+// handle has the guard look at an event, journals it, and adds to the reply.
+func (h hook) handle(ctx context.Context, place *Place, e event, told *reply) error {
+	report, ok := h.report(e, place.Root)
+	if !ok {
+		return nil
 	}
-	return errors.Join(err, json.NewEncoder(out).Encode(map[string]added{"hookSpecificOutput": {e.Name, strings.Join(notices, "\n")}}))
+	report.Call.Temporary = place.guard().Temporary(report.Call.Paths)
+	g, gap := abandon(ctx, func() (*guarded, error) { return h.guardFor(place, e, report), nil })
+	if g != nil {
+		report.Call.Guard = g
+	}
+	notice, err := h.journal(ctx, place, e, report)
+	if notice != "" {
+		told.notices = append(told.notices, notice)
+	}
+	if g != nil {
+		told.permission, gap = g.outcome()
+	}
+	if gap != nil {
+		gap = errors.Join(gap, place.noteGuardFailure(h.Name, e, gap))
+		err = cmp.Or[error](err, lateError{gap})
+	}
+	return err
 }
 
 // lateError is a failure after the event was journaled.
 type lateError struct{ error }
 
-func (p Program) journal(ctx context.Context, place *Place, e event) (notice string, err error) {
-	report, ok := p.report(e, place.Root)
-	if !ok {
-		return "", nil
-	}
+func (p Program) journal(ctx context.Context, place *Place, e event, report turn.Report) (notice string, err error) {
 	opening, cancel := context.WithTimeout(ctx, openPatience)
 	defer cancel()
 	project, err := abandon(opening, func() (*Project, error) { return place.Open(ctx) })
@@ -95,6 +109,9 @@ func (p Program) journal(ctx context.Context, place *Place, e event) (notice str
 		return "", err
 	}
 	notice, err = abandon(ctx, func() (string, error) { return project.observe(ctx, report) })
+	if err != nil {
+		notice = ""
+	}
 	if err != nil && ctx.Err() != nil {
 		return "", err
 	}

@@ -181,12 +181,12 @@ func TestWhoseChangeItIs(t *testing.T) {
 			s.call(tool("Write", object{"file_path": filepath.Join(s.Root, "d", "a")}), "d/a", "mine")
 			s.stop()
 		}, runs: "completed[d d/a]", warnings: []string{`kept as a person's: "mine"`}},
-		"an ignored file is saved, and one outside is not": {play: func(s, _ session) {
+		"an ignored file is saved, and a temporary one outside is not": {play: func(s, _ session) {
 			s.prompt("go")
 			s.call(tool("Edit", object{"file_path": "build/deep/out"}), "build/deep/out")
-			s.call(tool("Write", object{"file_path": "../elsewhere"}))
+			s.call(tool("Write", object{"file_path": filepath.Join(os.TempDir(), "elsewhere")}))
 			s.stop()
-		}, runs: "completed[build/deep/out]", warnings: []string{`elsewhere" (outside the workspace)`}},
+		}, runs: "completed[build/deep/out]", warnings: []string{`elsewhere" (temporary)`}},
 		"no end before the next prompt": {play: func(s, _ session) {
 			s.prompt("go")
 			s.pre(bash("sleep"))

@@ -25,6 +25,8 @@ const (
 	originalsDir = "settings"
 	// visitsDir says in which other projects a session has a turn open.
 	visitsDir = "visits"
+	// asksDir holds the commands that the guard has stopped, and their approvals.
+	asksDir = "asks"
 )
 
 func userState() (state, error) {

@@ -21,10 +21,14 @@ type Change struct {
 	WasAttached bool
 	// Others counts the projects for which a detached program's hooks stay.
 	Others int
+	// NoGuard has attaching leave the guard off.
+	NoGuard bool
 
 	program Program
 	place   *Place
 	state   state
+	// sandbox says that the edits turn on the program's sandbox.
+	sandbox bool
 }
 
 func (p Program) newChange(place *Place) (*Change, error) {
@@ -58,7 +62,13 @@ func (p Program) PlanAttach(place *Place, executable string) (*Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	edit, err := p.addHooks(c.Settings, p.command(executable))
+	c.NoGuard = c.WasAttached && place.Programs[p.Name].NoGuard
+	var edit Edit
+	if p.plugin != nil {
+		edit, _, err = p.pluginAt(c.Settings, executable)
+	} else {
+		edit, err = p.addHooks(c.Settings, p.command(executable))
+	}
 	if edit.Changes() {
 		c.Edits = slices.Insert(c.Edits, 0, edit)
 	}
@@ -78,11 +88,13 @@ func (c *Change) Attach(ctx context.Context, project *Project, progress func(fil
 		c.place.Programs = before
 		return errors.Join(err, c.place.save())
 	}
-	files := c.place.Programs[name].Settings
-	if !slices.Contains(files, c.Settings) {
-		files = append(files, c.Settings)
+	a := c.place.Programs[name]
+	if !slices.Contains(a.Settings, c.Settings) {
+		a.Settings = append(a.Settings, c.Settings)
 	}
-	c.place.Programs[name] = Attachment{Settings: files}
+	a.NoGuard = c.NoGuard
+	a.Sandbox = a.Sandbox || c.sandbox
+	c.place.Programs[name] = a
 	return errors.Join(c.place.save(), c.state.enter(c.place))
 }
 
@@ -131,7 +143,7 @@ func (p Program) PlanDetach(place *Place) (*Change, error) {
 			c.Edits = append(c.Edits, edit)
 		}
 	}
-	return c, nil
+	return c, c.withoutSandbox()
 }
 
 // Detach makes the change.
@@ -139,6 +151,7 @@ func (c *Change) Detach(ctx context.Context) error {
 	if c.WasAttached && (c.place.Parent != "" || exists(filepath.Join(c.place.Data, placeFile))) {
 		a := c.place.Programs[c.program.Name]
 		a.Detached = time.Now().UTC()
+		a.Sandbox = false
 		c.place.Programs[c.program.Name] = a
 		// Opening saves the place, and notes a move or a new worktree.
 		project, err := c.place.Open(ctx)

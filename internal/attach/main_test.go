@@ -22,10 +22,11 @@ func TestMain(m *testing.M) {
 }
 
 func setHome(home string, set func(name, value string) error) error {
-	values := map[string]string{"HOME": home, "USERPROFILE": home, "XDG_STATE_HOME": filepath.Join(home, "state")}
+	values := map[string]string{"HOME": home, "USERPROFILE": home, "XDG_CONFIG_HOME": "", "XDG_STATE_HOME": filepath.Join(home, "state")}
 	for _, program := range programs {
 		values[program.settings.Variable] = ""
 		values[program.projectVariable] = ""
+		values[program.shellVariable] = ""
 	}
 	delete(values, "")
 	for name, value := range values {

@@ -29,25 +29,25 @@ type missed struct {
 	Gap    string `json:"gap"`
 }
 
+// maxCause is how much of a failure's cause is noted.
+const maxCause = 200
+
 func (p *Place) noteMissed(agent string, e event, cause error) error {
-	const most = 200
+	return p.noteGap(agent, e, fmt.Sprintf("A hook of %s was missed at %s (%s), so changes may be missing from the record, or be attributed to the wrong turn.",
+		agent, time.Now().UTC().Format(time.RFC3339), printable.Line(cause.Error(), maxCause)))
+}
+
+func (p *Place) noteGuardFailure(agent string, e event, cause error) error {
+	return p.noteGap(agent, e, fmt.Sprintf("The guard did not check a call of %s in full: %s.", agent, printable.Line(cause.Error(), maxCause)))
+}
+
+func (p *Place) noteGap(agent string, e event, gap string) error {
 	dir := p.path(missedDir)
 	if waiting, _ := os.ReadDir(dir); len(waiting) >= maxMissed {
 		return nil
 	}
-	now := time.Now().UTC()
-	content, err := json.Marshal(missed{
-		Thread: record.ThreadName(agent, e.Session),
-		Gap: fmt.Sprintf("A hook of %s was missed at %s (%s), so changes may be missing from the record, or be attributed to the wrong turn.",
-			agent, now.Format(time.RFC3339), printable.Line(cause.Error(), most)),
-	})
-	if err == nil {
-		err = os.MkdirAll(dir, 0o700)
-	}
-	if err != nil {
-		return err
-	}
-	return replaceFile(filepath.Join(dir, fmt.Sprintf("%d-%s.json", now.UnixNano(), rand.Text()[:8])), content, 0o600)
+	name := fmt.Sprintf("%d-%s.json", time.Now().UnixNano(), rand.Text()[:8])
+	return writeJSON(filepath.Join(dir, name), missed{Thread: record.ThreadName(agent, e.Session), Gap: gap})
 }
 
 func (p *Project) journalMissed(ctx context.Context) error {

@@ -1,8 +1,6 @@
 package attach
 
 import (
-	"bytes"
-	"os"
 	"path/filepath"
 
 	"github.com/aymanbagabas/go-udiff"
@@ -22,6 +20,9 @@ type original struct {
 
 // noteOriginal is called before an edit that adds hooks to a file that has none.
 func (s state) noteOriginal(p Program, edit Edit) error {
+	if p.plugin != nil {
+		return nil
+	}
 	earlier, err := withoutHooks(edit.Path, edit.before, p.isHook)
 	if err != nil || earlier.Changes() {
 		return err
@@ -41,6 +42,10 @@ func (s state) noteOriginal(p Program, edit Edit) error {
 // restoration returns the edit that takes the hooks out of a user's settings. If nothing else has
 // changed there, it gives back the very bytes from before.
 func (s state) restoration(p Program, path string) (Edit, error) {
+	if p.plugin != nil {
+		edit, _, err := p.pluginAt(path, "")
+		return edit, err
+	}
 	edit, err := removalFrom(path, p.isHook)
 	var was original
 	if err != nil || !edit.Changes() || !readJSON(s.path(originalsDir, edit.Path), &was) || was.Bare != shortHash(string(edit.after)) {
@@ -61,7 +66,7 @@ func (s state) restoration(p Program, path string) (Edit, error) {
 func (p Program) ownHooks(place *Place) (edits []Edit) {
 	user, _ := p.SettingsFile()
 	for _, project := range []*Place{place, place.parent()} {
-		if project == nil {
+		if project == nil || p.ownSettings == "" {
 			continue
 		}
 		path := filepath.Join(project.Root, p.ownSettings)
@@ -69,11 +74,7 @@ func (p Program) ownHooks(place *Place) (edits []Edit) {
 		if err != nil || !edit.Changes() || sameFile(path, user) {
 			continue
 		}
-		info, err := os.Lstat(path)
-		if err == nil && info.Mode().IsRegular() && string(bytes.Join(bytes.Fields(edit.after), nil)) == "{}" {
-			edit.after = nil
-		}
-		edits = append(edits, edit)
+		edits = append(edits, edit.removingIfEmpty(path))
 	}
 	return edits
 }

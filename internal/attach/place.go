@@ -52,6 +52,10 @@ type Attachment struct {
 	Settings []string `json:"settings,omitempty"`
 	// Detached is when its recording was ended, if it has been.
 	Detached time.Time `json:"detached,omitzero"`
+	// NoGuard says that its calls are only recorded.
+	NoGuard bool `json:"no_guard,omitempty"`
+	// Sandbox says that attach has turned the program's own sandbox on.
+	Sandbox bool `json:"sandbox,omitempty"`
 }
 
 // attachment reports false for a program that has been neither attached nor detached.

@@ -10,6 +10,8 @@ import (
 
 	"github.com/unstitch-dev/unstitch/internal/datadir"
 	"github.com/unstitch-dev/unstitch/internal/dsn"
+	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/guard"
 	"github.com/unstitch-dev/unstitch/internal/undo"
 	"github.com/unstitch-dev/unstitch/internal/undo/turn"
 	"github.com/unstitch-dev/unstitch/internal/workspace"
@@ -76,7 +78,9 @@ func (p *Project) Attach(ctx context.Context, agent string, progress func(files 
 	if err := p.turns.Baseline(ctx, agent, progress); err != nil {
 		return err
 	}
-	p.Programs[agent] = Attachment{Settings: p.Programs[agent].Settings}
+	a := p.Programs[agent]
+	a.Detached = time.Time{}
+	p.Programs[agent] = a
 	return errors.Join(p.save(), p.trim(ctx))
 }
 
@@ -122,6 +126,8 @@ type Status struct {
 	Programs []ProgramStatus `json:"programs"`
 	// MissedTurns is [Place.MissedTurns].
 	MissedTurns []string `json:"missed_turns,omitempty"`
+	// RulesProblem is why the user's rules for the guard are not in use, if so.
+	RulesProblem string `json:"rules_problem,omitempty"`
 	// DiskFull says that nothing more is saved, since the disk is nearly full.
 	DiskFull bool `json:"disk_full,omitempty"`
 	// DiskBytes is the size of the data directory, and HistoryBytes the part that MaxBytes bounds.
@@ -137,6 +143,9 @@ type ProgramStatus struct {
 	// Installed says that its hooks are in place, and act here. Otherwise Missing says why not.
 	Installed bool   `json:"installed"`
 	Missing   string `json:"missing,omitempty"`
+	// Guard says that its calls are guarded. Sandbox is as [Program.Sandbox] has it.
+	Guard   bool   `json:"guard"`
+	Sandbox string `json:"sandbox,omitempty"`
 	// LastHook is when one last arrived, in the thread Thread.
 	LastHook time.Time `json:"last_hook,omitzero"`
 	Thread   string    `json:"thread,omitempty"`
@@ -153,6 +162,9 @@ func (p *Project) Status(ctx context.Context) (s Status, err error) {
 	s.DiskBytes = p.diskBytes()
 	s.DiskFull = p.core.Files.Room(0).DiskFull
 	s.MissedTurns = p.MissedTurns()
+	if _, err := guard.LoadTable(RulesFile()); err != nil {
+		s.RulesProblem = fault.Explain(err)
+	}
 	agents, err := p.turns.AttachedAgents(ctx)
 	for i := 0; i < len(agents) && err == nil; i++ {
 		status := ProgramStatus{Name: agents[i]}
@@ -165,6 +177,9 @@ func (p *Project) Status(ctx context.Context) (s Status, err error) {
 		if program, unknown := ProgramNamed(agents[i]); unknown == nil {
 			status.Missing = p.missingHooks(program)
 			status.Installed = status.Missing == ""
+			a, _ := p.attachment(program.Name)
+			status.Guard = status.Installed && !a.NoGuard
+			status.Sandbox = program.Sandbox(p.Place)
 		}
 		s.Programs = append(s.Programs, status)
 	}

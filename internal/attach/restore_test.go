@@ -161,14 +161,14 @@ func TestWhatIsSkippedIsNamed(t *testing.T) {
 
 func TestTheOnlyCopyOfWhatWasNotSavedIsKept(t *testing.T) {
 	for name, turn := range map[string]string{
-		"moved in from outside":       "mv ../notes notes",
+		"moved in from outside":       "sh ../script",
 		"moved out of a skipped tree": "mv scratch/x x",
 		"a skipped tree is renamed":   "mv scratch kept",
 		"packed and removed":          "tar cf scratch.tar scratch; rm -r scratch",
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c := newCheckout(t, "echo notes >../notes; mkdir scratch; echo x >scratch/x; echo scratch >.unstitchignore")
+			c := newCheckout(t, "echo notes >../notes; echo mv ../notes . >../script; mkdir scratch; echo x >scratch/x; echo scratch >.unstitchignore")
 			c.run(turn)
 			c.refuse(undoLast, fault.FileConflict)
 		})
@@ -202,9 +202,9 @@ func TestAnOverwriteThatIsTakenBackConflictsAgain(t *testing.T) {
 }
 
 func TestUndoNamesATurnThatItWouldPassOver(t *testing.T) {
-	c := newCheckout(t, "echo notes >../notes")
+	c := newCheckout(t, "echo notes >../notes; echo rm ../notes >../script")
 	c.run("echo good >good")
-	c.run("rm ../notes")
+	c.run("sh ../script")
 	c.run("git status; cat src/a | wc -l")
 	c.run()
 	refusal := c.refuse(undoLast, fault.InvalidState)

@@ -2,7 +2,6 @@ package attach
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
@@ -90,11 +89,8 @@ func (h hook) find(dir string) (*Place, error) {
 
 // visited returns the project that a prompt or a call is about, if that is not the session's home.
 func (h hook) visited(e event, home *Place) (*Place, error) {
-	var input toolInput
-	// Arguments of another shape name no file.
-	_ = json.Unmarshal(e.Input, &input)
 	dirs := []string{e.Dir}
-	if file := cmp.Or(input.File, input.Notebook); slices.Contains(h.editors, e.Tool) && filepath.IsAbs(file) && len(file) <= maxName {
+	if file := h.input(e).File; slices.Contains(h.editors, e.Tool) && filepath.IsAbs(file) && len(file) <= maxName {
 		dirs = []string{filepath.Dir(file), e.Dir}
 	}
 	var failures error

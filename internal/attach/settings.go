@@ -37,6 +37,15 @@ func (e Edit) Changes() bool {
 	return !bytes.Equal(e.before, e.after) || (e.before == nil) != (e.after == nil)
 }
 
+// removingIfEmpty has the edit remove the file at a path if it leaves no setting, unless that is a symlink.
+func (e Edit) removingIfEmpty(path string) Edit {
+	info, err := os.Lstat(path)
+	if err == nil && info.Mode().IsRegular() && string(bytes.Join(bytes.Fields(e.after), nil)) == "{}" {
+		e.after = nil
+	}
+	return e
+}
+
 // Diff returns the change as a unified diff.
 func (e Edit) Diff() string { return udiff.Unified(e.Path, e.Path, string(e.before), string(e.after)) }
 

@@ -27,18 +27,22 @@ type attachment struct {
 }
 
 func (a *app) attachCommand() *cobra.Command {
-	var yes bool
+	var choices attachChoices
+	var noGuard bool
 	var maxAge duration
 	var maxSize count
 	cmd := &cobra.Command{
-		Use:   "attach claude|codex|gemini",
+		Use:   "attach claude|codex|gemini|copilot|opencode",
 		Short: "Record a coding agent's turns here, so that they can be undone",
-		Long: `Record Claude Code, Codex or Gemini CLI in the project in this directory, and in its git
+		Long: `Record a coding agent's work in the project in this directory, and in its git
 worktrees. Each turn is then a run, with all that it changed in the project. Prompts and
 file contents are stored outside the project.
 
 The first attach adds hooks to your own settings for that program. It shows the change,
-and asks. The hooks do nothing outside attached projects.`,
+and asks. The hooks do nothing outside attached projects.
+
+A guard saves what a call would destroy outside the project, and asks before one that could
+not be undone. A script gets round it, so consider the program's own sandbox too.`,
 		Example: `  unstitch attach claude
   unstitch attach codex --yes --max-age 7d --max-size 200`,
 		Args: takes(1, 1),
@@ -57,30 +61,65 @@ and asks. The hooks do nothing outside attached projects.`,
 			if maxSize > 0 {
 				place.MaxBytes = min(int64(maxSize), 1<<30) << 20
 			}
-			return a.attachProgram(cmd.Context(), program, place, yes)
+			if cmd.Flags().Changed("no-guard") {
+				choices.noGuard = &noGuard
+			}
+			return a.attachProgram(cmd.Context(), program, place, choices)
 		},
 	}
 	flags := cmd.Flags()
-	flags.BoolVarP(&yes, "yes", "y", false, "change the settings without asking")
+	flags.BoolVarP(&choices.yes, "yes", "y", false, "change the settings without asking")
+	flags.BoolVar(&noGuard, "no-guard", false, "only record; --no-guard=false turns the guard on again")
+	flags.BoolVar(&choices.sandbox, "sandbox", false, "turn on the program's own sandbox for this project")
 	flags.Var(&maxAge, "max-age", "how long history is kept (30d at first)")
 	flags.Var(&maxSize, "max-size", "how many `MiB` of history are kept (1024 at first)")
 	return localOnly(cmd)
 }
 
-func (a *app) attachProgram(ctx context.Context, program attach.Program, place *attach.Place, yes bool) error {
+// attachChoices holds the flags of attach. NoGuard is nil to leave the guard as it is.
+type attachChoices struct {
+	yes     bool
+	sandbox bool
+	noGuard *bool
+}
+
+// planAttach returns the change that the user has agreed to.
+func (a *app) planAttach(ctx context.Context, program attach.Program, place *attach.Place, choices attachChoices) (*attach.Change, error) {
 	executable, err := attach.Executable()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	change, err := program.PlanAttach(place, executable)
 	if err != nil {
-		return err
+		return nil, err
+	}
+	if choices.noGuard != nil {
+		change.NoGuard = *choices.noGuard
+	}
+	if !choices.sandbox && !choices.yes && !change.WasAttached && isTerminal(os.Stdin) && lacksSandbox(ctx, program, place) {
+		choices.sandbox = confirm(ctx, "A script can do harm that no guard sees. Turn on the program's own sandbox here too?") == nil
+	}
+	if choices.sandbox {
+		if err := change.WithSandbox(ctx); err != nil {
+			return nil, err
+		}
 	}
 	a.showEdits(change.Edits)
-	if len(change.Edits) > 0 && !yes {
-		if err := confirm(ctx, "Make this change?"); err != nil {
-			return err
-		}
+	if len(change.Edits) > 0 && !choices.yes {
+		return change, confirm(ctx, "Make this change?")
+	}
+	return change, nil
+}
+
+// lacksSandbox reports whether a program's sandbox is off, and attach could turn it on.
+func lacksSandbox(ctx context.Context, program attach.Program, place *attach.Place) bool {
+	return program.Sandbox(place) == attach.SandboxOff && program.CheckSandbox(ctx) == nil
+}
+
+func (a *app) attachProgram(ctx context.Context, program attach.Program, place *attach.Place, choices attachChoices) error {
+	change, err := a.planAttach(ctx, program, place, choices)
+	if err != nil {
+		return err
 	}
 	project, err := a.openProject(ctx, place)
 	if err != nil {
@@ -96,12 +135,20 @@ func (a *app) attachProgram(ctx context.Context, program attach.Program, place *
 	changed := len(change.Edits) > 0 || !change.WasAttached
 	return a.print(attachment{program.Name, place.Root, place.Data, change.Settings, changed, &saved}, func() {
 		if changed {
-			a.out.Linef("%s is attached to %s.", program.Title, place.Root)
+			a.out.Linef("%s is attached to %s.", program.Title(), place.Root)
 		} else {
-			a.out.Linef("%s is already attached to %s.", program.Title, place.Root)
+			a.out.Linef("%s is already attached to %s.", program.Title(), place.Root)
 		}
 		a.out.Coverage(saved)
 		a.out.Linef("Its prompts, its commands and the project's files are stored in %s, %s.", place.Data, bounds(place.MaxAge, place.MaxBytes))
+		if change.NoGuard {
+			a.out.Linef("The guard is off, so nothing outside the project is saved, and nothing asks.")
+		} else {
+			a.out.Linef("The guard is on: it asks before a command that it sees could not be undone.")
+		}
+		if lacksSandbox(ctx, program, place) {
+			a.out.Linef("To confine scripts too, turn on its sandbox with: %s", a.suggest("attach %s --sandbox", program.Name))
+		}
 		if len(change.Edits) > 0 {
 			a.out.Linef("%s", program.Next)
 		}
@@ -119,7 +166,7 @@ func (a *app) showEdits(edits []attach.Edit) {
 
 func (a *app) detachCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "detach claude|codex|gemini",
+		Use:   "detach claude|codex|gemini|copilot|opencode",
 		Short: "Stop recording a coding agent here",
 		Long: `Stop recording a program in this project and its worktrees. The history stays. With the
 last project, the hooks are taken out of your settings, and nothing else is.`,
@@ -155,10 +202,10 @@ func (a *app) detachProgram(ctx context.Context, program attach.Program, place *
 	changed := len(change.Edits) > 0 || change.WasAttached
 	return a.print(attachment{program.Name, place.Root, place.Data, change.Settings, changed, nil}, func() {
 		if !changed {
-			a.out.Linef("%s is not attached to %s, so nothing is changed.", program.Title, place.Root)
+			a.out.Linef("%s is not attached to %s, so nothing is changed.", program.Title(), place.Root)
 			return
 		}
-		a.out.Linef("%s is detached from %s.", program.Title, place.Root)
+		a.out.Linef("%s is detached from %s.", program.Title(), place.Root)
 		if change.Others > 0 {
 			a.out.Linef("Its hooks stay for %s. See: unstitch projects", printable.Count(change.Others, "other project"))
 		}
@@ -181,34 +228,4 @@ func (o *operation) checkHooks(name string) error {
 			WithHint("Nothing is changed. To see that turn and decide, leave out --yes.")
 	}
 	return nil
-}
-
-func (a *app) hookCommand() *cobra.Command {
-	var user bool
-	cmd := &cobra.Command{
-		Use:   "hook claude|codex|gemini",
-		Short: "Journal one event of an attached agent",
-		Long: `Journal one hook event, which is JSON on standard input. The hooks that attach adds run
-this. It needs no host, and does nothing outside attached projects. It succeeds whatever
-happens, so that the agent goes on: trouble goes to standard error, and shows in later plans.`,
-		Example: `  echo '{"hook_event_name": "UserPromptSubmit", "session_id": "s1", "prompt": "Hi"}' | unstitch hook claude`,
-		// A usage error has status 2, which would block the agent's call.
-		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
-		Annotations:        map[string]string{findsOwnData: "yes"},
-		RunE: func(cmd *cobra.Command, args []string) error {
-			a.printed = true
-			program, err := attach.ProgramNamed(strings.Join(args, " "))
-			if err == nil && user {
-				err = program.UserHook(cmd.Context(), os.Stdin, os.Stdout)
-			} else if err == nil {
-				err = program.Hook(cmd.Context(), a.namedData, os.Stdin, os.Stdout)
-			}
-			if err != nil {
-				a.report(explain(err, fault.Internal, ""))
-			}
-			return nil
-		},
-	}
-	cmd.Flags().BoolVar(&user, "user", false, "this is the hook in the user's own settings")
-	return cmd
 }

@@ -150,8 +150,10 @@ commands take the session that ran last.`,
 		a.stopCommand(), a.shutdownCommand(), a.workerCommand())
 	group("Look", a.consoleCommand(), a.logsCommand(), a.runsCommand(), a.diffCommand(), a.historyCommand(), a.showCommand(), a.threadsCommand(), a.stateCommand(), a.searchCommand(), a.blameCommand(), a.usageCommand())
 	group("Take back", a.rewindCommand(), a.revertCommand(), a.undoCommand(), a.redoCommand())
+	approve := a.approveCommand()
 	group("Events and effects", a.queueCommand(), a.retryCommand(), a.effectsCommand(), a.compensateCommand(),
-		a.resolveCommand(), a.releaseCommand(), a.cancelCommand(), a.allowCommand(), a.approveCommand(), a.denyCommand())
+		a.resolveCommand(), a.releaseCommand(), a.cancelCommand(), a.allowCommand(), approve, a.denyCommand())
+	a.approveStopped(approve)
 	group("History", a.deploymentsCommand(), a.rollbackCommand(), a.deleteCommand(), a.forkCommand(), a.exportCommand(), a.importCommand(), a.pruneCommand(), a.verifyCommand())
 	group("Tools", a.pluginCommand(), a.mcpCommand())
 	root.AddCommand(a.versionCommand())

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"slices"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/review"
 	"github.com/unstitch-dev/unstitch/internal/service"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 	"github.com/unstitch-dev/unstitch/journal"
@@ -65,7 +67,7 @@ func (c *compensation) run(ctx context.Context, l *link, name string) error {
 			return err
 		}
 		return c.print(plan, func() {
-			c.out.Compensation(plan.Effects, plan.Total, plan.Left, plan.Warnings)
+			c.out.Review(reviewCompensation(name, plan))
 			c.out.Linef("Nothing is changed. To reverse exactly these, replace --plan with: --yes --plan-id %s", plan.PlanID)
 		})
 	}
@@ -78,7 +80,7 @@ func (c *compensation) run(ctx context.Context, l *link, name string) error {
 		if err != nil {
 			return err
 		}
-		if err := c.ask(ctx, plan); err != nil {
+		if err := c.ask(ctx, name, plan); err != nil {
 			return err
 		}
 	}
@@ -90,22 +92,38 @@ func (c *compensation) run(ctx context.Context, l *link, name string) error {
 	if err != nil {
 		return err
 	}
-	err = c.print(map[string][]journal.Effect{"effects": effects}, func() {
-		if len(effects) == 0 {
-			c.out.Linef("No marked effect can be compensated.")
+	rest, err := live.PlanCompensation(ctx, name, c.which)
+	if err != nil {
+		return err
+	}
+	untried := rest.Left + rest.Total
+	for _, e := range effects {
+		if e.Status != record.Compensated {
+			untried--
 		}
-		c.printSettled(effects)
+	}
+	err = c.print(map[string][]journal.Effect{"effects": effects}, func() {
+		reviewed := review.OfCompensation(name, effects, untried)
+		if len(reviewed.Sections) > 0 {
+			c.out.Review(reviewed)
+		}
+		c.out.Verdict(reviewed)
+		c.printSteps(reviewed)
 	})
-	return cmp.Or(err, c.compensationFailure(name, effects))
+	return cmp.Or(err, compensationFailure(effects))
+}
+
+func reviewCompensation(name string, plan service.CompensationPlan) review.Review {
+	return review.OfCompensationPlan(name, plan.Effects, plan.Total, plan.Left, plan.Warnings)
 }
 
 // ask shows a plan, and ties the request to it if the user agrees.
-func (c *compensation) ask(ctx context.Context, plan service.CompensationPlan) error {
+func (c *compensation) ask(ctx context.Context, name string, plan service.CompensationPlan) error {
 	c.which.PlanID = cmp.Or(c.which.PlanID, plan.PlanID)
 	if plan.Total == 0 {
 		return nil
 	}
-	c.notes.Compensation(plan.Effects, plan.Total, plan.Left, plan.Warnings)
+	c.notes.Review(reviewCompensation(name, plan))
 	return confirm(ctx, "Reverse "+printable.Count(plan.Total, "effect")+"?")
 }
 
@@ -117,13 +135,16 @@ func (a *app) printSettled(effects []journal.Effect) {
 	a.out.Table(nil, rows)
 }
 
-func (a *app) compensationFailure(name string, effects []journal.Effect) error {
-	i := slices.IndexFunc(effects, func(e journal.Effect) bool { return e.Status == record.CompensationFailed })
-	if i < 0 {
+// compensationFailure makes a command fail if any reverse has. The review has said what to do.
+func compensationFailure(effects []journal.Effect) error {
+	failed := slices.DeleteFunc(slices.Clone(effects), func(e journal.Effect) bool { return e.Status != record.CompensationFailed })
+	if len(failed) == 0 {
 		return nil
 	}
-	e, id := effects[i], render.ID(effects[i].ID)
-	name = ownerOf(name, e.Thread)
-	return fault.New(fault.EffectStands, "the effect %s (%s) could not be compensated: %s", id, e.Tool, render.Brief(cmp.Or(e.Note, e.Error))).
-		WithHint("Older ones stay marked. Try again with: %s\nOr settle it yourself, and then: %s", a.suggest("compensate %s", name), a.suggest("resolve %s %s", name, id))
+	e := failed[0]
+	message := fmt.Sprintf("the effect %s (%s) could not be compensated: %s", render.ID(e.ID), e.Tool, render.Whole(cmp.Or(e.Note, e.Error)))
+	if len(failed) > 1 {
+		message += fmt.Sprintf("; nor could %d more", len(failed)-1)
+	}
+	return fault.New(fault.EffectStands, "%s", message).WithHint("Older ones of the same thread or record stay marked.")
 }

@@ -2,9 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -12,7 +9,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/printable"
-	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/review"
 	"github.com/unstitch-dev/unstitch/internal/undo/rewind"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 	"github.com/unstitch-dev/unstitch/journal"
@@ -88,7 +85,7 @@ func (o *operation) run(ctx context.Context, l *link, name string) error {
 		if err != nil {
 			return err
 		}
-		if err := o.ask(ctx, plan); err != nil {
+		if err := o.ask(ctx, name, plan); err != nil {
 			return err
 		}
 	}
@@ -105,9 +102,9 @@ func (o *operation) run(ctx context.Context, l *link, name string) error {
 	}
 	if result.FailedTotal > 0 {
 		return fault.New(fault.InvalidState, "%s could not be changed", printable.Count(result.FailedTotal, "thread")).
-			WithHint("The others are changed. Mend the causes above, and run the same command again for the rest.")
+			WithHint("The others are changed. Fix the causes above, and run the same command again for the rest.")
 	}
-	return o.compensationFailure(name, result.Compensations)
+	return compensationFailure(result.Compensations)
 }
 
 func (o *operation) printPlan(name string, plan journal.Plan) error {
@@ -115,23 +112,30 @@ func (o *operation) printPlan(name string, plan journal.Plan) error {
 		Name string       `json:"name"`
 		Plan journal.Plan `json:"plan"`
 	}{name, plan}, func() {
-		o.out.Plan(plan)
+		reviewed := review.OfPlan(name, plan, time.Now())
+		o.out.Review(reviewed)
+		o.printChoices(o.out, reviewed)
+		if reviewed.Outcome == review.Refused {
+			o.out.Verdict(reviewed)
+			o.out.Indented().Linef("%s", reviewed.Hint)
+			return
+		}
 		o.out.Linef("Nothing is changed. To apply exactly this, replace --plan with: --yes --plan-id %s", plan.PlanID)
 	})
 }
 
 // ask shows a plan, and ties the request to it if the user agrees.
-func (o *operation) ask(ctx context.Context, plan journal.Plan) error {
-	o.prose().Plan(plan)
-	// Across threads, a conflict leaves out only its own thread.
-	if n := plan.Totals.Conflicts; n > 0 && o.req.Threads == "" && (o.req.Conflicts == "" || o.req.Conflicts == "refuse") {
-		return fault.New(fault.FileConflict, "%s cannot be taken back without a loss", printable.Count(n, "change")).
-			WithHint("Nothing is changed. Leave them with --conflicts keep, or replace them with --conflicts overwrite.")
-	}
+func (o *operation) ask(ctx context.Context, name string, plan journal.Plan) error {
+	reviewed := review.OfPlan(name, plan, time.Now())
+	o.prose().Review(reviewed)
 	if o.req.PlanID != "" && o.req.PlanID != plan.PlanID {
 		return fault.New(fault.PlanStale, "the changes are no longer those of the plan %.40s", o.req.PlanID).
 			WithHint("Nothing is changed. To apply the plan above, leave out --plan-id.")
 	}
+	if plan.Refusal != nil {
+		return plan.Refusal
+	}
+	o.printChoices(o.prose(), reviewed)
 	o.req.PlanID = plan.PlanID
 	if o.req.Compensate {
 		return confirm(ctx, "Apply this, and compensate?")
@@ -139,78 +143,18 @@ func (o *operation) ask(ctx context.Context, plan journal.Plan) error {
 	return confirm(ctx, "Apply this?")
 }
 
+// printResult repeats a plan that was just shown only as far as something of it still stands.
 func (o *operation) printResult(ctx context.Context, name string, r journal.Result) {
-	plan := r.Plan
-	if o.yes {
-		o.out.Plan(plan)
+	reviewed := review.OfResult(name, r, time.Now())
+	if o.yes || o.req.Compensate || reviewed.Outcome != review.Complete {
+		o.out.Review(reviewed)
 	} else {
-		o.out.Warnings(plan.Warnings)
+		o.out.Warnings(reviewed.Warnings)
 	}
-	if o.isAttached(r.Name) {
-		o.out.Linef("Applied: %s.", changes(plan))
-	} else {
-		o.out.Linef("Applied: %s. %s is %s.", changes(plan), render.Whole(r.Name), r.State)
-	}
-	if r.Prefill != "" {
-		o.out.Linef("The oldest turn taken out was: %s", render.Brief(r.Prefill))
-	}
-	o.printSettled(r.Compensations)
-	back := "revert %s %s"
-	if o.req.Threads == "" {
-		o.printMarked(r.Name, r.RewindEntryID, plan)
-	} else {
-		back += " --all-threads"
-	}
-	for _, failed := range r.Failed {
-		o.out.Linef("Not changed: %q: %s", failed.Thread, render.Whole(failed.Message))
-	}
-	for _, other := range plan.Cascade {
-		o.printMarked(other.Name, r.RewindEntryID, other.Plan)
-	}
-	if plan.Totals.Threads > len(plan.Cascade) && plan.Totals.Effects > 0 {
-		o.out.Linef("Not every thread is listed. See all marked effects with: %s", o.suggest("effects %s --all-threads --status %s", r.Name, record.NeedsCompensation))
+	o.out.Verdict(reviewed)
+	if !o.isAttached(r.Name) {
+		o.out.Linef("%s is %s.", render.Whole(r.Name), r.State)
 	}
 	o.printCut(ctx, r)
-	o.out.Linef("To take this back: %s", o.suggest(back, name, render.ID(r.RewindEntryID)))
-}
-
-// printMarked says what to do about the effects that an operation left marked in a process.
-func (o *operation) printMarked(name, id string, plan journal.Plan) {
-	marked := slices.DeleteFunc(slices.Clone(plan.Effects), func(e journal.Effect) bool { return e.Status != record.NeedsCompensation })
-	if slices.ContainsFunc(marked, func(e journal.Effect) bool { return e.Compensation != nil && e.Outcome == record.Done }) {
-		o.out.Linef("Its effects still stand. Reverse those that can be with: %s", o.suggest("compensate %s %s", name, render.ID(id)))
-	} else if len(marked) > 0 {
-		o.out.Linef("What cannot be compensated stays marked. See: %s", o.suggest("effects %s --status %s", name, record.NeedsCompensation))
-	}
-}
-
-// changes sums up a plan in a few words.
-func changes(plan journal.Plan) string {
-	var parts []string
-	add := func(n int64, noun, verb string) {
-		if n > 0 {
-			parts = append(parts, printable.Count(n, noun)+" "+verb)
-		}
-	}
-	add(int64(plan.Totals.State), "key", "changed")
-	add(int64(plan.Totals.Variables), "variable", "changed")
-	add(plan.MessagesRemoved, "message", "removed")
-	add(plan.MessagesRestored, "message", "restored")
-	add(int64(plan.Totals.Files-plan.Totals.Conflicts-plan.Totals.Stays), "file", "changed")
-	add(int64(plan.Totals.Conflicts), "conflict", "settled")
-	add(int64(plan.Totals.Effects), "effect", "affected")
-	add(int64(plan.Totals.Rerun), "event", "queued again")
-	add(int64(plan.Totals.Threads), "thread", "in all")
-	for _, other := range plan.Cascade {
-		if plan.Totals.Threads == 0 {
-			parts = append(parts, fmt.Sprintf("cascaded to %s", other.Name))
-		}
-	}
-	if plan.Mode == rewind.Summarize && plan.Operation != wire.Redo {
-		parts = append(parts, "a note added")
-	}
-	if len(parts) == 0 {
-		return "nothing changed"
-	}
-	return strings.Join(parts, ", ")
+	o.printSteps(reviewed)
 }

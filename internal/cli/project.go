@@ -116,16 +116,34 @@ func (a *app) printProject(s *attach.Status) {
 	a.out.Linef("The project %s is attached.", s.Root)
 	var rows [][]string
 	for _, p := range s.Programs {
-		rows = append(rows, []string{p.Name, a.arrival(p)}, []string{"", p.Problem})
+		rows = append(rows, []string{p.Name, a.arrival(p)}, []string{"", protection(p)}, []string{"", p.Problem})
 	}
 	age := time.Duration(s.MaxAgeSeconds * float64(time.Second))
 	a.fields(append(rows,
 		[]string{"data", s.Data},
 		[]string{"disk", fmt.Sprintf("%s, of which %s is history, kept %s", mebibytes(s.DiskBytes), mebibytes(s.HistoryBytes), bounds(age, s.MaxBytes))}))
 	a.out.Warnings(s.MissedTurns)
+	if s.RulesProblem != "" {
+		a.out.Warnings([]string{"The guard uses only its built-in rules: " + s.RulesProblem})
+	}
 	if s.DiskFull {
 		a.out.Warnings([]string{placing.DiskFullWarning})
 	}
+}
+
+// protection says what stands between a program and the world.
+func protection(p attach.ProgramStatus) string {
+	if !p.Installed {
+		return ""
+	}
+	guard := "the guard is off"
+	if p.Guard {
+		guard = "the guard is on"
+	}
+	if p.Sandbox == "" {
+		return guard + ", and no sandbox is known"
+	}
+	return guard + ", and its settings have its sandbox " + p.Sandbox
 }
 
 // arrival says whether a program's hooks are arriving.
@@ -167,7 +185,7 @@ func (a *app) printCut(ctx context.Context, r journal.Result) {
 			continue
 		}
 		if r.Plan.Totals.Files > 0 {
-			a.out.Linef("%s keeps its conversation. With your next prompt it is told which files changed.", program.Title)
+			a.out.Linef("%s keeps its conversation. With your next prompt it is told which files changed.", program.Title())
 		}
 		advice, command, err := a.project.Cut(ctx, session, r.RewindEntryID)
 		if err != nil {

@@ -93,15 +93,15 @@ func TestTheConformanceSuite(t *testing.T) {
 			results := t.TempDir()
 			out, _ := node(t, suite, "client", "--scenario", scenario, "--command", self+" "+conform, "--output-dir", results).CombinedOutput()
 			passed := 0
-			for _, check := range readChecks(t, results, out) {
+			for _, finding := range readChecks(t, results, out) {
 				switch {
-				case check.Status == "SUCCESS":
+				case finding.Status == "SUCCESS":
 					passed++
-				case check.Status == "INFO":
-				case check.ID == "client-sse-retry-timing" && strings.Contains(check.ErrorMessage, " late "):
+				case finding.Status == "INFO":
+				case finding.ID == "client-sse-retry-timing" && strings.Contains(finding.ErrorMessage, " late "):
 					// A busy machine can be late. Being early is still a failure.
 				default:
-					t.Errorf("%+v", check)
+					t.Errorf("%+v", finding)
 				}
 			}
 			t.Logf("%d checks passed", passed)
@@ -112,9 +112,9 @@ func TestTheConformanceSuite(t *testing.T) {
 	}
 }
 
-type check struct{ ID, Status, ErrorMessage string }
+type finding struct{ ID, Status, ErrorMessage string }
 
-func readChecks(t *testing.T, results string, output []byte) (checks []check) {
+func readChecks(t *testing.T, results string, output []byte) (checks []finding) {
 	files, _ := filepath.Glob(filepath.Join(results, "*", "checks.json"))
 	if len(files) != 1 {
 		t.Fatalf("the suite, which needs Node.js 22, left no results. Its output ends: %s", output[max(0, len(output)-1000):])

@@ -170,6 +170,10 @@ type ToolCall struct {
 	Opaque json.RawMessage `json:"opaque,omitempty" outside:"yes"`
 	// Unseen marks a call of which only the changes to the workspace are known.
 	Unseen bool `json:"unseen,omitempty"`
+	// Leaves says what such a call does that no undo reaches, if that is known. Contained says that it
+	// plainly changes nothing but files that are saved.
+	Leaves    string `json:"leaves,omitempty" outside:"yes"`
+	Contained bool   `json:"contained,omitempty"`
 }
 
 // Write sets or deletes a context key, or a variable of Plugin. A variable's
@@ -211,7 +215,15 @@ type ToolResult struct {
 	// Note and Images are what an MCP server gave beside the result. Only the model gets them.
 	Note   string  `json:"note,omitempty" outside:"yes"`
 	Images []Image `json:"images,omitempty"`
+	// NotRun says that the guard kept an attached program from making the call.
+	NotRun bool `json:"not_run,omitempty"`
 }
+
+// CutShort is the result of an attached program's call that is known to be over, and has not said how.
+const CutShort = "it was interrupted or refused"
+
+// GuardSays starts what the guard tells an attached program.
+const GuardSays = "unstitch could not undo this: "
 
 // Content returns the result as the tool gave it.
 func (r ToolResult) Content() string {

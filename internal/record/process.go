@@ -146,6 +146,8 @@ type Hold struct {
 	Origin string `json:"origin"`
 	// Applied is the seq of the rewind's entry, once there is one.
 	Applied int64 `json:"applied,omitempty"`
+	// Interrupted says that taking the hold ended a run in flight.
+	Interrupted bool `json:"interrupted,omitempty"`
 }
 
 // OpenRun is the run in flight.

@@ -83,3 +83,13 @@ func (s *Service) IsAttached(ctx context.Context, name string) (bool, error) {
 	}
 	return read(ctx, s, name, func(tx *journal.Snapshot) (bool, error) { return tx.P.Attached != nil, nil })
 }
+
+// Operation returns the result of an operation that was applied to a process, with its effects as
+// they stand now. It is read from the journal, so it lasts as long as the history does.
+func (s *Service) Operation(ctx context.Context, name, id string) (journal.Result, error) {
+	stored := func(tx *journal.Snapshot) (journal.Result, error) { return undo.StoredResult(tx, id) }
+	if name == Project {
+		return readProject(ctx, s, stored)
+	}
+	return read(ctx, s, name, stored)
+}

@@ -58,7 +58,8 @@ func (s *Service) asSteps(tx *journal.Snapshot, entries []Entry) []Step {
 			run, _ := tx.Run(e.Run)
 			step.Opened = new(tx.Describe(run))
 		case record.TypeRewind:
-			step.Undone = takenBack(tx, e)
+			op, _ := tx.OperationBefore(e.Seq + 1)
+			step.Undone = undo.TakenBack(tx, op)
 			id, _ := journal.ParseID(journal.Data[record.Rewind](tx, e).TargetEntryID)
 			if target, ok := tx.Find(id); ok {
 				step.Target = &target
@@ -78,19 +79,4 @@ func (s *Service) asSteps(tx *journal.Snapshot, entries []Entry) []Step {
 		}
 	}
 	return steps
-}
-
-// takenBack reports whether an operation is no longer live on any plane that it changed.
-func takenBack(tx *journal.Snapshot, e Entry) bool {
-	op, _ := tx.OperationBefore(e.Seq + 1)
-	changed := op.Undid.Union(op.Revived)
-	if changed.Any().Len() == 0 {
-		return tx.Dead()[record.Conversation].Has(e.Seq)
-	}
-	for plane, dead := range tx.Dead() {
-		if changed[plane].Len() > 0 && !dead.Has(e.Seq) {
-			return false
-		}
-	}
-	return true
 }

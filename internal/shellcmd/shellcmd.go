@@ -63,18 +63,21 @@ func parse(command string) (*syntax.File, bool) {
 
 func callReads(call *syntax.CallExpr) bool {
 	var words []string
-	known := true
 	for _, word := range call.Args {
 		text, plain := literal(word)
+		if !plain {
+			text = unknown
+		}
 		words = append(words, text)
-		known = known && plain
 	}
-	if len(words) == 0 {
-		return true
-	}
-	name, args := words[0], words[1:]
+	return len(words) == 0 || reads(words[0], words[1:])
+}
+
+// reads reports whether a program changes nothing when it is given some arguments.
+func reads(name string, args []string) bool {
+	known := isKnown(strings.Join(args, ""))
 	has := func(option string) bool {
-		return slices.ContainsFunc(args, func(arg string) bool { return gives(arg, option) })
+		return slices.ContainsFunc(args, func(arg string) bool { return Gives(arg, option) })
 	}
 	writers, isReader := readers[name]
 	switch {
@@ -90,8 +93,8 @@ func callReads(call *syntax.CallExpr) bool {
 	return isReader && (len(writers) == 0 || known && !slices.ContainsFunc(writers, has))
 }
 
-// gives reports whether an argument is an option. One of a single letter may be among others, as in -uo.
-func gives(arg, option string) bool {
+// Gives reports whether an argument is an option. One of a single letter may be among others, as in -uo.
+func Gives(arg, option string) bool {
 	arg = strings.ReplaceAll(arg, `\`, "")
 	if len(option) == len("-o") && isOption(arg) && !strings.HasPrefix(arg, "--") {
 		return strings.Contains(arg, option[1:])

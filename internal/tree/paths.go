@@ -12,12 +12,12 @@ import (
 // Selection picks the files with some names, and all that is under those that are directories.
 type Selection []string
 
-// Select reads names that are relative to a workspace, or absolute and within it.
+// Select reads names that are relative to a workspace, or absolute.
 func Select(workspace string, names []string) Selection {
 	var s Selection
 	for _, name := range names {
 		relative, err := filepath.Rel(workspace, name)
-		if filepath.IsAbs(name) && err == nil {
+		if filepath.IsAbs(name) && err == nil && filepath.IsLocal(relative) {
 			name = relative
 		}
 		s = append(s, norm.NFC.String(path.Clean(filepath.ToSlash(name))))
@@ -30,6 +30,6 @@ func (s Selection) Has(name string) bool {
 	name = norm.NFC.String(name)
 	return len(s) == 0 || slices.ContainsFunc(s, func(picked string) bool {
 		rest, ok := strings.CutPrefix(name, picked)
-		return picked == "." || ok && (rest == "" || rest[0] == '/')
+		return picked == "." && !filepath.IsAbs(name) || ok && (rest == "" || rest[0] == '/')
 	})
 }

@@ -31,7 +31,7 @@ func (v Version) Absent() bool { return v == Version{} }
 func (v Version) IsFile() bool { return v.Hash != "" }
 
 // Change is one path going from one version to another. Paths are relative to
-// the workspace, clean, and separated by slashes.
+// the workspace, clean, and separated by slashes. One outside an attached project is absolute.
 type Change struct {
 	Path   string  `json:"path"`
 	Before Version `json:"before,omitzero"`
@@ -122,7 +122,8 @@ type Unsaved struct {
 const (
 	Rebuildable = "can be rebuilt"
 	Special     = "not a regular file"
+	Temporary   = "temporary"
 )
 
 // IsLoss reports whether anything may have been lost with the path.
-func (u Unsaved) IsLoss() bool { return u.Why != Rebuildable && u.Why != Special }
+func (u Unsaved) IsLoss() bool { return u.Why != Rebuildable && u.Why != Special && u.Why != Temporary }

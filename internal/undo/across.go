@@ -30,6 +30,8 @@ type across struct {
 	Plan   struct{ Operation string }    `json:"plan"`
 	Ticket string                        `json:"ticket"`
 	Failed wire.List[wire.ThreadRefusal] `json:"failures"`
+	// Newer counts the runs that began too late to be picked.
+	Newer int `json:"newer,omitempty"`
 }
 
 // partOf returns the request that each thread gets, and the threads that it may concern.
@@ -155,6 +157,7 @@ func (c *Core) PlanAcross(ctx context.Context, name string, req wire.Request, cu
 		part.Peers = group[1:]
 		p, err := c.Prepare(ctx, group[0], part, 0)
 		switch {
+		case err == nil && fault.Is(p.Refusal, fault.NothingToUndo):
 		case err == nil:
 			for i, plan := range p.ownPlans() {
 				sum.add(p.Shares[i].Process, plan)

@@ -156,7 +156,8 @@ func (c *Core) tryPlan(ctx context.Context, name string, req wire.Request, out *
 		return err
 	case req.DryRun:
 		out.Plan = &p.Plan
-	case !p.InFlight && p.Refusal != nil:
+		// A run in flight may yet change the plan, but none is ended for one that is refused.
+	case (!p.InFlight || req.Interrupt) && p.Refusal != nil:
 		return p.Refusal
 	}
 	out.Parties = c.parties(p.Involved())

@@ -65,6 +65,8 @@ func (c *Core) Prepare(ctx context.Context, name string, req wire.Request, head 
 		}
 	}
 	p.refuseOverlap()
+	p.RefuseIfIdle()
+
 	p.Plan = p.Draft.Plan()
 	if p.Shares[0].Deployment.Manifest.Workspace != nil && c.Files.Room(0).DiskFull {
 		p.Plan.Warnings = append(p.Plan.Warnings, placing.DiskFullWarning)
@@ -160,6 +162,8 @@ func (c *Core) fileActions(files []workspace.File) []journal.FileAction {
 			Diff:    c.Secrets.Redact(f.Diff),
 			Added:   f.Added,
 			Removed: f.Removed,
+			Gone:    f.Gone,
+			Stuck:   f.Stuck,
 			Private: f.Private,
 			By:      f.By,
 			Unnamed: f.Unnamed,

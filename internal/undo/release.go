@@ -25,7 +25,25 @@ func (c *Core) Release(ctx context.Context, op Operation, parties []wire.Party, 
 			return err
 		}
 	}
+	result, err := c.withInterruption(ctx, op, result)
+	if err != nil {
+		return err
+	}
 	return c.releaseHold(ctx, op.Name, holder, func(tx *journal.Tx) { answer(tx, op, result) })
+}
+
+// withInterruption adds to a refusal that the operation has ended a run, if it has.
+func (c *Core) withInterruption(ctx context.Context, op Operation, result wire.Answer) (wire.Answer, error) {
+	if result.Refused == nil || !op.Request.Interrupt {
+		return result, nil
+	}
+	return Read(ctx, c, op.Name, func(tx *journal.Snapshot) (wire.Answer, error) {
+		if process.Holds(tx.P, op.ID, op.Ticket) && tx.P.Hold.Interrupted {
+			result.Refused = new(*result.Refused)
+			result.Refused.Hint = "The run in flight was ended. " + strings.Replace(result.Refused.Hint, "Nothing is changed", "Nothing else is changed", 1)
+		}
+		return result, nil
+	})
 }
 
 // releaseHold ends a holder's hold on a process, if it has one, and runs then in the same

@@ -9,6 +9,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
+
+	"github.com/google/uuid"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/printable"
@@ -32,13 +35,78 @@ func Result(tx *journal.Snapshot, operationID string, req wire.Request, answer w
 	}
 	result.State, result.Compensations = cmp.Or(answer.State, tx.P.State), Tried(tx, answer)
 	result.Plan.Warnings = append(result.Plan.Warnings, answer.Warnings...)
-	for i, planned := range result.Plan.Effects {
-		id, _ := journal.ParseID(planned.ID)
-		if e, ok := tx.Effect(id); ok && req.Compensate && e.Settlement != "" {
-			result.Plan.Effects[i].Status = e.Settlement
+	id, _ := journal.ParseID(operationID)
+	addLedger(tx, id, &result, result.Plan.Effects)
+	for _, other := range result.Plan.Cascade {
+		if party, ok := tx.Join(other.Name); ok {
+			addLedger(party, id, &result, other.Plan.Effects)
 		}
 	}
+	if first, ok := tx.Join(result.Name); ok {
+		op, _ := first.Operation(id)
+		result.TakenBack = TakenBack(first, op)
+	}
 	return result, nil
+}
+
+// addLedger brings one process's planned effects up to date, and adds those that stand to a result.
+func addLedger(tx *journal.Snapshot, operation uuid.UUID, result *journal.Result, planned []journal.Effect) {
+	brief := func(e *record.Effect) journal.Effect {
+		shown := ShowEffect(tx, e)
+		shown.Response = nil
+		shown.Before = nil
+		return shown
+	}
+	for i := range planned {
+		id, _ := journal.ParseID(planned[i].ID)
+		if e, ok := tx.Effect(id); ok && (e.Settlement != "" || e.Exchange.Outcome == record.Held && planned[i].Status == record.Held) {
+			planned[i] = brief(e)
+		}
+	}
+	op, _ := tx.Operation(operation)
+	for _, e := range tx.EffectsIn(op.Undid[record.Effects].Intersect(tx.Dead()[record.Effects]), 0, (*record.Effect).Stands) {
+		result.StandsTotal++
+		if len(result.Stands) < rewind.MaxListed {
+			result.Stands = append(result.Stands, journal.StandingEffect{Effect: brief(e), Process: tx.P.Title()})
+		}
+	}
+}
+
+// TakenBack reports whether an operation is no longer live on any plane that it changed.
+func TakenBack(tx *journal.Snapshot, op record.Operation) bool {
+	changed := op.Undid.Union(op.Revived)
+	if changed.Any().Len() == 0 {
+		return tx.Dead()[record.Conversation].Has(op.Seq)
+	}
+	for plane, dead := range tx.Dead() {
+		if changed[plane].Len() > 0 && !dead.Has(op.Seq) {
+			return false
+		}
+	}
+	return true
+}
+
+// StoredResult returns the result of an operation from the journal alone, as it stands now. The
+// process is the one that was asked, or for an attached project any of its own.
+func StoredResult(tx *journal.Snapshot, operationID string) (journal.Result, error) {
+	if tx.Receipt(acrossReceipt(operationID), nil) {
+		return resultAcross(tx, operationID, wire.Request{}), nil
+	}
+	keepers := []*journal.Snapshot{tx}
+	if tx.P.Attached != nil {
+		// The receipt is with the session that was named, or else with one of the project's agents.
+		for _, session := range tx.Sessions(time.Time{}) {
+			agent, _ := tx.Join(record.AgentOf(session.P.Name))
+			keepers = append(keepers, session, agent)
+		}
+	}
+	for _, keeper := range keepers {
+		if keeper.Receipt(operationID, nil) {
+			return Result(keeper, operationID, wire.Request{}, wire.Answer{})
+		}
+	}
+	return journal.Result{}, fault.New(fault.EntryNotFound, "%s keeps no result of an operation %.60q", tx.P.Title(), operationID).
+		WithHint("It may have been pruned, or asked of another agent.")
 }
 
 // Tried returns the effects whose compensation an operation tried.
@@ -87,7 +155,7 @@ func leftLast(a, b journal.Effect) int { return b.Timestamp.Compare(a.Timestamp)
 func resultAcross(tx *journal.Snapshot, operationID string, req wire.Request) journal.Result {
 	var whole across
 	tx.Receipt(acrossReceipt(operationID), &whole)
-	result := journal.Result{Name: tx.P.Name, RewindEntryID: operationID, State: tx.P.State, ContextKeys: []string{}, FailedTotal: whole.Failed.Total}
+	result := journal.Result{Name: tx.P.Name, RewindEntryID: operationID, State: tx.P.State, ContextKeys: []string{}, FailedTotal: whole.Failed.Total, Newer: whole.Newer}
 	answerOf := func(member *journal.Snapshot) (answer wire.Answer) {
 		member.Receipt(whole.Ticket, &answer)
 		return answer
@@ -101,6 +169,9 @@ func resultAcross(tx *journal.Snapshot, operationID string, req wire.Request) jo
 		}
 		own, _ := Result(member, operationID, part, answerOf(member))
 		sum.add(member.P, own.Plan)
+		result.Stands = append(result.Stands, own.Stands[:min(len(own.Stands), rewind.MaxListed-len(result.Stands))]...)
+		result.StandsTotal += own.StandsTotal
+		result.TakenBack = own.TakenBack && (result.TakenBack || sum.plan.Totals.Threads == 1)
 		for _, e := range own.Compensations {
 			if len(result.Compensations) < rewind.MaxListed || e.Status == record.CompensationFailed {
 				result.Compensations = append(result.Compensations, e)
@@ -142,6 +213,9 @@ func (s *planSum) add(p *record.Process, part journal.Plan) {
 	plan.CodeEntriesAffected += part.CodeEntriesAffected
 	plan.MessagesRemoved += part.MessagesRemoved
 	plan.MessagesRestored += part.MessagesRestored
+	plan.Mode = part.Mode
+	plan.Compensate = part.Compensate
+	plan.Conflicts = part.Conflicts
 	totals.Threads++
 	totals.State += part.Totals.State
 	totals.Variables += part.Totals.Variables
@@ -161,6 +235,9 @@ func (s *planSum) add(p *record.Process, part journal.Plan) {
 	}
 	for _, warning := range part.Warnings {
 		s.warn(p.Title(), warning)
+		if slices.Contains(part.Restated, warning) && s.warnings <= rewind.MaxListed {
+			plan.Restated = append(plan.Restated, plan.Warnings[len(plan.Warnings)-1])
+		}
 	}
 }
 

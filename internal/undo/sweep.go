@@ -72,7 +72,7 @@ func (c *Core) ApplyToThreads(ctx context.Context, by Attempt, op Operation, bef
 		return progress, err
 	}
 	return progress, c.Write(ctx, op.Name, func(tx *journal.Tx) error {
-		whole := across{Ticket: op.Ticket + partSuffix, Failed: progress.Failed}
+		whole := across{Ticket: op.Ticket + partSuffix, Failed: progress.Failed, Newer: s.countNewer(tx.Snapshot)}
 		whole.Plan.Operation = op.Request.Operation
 		tx.PutReceipt(acrossReceipt(op.ID), whole)
 		tx.PutReceipt(meaningReceipt(acrossReceipt(op.ID)), rewind.Meaning(op.Request))
@@ -300,4 +300,19 @@ func (s *sweep) progress(tx *journal.Snapshot) wire.Progress {
 	}
 	progress.Done = progress.Left == 0
 	return progress
+}
+
+// countNewer counts the runs that the request would pick, had they not begun after it was asked for.
+func (s *sweep) countNewer(tx *journal.Snapshot) (n int) {
+	later := s.whole.Request
+	if !rewind.Filters(later) || !later.Until.IsZero() && !later.Until.After(s.cutoff) {
+		return 0
+	}
+	later.Since = s.cutoff
+	for _, m := range tx.MembersPassing(rewind.FilterOf(later)) {
+		if member, ok := tx.Join(m.Name); ok {
+			n += len(rewind.Picked(member, later))
+		}
+	}
+	return n
 }

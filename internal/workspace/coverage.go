@@ -1,9 +1,12 @@
 package workspace
 
 import (
+	"io/fs"
 	"maps"
 	"path"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/unstitch-dev/unstitch/internal/tree"
 )
@@ -28,7 +31,7 @@ func (x Index) Coverage() Coverage {
 	c := Coverage{Skipped: []tree.Unsaved{}}
 	var byChance []tree.Unsaved
 	for _, dir := range slices.Sorted(maps.Keys(x)) {
-		if _, isState := tree.RepositoryOf(dir); isState {
+		if _, isState := tree.RepositoryOf(dir); isState || IsOutside(dir) {
 			continue
 		}
 		_, inStore := tree.StoreOf(dir)
@@ -59,4 +62,55 @@ func (c *Coverage) add(e indexed, inStore bool) {
 	if e.hard {
 		c.Linked++
 	}
+}
+
+// Gap is a path of which an index has no copy.
+type Gap struct {
+	tree.Unsaved
+	// Linked says that it has a hard link, which only a write in place defeats.
+	Linked bool
+}
+
+// Gaps returns what would be lost with a path, which is in the project or absolute.
+func (x Index) Gaps(name string) (gaps []Gap) {
+	if !IsOutside(name) {
+		return x.gapsAt(name)
+	}
+	watched := x.watched()
+	root := watcherOf(watched, filepath.ToSlash(name))
+	if root == "" {
+		return []Gap{{Unsaved: tree.Unsaved{Path: name, Why: omitUnreadable.String()}}}
+	}
+	parent := strings.TrimSuffix(path.Dir(root), "/") + "/"
+	for _, gap := range watched[root].gapsAt(strings.TrimPrefix(filepath.ToSlash(name), parent)) {
+		gap.Path = parent + gap.Path
+		gaps = append(gaps, gap)
+	}
+	return gaps
+}
+
+func (x Index) gapsAt(name string) (gaps []Gap) {
+	var visit func(name string, e *indexed)
+	visit = func(name string, e *indexed) {
+		switch {
+		case e.savedDir():
+			for _, child := range decodeListing(x[name]) {
+				visit(path.Join(name, child.name), &child)
+			}
+		case e.hard:
+			gaps = append(gaps, Gap{Unsaved: tree.Unsaved{Path: name, Why: "it has only a hard link"}, Linked: true})
+		case !e.saved() && e.omitted != omitProtected && e.omitted != omitWorktree && unsaved(name, e).IsLoss():
+			gaps = append(gaps, Gap{Unsaved: unsaved(name, e)})
+		}
+	}
+	if name == "." {
+		visit(name, &indexed{stamp: stamp{Mode: fs.ModeDir}})
+	}
+	for prefix := range prefixes(name) {
+		if e := x.entry(prefix); e != nil && (prefix == name || !e.saved()) {
+			visit(prefix, e)
+			break
+		}
+	}
+	return gaps
 }

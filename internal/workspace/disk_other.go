@@ -19,3 +19,5 @@ func (*Workspace) mayReplace(_, _ string, _, _ fs.FileInfo) error { return nil }
 func (*Workspace) inheritOwner(string, fs.FileInfo) {}
 
 func readUmask() fs.FileMode { return 0o022 }
+
+func mayWriteIn(string) bool { return true }

@@ -28,8 +28,7 @@ func (w *Workspace) syncDir(name string) error {
 // mayReplace asks the system whether an entry of dir can be swapped with one of
 // the staging directory. The entry's info is nil if it does not exist yet.
 func (w *Workspace) mayReplace(dir, name string, dirInfo, info fs.FileInfo) error {
-	const write, search = 2, 1
-	if err := syscall.Access(filepath.Join(w.root.Name(), dir), write|search); err != nil {
+	if err := syscall.Access(filepath.Join(w.root.Name(), dir), mayWrite|maySearch); err != nil {
 		return err
 	}
 	rootInfo, err := w.root.Lstat(".")
@@ -46,7 +45,7 @@ func (w *Workspace) mayReplace(dir, name string, dirInfo, info fs.FileInfo) erro
 		return nil
 	}
 	// The answer for an immutable file, where a read-only one gives EACCES.
-	if err := syscall.Access(filepath.Join(w.root.Name(), name), write); errors.Is(err, syscall.EPERM) {
+	if err := syscall.Access(filepath.Join(w.root.Name(), name), mayWrite); errors.Is(err, syscall.EPERM) {
 		return err
 	}
 	me := uint32(os.Geteuid())
@@ -63,3 +62,12 @@ func (w *Workspace) inheritOwner(name string, like fs.FileInfo) {
 }
 
 func native(info fs.FileInfo) *syscall.Stat_t { return info.Sys().(*syscall.Stat_t) }
+
+// The modes of access(2).
+const (
+	mayWrite  = 2
+	maySearch = 1
+)
+
+// mayWriteIn reports whether this user can make and remove the entries of a directory.
+func mayWriteIn(dir string) bool { return syscall.Access(dir, mayWrite|maySearch) == nil }

@@ -86,9 +86,16 @@ func (w *Workspace) hashLarge(name string) (string, error) {
 	return hash, nil
 }
 
-// OpenFile opens a file in the workspace, so that it can be saved. It follows no symlink.
-func (w *Workspace) OpenFile(name string) (*os.File, error) {
-	file, _, err := w.open(name)
+// OpenFile opens a changed file, so that it can be saved. It follows no symlink.
+func (w *Workspace) OpenFile(name string) (file *os.File, err error) {
+	if !w.isOutside(name) {
+		file, _, err = w.open(name)
+		return file, err
+	}
+	err = w.at(rootOf(name), func(other *Workspace) (err error) {
+		file, _, err = other.open(name[len(rootOf(name)):])
+		return err
+	})
 	return file, err
 }
 

@@ -42,11 +42,10 @@ func (w *Workspace) Staged() []string {
 	return ids
 }
 
-// Outdated returns the first file that is no longer what its change starts from, or "".
-// What cannot be read is left for Stage to report.
-func (w *Workspace) Outdated(changes []tree.Change) string {
+// outdated is [Workspace.Outdated] for the files in the workspace.
+func (w *Workspace) outdated(changes []tree.Change) string {
 	w = w.expecting(changes)
-	for _, c := range onDisk(changes) {
+	for _, c := range changes {
 		now, _, err := w.identify(c.Path)
 		if err == nil && now != c.Before && (now.IsFile() || c.Before.IsFile()) {
 			return c.Path

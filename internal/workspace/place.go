@@ -34,16 +34,8 @@ func (w *Workspace) KeepingEdits() *Workspace {
 	return &view
 }
 
-// Place makes the staged changes. After a crash or an error, call it again: it
-// makes those that remain, leaves alone a path that it has finished, and reports
-// every displaced file again, by path and oldest first. A directory is removed
-// only if it is empty.
-//
-// What cannot be saved is never replaced. If such a thing appeared since Stage,
-// Place makes the other changes and fails with fault.FileConflict. Displaced files
-// are returned with any error, and exist only in the staging directory.
-func (w *Workspace) Place(id string, changes []tree.Change, blobs Blobs) ([]Displaced, error) {
-	changes = onDisk(changes)
+// placeOwn is [Workspace.Place] for the files in the workspace.
+func (w *Workspace) placeOwn(id string, changes []tree.Change, blobs Blobs) ([]Displaced, error) {
 	dir, err := stagingDir(id)
 	if err != nil || len(changes) == 0 {
 		return nil, err

@@ -49,6 +49,8 @@ type File struct {
 	// Diff is a unified diff from the disk to the result. For a conflict, it shows
 	// what overwriting does.
 	Diff string
+	// Gone says that it is not on disk, and Stuck that overwriting cannot settle its conflict.
+	Gone, Stuck bool
 	// Private says that it has no diff, since its content is never shown.
 	Private bool
 	// By and Unnamed are as in [tree.Origin].
@@ -88,8 +90,8 @@ type verdict struct {
 	stuck bool
 }
 
-// Resolve works out how to undo the steps of each history. It changes nothing.
-func (w *Workspace) Resolve(ctx context.Context, histories []tree.History, opts Options, blobs Blobs) (Resolution, error) {
+// resolve is [Workspace.Resolve] for the paths in the workspace.
+func (w *Workspace) resolve(ctx context.Context, histories []tree.History, opts Options, blobs Blobs) (Resolution, error) {
 	if !slices.Contains([]string{"", keep, overwrite}, opts.Conflicts) {
 		return Resolution{}, fault.New(fault.InvalidField, "conflicts cannot be %q", opts.Conflicts).
 			WithHint("Use keep or overwrite, or leave it out to refuse on a conflict.")

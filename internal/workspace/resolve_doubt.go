@@ -79,10 +79,7 @@ func (w *Workspace) lastTrace(v *verdict) string {
 		return ""
 	}
 	for _, name := range origin.Unsaved {
-		if !filepath.IsAbs(name) {
-			name = filepath.Join(w.Path(), name)
-		}
-		if _, err := os.Lstat(name); missing(err) {
+		if _, err := os.Lstat(w.Abs(name)); missing(err) {
 			return fmt.Sprintf("it may be the last trace of %s, which is gone and was not saved", printable.Path(filepath.Base(name)))
 		}
 	}

@@ -50,7 +50,7 @@ func (w *Workspace) repositoryAt(dir string) (gitstate.Repo, bool) {
 	if dir == "." {
 		return gitstate.Enclosing(w.Path())
 	}
-	return gitstate.Find(filepath.Join(w.Path(), dir))
+	return gitstate.Find(w.Abs(dir))
 }
 
 // resolveGit plans the histories of git's state. It leaves out a repository whose whole store is

@@ -31,7 +31,9 @@ func (o outcome) report(verdicts []*verdict, opts Options) (r Resolution, err er
 			// A store is one line.
 			continue
 		}
-		if err := v.addDiff(&file, opts.Diff, len(r.Files) < maxCounted); err != nil {
+		// What is kept as it is has no change to show.
+		shown := changes || opts.Conflicts != keep && !v.stays
+		if err := v.addDiff(&file, shown && opts.Diff, shown && len(r.Files) < maxCounted); err != nil {
 			return Resolution{}, err
 		}
 		r.Files = append(r.Files, file)
@@ -120,6 +122,8 @@ func (v *verdict) describe(conflicts string) File {
 		Path:    tree.Shown(v.name),
 		Action:  ActionConflict,
 		Reason:  v.conflict,
+		Gone:    v.disk.Absent(),
+		Stuck:   v.stuck,
 		Private: v.history.Private,
 		By:      origin.By,
 		Unnamed: origin.Unnamed && !inStore,

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"io/fs"
 	"maps"
 	"os"
 	"runtime"
@@ -53,6 +54,9 @@ type ScanOptions struct {
 	Stores bool
 	// Since is when the oldest call in flight began, or zero.
 	Since time.Time
+
+	// whole is the project's index, in a scan of a path outside it. A file may have come from there.
+	whole Index
 }
 
 // Difference is what a scan found. Its lists are sorted by path.
@@ -119,6 +123,9 @@ func (w *Workspace) Scan(ctx context.Context, index Index, opts ScanOptions) (*D
 	s := newScanner(index)
 	s.ScanOptions = opts
 	s.w = w
+	if opts.whole != nil {
+		s.sums = sync.OnceValue(opts.whole.sums)
+	}
 	s.secretLines = sync.OnceValue(s.loadSecretLines)
 	s.skipRules = ignoreRules{}.with(".", opts.Skip)
 	s.room.Store(opts.Room)
@@ -158,7 +165,10 @@ func (s *scanner) walk(ctx context.Context) error {
 	s.workers = new(errgroup.Group)
 	s.workers.SetLimit(2 * runtime.GOMAXPROCS(0))
 	top := &scannedDir{scanner: s, path: ".", root: root, modified: info.ModTime(), quiet: s.found.First}
-	if repo, ok := gitstate.Enclosing(s.w.Path()); ok {
+	if s.w.only != "" {
+		entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return e.Name() != s.w.only })
+		top.protected = true
+	} else if repo, ok := gitstate.Enclosing(s.w.Path()); ok {
 		top.enterRepository(repo)
 	}
 	s.workers.Go(func() error { return top.scan(entries) })

@@ -186,7 +186,7 @@ func (s *scanner) linkFile(f waitingFile) error {
 	overdue := !s.Deadline.IsZero() && time.Since(s.Deadline) > linkingTime
 	// A small file is sooner copied by the next scan than linked by this one.
 	soonCopied := f.now.omitted == omitLater && f.now.Size <= smallFile
-	if !unsaved || overdue || soonCopied || !f.now.Mode.IsRegular() || f.now.Inode == 0 {
+	if !unsaved || overdue || soonCopied || s.w.only != "" || !f.now.Mode.IsRegular() || f.now.Inode == 0 {
 		return nil
 	}
 	sum := f.now.linkSum()

@@ -146,7 +146,7 @@ func (s *scanner) sameState(hash string, state gitstate.State) bool {
 func (s *scanner) forgetRepositories() {
 	for name, listing := range s.index {
 		dir, isState := tree.RepositoryOf(name)
-		if !isState || slices.ContainsFunc(s.repos, func(r *repository) bool { return r.dir == dir }) {
+		if !isState || IsOutside(name) || slices.ContainsFunc(s.repos, func(r *repository) bool { return r.dir == dir }) {
 			continue
 		}
 		for _, old := range decodeListing(listing) {

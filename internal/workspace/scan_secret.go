@@ -69,7 +69,7 @@ func (d *scannedDir) isEditedCopy(now *indexed) bool {
 func (s *scanner) loadSecretLines() (files [][][]byte) {
 	for dir, listing := range s.index {
 		_, inStore := tree.StoreOf(dir)
-		if _, isState := tree.RepositoryOf(dir); inStore || isState {
+		if _, isState := tree.RepositoryOf(dir); inStore || isState || IsOutside(dir) {
 			continue
 		}
 		for _, e := range decodeListing(listing) {

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -60,10 +61,18 @@ func (d *scannedDir) canBeRebuilt(f walked) bool {
 	if name == "target" && (d.rules.ignore(f.name, true) || slices.ContainsFunc(buildFiles, exists)) {
 		return true
 	}
-	return slices.Contains(rebuildable, name) || slices.ContainsFunc(markers, func(marker string) bool { return exists(name + "/" + marker) })
+	return IsRebuildable(filepath.Join(d.w.Path(), f.name))
 }
 
 func isLinkedWorktree(dir string) bool {
 	repo, ok := gitstate.Find(dir)
 	return ok && repo.GitDir != repo.CommonDir
+}
+
+// IsRebuildable reports whether a directory's name or a marker in it says that a tool makes it again.
+func IsRebuildable(dir string) bool {
+	return slices.Contains(rebuildable, filepath.Base(dir)) || slices.ContainsFunc(markers, func(marker string) bool {
+		_, err := os.Lstat(filepath.Join(dir, marker))
+		return err == nil
+	})
 }

@@ -10,11 +10,8 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/tree"
 )
 
-// Stage checks that every change can be made, and writes the new contents durably
-// to the operation's staging directory. It changes no other path, and can be
-// called again. A path appears at most once in changes.
-func (w *Workspace) Stage(id string, changes []tree.Change, blobs Blobs) error {
-	changes = onDisk(changes)
+// stageOwn is [Workspace.Stage] for the files in the workspace.
+func (w *Workspace) stageOwn(id string, changes []tree.Change, blobs Blobs) error {
 	dir, err := stagingDir(id)
 	if err != nil || len(changes) == 0 {
 		return err

@@ -182,7 +182,9 @@ func (w *Workspace) Discard(id string) error {
 	s, err := w.enter(dir)
 	if err == nil {
 		defer s.leave()
-		err = s.remove()
+		if err = s.discardSites(id); err == nil {
+			err = s.remove()
+		}
 	} else if errors.Is(err, ErrNotStaged) {
 		err = w.root.RemoveAll(dir + discarded)
 	}

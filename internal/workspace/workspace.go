@@ -52,6 +52,9 @@ type Config struct {
 type Workspace struct {
 	root   *os.Root
 	policy policy
+	config Config
+	// only is the one name at the root that a scan looks at, for a path outside a project.
+	only string
 	// given is the root as it was configured, made absolute. It may pass through symlinks.
 	given string
 	umask func() fs.FileMode
@@ -85,7 +88,7 @@ func Open(cfg Config) (*Workspace, error) {
 	if err != nil {
 		return nil, unavailable(cfg.Root, err)
 	}
-	return &Workspace{root: root, policy: rules, given: given, large: cfg.Large, umask: sync.OnceValue(readUmask), pause: func() {}}, nil
+	return &Workspace{root: root, policy: rules, config: cfg, given: given, large: cfg.Large, umask: sync.OnceValue(readUmask), pause: func() {}}, nil
 }
 
 // Close releases the directory. Close its overlays first.

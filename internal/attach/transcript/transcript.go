@@ -42,25 +42,31 @@ type block struct {
 	Content json.RawMessage `json:"content"`
 }
 
-// CallEnded returns when a call of Claude Code's was interrupted, was refused or failed. It reports
-// false for one that succeeded, or has no result yet. The calls of the session's subagents count too.
-func CallEnded(path, callID string) (time.Time, bool) {
+// Ending is when a call was over, and what the model was told of it.
+type Ending struct {
+	At   time.Time
+	Text string
+}
+
+// CallEnded returns how a call of Claude Code's was interrupted, was refused or failed. It returns
+// nothing for one that succeeded, or has no result yet. The calls of the session's subagents count too.
+func CallEnded(path, callID string) Ending {
 	if path == "" || callID == "" {
-		return time.Time{}, false
+		return Ending{}
 	}
 	for _, file := range append([]string{path}, newest(time.Time{}, subagentsOf(path))...) {
 		for e := range linesWith[entry](file, callID) {
 			for _, b := range e.Message.Content {
 				switch {
 				case b.CallID == callID && b.IsError:
-					return e.Timestamp, !e.Timestamp.IsZero()
+					return Ending{At: e.Timestamp, Text: string(b.Content)}
 				case b.CallID == callID, b.ID == callID:
-					return time.Time{}, false
+					return Ending{}
 				}
 			}
 		}
 	}
-	return time.Time{}, false
+	return Ending{}
 }
 
 func subagentsOf(path string) string {

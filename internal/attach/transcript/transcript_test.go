@@ -50,8 +50,7 @@ func TestCallEnded(t *testing.T) {
 
 	got := map[string]time.Time{}
 	for _, id := range []string{"first", "long", "fine", "running", "inner", "unknown", ""} {
-		ended, ok := CallEnded(path, id)
-		if ok {
+		if ended := CallEnded(path, id).At; !ended.IsZero() {
 			got[id] = ended
 		}
 	}
@@ -63,8 +62,8 @@ func TestCallEnded(t *testing.T) {
 func TestOnlyTheEndIsRead(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "s.jsonl")
 	write(t, path, result(1, "old", true, refused), strings.Repeat("x", maxTail), "\n", result(2, "new", true, refused))
-	_, old := CallEnded(path, "old")
-	_, recent := CallEnded(path, "new")
+	old := CallEnded(path, "old") != Ending{}
+	recent := strings.Contains(CallEnded(path, "new").Text, refused)
 	if old || !recent {
 		t.Errorf("found the old call: %t, and the new one: %t", old, recent)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/review"
 	"github.com/unstitch-dev/unstitch/internal/service"
 	"github.com/unstitch-dev/unstitch/internal/undo/rewind"
 	"github.com/unstitch-dev/unstitch/internal/wire"
@@ -90,7 +91,7 @@ func (d *Demo) act(ctx context.Context, name string, shops bool, good, bad strin
 		return act, err
 	}
 	d.page.Linef("\nPlan:")
-	in.Plan(act.Plan)
+	in.Review(review.OfPlan(name, act.Plan, time.Now()))
 	if err := d.signal(ctx, name, wire.Request{TargetEntryID: target, Mode: rewind.Both, Actor: "demo", Compensate: shops}); err != nil {
 		return act, err
 	}

@@ -12,17 +12,18 @@ import (
 
 // The escape sequences of a diff's colours.
 const (
-	bold  = "\x1b[1m"
-	red   = "\x1b[31m"
-	green = "\x1b[32m"
-	cyan  = "\x1b[36m"
-	reset = "\x1b[m"
+	bold   = "\x1b[1m"
+	red    = "\x1b[31m"
+	green  = "\x1b[32m"
+	yellow = "\x1b[33m"
+	cyan   = "\x1b[36m"
+	reset  = "\x1b[m"
 )
 
 // marks holds the colour of a hunk's line, by its first character.
 var marks = map[byte]string{'+': green, '-': red, '@': cyan}
 
-// Coloured returns the page with its diffs in colour.
+// Coloured returns the page with its diffs and verdicts in colour.
 func (p Page) Coloured() Page {
 	p.colour = true
 	return p

@@ -36,6 +36,7 @@ func StartForAgent(t testing.TB) *AgentServer {
 	s := &AgentServer{}
 	mux := http.NewServeMux()
 	mux.Handle("POST /v1/messages", s.streaming(anthropicEvents))
+	mux.Handle("POST /v1/chat/completions", s.streaming(openAIEvents))
 	mux.Handle("POST /v1/responses", s.streaming(codexEvents))
 	mux.Handle("POST /v1beta/models/{call}", s.streaming(geminiEvents))
 	server := httptest.NewServer(mux)

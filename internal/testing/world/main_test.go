@@ -53,6 +53,7 @@ func play(t *testing.T, histories int, property func(*rapid.T, tally)) {
 		"rapid.checks":     strconv.Itoa(histories),
 		"rapid.seed":       "1",
 		"rapid.nofailfile": "true",
+		"rapid.shrinktime": "10s",
 	}
 	for name, value := range defaults {
 		if !given[name] {

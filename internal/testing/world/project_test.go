@@ -159,7 +159,7 @@ func (p *project) drawCall(t *rapid.T) call {
 	case "read":
 		return call{command: "ls", onlyReads: true, do: func() {}}
 	case "outside":
-		return call{command: "rm -r ~/notes", do: func() {}}
+		return call{command: "./clean-up.sh", do: func() {}}
 	case "git":
 		command := pick(t, "git", gitCommands...)
 		return call{command: "git " + command, do: func() { p.git(strings.Fields(command)...) }}

@@ -154,31 +154,40 @@ func (s *shop) staffCorrect(t *rapid.T) {
 	s.outside.change(func() { s.outside.records[record] = value })
 }
 
+// release has a held call leave now. On the rig, whose holds are short, so do the others of its thread.
 func (s *shop) release(t *rapid.T) {
-	d := s.pickDeed(t, (*deed).waits)
-	t.Logf("> %s is released", d.value)
-	check.Must(s.host.Release(t.Context(), s.thread(d.thread), []string{s.ids[d.value]}, service.Settlement{}))(t)
-	s.expect(t, s.leave(d, works))
+	released := s.pickDeed(t, (*deed).waits)
+	t.Logf("> %s is released", released.value)
+	time.Sleep(2 * time.Millisecond)
+	check.Must(s.host.Release(t.Context(), s.thread(released.thread), []string{s.ids[released.value]}, service.Settlement{}))(t)
+	s.expectToLeave(t, s.where(func(d *deed) bool {
+		return d == released || s.rig != nil && d.thread == released.thread && d.waits() && !d.paused
+	}))
 }
 
-// timePasses lets the held calls leave. The threads send theirs in no set order.
+// timePasses lets the held calls leave.
 func (s *shop) timePasses(t *rapid.T) {
 	t.Logf("> time passes")
 	time.Sleep(2 * time.Millisecond)
 	s.rig.SendDue()
+	due := s.where(func(d *deed) bool { return d.waits() && !d.paused })
+	s.seen["held calls that left in time"] += len(due)
+	s.expectToLeave(t, due)
+}
+
+// expectToLeave checks that just some held calls have left, in whatever order.
+func (s *shop) expectToLeave(t *rapid.T, due []*deed) {
 	var order []string
 	s.outside.change(func() {
 		for _, w := range s.outside.writes {
 			order = append(order, w.Value)
 		}
 	})
-	due := s.where(func(d *deed) bool { return d.waits() && !d.paused })
 	slices.SortStableFunc(due, func(a, b *deed) int { return slices.Index(order, a.value) - slices.Index(order, b.value) })
 	var writes []write
 	for _, d := range due {
 		writes = append(writes, s.leave(d, works)...)
 	}
-	s.seen["held calls that left in time"] += len(due)
 	s.expect(t, writes)
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"path/filepath"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/printable"
@@ -86,7 +85,7 @@ func (pl *Placer) saveVersion(ctx context.Context, name string, w *workspace.Wor
 		return saved, err
 	}
 	if version.Hard {
-		err = pl.Store.SaveLink(ctx, name, filepath.Join(w.Path(), path), version.Hash)
+		err = pl.Store.SaveLink(ctx, name, w.Abs(path), version.Hash)
 		if errors.Is(err, journal.ErrCannotLink) {
 			err = fault.New(fault.FileConflict, "%s cannot be saved, so it is not replaced", printable.Path(path)).WithHint("Move it away, and try again.")
 		}

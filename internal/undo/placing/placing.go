@@ -48,15 +48,20 @@ func (pl *Placer) Workspace(d *manifest.Deployment) (*workspace.Workspace, error
 		// A thread's own directory is made when it is first needed. Opening it reports a failure.
 		_ = os.MkdirAll(m.Workspace.Path, 0o755)
 	}
-	config := workspace.Config{Root: m.Workspace.Path, Protect: m.Workspace.Protect, ReadOnly: m.Code(), Attached: d.IsAttached(), Large: large{pl.Store}}
-	if pl.DataDir != "" {
-		config.Hidden = []string{pl.DataDir}
-	}
-	w, err := workspace.Open(config)
+	w, err := workspace.Open(pl.configOf(d))
 	if err != nil {
 		return nil, &WorkspaceError{err}
 	}
 	return w, nil
+}
+
+func (pl *Placer) configOf(d *manifest.Deployment) workspace.Config {
+	m := &d.Manifest
+	config := workspace.Config{Root: m.Workspace.Path, Protect: m.Workspace.Protect, ReadOnly: m.Code(), Attached: d.IsAttached(), Large: large{pl.Store}}
+	if pl.DataDir != "" {
+		config.Hidden = []string{pl.DataDir}
+	}
+	return config
 }
 
 // WorkspaceError reports that this worker cannot open a workspace. Another may.

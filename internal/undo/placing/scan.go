@@ -41,6 +41,8 @@ type ScanRequest struct {
 	// BetweenTurns says that no turn is under way, so the rules of .unstitchignore and the copy of
 	// git's store are brought up to date.
 	BetweenTurns bool
+	// Watch holds paths outside an attached project, which are saved with it until its turns have ended.
+	Watch []string
 	// Confirm and Since are as in [workspace.ScanOptions].
 	Confirm bool
 	Since   time.Time
@@ -103,12 +105,15 @@ func (pl *Placer) Scan(ctx context.Context, w *workspace.Workspace, req ScanRequ
 	s := &Scan{req: req, store: pl.Store, saver: &saver{ctx: ctx, store: pl.Store, req: req}}
 	var kept []string
 	var copied int64
-	var attached bool
+	// project is nil for a hosted agent.
+	var project *manifest.Deployment
 	err := pl.Store.Read(ctx, req.IndexOwner, func(tx *journal.Tx) error {
 		s.state = tx.ScanState()
 		s.Index = tx.ScanIndex()
 		copied = tx.CopiedBytes()
-		attached = tx.P.Attached != nil
+		if tx.P.Attached != nil {
+			project = tx.Deployed()
+		}
 		// A scan that was cut short, or one of another directory, leaves contents behind.
 		if s.state.Loose || w != nil && s.state.Workspace != w.Path() {
 			kept = tx.ScannedHashes()
@@ -120,14 +125,21 @@ func (pl *Placer) Scan(ctx context.Context, w *workspace.Workspace, req ScanRequ
 	}
 	var foreign workspace.Index
 	// An attached project is the same one wherever it has been moved.
-	if w != nil && s.state.Workspace != w.Path() && !attached {
+	if w != nil && s.state.Workspace != w.Path() && project == nil {
 		foreign, s.Index = s.Index, workspace.Index{}
 	}
+	opts := s.options(ctx, pl, copied)
 	if w == nil {
 		s.site.Workspace = s.state.Workspace
 		s.Difference = workspace.Gone(s.Index)
-	} else if err := s.compare(ctx, pl, w, copied); err != nil {
+	} else if err := s.compare(ctx, w, opts); err != nil {
 		return nil, err
+	}
+	if project != nil {
+		outside := workspace.Outside{Project: pl.configOf(project), Watch: req.Watch, Forget: req.BetweenTurns && !req.InCall}
+		if err := s.ScanOutside(ctx, s.Index, outside, opts); err != nil {
+			return nil, err
+		}
 	}
 	s.Apply(s.Index)
 	for dir := range foreign {
@@ -140,19 +152,24 @@ func (pl *Placer) Scan(ctx context.Context, w *workspace.Workspace, req ScanRequ
 	return s, nil
 }
 
-func (s *Scan) compare(ctx context.Context, pl *Placer, w *workspace.Workspace, copied int64) (err error) {
+func (s *Scan) compare(ctx context.Context, w *workspace.Workspace, opts workspace.ScanOptions) (err error) {
 	s.site = w.Site()
 	if s.req.BetweenTurns || s.req.Confirm || s.state.Generation == 0 {
 		s.newRules = w.SkipRules() != s.state.Skip
 		s.state.Skip = w.SkipRules()
 	}
+	opts.Skip = s.state.Skip
+	s.Difference, err = w.Scan(ctx, s.Index, opts)
+	return err
+}
+
+func (s *Scan) options(ctx context.Context, pl *Placer, copied int64) workspace.ScanOptions {
 	room := pl.Room(copied)
 	opts := workspace.ScanOptions{
 		Saver:   s.saver,
 		Saved:   pl.Blobs(ctx, nil),
 		Room:    room.Bytes,
 		Reserve: room.Reserve,
-		Skip:    s.state.Skip,
 		Confirm: s.req.Confirm,
 		Stores:  s.req.BetweenTurns,
 		Since:   s.req.Since,
@@ -160,8 +177,7 @@ func (s *Scan) compare(ctx context.Context, pl *Placer, w *workspace.Workspace, 
 	if s.req.Patience > 0 {
 		opts.Deadline = time.Now().Add(s.req.Patience)
 	}
-	s.Difference, err = w.Scan(ctx, s.Index, opts)
-	return err
+	return opts
 }
 
 // CommitAhead is [Scan.InBatches] for a caller that ends with [Scan.Commit].

@@ -17,7 +17,9 @@ func TakeHold(tx *journal.Tx, hold record.Hold, interrupt bool) bool {
 	if held := tx.P.Hold; held != nil {
 		return held.ID == hold.ID && held.Ticket == hold.Ticket
 	}
+	hold.Interrupted = interrupt && tx.P.Open != nil
 	tx.P.Hold = &hold
+
 	if tx.P.Attached != nil {
 		// The project may have been moved since the session's last turn. A deployment that cannot
 		// be read fails the plan.

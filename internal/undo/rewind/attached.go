@@ -52,13 +52,17 @@ func (p *planner) describeUnseen(plan *journal.Plan) {
 		return
 	}
 	for _, e := range tx.Within(undone, record.TypeToolCall) {
-		call := callOf(journal.Data[record.ToolCall](tx, e), "")
-		if !call.opaque || call.onlyReads {
+		call := p.callAt(e)
+		if !call.opaque || call.onlyReads || call.stopped {
 			continue
+		}
+		asked := journal.Data[record.ToolCall](tx, e)
+		if call.unsure && asked.Leaves != "" {
+			asked.Leaves += ", unless it was refused"
 		}
 		plan.Totals.Unseen++
 		if run, _ := tx.Run(e.Run); len(plan.Unseen) < MaxListed {
-			plan.Unseen = append(plan.Unseen, journal.UnseenCall{Run: e.Run, Turn: run.Turn, Tool: call.tool, Input: call.input})
+			plan.Unseen = append(plan.Unseen, journal.UnseenCall{Run: e.Run, Turn: run.Turn, Tool: call.tool, Input: call.input, Leaves: asked.Leaves, Contained: asked.Contained})
 		}
 	}
 	gaps := p.gaps(undone)

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -39,6 +40,7 @@ func (p *planner) describe() *Part {
 	*plan = journal.Plan{
 		Operation: p.req.Operation, Mode: p.mode,
 		TargetEntryID: p.target.ID, TargetEntryType: p.target.Type, TargetTimestamp: p.target.Timestamp,
+		Compensate: p.req.Compensate, Conflicts: strings.TrimPrefix(p.req.Conflicts, "refuse"),
 		EntriesTotal: tx.P.Head - tx.P.Pruned, EntriesAffected: p.affected.Len(),
 		State: []journal.StateChange{}, Files: []journal.FileAction{}, Exposed: []journal.Exposed{},
 		Dependents: cut(p.dependents()), Warnings: []string{},
@@ -47,6 +49,10 @@ func (p *planner) describe() *Part {
 		plan.EntriesTotal = p.affected[0][1] - tx.P.Pruned
 	}
 	plan.Totals.Dependents = len(p.reads)
+	// A run that reads the target's data after the review makes the plan stale.
+	for _, run := range slices.Sorted(maps.Keys(p.reads)) {
+		part.note(run)
+	}
 	plan.ConversationEntriesAffected, plan.CodeEntriesAffected = tx.Count(p.affected)
 	plan.Summary = summaryOf(*plan)
 
@@ -120,8 +126,7 @@ func (p *planner) describeSpread(part *Part) {
 		}
 	}
 	if len(unaware) > 0 {
-		plan.Warnings = append(plan.Warnings, fmt.Sprintf(
-			"Undone runs sent messages to %s, which keep them. A cascade takes them back.", strings.Join(unaware, ", ")))
+		restate(plan, "Undone runs sent messages to %s, which keep them. A cascade takes them back.", strings.Join(unaware, ", "))
 	}
 }
 
@@ -140,7 +145,7 @@ func (p *planner) warn(plan *journal.Plan) {
 		if i == 0 && len(revived) > maxWarned {
 			add("More than %d undone runs come back. These are the newest.", maxWarned)
 		} else {
-			add("%s was undone, and comes back.", label(tx, number))
+			restate(plan, "%s was undone, and comes back.", label(tx, number))
 		}
 	}
 	forgotten := p.undid()[record.Conversation].Minus(p.next[record.Effects])
@@ -172,4 +177,11 @@ func (p *planner) summaryNote() string {
 func summaryOf(plan journal.Plan) string {
 	return fmt.Sprintf("%s (%s): %d entries affected (%d conversation, %d code/state).",
 		plan.Operation, plan.Mode, plan.EntriesAffected, plan.ConversationEntriesAffected, plan.CodeEntriesAffected)
+}
+
+// restate adds a warning for those who read only the warnings. A review has the same from other fields.
+func restate(plan *journal.Plan, format string, args ...any) {
+	warning := fmt.Sprintf(format, args...)
+	plan.Warnings = append(plan.Warnings, warning)
+	plan.Restated = append(plan.Restated, warning)
 }

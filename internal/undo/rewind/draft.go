@@ -134,6 +134,24 @@ func (d *Draft) Refuse(why *fault.Error) {
 	plan.Warnings = append(plan.Warnings, "As asked, this is refused: "+why.Message+". "+why.Hint)
 }
 
+// RefuseIfIdle refuses an operation that would change nothing. Call it once the files are set.
+func (d *Draft) RefuseIfIdle() {
+	changes := func(part *Part) bool {
+		plan, totals := part.plan, part.plan.Totals
+		things := totals.State + totals.Variables + totals.Files + totals.Effects + totals.Told + totals.Rerun + len(plan.Git)
+		return things+len(plan.Undone)+len(plan.Restored) > 0 || plan.MessagesRemoved+plan.MessagesRestored > 0 ||
+			plan.Mode == Summarize || part.op.Reverses != 0 && plan.EntriesAffected > 0
+	}
+	if slices.ContainsFunc(d.Parts, changes) {
+		return
+	}
+	why := "this would change nothing"
+	if d.Parts[0].plan.TargetEntryType == record.TypeRewind.String() {
+		why = "that operation has been taken back already"
+	}
+	d.Refuse(fault.New(fault.NothingToUndo, "%s", why).WithHint("The target may be undone already, or the mode or the paths leave out all that it did."))
+}
+
 // Plan returns the finished plan.
 func (d *Draft) Plan() journal.Plan {
 	all := sha256.New()
@@ -237,6 +255,8 @@ func (d *Draft) asOne(plan journal.Plan) journal.Plan {
 		plan.Totals.Conflicts += other.Totals.Conflicts
 		plan.Totals.Stays += other.Totals.Stays
 		plan.Totals.Unseen += other.Totals.Unseen
+		plan.Totals.Unsaved += other.Totals.Unsaved
+		plan.Restated = slices.Concat(plan.Restated, other.Restated)
 		for _, warning := range other.Warnings {
 			if !slices.Contains(plan.Warnings, warning) {
 				plan.Warnings = append(plan.Warnings, warning)

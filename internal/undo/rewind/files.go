@@ -3,6 +3,7 @@ package rewind
 import (
 	"cmp"
 	"maps"
+	"path/filepath"
 	"slices"
 
 	"github.com/unstitch-dev/unstitch/internal/record"
@@ -12,12 +13,12 @@ import (
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
-// Since returns the histories that take the files back to just before seq.
+// Since returns the histories that take the workspace back to just before seq.
 func Since(tx *journal.Snapshot, seq int64) []tree.History {
 	p := newPlanner(tx, wire.Request{}, FilesOnly)
 	p.from = seq
 	histories, _ := p.histories()
-	return histories
+	return slices.DeleteFunc(histories, func(h tree.History) bool { return filepath.IsAbs(h.Path) })
 }
 
 // step is a file_change entry, and what an operation asks of it.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -26,6 +27,8 @@ type call struct {
 	// onlyReads marks a command that changes nothing, and detached one that was told to run in
 	// the background.
 	onlyReads, detached bool
+	// stopped says that the guard kept it from running, and unsure that it may have been refused.
+	stopped, unsure bool
 	// words holds the paths that it names.
 	words []string
 }
@@ -48,8 +51,13 @@ func factsOf(tx *journal.Snapshot, run record.Run) runFacts {
 	for index, e := range tx.Within(extent, record.TypeToolCall) {
 		c := callOf(journal.Data[record.ToolCall](tx, e), root)
 		c.began = e.Seq
-		if result, ok := tx.Find(tx.P.ResultID(run.Number, index)); ok {
-			c.ended = result.Seq
+		result, ended := tx.Find(tx.P.ResultID(run.Number, index))
+		c.ended = result.Seq
+		c.unsure = !ended
+		if ended && c.opaque && tx.P.Attached != nil {
+			outcome := journal.Data[record.ToolResult](tx, result)
+			c.stopped = outcome.NotRun
+			c.unsure = outcome.Content() == record.CutShort
 		}
 		facts.calls = append(facts.calls, c)
 	}
@@ -98,24 +106,41 @@ func (c call) names(name string) bool {
 	})
 }
 
+func (p *planner) factsOfRun(number int64) runFacts {
+	facts, known := p.facts[number]
+	if !known {
+		run, _ := p.tx.Run(number)
+		facts = factsOf(p.tx, run)
+		p.facts[number] = facts
+	}
+	return facts
+}
+
+// callAt returns the call that an entry asks for.
+func (p *planner) callAt(asked journal.Entry) call {
+	for _, c := range p.factsOfRun(asked.Run).calls {
+		if c.began == asked.Seq {
+			return c
+		}
+	}
+	return call{}
+}
+
 // originOf says how far an undone change is known to be its run's own.
 func (p *planner) originOf(s step) tree.Origin {
 	if s.Run == 0 {
 		return tree.Origin{}
 	}
-	facts, known := p.facts[s.Run]
-	if !known {
-		run, _ := p.tx.Run(s.Run)
-		facts = factsOf(p.tx, run)
-		p.facts[s.Run] = facts
-	}
+	facts := p.factsOfRun(s.Run)
+
 	origin := tree.Origin{Arrived: s.change.Arrived, Unsaved: facts.lost}
 	maker, found := facts.maker(s, p.tx.P.Attached != nil)
 	if !found || !maker.opaque {
 		return origin
 	}
 	origin.By = maker.input
-	origin.Unnamed = !slices.ContainsFunc(facts.calls, func(c call) bool { return c.names(s.change.Path) })
+	// What lies outside the project was saved only because a call named it.
+	origin.Unnamed = !filepath.IsAbs(s.change.Path) && !slices.ContainsFunc(facts.calls, func(c call) bool { return c.names(s.change.Path) })
 	origin.Unended = p.tx.P.Attached != nil && (maker.ended == 0 || maker.detached && maker.ended < s.Seq)
 	return origin
 }

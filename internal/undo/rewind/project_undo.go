@@ -60,7 +60,7 @@ func mayHaveDoneHarm(turn journal.Turn) bool {
 	}
 	return slices.ContainsFunc(turn.Runs, func(run record.Run) bool {
 		facts := factsOf(turn.Session, run)
-		return len(facts.lost) > 0 || slices.ContainsFunc(facts.calls, func(c call) bool { return c.opaque && !c.onlyReads })
+		return len(facts.lost) > 0 || slices.ContainsFunc(facts.calls, func(c call) bool { return c.opaque && !c.onlyReads && !c.stopped })
 	})
 }
 

@@ -11,7 +11,7 @@ import (
 
 // The bounds on the runs that a plan describes.
 const (
-	maxReviewed = 50
+	maxReviewed = journal.ReviewedRuns
 	maxQuoted   = 1000
 )
 

@@ -35,6 +35,7 @@ func (p *planner) describeUnsaved(plan *journal.Plan) {
 		names = append(names, fmt.Sprintf("and %d more", more))
 	}
 	if len(names) > 0 {
-		plan.Warnings = append(plan.Warnings, fmt.Sprintf("Changed but not saved, so not taken back: %s.", strings.Join(names, ", ")))
+		restate(plan, "Changed but not saved, so not taken back: %s.", strings.Join(names, ", "))
 	}
+	plan.Totals.Unsaved = len(plan.Unsaved) + more
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/attach/transcript"
@@ -28,8 +29,9 @@ const (
 type claim struct {
 	thread string
 	record.Working
-	// until is when it is known to have stopped, or zero.
-	until time.Time
+	// until is when it is known to have stopped, or zero. Refused says that it never ran.
+	until   time.Time
+	refused bool
 }
 
 // claims returns the calls in flight that can change files, the newest first.
@@ -52,7 +54,9 @@ func (f *finding) claimsOf(tx *journal.Tx) []claim {
 	calls := claims(tx.Snapshot, f.agents)
 	for i, call := range calls {
 		thread, _ := tx.Join(call.thread)
-		calls[i].until = f.stopped(thread.Snapshot, call.Working)
+		end := f.stopped(thread.Snapshot, call.Working)
+		calls[i].until = end.At
+		calls[i].refused = strings.Contains(end.Text, record.GuardSays)
 	}
 	if f.req.ending == nil {
 		return calls
@@ -72,17 +76,17 @@ func (f *finding) claimsOf(tx *journal.Tx) []claim {
 
 // stopped returns when a call stopped that has not reported its end, if that is known. Neither
 // Esc nor a refused permission fires a hook.
-func (f *finding) stopped(tx *journal.Snapshot, call record.Working) time.Time {
+func (f *finding) stopped(tx *journal.Snapshot, call record.Working) transcript.Ending {
 	run, _ := tx.Run(tx.P.Open.Number)
 	goesOn := record.AgentOf(tx.P.Name) == f.req.agent && slices.Contains([]Moment{CallBegan, CallEnded, Answered, Replied}, f.req.moment)
 	switch {
 	case call.Lingers && len(call.Paths) == 0:
-		return time.Time{}
+		return transcript.Ending{}
 	case call.Lingers && goesOn:
-		return call.Began.Add(formattingTime)
+		return transcript.Ending{At: call.Began.Add(formattingTime)}
 	case call.Lingers:
 		// The turn may have been stopped, and a person have taken over.
-		return call.Began
+		return transcript.Ending{At: call.Began}
 	}
 	var place struct {
 		Transcript string `json:"transcript_path"`
@@ -90,10 +94,9 @@ func (f *finding) stopped(tx *journal.Snapshot, call record.Working) time.Time {
 	event, _ := tx.Event(run)
 	asked, found := tx.Find(tx.P.CallID(run.Number, call.Index))
 	if !found || json.Unmarshal(event.Metadata, &place) != nil {
-		return time.Time{}
+		return transcript.Ending{}
 	}
-	at, _ := transcript.CallEnded(place.Transcript, journal.Data[record.ToolCall](tx, asked).CallID)
-	return at
+	return transcript.CallEnded(place.Transcript, journal.Data[record.ToolCall](tx, asked).CallID)
 }
 
 // share is the part of a finding that goes to one call.
@@ -114,7 +117,7 @@ func (f *finding) journal(tx *journal.Tx) error {
 	})
 	for _, call := range stopped {
 		thread, _ := tx.Join(call.thread)
-		result := record.ToolResult{Tool: call.Tool, Result: record.Quote("it was interrupted or refused"), Text: true, IsError: true}
+		result := record.ToolResult{Tool: call.Tool, Result: record.Quote(record.CutShort), Text: true, IsError: true, NotRun: call.refused}
 		err = errors.Join(err, process.FinishCall(thread, call.Index, result))
 	}
 	return err

@@ -72,6 +72,9 @@ type scanRequest struct {
 	confirm  bool
 	patience time.Duration
 	progress func(files int)
+	// watch holds paths outside the project, and scanned is told what is saved before the commit.
+	watch   []string
+	scanned func(workspace.Index)
 }
 
 // ending is a call whose end is being reported.
@@ -111,6 +114,9 @@ func (rec Recorder) scan(ctx context.Context, req scanRequest, commit func(*jour
 	}
 	if found.Scan, err = rec.Core.Files.Scan(ctx, w, asked); err != nil {
 		return err
+	}
+	if req.scanned != nil {
+		req.scanned(found.Index)
 	}
 	if err := rec.dropPlaced(ctx, found); err != nil {
 		return err
@@ -154,6 +160,7 @@ func (f *finding) request(tx *journal.Snapshot) placing.ScanRequest {
 		Progress:   f.req.progress,
 		Patience:   f.req.patience,
 		Confirm:    f.req.confirm,
+		Watch:      f.req.watch,
 	}
 	for _, call := range calls {
 		if asked.Since.IsZero() || call.Began.Before(asked.Since) {

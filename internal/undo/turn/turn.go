@@ -10,7 +10,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -21,6 +20,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/tree"
 	"github.com/unstitch-dev/unstitch/internal/undo"
 	"github.com/unstitch-dev/unstitch/internal/undo/process"
+	"github.com/unstitch-dev/unstitch/internal/workspace"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
@@ -73,6 +73,12 @@ type ReportedCall struct {
 	// Unseen says that it can do anything, and Background that it may go on after its end.
 	Unseen, Background bool
 	Failed             bool
+	// Guard may be set at its beginning.
+	Guard Guard
+	// Temporary holds those of the paths that lie outside, and are not worth saving.
+	Temporary []string
+
+	decision Decision
 }
 
 // Attach makes an agent that stands for another program, which works in a directory.
@@ -118,7 +124,12 @@ func (rec Recorder) Observe(ctx context.Context, r Report) (notice string, err e
 	if (r.Moment == CallBegan || r.Moment == CallEnded) && !r.Call.Writes {
 		err = rec.Core.Store.Write(ctx, r.Agent, func(tx *journal.Tx) error { return apply(tx, nil) })
 	} else if err = rec.prepare(ctx, r); err == nil {
-		err = rec.scan(ctx, r.scanRequest(), apply)
+		req := r.scanRequest()
+		if guard := r.Call.Guard; guard != nil {
+			req.watch = guard.Watch()
+			req.scanned = func(saved workspace.Index) { r.Call.decision = guard.Decide(saved) }
+		}
+		err = rec.scan(ctx, req, apply)
 	}
 	return notice, err
 }
@@ -223,7 +234,12 @@ func (r Report) beginCall(tx *journal.Tx) error {
 	if c.Writes {
 		working.Paths = c.Paths
 	}
-	return process.BeginCall(tx, record.ToolCall{Tool: c.Tool, Args: c.Args, CallID: c.ID, Unseen: c.Unseen}, working)
+	call := record.ToolCall{Tool: c.Tool, Args: c.Args, CallID: c.ID, Unseen: c.Unseen, Leaves: c.decision.Leaves, Contained: c.decision.Contained}
+	index := tx.P.Open.Calls
+	if err := process.BeginCall(tx, call, working); err != nil || c.decision.Refusal == "" {
+		return err
+	}
+	return process.FinishCall(tx, index, record.ToolResult{Tool: c.Tool, Result: record.Quote(c.decision.Refusal), Text: true, IsError: true, NotRun: true})
 }
 
 // working finds the call that a report ends. Without ids the key comes from the arguments,
@@ -272,7 +288,7 @@ func (r Report) endCall(tx *journal.Tx, found *finding) error {
 	switch {
 	case c.Failed:
 	case c.Writes:
-		process.FilesFound(tx, tx.P.Open.Number, tree.Site{}, nil, unaccounted(tx, c.Paths, found.Unsaved))
+		process.FilesFound(tx, tx.P.Open.Number, tree.Site{}, nil, unaccounted(tx, c, found.Unsaved))
 	default:
 		result.Reads = reads(tx, c.Paths)
 	}
@@ -287,13 +303,16 @@ func (r Report) endCall(tx *journal.Tx, found *finding) error {
 }
 
 // unaccounted returns the paths that a call has written, and of which no scan has said anything.
-func unaccounted(tx *journal.Tx, paths []string, named []tree.Unsaved) (unsaved []tree.Unsaved) {
-	for _, path := range paths {
+func unaccounted(tx *journal.Tx, c ReportedCall, named []tree.Unsaved) (unsaved []tree.Unsaved) {
+	for _, path := range c.Paths {
 		last, _ := tx.FileChangeBefore(path, journal.End)
 		switch {
-		case filepath.IsAbs(path):
+		case tx.IsOpen(last.Run) || slices.ContainsFunc(named, func(u tree.Unsaved) bool { return covers(u.Path, path) }):
+		case slices.Contains(c.Temporary, path):
+			unsaved = append(unsaved, tree.Unsaved{Path: path, Why: tree.Temporary})
+		case workspace.IsOutside(path):
 			unsaved = append(unsaved, tree.Unsaved{Path: path, Why: "outside the workspace"})
-		case !tx.IsOpen(last.Run) && !slices.ContainsFunc(named, func(u tree.Unsaved) bool { return covers(u.Path, path) }):
+		default:
 			unsaved = append(unsaved, tree.Unsaved{Path: path, Why: "skipped, or written as it was"})
 		}
 	}

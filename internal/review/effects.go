@@ -1,0 +1,106 @@
+package review
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/unstitch-dev/unstitch/internal/printable"
+	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/journal"
+)
+
+// addEffects adds the effects of the process that was asked, or of all its threads.
+func (b *builder) addEffects(plan journal.Plan) { b.addEffectsOf("", plan) }
+
+func (b *builder) addEffectsOf(process string, plan journal.Plan) {
+	for _, e := range plan.Effects {
+		// A result has its own list of what stands, which is read later and cut less.
+		if !b.applied || !stands(e) {
+			b.addEffect(process, e, plan.Compensate)
+		}
+	}
+	if unlisted := plan.Totals.Effects - len(plan.Effects); unlisted > 0 {
+		b.add(Changes, Row{Subject: printable.Count(unlisted, "older effect"), Detail: "not listed", Process: process})
+	}
+}
+
+func stands(e journal.Effect) bool {
+	return e.Status == record.NeedsCompensation || e.Status == record.CompensationFailed
+}
+
+// addEffect files an effect by what becomes of it. Reversing says that it is about to be compensated.
+func (b *builder) addEffect(process string, e journal.Effect, reversing bool) {
+	row := Row{Subject: call(e), Process: process, Run: e.Run, Effect: e.ID}
+	if e.Thread != "" && process == "" {
+		row.Process = record.AgentOf(b.name) + "/" + e.Thread
+	}
+	kind := Changes
+	reversible := stands(e) && e.Outcome == record.Done && e.Compensation != nil
+	switch {
+	case reversible && reversing && !b.applied:
+		row.Verb = "reverse"
+		row.Detail = "by " + reverseOf(e)
+	case e.Status == record.CompensationFailed:
+		kind = Failed
+		row.Detail = cmp.Or(e.Note, e.Error)
+		if len(e.Changed) > 0 {
+			b.changedSince = append(b.changedSince, e.ID)
+		}
+	case reversible:
+		kind = Marked
+		row.Detail = "by " + reverseOf(e)
+		b.offer(Compensate)
+	case stands(e) && e.Outcome != record.Done:
+		kind = Lasting
+		row.Detail = "it may or may not have happened, so check with the service"
+	case stands(e):
+		kind = Lasting
+		row.Detail = "it has no reverse"
+	case e.Reported:
+		kind = Unseen
+		row.Detail = "failed, by the server's word alone: " + e.Error
+	default:
+		row.Verb, row.Detail = b.settled(e)
+	}
+	b.add(kind, row)
+}
+
+// settled words an effect that needs nothing more.
+func (b *builder) settled(e journal.Effect) (verb, detail string) {
+	switch {
+	case e.Status == record.Cancelled:
+		return "cancel", "it was held, and never leaves"
+	case e.Status == record.Held && !e.Due.IsZero():
+		return "hold again", "it leaves at " + e.Due.Local().Format("2006-01-02 15:04:05 MST")
+	case e.Status == record.Held:
+		return "hold again", "for its full time"
+	case e.Status == record.Resolved:
+		return "resolved", strings.TrimSuffix("by "+e.Actor+": "+e.Note, ": ")
+	case e.Status != record.Compensated:
+		return "stands again", "its run comes back"
+	case len(e.Overwrote) > 0:
+		return "reversed", checked(e) + ", over a later change: " + overwritten(e.Overwrote)
+	}
+	return "reversed", checked(e)
+}
+
+func checked(e journal.Effect) string {
+	if e.Checked != nil && *e.Checked {
+		return "checked"
+	}
+	return "sent, and not checked"
+}
+
+func overwritten(fields []journal.Field) string {
+	var parts []string
+	for _, f := range fields {
+		parts = append(parts, strings.TrimPrefix(f.Path, "body.")+" was "+value(f.Found))
+	}
+	return strings.Join(parts, "; ")
+}
+
+func call(e journal.Effect) string { return e.Tool + " " + value(e.Args) }
+
+func reverseOf(e journal.Effect) string {
+	return e.Compensation.Tool + " " + value(e.Compensation.Args)
+}
