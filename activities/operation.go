@@ -3,10 +3,12 @@ package activities
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/page"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/review"
 	"github.com/unstitch-dev/unstitch/internal/tracing"
 	"github.com/unstitch-dev/unstitch/internal/undo"
 	"github.com/unstitch-dev/unstitch/internal/wire"
@@ -15,11 +17,16 @@ import (
 
 func (a activities) validate(ctx context.Context, in wire.RewindInput) (wire.Validated, error) {
 	out, err := a.core.Validate(ctx, attempt(ctx), undo.FromSignal(in))
-	if out.Plan != nil {
-		out.Preview = new(wire.Applied)
-		page.AddPlan(out.Preview, *out.Plan, a.core.Secrets)
+	if err != nil || out.Plan == nil {
+		return out.Validated, err
 	}
-	return out.Validated, err
+	a.core.Redact(out.Plan)
+	out.Preview = new(wire.Applied)
+	page.AddCounts(out.Preview, *out.Plan)
+	return undo.Read(ctx, a.core, in.Name, func(tx *journal.Snapshot) (wire.Validated, error) {
+		out.Preview.Review = page.Review(tx.P, review.OfPlan(in.Name, *out.Plan, time.Time{}))
+		return out.Validated, nil
+	})
 }
 
 func (a activities) apply(ctx context.Context, in wire.ApplyInput) (wire.Applied, error) {
@@ -29,7 +36,10 @@ func (a activities) apply(ctx context.Context, in wire.ApplyInput) (wire.Applied
 	endSpan(out.Refused, err)
 	out.Refused = a.asAnswered(ctx, in.RewindInput, out.Refused)
 	if out.Committed != nil {
-		page.AddPlan(&out.Applied, *out.Committed, a.core.Secrets)
+		page.AddCounts(&out.Applied, *out.Committed)
+	}
+	if out.Released && out.Refused == nil {
+		out.Review = a.reviewed(ctx, op)
 	}
 	a.label(ctx, out.Next)
 	return out.Applied, err
@@ -61,8 +71,36 @@ func (a activities) compensate(ctx context.Context, in wire.CompensateInput) (wi
 }
 
 func (a activities) release(ctx context.Context, in wire.ReleaseInput) (wire.Released, error) {
-	err := a.core.Release(ctx, undo.FromSignal(in.RewindInput), in.Parties, in.Answer)
-	return wire.Released{Refused: a.asAnswered(ctx, in.RewindInput, in.Answer.Refused)}, err
+	op := undo.FromSignal(in.RewindInput)
+	err := a.core.Release(ctx, op, in.Parties, in.Answer)
+	out := wire.Released{Refused: a.asAnswered(ctx, in.RewindInput, in.Answer.Refused)}
+	if err == nil && out.Refused == nil && !op.Request.DryRun {
+		out.Review = a.reviewed(ctx, op)
+	}
+	return out, err
+}
+
+// reviewed returns the result of an operation that has been answered, for its page.
+func (a activities) reviewed(ctx context.Context, op undo.Operation) *wire.Review {
+	// The operation stands without a page too.
+	shown, _ := undo.Read(ctx, a.core, op.Name, func(tx *journal.Snapshot) (*wire.Review, error) {
+		var answer wire.Answer
+		tx.Receipt(op.Ticket, &answer)
+		if op.Request.Operation == wire.Compensate {
+			// A thread that was left out is among those that are left.
+			tried, _ := undo.Compensated(tx, op.ID, answer)
+			left, _ := undo.PlanCompensation(tx, op.Request)
+			a.core.Redact(&tried)
+			return page.Review(tx.P, review.OfCompensation(op.Name, tried, left.Total+left.Left)), nil
+		}
+		result, err := undo.Result(tx, op.ID, op.Request, answer)
+		if err != nil {
+			return nil, err
+		}
+		a.core.Redact(&result)
+		return page.Review(tx.P, review.OfResult(op.Name, result, time.Time{})), nil
+	})
+	return shown
 }
 
 // asAnswered returns a refusal as the journal has it, where it also says when held calls leave.

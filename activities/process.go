@@ -2,6 +2,7 @@ package activities
 
 import (
 	"context"
+	"slices"
 
 	"github.com/unstitch-dev/unstitch/internal/page"
 	"github.com/unstitch-dev/unstitch/internal/record"
@@ -13,9 +14,23 @@ import (
 // status returns a process as its workflow sees it, with the parts of its page that changed
 // after the entry since.
 func (a activities) status(ctx context.Context, name string, since int64) (wire.Status, error) {
-	return undo.Read(ctx, a.core, name, func(tx *journal.Snapshot) (wire.Status, error) {
-		return page.Status(tx, a.core.Workflows.ID(name), since), nil
+	return readNews(ctx, a, name, since, func(tx *journal.Snapshot) wire.Status {
+		return page.Status(tx, a.core.Workflows.ID(name), since)
 	})
+}
+
+// readNews reads a process for its workflow. An agent's page lists the threads that wait for
+// approval, so its workflow is told if one has begun or ceased to after the entry since.
+func readNews[T any](ctx context.Context, a activities, name string, since int64, read func(*journal.Snapshot) T) (T, error) {
+	approvals := false
+	news, err := undo.Read(ctx, a.core, name, func(tx *journal.Snapshot) (T, error) {
+		approvals = tx.P.Thread != "" && since > 0 && slices.Contains(tx.TypesAfter(since), record.TypeApproval)
+		return read(tx), nil
+	})
+	if approvals {
+		a.core.Nudge(ctx, record.AgentOf(name), wire.Refresh)
+	}
+	return news, err
 }
 
 func (a activities) reconcile(ctx context.Context, in wire.ReconcileInput) (out wire.Reconciled, err error) {
@@ -26,9 +41,9 @@ func (a activities) reconcile(ctx context.Context, in wire.ReconcileInput) (out 
 		}
 		out.Closed = !running
 	}
-	p, err := undo.Read(ctx, a.core, in.Name, func(tx *journal.Snapshot) (*record.Process, error) {
+	p, err := readNews(ctx, a, in.Name, in.Since, func(tx *journal.Snapshot) *record.Process {
 		out.Status = page.Status(tx, a.core.Workflows.ID(in.Name), in.Since)
-		return tx.P, nil
+		return tx.P
 	})
 	if err != nil || undo.InLine(p, attempt(ctx)) && in.Lost == nil {
 		return out, err
@@ -52,8 +67,8 @@ func (a activities) advance(ctx context.Context, in wire.StepInput) (wire.Step, 
 	if err := a.runner.Advance(ctx, by, in); err != nil {
 		return wire.Step{}, err
 	}
-	return undo.Read(ctx, a.core, in.Name, func(tx *journal.Snapshot) (wire.Step, error) {
-		return page.Step(tx, a.core.Workflows.ID(in.Name), by.Owner, in), nil
+	return readNews(ctx, a, in.Name, in.Since, func(tx *journal.Snapshot) wire.Step {
+		return page.Step(tx, a.core.Workflows.ID(in.Name), by.Owner, in)
 	})
 }
 

@@ -147,7 +147,7 @@ func (p *process) showOutcome(ctx workflow.Context, j job, child workflow.Future
 	case refused:
 		p.refused(ctx, j.summary, refusal)
 	case err == nil:
-		line(ctx, headline(outcome, j.preview))
+		line(ctx, headline(outcome))
 	}
 	return err == nil || refused
 }

@@ -2,6 +2,7 @@ package workflows
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -50,13 +51,13 @@ func (p *process) showPage(ctx workflow.Context) {
 		page.Queue = page.Queue[min(1, len(page.Queue)):]
 	}
 	workflow.SetCurrentDetails(ctx, paragraphs(
-		page.head(status), page.Waiting, decisions(status.Approval), page.refusal, page.queue(status.Queued),
-		orEmpty(page.State), page.runs(status.Runs), orEmpty(page.Effects), page.signals(),
+		page.head(status), page.Waiting, page.refusal, page.Threads, page.queue(status.Queued),
+		orEmpty(page.State), page.runs(status.Runs), orEmpty(page.Effects), page.signals(p.Name), operations(status),
 	))
 }
 
 func (p page) head(s wire.Status) string {
-	text := fmt.Sprintf("**%s** is **%s**. Runs: %d. Rewinds: %d. Queued: %d.", s.Name, s.State, s.Runs, s.Rewinds, s.Queued)
+	text := fmt.Sprintf("**%s** is **%s**. Runs: %d. Rewinds: %d. Queued: %d.", s.Name, cmp.Or(p.HeldBack, s.State), s.Runs, s.Rewinds, s.Queued)
 	if s.OpenRun != 0 {
 		text += fmt.Sprintf(" Run %d is in flight.", s.OpenRun)
 	}
@@ -66,11 +67,12 @@ func (p page) head(s wire.Status) string {
 	return text + " As of " + timestamp(p.at) + "."
 }
 
-func decisions(approval string) string {
-	if approval == "" {
+// operations says where the plans and results are, since a timeline has only those of its own run.
+func operations(s wire.Status) string {
+	if s.Rewinds == 0 {
 		return ""
 	}
-	return fmt.Sprintf("Send the signal `approve` or `deny` with `{\"id\":%q,\"actor\":\"me\"}`", approval)
+	return fmt.Sprintf("**Operations,** also those from before a reset: list the workflows with `RootWorkflowId=%q`", s.WorkflowID)
 }
 
 func (p page) queue(total int64) string {
@@ -97,12 +99,12 @@ func (p page) runs(total int64) string {
 
 // signals returns the bodies that an operator can copy, aimed at the newest live run that
 // has ended.
-func (p page) signals() string {
+func (p page) signals(name string) string {
 	// A table would push the bodies out of the web UI's narrow column.
 	var items string
 	for _, run := range slices.Backward(p.Runs) {
 		if len(run.Undone) == 0 && run.Status != "running" {
-			target := fmt.Sprintf(`"target_entry_id":"run:%d"`, run.Number)
+			target := wire.ForThread(name) + fmt.Sprintf(`"target_entry_id":"run:%d"`, run.Number)
 			items = fmt.Sprintf("\n- To preview a rewind, send `rewind` with `{%s,\"mode\":\"both\",\"dry_run\":true,\"actor\":\"me\"}`", target) +
 				fmt.Sprintf("\n- To go back to before a run, send `rewind` with `{%s,\"mode\":\"both\",\"actor\":\"me\"}`", target) +
 				fmt.Sprintf("\n- To take out one run, send `revert` with `{%s,\"actor\":\"me\"}`", target)
@@ -112,7 +114,8 @@ func (p page) signals() string {
 	if items == "" && orEmpty(p.Effects) == "" {
 		return ""
 	}
-	return "**Signals,** under More Actions\n" + items + "\n- To reverse the marked effects, send `compensate` with `{\"actor\":\"me\"}`"
+	return "**Signals** to the agent's workflow, under More Actions\n" + items +
+		"\n- To reverse the marked effects, send `compensate` with `{" + wire.ForThread(name) + `"actor":"me"}` + "`"
 }
 
 func paragraphs(all ...string) string {
@@ -127,3 +130,17 @@ func orEmpty(text *string) string {
 }
 
 func timestamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+// foundThread is where a thread is in Temporal, whether or not it exists.
+type foundThread struct {
+	WorkflowID string `json:"workflow_id"`
+	ThreadID   string `json:"thread_id"`
+}
+
+func (p *process) findThread(key string) (foundThread, error) {
+	if p.status.Thread {
+		return foundThread{}, errors.New("ask the agent's workflow, since this one is a thread's")
+	}
+	id := wire.ThreadID(key)
+	return foundThread{WorkflowID: p.status.WorkflowID + wire.ThreadMark + id, ThreadID: id}, nil
+}

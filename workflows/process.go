@@ -49,6 +49,9 @@ func runProcess(ctx workflow.Context, in wire.ProcessInput) error {
 	if err := workflow.SetQueryHandler(ctx, wire.StatusQuery, func() (wire.Status, error) { return p.status, nil }); err != nil {
 		return err
 	}
+	if err := workflow.SetQueryHandler(ctx, wire.ThreadQuery, p.findThread); err != nil {
+		return err
+	}
 	declareSignals(ctx)
 	if _, err := p.reconcile(ctx, wire.ReconcileInput{}); err != nil {
 		return err

@@ -50,6 +50,9 @@ func runRewind(ctx workflow.Context, in wire.RewindInput) (wire.Outcome, error) 
 	if refused := r.outcome.Refused; refused != nil && r.request.Format >= 2 {
 		return r.outcome, temporal.NewNonRetryableApplicationError(refused.Text(), refused.Code, nil, r.outcome)
 	}
+	if reviewed := r.outcome.Review; reviewed != nil && reviewed.Outcome == wire.Partial && r.request.Format >= 3 {
+		return r.outcome, workflow.NewContinueAsNewError(ctx, wire.StandsWorkflow, r.outcome)
+	}
 	return r.outcome, nil
 }
 
@@ -60,7 +63,7 @@ func (r *rewind) change(ctx workflow.Context) error {
 	if err := r.suspendAndApply(ctx); err != nil || r.outcome.Refused != nil {
 		return err
 	}
-	workflow.SetCurrentDetails(ctx, r.describe())
+	workflow.SetCurrentDetails(ctx, "**In progress:** it is committed, and its effects are being reversed.")
 	if err := r.restoreFiles(ctx); err != nil {
 		return err
 	}
@@ -179,6 +182,7 @@ func (r *rewind) resume(ctx workflow.Context) error {
 			return err
 		}
 		r.outcome.Refused = cmp.Or(released.Refused, r.outcome.Refused)
+		r.outcome.Review = cmp.Or(released.Review, r.outcome.Review)
 	}
 	for _, party := range r.asked {
 		if party.Name == r.Name && r.request.Format >= 2 {

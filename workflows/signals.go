@@ -25,7 +25,7 @@ func declareSignals(ctx workflow.Context) {
 		{wire.Undo, `Take out the last turns: {"count":1}`},
 		{wire.Redo, `Take back the latest operation: {}`},
 		{wire.Compensate, `Reverse the effects that are marked: {}`},
-		{wire.Message, `Send a message: {"text":"Hello"}. Any signal goes to a thread with "thread":"KEY".`},
+		{wire.Message, `Send a message: {"text":"Hello"}. Any signal goes to a thread with "thread":"KEY", or with its "thread_id".`},
 		{wire.Suspend, `Keep runs from starting: {"interrupt":false}`},
 		{wire.Resume, `Lift a suspension: {}`},
 		{wire.Stop, `Stop the process: {}`},

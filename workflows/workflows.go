@@ -1,5 +1,5 @@
 // Package workflows owns what happens next: the Process and Rewind workflows, and
-// three small ones beside them. They are deterministic and do no I/O. They hold ids,
+// some small ones beside them. They are deterministic and do no I/O. They hold ids,
 // counters and short previews, and the journal holds the rest.
 //
 // A change to the commands that a workflow issues needs a new wire.Format, since
@@ -27,6 +27,7 @@ func Register(r interface {
 	r.RegisterWorkflowWithOptions(runProcess, workflow.RegisterOptions{Name: wire.ProcessWorkflow})
 	r.RegisterWorkflowWithOptions(runRewind, workflow.RegisterOptions{Name: wire.RewindWorkflow})
 	r.RegisterWorkflowWithOptions(runPreview, workflow.RegisterOptions{Name: wire.PreviewWorkflow})
+	r.RegisterWorkflowWithOptions(runStillStands, workflow.RegisterOptions{Name: wire.StandsWorkflow})
 	r.RegisterWorkflowWithOptions(runNotify, workflow.RegisterOptions{Name: wire.NotifyWorkflow})
 	r.RegisterWorkflowWithOptions(runTick, workflow.RegisterOptions{Name: wire.TickWorkflow})
 	r.RegisterWorkflowWithOptions(runAsk, workflow.RegisterOptions{Name: wire.AskWorkflow})

@@ -38,10 +38,9 @@ func (r *Runner) Signal(ctx context.Context, in wire.SignalInput) error {
 // afterSignals tells the threads that some signals concern.
 func (r *Runner) afterSignals(ctx context.Context, in wire.SignalInput) error {
 	for _, signal := range in.Signals {
-		if _, key, ok := toThread(signal); ok {
-			thread := record.ThreadName(in.Name, key)
-			if r.mustExist(ctx, thread) == nil {
-				r.core.Nudge(ctx, thread, wire.Refresh)
+		if to, ok := toThread(in.Name, signal); ok {
+			if r.mustExist(ctx, to.name) == nil {
+				r.core.Nudge(ctx, to.name, wire.Refresh)
 			}
 		} else if signal.Name == wire.Suspend || signal.Name == wire.Resume || signal.Name == wire.Stop {
 			var body struct{ Interrupt bool }
@@ -94,8 +93,8 @@ func (r *Runner) act(tx *journal.Tx, in wire.Signal) error {
 	if len(in.Body) > wire.MaxSignal {
 		return fault.New(fault.TooLarge, "the signal is over %d KiB; send a longer message by HTTP", wire.MaxSignal>>10)
 	}
-	if rest, key, ok := toThread(in); ok {
-		return r.actInThread(tx, key, rest)
+	if to, ok := toThread(tx.P.Name, in); ok {
+		return r.actInThread(tx, to)
 	}
 	switch in.Name {
 	case wire.Message:

@@ -7,6 +7,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/service"
 )
 
 // Prefix goes before every route.
@@ -51,5 +52,11 @@ const ConsoleRoot = "/console/"
 
 // ConsolePath returns the path of a process's timeline in the console.
 func ConsolePath(name string) string {
+	if name == service.Project {
+		return ConsoleRoot + "p/" + ConsoleProject
+	}
 	return ConsoleRoot + "p/" + url.PathEscape(record.StoredName(name))
 }
+
+// ConsoleProject stands for an attached project in the console's paths, which cannot hold a dot.
+const ConsoleProject = "~"

@@ -87,7 +87,7 @@ func TestAnEditOutsideIsUndoneAndAPersonsIsKept(t *testing.T) {
 	c.stop()
 	c.sh("echo person > ~/.rc")
 	c.run("echo x > src/b")
-	c.refuse(revertOf("run:1"), fault.FileConflict)
+	_ = c.refuse(revertOf("run:1"), fault.FileConflict)
 	c.apply(overwriting(revertOf("run:1", filepath.Join(filepath.Dir(c.Root), ".rc"))))
 	check.Equal(t, c.sh("cat ~/.rc"), "rc")
 	c.apply(redoLast)

@@ -62,7 +62,7 @@ func TestARewindToACall(t *testing.T) {
 	c.in("codex", "2").run("echo >made0")
 	c.run("echo >made1", "echo >made2", "echo >made3")
 	c.in("codex", "2").run("echo >made4")
-	c.refuse(rewindTo("run:2.4"), fault.EntryNotFound)
+	_ = c.refuse(rewindTo("run:2.4"), fault.EntryNotFound)
 	c.apply(rewindTo("run:2.2"))
 	equal(t, "made0\nmade1", c.sh("ls made*"))
 	c.apply(undoLast)

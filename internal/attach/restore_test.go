@@ -170,7 +170,7 @@ func TestTheOnlyCopyOfWhatWasNotSavedIsKept(t *testing.T) {
 			t.Parallel()
 			c := newCheckout(t, "echo notes >../notes; echo mv ../notes . >../script; mkdir scratch; echo x >scratch/x; echo scratch >.unstitchignore")
 			c.run(turn)
-			c.refuse(undoLast, fault.FileConflict)
+			_ = c.refuse(undoLast, fault.FileConflict)
 		})
 	}
 }
@@ -193,12 +193,12 @@ func TestAnOverwriteThatIsTakenBackConflictsAgain(t *testing.T) {
 	c := newCheckout(t, "")
 	c.run("echo agent >src/b")
 	c.sh("echo person >src/b")
-	c.refuse(revertOf("run:1"), fault.FileConflict)
+	_ = c.refuse(revertOf("run:1"), fault.FileConflict)
 	c.apply(overwriting(revertOf("run:1")))
 	equal(t, "b", c.sh("cat src/b"))
 	c.apply(redoLast)
 	equal(t, "person", c.sh("cat src/b"))
-	c.refuse(revertOf("run:1"), fault.FileConflict)
+	_ = c.refuse(revertOf("run:1"), fault.FileConflict)
 }
 
 func TestUndoNamesATurnThatItWouldPassOver(t *testing.T) {

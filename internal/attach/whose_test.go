@@ -155,7 +155,7 @@ func TestAFileThatKeepsChanging(t *testing.T) {
 			c.sh("echo 3 >>" + test.file)
 			equal(t, map[string]string{"src/b": "restore", test.file: test.action}, actions(c.preview(undoLast)))
 			if test.action == "conflict" {
-				c.refuse(undoLast, fault.FileConflict)
+				_ = c.refuse(undoLast, fault.FileConflict)
 				return
 			}
 			c.apply(undoLast)

@@ -96,14 +96,8 @@ func (c *compensation) run(ctx context.Context, l *link, name string) error {
 	if err != nil {
 		return err
 	}
-	untried := rest.Left + rest.Total
-	for _, e := range effects {
-		if e.Status != record.Compensated {
-			untried--
-		}
-	}
 	err = c.print(map[string][]journal.Effect{"effects": effects}, func() {
-		reviewed := review.OfCompensation(name, effects, untried)
+		reviewed := review.OfCompensation(name, effects, rest.Left+rest.Total)
 		if len(reviewed.Sections) > 0 {
 			c.out.Review(reviewed)
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/daemon/hostconfig"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/service"
 )
 
 func (a *app) consoleCommand() *cobra.Command {
@@ -25,7 +26,7 @@ func (a *app) consoleCommand() *cobra.Command {
 		Long: `Print a link that signs one browser in to the host's console, with the rights of
 this command's token. It works once, within 15 minutes. At a terminal it is opened too.
 With a name, it leads to that process's timeline. In an attached project it leads to the
-session that ran last, and if no host runs, this command serves it until Ctrl-C.`,
+timeline of all its sessions, and if no host runs, this command serves it until Ctrl-C.`,
 		Example: `  unstitch console
   unstitch console pricing --no-open`,
 		Args: takes(0, 1),
@@ -33,19 +34,18 @@ session that ran last, and if no host runs, this command serves it until Ctrl-C.
 	noOpen := cmd.Flags().Bool("no-open", false, "only print the link")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx := cmd.Context()
-		name, err := a.consoleSubject(ctx, args)
-		if err != nil {
-			return err
-		}
+		name := a.consoleSubject(args)
 		l, own, err := a.consoleHost(ctx)
 		if err != nil {
 			return err
 		}
-		query := ""
-		if name != "" {
+		if name != "" && name != service.Project {
 			if _, err := l.Status(ctx, name); err != nil {
 				return err
 			}
+		}
+		query := ""
+		if name != "" {
 			query = "&back=" + url.QueryEscape(api.ConsolePath(name))
 		}
 		link, err := l.remote.ConsoleLink(ctx)
@@ -71,25 +71,15 @@ session that ran last, and if no host runs, this command serves it until Ctrl-C.
 }
 
 // consoleSubject returns the process to which the link leads, or "".
-func (a *app) consoleSubject(ctx context.Context, args []string) (string, error) {
+func (a *app) consoleSubject(args []string) string {
 	name := strings.Join(args, "")
-	meansProject := name == "" && a.inProject() || a.place != nil && attach.IsAgent(record.AgentOf(name))
-	if !meansProject {
-		return name, nil
+	if name == "" && a.inProject() {
+		name = service.Project
 	}
-	project, err := a.currentProject(ctx)
-	if err != nil {
-		return "", err
+	if name == service.Project || a.place != nil && attach.IsAgent(record.AgentOf(name)) {
+		a.useProject()
 	}
-	last, err := project.Thread(ctx, record.AgentOf(name), attach.Ran)
-	if last == "" {
-		return name, err
-	}
-	a.useProject()
-	if record.IsThread(name) {
-		return name, nil
-	}
-	return last, nil
+	return name
 }
 
 // consoleHost returns a link to the host. An attached project seldom has one, so there this

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"strings"
-
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/review"
 )
@@ -34,17 +32,8 @@ func (a *app) printSteps(r review.Review) {
 }
 
 func (a *app) commandFor(step review.Step) string {
-	format := map[review.Action]string{
-		review.Reverse:  "compensate %s %s",
-		review.Force:    "compensate %s %s --conflicts overwrite",
-		review.Resolve:  "resolve %s %s",
-		review.TakeBack: "revert %s %s",
-	}[step.Action]
-	if step.AllThreads {
-		format += " --all-threads"
-	}
 	if step.ID == "" {
-		return a.suggest(strings.TrimSuffix(format, " %s"), step.Process)
+		return a.suggest(render.CommandFormat(step), step.Process)
 	}
-	return a.suggest(format, step.Process, render.ID(step.ID))
+	return a.suggest(render.CommandFormat(step), step.Process, render.ID(step.ID))
 }

@@ -63,14 +63,20 @@ func callLines(tx *journal.Snapshot, run int64, shown int) (lines []string, tota
 		case !tx.IsOpen(run):
 			note = " has no result"
 		case waiting != nil && waiting.ID == id:
-			note = " needs approval"
+			// It is not counted, so that it gets another line when it ends.
+			lines = append(lines, callLine(tx, run, e)+" needs approval")
+			fallthrough
 		default:
 			return lines[max(0, len(lines)-shownCalls):], total
 		}
-		call := journal.Data[record.ToolCall](tx, e)
-		lines = append(lines, fmt.Sprintf("run %d: %s%s", run, printable.Code(call.Tool+" "+record.Shorten(call.Args, cellLength), summaryLength), note))
+		lines = append(lines, callLine(tx, run, e)+note)
 	}
 	return lines[max(0, len(lines)-shownCalls):], total
+}
+
+func callLine(tx *journal.Snapshot, run int64, e journal.Entry) string {
+	call := journal.Data[record.ToolCall](tx, e)
+	return fmt.Sprintf("run %d: %s", run, printable.Code(call.Tool+" "+record.Shorten(call.Args, cellLength), summaryLength))
 }
 
 // Status returns a process as its workflow sees it. Of the page it has the parts that
@@ -79,7 +85,7 @@ func Status(tx *journal.Snapshot, workflowID string, since int64) wire.Status {
 	p := tx.P
 	s := wire.Status{
 		Name: p.Name, WorkflowID: workflowID, State: p.State, Runs: p.Runs, Rewinds: p.Rewinds, Queued: p.Queued,
-		Ready: p.Ready(), UUID: p.UUID, Version: p.Version, Format: wire.Format, Thread: p.Thread != "", Page: page(tx, since),
+		Ready: p.Ready(), UUID: p.UUID, Version: p.Version, Format: wire.Format, Thread: p.Thread != "", Page: page(tx, workflowID, since),
 	}
 	if p.Hold != nil {
 		s.Hold = p.Hold.ID
@@ -96,11 +102,14 @@ func Status(tx *journal.Snapshot, workflowID string, since int64) wire.Status {
 	return s
 }
 
-func page(tx *journal.Snapshot, since int64) *wire.Page {
+func page(tx *journal.Snapshot, workflowID string, since int64) *wire.Page {
 	p := tx.P
-	page := &wire.Page{Head: p.Head, Waiting: describeWait(tx), Queue: describeQueue(tx)}
+	page := &wire.Page{Head: p.Head, Waiting: describeWait(tx), Queue: describeQueue(tx), Threads: describeThreads(tx, workflowID)}
 	if p.State != record.Running {
 		page.Reason = printable.Code(p.Reason, messageLength)
+	} else if p.HeldBack() {
+		page.HeldBack = p.Agent.State
+		page.Reason = printable.Code("its agent: "+p.Agent.Reason, messageLength)
 	}
 	var types []record.Type
 	// A journal that was restored from a backup can be behind its workflow.
@@ -139,7 +148,7 @@ func describeRun(tx *journal.Snapshot, r record.Run) wire.RunRow {
 }
 
 func describeWait(tx *journal.Snapshot) string {
-	const valueLength, most = 200, 64 << 10
+	const most = 16 << 10
 	if placing := tx.P.Placing; placing != nil && placing.Blocked != "" {
 		return "**No run starts until committed files are in place:** " + printable.Code(placing.Blocked, messageLength)
 	}
@@ -152,12 +161,13 @@ func describeWait(tx *journal.Snapshot) string {
 		return ""
 	}
 	e, _ := tx.Find(waiting.ID)
-	args := record.Shorten(journal.Data[record.ToolCall](tx, e).Args, valueLength)
-	shown := printable.Code(args, most)
+	head := fmt.Sprintf("**Waiting for approval** until %s: %s ", waiting.Deadline.Format(time.RFC3339), printable.Code(waiting.Tool, cellLength))
+	args := printable.Visible(string(journal.Data[record.ToolCall](tx, e).Args))
 	if len(args) > most {
-		shown = "has too many arguments for this page. Read them first, with `unstitch status " + tx.P.Name + "`"
+		return head + "has arguments that are too long for this page. Read them and decide in the console."
 	}
-	return fmt.Sprintf("**Waiting for approval** until %s: %s %s", waiting.Deadline.Format(time.RFC3339), printable.Code(waiting.Tool, cellLength), shown)
+	return head + printable.Code(args, len(args)) +
+		fmt.Sprintf("\n\nSend the agent the signal `approve` or `deny` with `{%s\"id\":%q,\"actor\":\"me\"}`", wire.ForThread(tx.P.Name), waiting.ID.String())
 }
 
 func describeQueue(tx *journal.Snapshot) []string {
@@ -193,8 +203,8 @@ func describeHeld(tx *journal.Snapshot) string {
 		return ""
 	}
 	held := tx.Held(shownEffects)
-	text := fmt.Sprintf("**Held calls** (%d of %d). Send the signal `release` or `cancel` with `{\"id\":\"%.8s\",\"actor\":\"me\"}`\n",
-		len(held), tx.CountHeld(), held[0].ID.String())
+	text := fmt.Sprintf("**Held calls** (%d of %d). Send the agent the signal `release` or `cancel` with `{%s\"id\":\"%.8s\",\"actor\":\"me\"}`\n",
+		len(held), tx.CountHeld(), wire.ForThread(tx.P.Name), held[0].ID.String())
 	for _, e := range held {
 		call := printable.Code(e.Tool+" "+record.Shorten(e.Args, cellLength), messageLength)
 		text += fmt.Sprintf("\n- `%.8s` of run %d is due at %s: %s", e.ID.String(), e.Run, e.Delay.Due.Format(time.RFC3339), call)
@@ -209,7 +219,12 @@ func describeEffects(tx *journal.Snapshot) string {
 	}
 	text := fmt.Sprintf("**Open effects** (%d of %d)\n", len(open), tx.CountOpenEffects())
 	for _, e := range open {
-		text += "\n- " + effectInShort(undo.ShowEffect(tx, e)).Line("is")
+		shown := undo.ShowEffect(tx, e)
+		reverse := "It has no reverse."
+		if shown.Compensation != nil {
+			reverse = "Its reverse is " + quote(shown.Compensation.Tool) + "."
+		}
+		text += fmt.Sprintf("\n- `%.8s` of run %d is `%s`: %s. %s", shown.ID, e.Run, shown.Status, quote(e.Tool+" "+record.Shorten(e.Args, cellLength)), reverse)
 	}
 	return text
 }

@@ -61,7 +61,12 @@ func TestThePageShowsEveryKeyOfACallThatWaits(t *testing.T) {
 	a := r.Deploy("shop", rig.Shop{Charge: "approval: true"}.Manifest())
 	a.Send(fmt.Sprintf(`call charge {"order":%q,"amount":99900}`, strings.Repeat("x", 1050)))
 	a.Approval()
-	check.Contains(t, pageOf(t, r, "shop", 0).Waiting, `(850 more bytes)","amount":99900}`)
+	check.Contains(t, pageOf(t, r, "shop", 0).Waiting, strings.Repeat("x", 1050)+`","amount":99900}`, "`approve`")
+	long := r.Deploy("long", rig.Shop{Charge: "approval: true"}.Manifest())
+	long.Send(fmt.Sprintf(`call charge {"order":%q}`, strings.Repeat("x", 17<<10)))
+	long.Approval()
+	check.Equal(t, strings.Contains(pageOf(t, r, "long", 0).Waiting, "`approve`"), false)
+
 	a.Signal("approve", `{"id":"00000000"}`)
 	check.Contains(t, pageOf(t, r, "shop", 0).Refusal, "**Last refusal,** of the signal `approve`", "NOT_FOUND: no call of")
 }

@@ -4,20 +4,16 @@ import (
 	"strings"
 	"time"
 
-	"github.com/unstitch-dev/unstitch/internal/tree"
+	"github.com/unstitch-dev/unstitch/internal/wire"
 )
 
 // MaxThreadKey is the length in bytes of the longest key.
 const MaxThreadKey = 200
 
-// threadMark joins an agent's name and the digest of a key. No agent's name has one.
-const threadMark = "~"
-
 // ThreadName returns the name under which a thread is stored. It holds a digest of the key,
 // so the key itself stays out of workflow ids, logs and file names.
 func ThreadName(agent, key string) string {
-	const digits = 24
-	return agent + threadMark + tree.Hash([]byte(key))[:digits]
+	return agent + wire.ThreadMark + wire.ThreadID(key)
 }
 
 // SplitName reads NAME/KEY, by which users name a thread.
@@ -33,7 +29,7 @@ func StoredName(name string) string {
 
 // AgentOf returns the agent's name, given either name of the agent or of one of its threads.
 func AgentOf(name string) string {
-	agent, _, _ := strings.Cut(StoredName(name), threadMark)
+	agent, _, _ := strings.Cut(StoredName(name), wire.ThreadMark)
 	return agent
 }
 

@@ -107,7 +107,9 @@ func (b *builder) addPart(process string, plan journal.Plan) {
 
 func (b *builder) addState(process string, plan journal.Plan) {
 	for _, c := range plan.State {
-		b.add(Changes, Row{Verb: "state", Subject: c.Key, Detail: value(c.Before) + " -> " + value(c.After), Process: process})
+		row := Row{Verb: "state", Subject: c.Key, Detail: value(c.Before) + " -> " + value(c.After), Process: process}
+		row.Values = &Values{Now: c.Before, Afterwards: c.After}
+		b.add(Changes, row)
 	}
 	for _, c := range plan.Variables {
 		b.add(Changes, Row{Verb: "variable", Subject: c.Name, Detail: "of the plugin " + c.Plugin, Process: process})

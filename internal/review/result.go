@@ -115,14 +115,17 @@ func OfCompensationPlan(name string, effects []journal.Effect, total, left int, 
 	return b.finish()
 }
 
-// OfCompensation reviews the effects that a request has tried to reverse. Left counts the chosen ones
-// that it did not try, and that still stand.
+// OfCompensation reviews the effects that a request has tried to reverse. Left counts all the chosen
+// ones that still stand, tried or not.
 func OfCompensation(name string, effects []journal.Effect, left int) Review {
 	b := newBuilder(name, time.Time{})
 	b.applied = true
 	b.Title = "Reverse " + printable.Count(len(effects), "effect")
 	for _, e := range effects {
 		b.addEffect("", e, false)
+		if e.Status != record.Compensated {
+			left--
+		}
 	}
 	if left > 0 {
 		b.add(Left, Row{Subject: printable.Count(left, "other effect"), Detail: "older than one that failed, or with no reverse"})

@@ -4,6 +4,7 @@
 package review
 
 import (
+	"encoding/json"
 	"slices"
 	"time"
 )
@@ -96,9 +97,17 @@ type Row struct {
 	Run    int64  `json:"run,omitempty"`
 	Effect string `json:"effect,omitempty"`
 	Path   string `json:"path,omitempty"`
+	// Values holds a key's or a row's two values in full. Detail has them in short.
+	Values *Values `json:"values,omitempty"`
 	// Diff is a file's, if one was asked for. Sides says what its two sides are, for a conflict.
 	Diff  string `json:"diff,omitempty"`
 	Sides *Sides `json:"sides,omitempty"`
+}
+
+// Values is what something holds, and what it will. A nil one is absent.
+type Values struct {
+	Now        json.RawMessage `json:"now,omitempty"`
+	Afterwards json.RawMessage `json:"afterwards,omitempty"`
 }
 
 // Sides labels the lines that a diff removes and adds.
@@ -155,6 +164,9 @@ func (r Review) Section(kind Kind) Section {
 	}
 	return Section{Kind: kind}
 }
+
+// Offers reports whether a plan can be asked for something besides.
+func (r Review) Offers(choice Choice) bool { return slices.Contains(r.Choices, choice) }
 
 // Count returns how many things a section has, listed or not.
 func (s Section) Count() int { return len(s.Rows) + s.More }

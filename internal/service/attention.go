@@ -46,17 +46,12 @@ func (s *Service) Concerns(ctx context.Context, kind string, after int64, limit 
 			return true
 		}
 		c.Status = s.status(tx)
-		if kind != record.ConcernStuck || c.Status.Problem != "" || troubled(tx) {
+		if kind != record.ConcernStuck || c.Status.Stuck {
 			concerns = append(concerns, c)
 		}
 		return len(concerns) < page(limit)
 	})
 	return concerns, err
-}
-
-func troubled(tx *journal.Snapshot) bool {
-	d, err := tx.Deployment(tx.P.Deployment)
-	return err != nil || tx.P.Troubled(d.Manifest.MaxConsecutiveFailures)
 }
 
 // awaitingOperator returns the effect at seq, or nil if its request is on its way.

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/undo/rewind"
 	"github.com/unstitch-dev/unstitch/internal/undo/turn"
 	"github.com/unstitch-dev/unstitch/internal/wire"
@@ -15,7 +17,7 @@ import (
 )
 
 // Project stands for all the sessions of an attached project, in place of a process's name. Plan,
-// Apply, Runs, Run, Search and Blame take it, and a run's number is then its turn's.
+// Apply, Operation, Status, Timeline, Steps, Runs, Run, Search and Blame take it, and a run's number is then its turn's.
 const Project = "."
 
 // projectAgent returns a process through which the project's journal can be reached.
@@ -122,4 +124,67 @@ func (s *Service) blameInProject(ctx context.Context, name string) (Blame, error
 		}
 		return b, nil
 	})
+}
+
+func (s *Service) projectStatus(ctx context.Context) (Status, error) {
+	return readProject(ctx, s, func(tx *journal.Snapshot) (Status, error) {
+		return Status{Name: Project, State: record.Running, Attached: true, Runs: tx.LastTurn(), Workspace: s.status(tx).Workspace}, nil
+	})
+}
+
+// projectTimeline orders turns and operations by time, which is also their cursor.
+func (s *Service) projectTimeline(ctx context.Context, before int64, limit int) ([]Step, error) {
+	return readProject(ctx, s, func(tx *journal.Snapshot) (steps []Step, _ error) {
+		for _, session := range tx.Sessions(time.Time{}) {
+			if len(steps) >= limit && session.P.Clock < steps[limit-1].Cursor {
+				break
+			}
+			upTo := int64(journal.End)
+			if next, ok := session.FindTime(time.UnixMicro(before)); ok && before != 0 {
+				upTo = next.Seq
+			}
+			for _, step := range s.asSteps(session, session.Milestones(upTo, limit)) {
+				listed := slices.ContainsFunc(steps, func(other Step) bool { return other.ID == step.ID })
+				if step, shown := inProject(session, step); shown && !listed {
+					steps = append(steps, step)
+				}
+			}
+			slices.SortStableFunc(steps, func(a, b Step) int { return cmp.Compare(b.Cursor, a.Cursor) })
+		}
+		return steps[:min(len(steps), limit)], nil
+	})
+}
+
+// inProject gives a step of a session's timeline the project's numbers. The project shows only the
+// first run of each turn, and operations.
+func inProject(session *journal.Snapshot, step Step) (_ Step, shown bool) {
+	step.Cursor = step.Timestamp.UnixMicro()
+	if step.Target != nil {
+		step.Target.Run = turnOf(session, *step.Target)
+	}
+	if step.Opened == nil {
+		return step, step.Type == record.TypeRewind.String()
+	}
+	turn, ok := session.Turn(step.Opened.Turn)
+	if !ok || turn.Runs[0].Number != step.Run {
+		return step, false
+	}
+	step.Opened = new(turn.Describe())
+	return step, true
+}
+
+func (s *Service) projectSteps(ctx context.Context, number, after int64, limit int) (run Run, steps []Step, err error) {
+	steps, err = readProject(ctx, s, func(tx *journal.Snapshot) ([]Step, error) {
+		if _, _, err := rewind.ProjectTarget(tx, fmt.Sprintf("run:%d", number)); err != nil {
+			return nil, err
+		}
+		turn, _ := tx.Turn(number)
+		run = turn.Describe()
+		var entries []Entry
+		for _, part := range turn.Runs {
+			entries = append(entries, turn.Session.Steps(part, after, limit)...)
+		}
+		return s.asSteps(turn.Session, entries[:min(len(entries), limit)]), nil
+	})
+	return run, steps, err
 }

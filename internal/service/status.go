@@ -72,6 +72,8 @@ type Status struct {
 	// the time of a thread's newest entry.
 	Cursor int64     `json:"cursor,omitempty,string"`
 	Active time.Time `json:"active,omitzero"`
+	// Stuck says that it makes no progress, where no operator asked for that.
+	Stuck bool `json:"stuck,omitempty"`
 	// Problem is something that needs an operator.
 	Problem string `json:"problem,omitempty"`
 }
@@ -96,6 +98,9 @@ type Outage struct {
 
 // Status returns a process's status.
 func (s *Service) Status(ctx context.Context, name string) (Status, error) {
+	if name == Project {
+		return s.projectStatus(ctx)
+	}
 	return read(ctx, s, name, func(tx *journal.Snapshot) (Status, error) { return s.status(tx), nil })
 }
 
@@ -127,6 +132,7 @@ func (s *Service) status(tx *journal.Snapshot) Status {
 	}
 	status.Attached = agent.Attached != nil
 	status.Problem = cmp.Or(s.obstacle(p), status.Problem)
+	status.Stuck = status.Problem != "" || p.Troubled(m.MaxConsecutiveFailures)
 	if p.Thread == "" {
 		status.BusyThreads, status.ThreadsAwaitingApproval = tx.CountThreads(journal.BusyThreads), tx.CountThreads(journal.ThreadsAwaitingApproval)
 		status.StuckThreads = tx.CountThreads(journal.StuckThreads)
@@ -196,6 +202,10 @@ type Request struct {
 
 // RecordRequest journals a call that changed a process, as an api_request entry.
 func (s *Service) RecordRequest(ctx context.Context, name string, r Request) error {
+	if name == Project {
+		// An operation's own entry names who asked for it.
+		return nil
+	}
 	const most = 2048
 	if len(r.Method)+len(r.Route) > most {
 		return fault.New(fault.TooLarge, "the route is over %d bytes", most)

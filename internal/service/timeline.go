@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/review"
 	"github.com/unstitch-dev/unstitch/internal/undo"
 	"github.com/unstitch-dev/unstitch/internal/undo/rewind"
 	"github.com/unstitch-dev/unstitch/journal"
@@ -17,6 +19,10 @@ type Step struct {
 	Entry
 	// Opened is the run that a trigger_event opens.
 	Opened *Run `json:"opened,omitempty"`
+	// Cursor stands for Seq in a project's timeline.
+	Cursor int64 `json:"cursor,omitempty,string"`
+	// Review is an operation's result, as it stands now.
+	Review *review.Review `json:"review,omitempty"`
 	// Target is the entry that a rewind aimed at, unless it was pruned.
 	Target *Entry `json:"target,omitempty"`
 	// Effect is an effect as it stands now.
@@ -28,6 +34,9 @@ type Step struct {
 // Timeline returns the runs, and what operators did between them, newest first. Before is
 // an exclusive bound on seq, or zero. A limit of zero means 50.
 func (s *Service) Timeline(ctx context.Context, name string, before int64, limit int) ([]Step, error) {
+	if name == Project {
+		return s.projectTimeline(ctx, before, page(limit))
+	}
 	return read(ctx, s, name, func(tx *journal.Snapshot) ([]Step, error) {
 		return s.asSteps(tx, tx.Milestones(cmp.Or(before, journal.End), page(limit))), nil
 	})
@@ -36,6 +45,9 @@ func (s *Service) Timeline(ctx context.Context, name string, before int64, limit
 // Steps returns a run and its entries, oldest first. After is an exclusive bound on seq, or
 // zero. A limit of zero means 50.
 func (s *Service) Steps(ctx context.Context, name string, number, after int64, limit int) (run Run, steps []Step, err error) {
+	if name == Project {
+		return s.projectSteps(ctx, number, after, page(limit))
+	}
 	steps, err = read(ctx, s, name, func(tx *journal.Snapshot) ([]Step, error) {
 		if _, err := rewind.Target(tx, fmt.Sprintf("run:%d", number)); err != nil {
 			return nil, err
@@ -60,6 +72,9 @@ func (s *Service) asSteps(tx *journal.Snapshot, entries []Entry) []Step {
 		case record.TypeRewind:
 			op, _ := tx.OperationBefore(e.Seq + 1)
 			step.Undone = undo.TakenBack(tx, op)
+			if result, err := undo.StoredResult(tx, e.ID); err == nil {
+				step.Review = new(review.OfResult(tx.P.Title(), result, time.Now()))
+			}
 			id, _ := journal.ParseID(journal.Data[record.Rewind](tx, e).TargetEntryID)
 			if target, ok := tx.Find(id); ok {
 				step.Target = &target

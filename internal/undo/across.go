@@ -206,7 +206,7 @@ func (c *Core) validateAcross(ctx context.Context, name string, req wire.Request
 		return err
 	case req.DryRun:
 		// The agent's workflow outlives its threads, so it gets only their counts.
-		out.Plan = &journal.Plan{Summary: plan.Summary, Mode: plan.Mode, PlanID: plan.PlanID, Totals: plan.Totals, MessagesRemoved: plan.MessagesRemoved}
+		out.Plan = &plan
 	case req.PlanID != "" && req.PlanID != plan.PlanID:
 		return errStale(req.PlanID)
 	}

@@ -133,7 +133,7 @@ func TestAReverseOverwritesACorrectionOnlyWhenTold(t *testing.T) {
 func TestAReverseThatChangesNothingFailsUntilItIsCorrectedAndNamed(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t)
-	b, a := newBook(r), r.Deploy("shop", strings.Replace(addressBook, `/restore, json: {id: "{{args.id}}", address:`, `/restore, json: {id: "{{args.id}}", adress:`, 1))
+	b, a := newBook(r), r.Deploy("shop", strings.Replace(addressBook, `/restore, json: {id: "{{args.id}}", address:`, `/restore, json: {id: "{{args.id}}", adress:`, 1)) //nolint:misspell // The misspelling is the case.
 	move(a, "1", "wrong")
 	failed := a.Apply(rig.Undo(1), rig.Compensate).Compensations[0]
 	check.Equal(t, failed.Status, "compensation_failed")

@@ -32,6 +32,9 @@ func (c *Core) Release(ctx context.Context, op Operation, parties []wire.Party, 
 	return c.releaseHold(ctx, op.Name, holder, func(tx *journal.Tx) { answer(tx, op, result) })
 }
 
+// RunEnded starts the hint of an operation that was refused after it had interrupted a run.
+const RunEnded = "The run in flight was ended."
+
 // withInterruption adds to a refusal that the operation has ended a run, if it has.
 func (c *Core) withInterruption(ctx context.Context, op Operation, result wire.Answer) (wire.Answer, error) {
 	if result.Refused == nil || !op.Request.Interrupt {
@@ -40,7 +43,7 @@ func (c *Core) withInterruption(ctx context.Context, op Operation, result wire.A
 	return Read(ctx, c, op.Name, func(tx *journal.Snapshot) (wire.Answer, error) {
 		if process.Holds(tx.P, op.ID, op.Ticket) && tx.P.Hold.Interrupted {
 			result.Refused = new(*result.Refused)
-			result.Refused.Hint = "The run in flight was ended. " + strings.Replace(result.Refused.Hint, "Nothing is changed", "Nothing else is changed", 1)
+			result.Refused.Hint = RunEnded + " " + strings.Replace(result.Refused.Hint, "Nothing is changed", "Nothing else is changed", 1)
 		}
 		return result, nil
 	})

@@ -145,13 +145,13 @@ type ApplyInput struct {
 
 // Applied is the plan in short, unless the operation was Refused or Needs more.
 type Applied struct {
-	Summary string `json:"summary,omitempty"`
-	Keys    int    `json:"keys_changed,omitempty"`
-	Removed int64  `json:"messages_removed,omitempty"`
-	Files   int    `json:"files_changed,omitempty"`
-	Marked  int    `json:"effects_marked,omitempty"`
-	PlanID  string `json:"plan_id,omitempty"`
-	Plan    *Plan  `json:"plan,omitempty"`
+	Summary string  `json:"summary,omitempty"`
+	Keys    int     `json:"keys_changed,omitempty"`
+	Removed int64   `json:"messages_removed,omitempty"`
+	Files   int     `json:"files_changed,omitempty"`
+	Marked  int     `json:"effects_marked,omitempty"`
+	PlanID  string  `json:"plan_id,omitempty"`
+	Review  *Review `json:"review,omitempty"`
 	// Warnings holds what went wrong after the commit.
 	Warnings []string `json:"warnings,omitempty" outside:"yes"`
 	// Released reports that the holds have ended, and the request is answered.
@@ -196,6 +196,7 @@ type ReleaseInput struct {
 
 // Released is the end of an operation, with its refusal as it was answered.
 type Released struct {
+	Review  *Review  `json:"review,omitempty"`
 	Refused *Refusal `json:"refused,omitempty"`
 }
 

@@ -1,11 +1,5 @@
 package wire
 
-import (
-	"fmt"
-
-	"github.com/unstitch-dev/unstitch/internal/printable"
-)
-
 // ShownRuns is how many runs a process's page lists.
 const ShownRuns = 5
 
@@ -24,6 +18,10 @@ type Page struct {
 
 	Reason  string `json:"reason,omitempty"`
 	Waiting string `json:"waiting,omitempty"`
+	// HeldBack is the state of a thread's agent, while that keeps the thread from running.
+	HeldBack string `json:"held_back,omitempty"`
+	// Threads sums up an agent's threads.
+	Threads string `json:"threads,omitempty"`
 	// Queue holds the first events that wait.
 	Queue []string `json:"queue,omitempty"`
 }
@@ -38,48 +36,20 @@ type RunRow struct {
 	Reply  string   `json:"reply,omitempty"`
 }
 
-// Plan is an operation's plan, cut to what a workflow can hold. Its texts are plain.
-type Plan struct {
-	Mode       string          `json:"mode"`
-	Restored   int64           `json:"messages_restored,omitempty"`
-	State      List[KeyChange] `json:"state,omitzero"`
-	Files      List[string]    `json:"files,omitzero" outside:"yes"`
-	Effects    List[Effect]    `json:"effects,omitzero"`
-	Dependents List[string]    `json:"dependents,omitzero"`
-	Told       List[string]    `json:"told,omitzero"`
-	Cascade    List[string]    `json:"cascade,omitzero"`
-	Warnings   List[string]    `json:"warnings,omitzero" outside:"yes"`
+// Review is a plan or a result as an operation's workflow shows it. Its texts are Markdown.
+type Review struct {
+	// Outcome is planned, complete, partial or refused.
+	Outcome string `json:"outcome"`
+	// Line is for the agent's timeline, and Page is all of it.
+	Line string `json:"line" outside:"yes"`
+	Page string `json:"page" outside:"yes"`
 }
+
+// Partial is the outcome of an operation that has left something standing.
+const Partial = "partial"
 
 // List is the start of a list, and the length of the whole.
 type List[T any] struct {
 	Items []T `json:"items"`
 	Total int `json:"total"`
-}
-
-// KeyChange is a key that changes. An empty side means that the key is absent.
-type KeyChange struct {
-	Key    string `json:"key"`
-	Before string `json:"before,omitempty"`
-	After  string `json:"after,omitempty"`
-}
-
-// Effect is an effect in short.
-type Effect struct {
-	ID     string `json:"id"`
-	Run    int64  `json:"run"`
-	Status string `json:"status"`
-	// Call is the tool and its arguments.
-	Call string `json:"call"`
-	// Reverse is the tool that compensates it, if there is one.
-	Reverse string `json:"reverse,omitempty"`
-}
-
-// Line returns the effect as Markdown. The verb, such as "is", goes before its status.
-func (e Effect) Line(verb string) string {
-	reverse := "It has no reverse."
-	if e.Reverse != "" {
-		reverse = "Its reverse is " + printable.Code(e.Reverse, len(e.Reverse)) + "."
-	}
-	return fmt.Sprintf("`%s` of run %d %s `%s`: %s. %s", e.ID, e.Run, verb, e.Status, printable.Code(e.Call, len(e.Call)), reverse)
 }

@@ -4,8 +4,11 @@
 package wire
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -14,13 +17,16 @@ import (
 // written, and a workflow that an older release started moves on at its next activity.
 //
 // Format 3 also names a stop that waits, and an operation that an agent has passed on to a thread.
+// It has StillStands.
 const Format = 3
 
-// The workflow types. A Preview is a Rewind that changes nothing.
+// The workflow types. A Preview is a Rewind that changes nothing. A Rewind that leaves something
+// standing ends as a StillStands, so that lists do not show it as a success.
 const (
 	ProcessWorkflow = "Process"
 	RewindWorkflow  = "Rewind"
 	PreviewWorkflow = "Preview"
+	StandsWorkflow  = "StillStands"
 	NotifyWorkflow  = "Notify"
 	TickWorkflow    = "Tick"
 	AskWorkflow     = "Ask"
@@ -87,8 +93,30 @@ const MaxSignal = 256 << 10
 // workflow.
 const TaskTimeout = 5 * time.Second
 
-// StatusQuery is the query that a process answers.
-const StatusQuery = "status"
+// The queries that a process answers. ThreadQuery takes a key, which no history then holds.
+const (
+	StatusQuery = "status"
+	ThreadQuery = "thread"
+)
+
+// ThreadMark stands between an agent's name and a thread's id, in a stored name and a workflow's id.
+const ThreadMark = "~"
+
+// ThreadID returns the digest by which a thread is known where its key must not be.
+func ThreadID(key string) string {
+	const digits = 24
+	sum := sha256.Sum256([]byte(key))
+	return hex.EncodeToString(sum[:])[:digits]
+}
+
+// ForThread returns the field by which a signal to an agent reaches the process with a stored name,
+// with a comma after it. For the agent itself it is empty.
+func ForThread(name string) string {
+	if _, id, ok := strings.Cut(name, ThreadMark); ok {
+		return `"thread_id":"` + id + `",`
+	}
+	return ""
+}
 
 // IsOperation reports whether a signal asks for an operation.
 func IsOperation(signal string) bool {
@@ -99,6 +127,7 @@ func IsOperation(signal string) bool {
 func NamesThread(body string) bool {
 	var fields struct {
 		Thread *string `json:"thread"`
+		ID     *string `json:"thread_id"`
 	}
-	return json.Unmarshal([]byte(body), &fields) == nil && fields.Thread != nil
+	return json.Unmarshal([]byte(body), &fields) == nil && (fields.Thread != nil || fields.ID != nil)
 }

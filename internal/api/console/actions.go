@@ -89,7 +89,7 @@ func (v *visit) perform(action string) (*notice, error) {
 	case "cancel":
 		return settled(h.Cancel(v.ctx, v.name, []string{id}, by))
 	case "compensate":
-		return settled(h.Compensate(v.ctx, v.name, service.Selection{IDs: []string{id}}, by))
+		return settled(h.Compensate(v.ctx, v.name, service.Selection{IDs: []string{id}, Conflicts: v.r.Form.Get("conflicts")}, by))
 	case "resolve":
 		return settled(h.Resolve(v.ctx, v.name, []string{id}, by))
 	case "suspend":

@@ -26,6 +26,8 @@ type choices struct {
 	// thread of the agent.
 	Filter     journal.RunFilter
 	AllThreads bool
+	// Paths narrows it to some files.
+	Paths []string
 	// Also holds the dependents that are ticked, as targets.
 	Also                                  []string
 	Mode, Conflicts, Note                 string
@@ -35,7 +37,7 @@ type choices struct {
 func (v *visit) choices() (choices, error) {
 	form := v.r.Form
 	c := choices{
-		Op: form.Get("op"), Targets: form["target"], Also: form["also"],
+		Op: form.Get("op"), Targets: form["target"], Also: form["also"], Paths: form["path"],
 		Mode: cmp.Or(form.Get("mode"), rewind.Both), Conflicts: form.Get("conflicts"), Note: v.text("note"),
 		Compensate: v.ticked("compensate"), Cascade: v.ticked("cascade"), Rerun: v.ticked("rerun"), Interrupt: v.ticked("interrupt"),
 	}
@@ -65,7 +67,13 @@ func (c choices) operation() host.Operation {
 	if c.Op == "rewind" {
 		op = host.Rewind(c.Targets[0])
 	}
-	op.Mode, op.Conflicts, op.Note = c.Mode, c.Conflicts, c.Note
+	op.Mode = c.Mode
+	if len(c.Paths) > 0 {
+		op.Mode = rewind.FilesOnly
+		op.Paths = c.Paths
+	}
+	op.Conflicts = c.Conflicts
+	op.Note = c.Note
 	op.Deployment = c.Filter.Deployment
 	op.Since = c.Filter.Since
 	op.Until = c.Filter.Until
@@ -73,7 +81,10 @@ func (c choices) operation() host.Operation {
 	if c.AllThreads {
 		op.Threads = host.AllThreads
 	}
-	op.Compensate, op.Cascade, op.Rerun, op.Interrupt = c.Compensate, c.Cascade, c.Rerun, c.Interrupt
+	op.Compensate = c.Compensate
+	op.Cascade = c.Cascade
+	op.Rerun = c.Rerun
+	op.Interrupt = c.Interrupt
 	return op
 }
 
@@ -106,6 +117,9 @@ func (v *visit) readFilter() (f journal.RunFilter, err error) {
 // Picking returns the parameters that say which runs are meant.
 func (c choices) Picking() url.Values {
 	query := url.Values{"op": {c.Op}, "target": c.Targets}
+	if c.AllThreads {
+		query.Set("threads", host.AllThreads)
+	}
 	if c.Filter.Matching != "" {
 		query.Set("matching", c.Filter.Matching)
 	}
@@ -120,12 +134,26 @@ func (c choices) Picking() url.Values {
 	return query
 }
 
-// In returns the address of the same plan for one process alone.
-func (c choices) In(name string) string {
+// query returns all the choices, so that a link loses none.
+func (c choices) query() url.Values {
 	query := c.Picking()
-	query.Set("mode", c.Mode)
-	return link(name, "plan") + "?" + query.Encode()
+	query["also"] = c.Also
+	query["path"] = c.Paths
+	for name, value := range map[string]string{"mode": c.Mode, "conflicts": c.Conflicts, "note": c.Note} {
+		if value != "" {
+			query.Set(name, value)
+		}
+	}
+	for name, ticked := range map[string]bool{"compensate": c.Compensate, "cascade": c.Cascade, "rerun": c.Rerun, "interrupt": c.Interrupt} {
+		if ticked {
+			query.Set(name, "on")
+		}
+	}
+	return query
 }
+
+// link returns the address of the plan with these choices.
+func (c choices) link(name string) string { return link(name, "plan") + "?" + c.query().Encode() }
 
 // Picked says in words which runs the filter picks, or returns "" if there is none.
 func (c choices) Picked() string {

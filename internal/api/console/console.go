@@ -14,12 +14,15 @@ import (
 	"strconv"
 	"strings"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/api/server"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/service"
 )
 
 // Root is the path of the first page, and the start of every other.
@@ -54,7 +57,8 @@ type Console struct {
 	crossSite *http.CrossOriginProtection
 	links     *tickets[api.Token]
 	sessions  *tickets[*session]
-	reverts   *tickets[*revert]
+	// reverts holds the operations across threads that this console has asked for, by id.
+	reverts *lru.Cache[string, *revert]
 }
 
 // New returns the console of a host.
@@ -63,8 +67,9 @@ func New(h *host.Host, config Config) *Console {
 	c := &Console{
 		host: h, config: config, mux: http.NewServeMux(), crossSite: http.NewCrossOriginProtection(),
 		links: newTickets[api.Token](maxLinks, linkLife), sessions: newTickets[*session](maxSessions, sessionLife),
-		reverts: newTickets[*revert](maxReverts, sessionLife),
 	}
+	// Only a size below one is an error.
+	c.reverts, _ = lru.New[string, *revert](maxReverts)
 	c.route("GET static/{file}", (*visit).static)
 	c.route("GET enter", (*visit).enter)
 	c.route("POST sign-in", (*visit).signIn)
@@ -83,7 +88,8 @@ func New(h *host.Host, config Config) *Console {
 	c.route("GET p/{name}/effects", signedIn((*visit).effects))
 	c.route("GET p/{name}/plan", signedIn((*visit).plan))
 	c.route("POST p/{name}/plan", signedIn((*visit).apply))
-	c.route("GET p/{name}/reverts/{code}", signedIn((*visit).progress))
+	c.route("GET p/{name}/operations/{id}", signedIn((*visit).operation))
+	c.route("GET p/{name}/file", signedIn((*visit).file))
 	c.route("POST p/{name}/do/{action}", signedIn((*visit).act))
 	c.mux.Handle(Root, c.handle(signedIn((*visit).notFound)))
 	return c
@@ -137,6 +143,9 @@ func (c *Console) handle(serve func(*visit) error) http.HandlerFunc {
 			return
 		}
 		v := &visit{Console: c, w: w, r: r, ctx: r.Context(), name: r.PathValue("name")}
+		if v.name == api.ConsoleProject {
+			v.name = service.Project
+		}
 		v.session = v.findSession()
 		err := v.readForm()
 		if err == nil {
@@ -163,6 +172,7 @@ func isAddress(hostAndPort string) bool {
 func (v *visit) explain(err error) *fault.Error {
 	f := *server.Explain(v.r, v.config.Logger, err)
 	f.Hint = pointToPage(f.Hint)
+	f.Message = v.byKey(f.Message)
 	return &f
 }
 

@@ -9,12 +9,16 @@ import (
 	"github.com/alecthomas/chroma/v2/lexers"
 )
 
-// maxDiffLines is how many lines of one file's diff are shown.
-const maxDiffLines = 500
+// How many lines of one file's diff are shown at first, and how many once it is expanded.
+const (
+	maxDiffLines = 500
+	maxExpanded  = 20_000
+)
 
 // fileDiff is a unified diff, ready for a table.
 type fileDiff struct {
-	Lines          []diffLine
+	// Rest holds the lines that are shown only when asked for. They have no colours.
+	Lines, Rest    []diffLine
 	Added, Removed int
 	// Unshown counts the lines that were cut.
 	Unshown int
@@ -62,7 +66,7 @@ func parseDiff(name, unified string) fileDiff {
 			next++
 		}
 		if len(d.Lines) == maxDiffLines || size > maxShown {
-			d.Unshown++
+			d.fold(line, text)
 			continue
 		}
 		code := ""
@@ -81,6 +85,18 @@ func parseDiff(name, unified string) fileDiff {
 		}
 	}
 	return d
+}
+
+func (d *fileDiff) fold(line diffLine, text string) {
+	if len(d.Lines)+len(d.Rest) == maxExpanded {
+		d.Unshown++
+		return
+	}
+	if line.Kind != "note" {
+		text = text[1:]
+	}
+	line.HTML = template.HTML(template.HTMLEscapeString(clip(text)))
+	d.Rest = append(d.Rest, line)
 }
 
 // hunkStart reads the first line numbers from a header such as "@@ -3,4 +3,5 @@".

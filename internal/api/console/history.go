@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 
@@ -60,7 +61,7 @@ func decodeSteps(from []service.Step) []step {
 	return steps
 }
 
-func seqOf(s step) any { return s.Seq }
+func seqOf(s step) any { return cmp.Or(s.Cursor, s.Seq) }
 
 func (v *visit) timeline() error {
 	before, err := v.number("before")

@@ -11,11 +11,13 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 
 	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/api/server"
+	"github.com/unstitch-dev/unstitch/internal/review"
 	"github.com/unstitch-dev/unstitch/internal/service"
 )
 
@@ -157,4 +159,36 @@ func link(name, page string, pairs ...any) string {
 	}
 	address := strings.TrimSuffix(api.ConsolePath(name)+"/"+page, "/")
 	return strings.TrimSuffix(address+"?"+query.Encode(), "?")
+}
+
+// InProject reports whether the page is about all the sessions of an attached project.
+func (p page) InProject() bool { return p.visit.name == service.Project }
+
+// IsProject reports whether the journal is an attached project's.
+func (p page) IsProject() bool {
+	_, err := p.visit.host.Status(p.visit.ctx, service.Project)
+	return err == nil
+}
+
+// RunNoun is what the page's process calls a run.
+func (p page) RunNoun() string {
+	if p.InProject() {
+		return "turn"
+	}
+	return "run"
+}
+
+// ThreadLink leads from a row of an operation across threads to the same page for that thread alone.
+func (p page) ThreadLink(name string) string {
+	if operation, ok := p.Body.(operationPage); ok {
+		if !slices.ContainsFunc(operation.Review.Section(review.Unchanged).Rows, func(row review.Row) bool { return row.Process == name }) {
+			return operationLink(name, operation.ID)
+		}
+	}
+	c, err := p.visit.choices()
+	if err != nil {
+		return link(name, "")
+	}
+	c.AllThreads = false
+	return c.link(name)
 }

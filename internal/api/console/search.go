@@ -40,7 +40,7 @@ func (v *visit) search() error {
 	if err != nil {
 		return err
 	}
-	q := service.SearchQuery{Text: text, IncludeUndone: v.ticked("undone"), AllThreads: !record.IsThread(v.name), Before: before, Limit: maxMatches + 1}
+	q := service.SearchQuery{Text: text, IncludeUndone: v.ticked("undone"), AllThreads: !record.IsThread(v.name) && v.name != service.Project, Before: before, Limit: maxMatches + 1}
 	found, err := v.host.Search(v.ctx, v.name, q)
 	if err != nil {
 		return v.showRefused(p, err)
@@ -52,6 +52,10 @@ func (v *visit) search() error {
 	var targets []string
 	words := anyWordOf(text)
 	for _, m := range shown.Items {
+		if v.name == service.Project {
+			// A match's run is then its turn, whichever session that is in.
+			m.Thread = ""
+		}
 		body.Items = append(body.Items, excerpt(m, words))
 		body.Across = body.Across || m.Thread != ""
 		target := fmt.Sprintf("run:%d", m.Run)

@@ -112,7 +112,11 @@ func signedIn(serve func(*visit) error) func(*visit) error {
 		if v.r.Method == http.MethodGet {
 			return v.askForToken(v.r.URL.RequestURI(), nil)
 		}
-		return v.askForToken(v.r.Form.Get("back"), fault.New(fault.Unauthorized, "you are signed out, so nothing was changed"))
+		back := v.r.Form.Get("back")
+		if c, err := v.choices(); err == nil {
+			back = c.link(v.name)
+		}
+		return v.askForToken(back, fault.New(fault.Unauthorized, "you are signed out, so nothing was changed"))
 	}
 }
 

@@ -68,9 +68,15 @@ func (room diffRoom) showRun(run service.RunDetail, elsewhere string) []line {
 // planDiff returns what a plan does to files.
 func planDiff(p proposal) []line {
 	var patch strings.Builder
-	for _, file := range p.plan.Files {
-		if file.Diff != "" {
-			fmt.Fprintf(&patch, "diff %s\n%s", printable.Path(file.Path), file.Diff)
+	for _, section := range p.review().Sections {
+		for _, row := range section.Rows {
+			switch {
+			case row.Diff == "":
+			case row.Sides != nil:
+				fmt.Fprintf(&patch, "diff %s (- is %s; + is %s)\n%s", row.Subject, row.Sides.Removed, row.Sides.Added, row.Diff)
+			default:
+				fmt.Fprintf(&patch, "diff %s\n%s", row.Subject, row.Diff)
+			}
 		}
 	}
 	return roomForPlan.show(patch.String(), planCommand(p.name, p.req))

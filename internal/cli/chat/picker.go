@@ -82,7 +82,7 @@ func (p *picker) view(width, height int) string {
 	if known, ok := p.plans[p.at]; known.err != nil {
 		plan = []line{failed(known.err)}
 	} else if ok {
-		plan = append([]line{say(verbatim, "%s", describe(known.offer.plan))}, planDiff(known.offer)...)
+		plan = append([]line{say(verbatim, "%s", describe(known.offer))}, planDiff(known.offer)...)
 	}
 	mode := fmt.Sprintf("‹ %s ›  %d/%d", modes[p.at.mode].label, p.at.mode+1, len(modes))
 	rows := []string{bold.Render(mode), ""}

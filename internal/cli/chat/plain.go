@@ -213,7 +213,7 @@ func (p *plain) listModes(turn journal.Run) action {
 				return outcome{}, err
 			}
 			if mode.name == rewind.Both {
-				out.lines = append(planDiff(offer), say(note, "Taking back everything would change:\n%s", describe(offer.plan)))
+				out.lines = append(planDiff(offer), say(note, "%s", describe(offer)))
 			}
 			label := fmt.Sprintf("%s (%s)", mode.label, counts(offer.plan))
 			out.question.choices = append(out.question.choices, choice{mode.key, label, p.rewind(turn, offer)})

@@ -3,10 +3,12 @@ package chat
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/review"
 	"github.com/unstitch-dev/unstitch/internal/undo/rewind"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 	"github.com/unstitch-dev/unstitch/journal"
@@ -19,10 +21,12 @@ type proposal struct {
 	plan journal.Plan
 }
 
-// applied is an operation's result, with the prompts that it took out and brought back.
+func (p proposal) review() review.Review { return review.OfPlan(p.name, p.plan, time.Now()) }
+
+// applied is an operation's result, with the prompts that it took out.
 type applied struct {
 	journal.Result
-	gone, back []journal.Message
+	gone []journal.Message
 }
 
 // sequel says what follows an operation.
@@ -65,10 +69,10 @@ func (s *session) apply(p proposal, then sequel) action {
 		done := applied{Result: result}
 		// The operation stands even if this read fails, and its prompt must not be lost.
 		if after, err := s.client.Conversation(ctx, s.name, "", shown); err == nil {
-			done.gone, done.back = promptsOnlyIn(before, after), promptsOnlyIn(after, before)
+			done.gone = promptsOnlyIn(before, after)
 		}
 		out, err := then(ctx, done)
-		out.lines, out.applied = append(report(done), out.lines...), true
+		out.lines, out.applied = append(report(s.name, done), out.lines...), true
 		return out, err
 	}
 }
@@ -89,8 +93,8 @@ func (s *session) confirm(ctx context.Context, p proposal, verb string, then seq
 		offered    bool
 		adjust     func(*wire.Request)
 	}
-	conflicts := p.plan.Totals.Conflicts > 0
-	reversible := slices.ContainsFunc(p.plan.Effects, func(e journal.Effect) bool { return marked(e) && e.Compensation != nil })
+	conflicts := p.review().Offers(review.Keep)
+	reversible := p.review().Offers(review.Compensate)
 	q := &question{title: verb + "?"}
 	if !conflicts {
 		q.choices = append(q.choices, choice{"y", "all of it", s.apply(p, then)})
@@ -112,7 +116,7 @@ func (s *session) confirm(ctx context.Context, p proposal, verb string, then seq
 		}
 		q.choices = append(q.choices, choice{v.key, v.label, s.apply(other, then)})
 	}
-	return outcome{lines: append(planDiff(p), say(warning, "This would change:\n%s", describe(p.plan))), question: q}, nil
+	return outcome{lines: append(planDiff(p), say(warning, "%s", describe(p))), question: q}, nil
 }
 
 // takeBack undoes turns, and asks first if that reaches beyond the journal.
@@ -124,7 +128,7 @@ func (s *session) takeBack(ctx context.Context, count int, verb string, then seq
 	if err != nil {
 		return outcome{}, err
 	}
-	if p.plan.Totals.Files > 0 || slices.ContainsFunc(p.plan.Effects, marked) || p.plan.Totals.Effects > len(p.plan.Effects) {
+	if p.plan.Totals.Files > 0 || p.review().Standing() > 0 || p.plan.Totals.Effects > len(p.plan.Effects) {
 		return s.confirm(ctx, p, verb, then)
 	}
 	return s.apply(p, then)(ctx)
@@ -169,7 +173,7 @@ func (s *session) redo(ctx context.Context) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	if p.plan.Totals.Conflicts > 0 || slices.ContainsFunc(p.plan.Effects, marked) {
+	if p.plan.Totals.Conflicts > 0 || p.review().Standing() > 0 {
 		return s.confirm(ctx, p, "Redo", nothingMore)
 	}
 	return s.apply(p, nothingMore)(ctx)

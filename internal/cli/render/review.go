@@ -1,7 +1,9 @@
 package render
 
 import (
+	"fmt"
 	"io"
+	"strings"
 
 	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/review"
@@ -89,4 +91,31 @@ func (p Page) more(n int) {
 	if n > 0 {
 		p.Linef("and %d more", n)
 	}
+}
+
+// CommandFormat returns the command that takes a step, with a verb for its process, and one for its
+// id if it has one.
+func CommandFormat(step review.Step) string {
+	format := map[review.Action]string{
+		review.Reverse:  "compensate %s %s",
+		review.Force:    "compensate %s %s --conflicts overwrite",
+		review.Resolve:  "resolve %s %s",
+		review.TakeBack: "revert %s %s",
+	}[step.Action]
+	if step.ID == "" {
+		format = strings.Replace(format, "%s %s", "%s", 1)
+	}
+	if step.AllThreads {
+		format += " --all-threads"
+	}
+	return format
+}
+
+// Command returns the whole command that takes a step.
+func Command(step review.Step) string {
+	args := []any{ShellWord(step.Process)}
+	if step.ID != "" {
+		args = append(args, ID(step.ID))
+	}
+	return "unstitch " + fmt.Sprintf(CommandFormat(step), args...)
 }

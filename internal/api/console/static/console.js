@@ -48,7 +48,14 @@ function showTimes() {
 // that is the same, and so keeps what was typed, opened or focused in it.
 const rendered = new WeakMap();
 
+// After one card is decided on, the next takes its place under the pointer. So no decision is taken
+// in the first moments of a page, or after its cards have moved.
+const settleTime = 700;
+let lastMoved = performance.now();
+
 function updateRegion(region, fresh) {
+  const decisions = () => all(".decide", region).map((form) => form.action);
+  const before = decisions();
   const kept = new Map([...region.children].map((child) => [rendered.get(child), child]));
   const children = [...fresh.children].map((child) => {
     const html = child.outerHTML;
@@ -61,6 +68,7 @@ function updateRegion(region, fresh) {
   children.forEach((child, i) => {
     if (region.children[i] !== child) region.insertBefore(child, region.children[i] ?? null);
   });
+  if (decisions().some((action, i) => i < before.length && action !== before[i])) lastMoved = performance.now();
 }
 
 let refreshing = false;
@@ -141,7 +149,7 @@ let replanning;
 // replan shows the plan for the choices as they are now. Until it has, nothing can be applied.
 async function replan(form) {
   const query = new URLSearchParams(new FormData(form));
-  for (const name of ["plan_id", "planned", "nonce", "note"]) query.delete(name);
+  for (const name of ["plan_id", "planned", "nonce"]) query.delete(name);
   const address = `${form.action}?${query}`;
   replanning?.abort();
   replanning = new AbortController();
@@ -212,6 +220,7 @@ document.addEventListener("change", (event) => {
 });
 document.addEventListener("submit", (event) => {
   if (document.body.ariaBusy) return event.preventDefault();
+  if (event.target.matches(".decide") && performance.now() - lastMoved < settleTime) return event.preventDefault();
   if (event.target.matches("[data-composer]")) sessionStorage.setItem("composing", "1");
   setBusy(true);
 });
