@@ -62,7 +62,21 @@ func (h *Host) Validate(ctx context.Context, path string) (Validated, error) {
 	if err != nil {
 		return Validated{}, err
 	}
-	return Validated{Name: b.deployment.Manifest.Name, Tools: service.Offered(b.deployment), Warnings: b.warnings}, nil
+	d := b.deployment
+	return Validated{Name: d.Manifest.Name, Tools: service.Offered(d), Unguarded: d.Unguarded(), Warnings: b.warnings}, nil
+}
+
+// Drill makes one call of a manifest's tool for real, reverses it, and compares the record. It
+// deploys the manifest, so it is for a host from [Open] with a journal in memory.
+func (h *Host) Drill(ctx context.Context, path string, asked service.Drill) (service.Drilled, error) {
+	m, _, err := manifest.Load(path)
+	if err != nil {
+		return service.Drilled{}, err
+	}
+	if _, err := h.Status(ctx, m.Name); h.online() == nil || !fault.Is(err, fault.ProcessNotFound) {
+		return service.Drilled{}, fault.New(fault.InvalidState, "a drill needs a host with no Temporal, and an empty journal")
+	}
+	return h.runner.Drill(ctx, m, asked)
 }
 
 // Deploy starts the process of the manifest at a path. If the process exists it keeps

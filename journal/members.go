@@ -25,6 +25,8 @@ type RunFilter struct {
 	Since, Until time.Time
 	// Matching is a search that finds one of the run's messages or tool results.
 	Matching string
+	// Tool is one that the run called.
+	Tool string
 }
 
 const passesFilter = `at BETWEEN ? AND ? AND deployment BETWEEN ? AND ?`
@@ -43,6 +45,9 @@ func (f RunFilter) args() []any {
 // RunsPassing returns the process's runs that a filter picks, oldest first.
 func (tx *Snapshot) RunsPassing(f RunFilter) []record.Run {
 	runs := tx.runs(passesFilter+` ORDER BY run`, f.args()...)
+	if f.Tool != "" {
+		runs = slices.DeleteFunc(runs, func(r record.Run) bool { return !slices.Contains(tx.Describe(r).Tools, f.Tool) })
+	}
 	if f.Matching == "" {
 		return runs
 	}

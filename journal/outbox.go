@@ -3,6 +3,9 @@ package journal
 import (
 	"cmp"
 	"context"
+	"encoding/json"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -10,12 +13,13 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/wire"
 )
 
 var severities = map[string]string{
 	"process.rewound": "warning", "approval.requested": "warning", "budget.exceeded": "warning",
 	"effect.in_doubt": "warning", "effect.marked": "warning",
-	"process.stuck": "error", "process.failed": "error", "run.failed": "error", "effect.failed": "error", "effect.compensation_failed": "error",
+	"tool.alarm": "error", "process.stuck": "error", "process.failed": "error", "run.failed": "error", "effect.failed": "error", "effect.compensation_failed": "error",
 }
 
 // These keep a notification below Temporal's limit on a payload, also if every byte is escaped.
@@ -31,18 +35,52 @@ type Notification struct {
 	row        int64
 }
 
+// routine holds the events that each thread has in an operation across threads. Receivers get one
+// summary in their place.
+var routine = []string{
+	"process.suspended", "process.resumed", "process.rewound", "effect.marked", "effect.compensated", "effect.cancelled", "effect.held",
+}
+
 // Emit announces an event if the transaction commits. Its notifications commit
 // with it, so a crash loses none.
 func (tx *Tx) Emit(e Event) {
-	e.ID, e.Process, e.Timestamp, e.Severity = uuid.NewString(), record.AgentOf(tx.P.Name), time.Now().UTC(), "info"
-	if severity, ok := severities[e.Type]; ok {
-		e.Severity = severity
+	e = tx.complete(e)
+	tx.events = append(tx.events, e)
+	if !slices.Contains(routine, e.Type) || !tx.heldAcrossThreads() {
+		tx.notify(e)
 	}
+}
+
+// Count is Emit for an event that only this host's listener gets, since there are many.
+func (tx *Tx) Count(e Event) { tx.events = append(tx.events, tx.complete(e)) }
+
+// Summarize is Emit for an event that only receivers get, since the listener has had its parts.
+func (tx *Tx) Summarize(e Event) { tx.notify(tx.complete(e)) }
+
+// heldAcrossThreads reports whether an operation across threads holds the process, or did when the
+// transaction began.
+func (tx *Tx) heldAcrossThreads() bool {
+	var before struct{ Hold *record.Hold }
+	_ = json.Unmarshal(tx.loaded, &before) // A new process has no record yet.
+	hold := cmp.Or(tx.P.Hold, before.Hold)
+	return hold != nil && strings.HasSuffix(hold.Ticket, wire.PartSuffix)
+}
+
+func (tx *Tx) complete(e Event) Event {
+	e.ID = uuid.NewString()
+	e.Process = record.AgentOf(tx.P.Name)
+	e.Thread = tx.P.Thread
+	e.Timestamp = time.Now().UTC()
+	e.Severity = cmp.Or(severities[e.Type], "info")
 	tx.store.gate(&e.Message)
 	tx.store.gate(&e.Actor)
 	tx.store.gate(&e.Response)
-	e.Thread, e.Message, e.Response = tx.P.Thread, printable.Clip(e.Message, maxEventMessage), printable.Clip(e.Response, maxEventResponse)
-	tx.events = append(tx.events, e)
+	e.Message = printable.Clip(e.Message, maxEventMessage)
+	e.Response = printable.Clip(e.Response, maxEventResponse)
+	return e
+}
+
+func (tx *Tx) notify(e Event) {
 	if tx.P.Fork != nil && tx.P.Fork.NoEffects {
 		return
 	}

@@ -70,7 +70,7 @@ func prose(doc json.RawMessage) string {
 }
 
 // searchable returns the text by which an entry is found: a message, or a tool's
-// result, since injected text arrives in either.
+// call or result.
 func searchable(payload record.Payload) string {
 	switch p := payload.(type) {
 	case record.Trigger:
@@ -80,6 +80,8 @@ func searchable(payload record.Payload) string {
 		return prose(p.Payload)
 	case record.Reply:
 		return p.Response
+	case record.ToolCall:
+		return p.Tool + " " + prose(p.Args)
 	case record.ToolResult:
 		return prose(p.Result)
 	case record.Inherited:

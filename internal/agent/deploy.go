@@ -61,6 +61,9 @@ func (r *Runner) buildWith(ctx context.Context, m *manifest.Manifest, servers []
 	if err := fault.Join(append(errs, serverClashes(d)...)...); err != nil {
 		return nil, nil, err
 	}
+	if err := fault.Join(d.CheckCalls()...); err != nil {
+		return nil, nil, err
+	}
 	return d, contents, nil
 }
 

@@ -180,7 +180,7 @@ func (c *Client) Journal(ctx context.Context, name string, q service.JournalQuer
 
 // Runs is [host.Host.Runs].
 func (c *Client) Runs(ctx context.Context, name string, q service.RunsQuery) ([]journal.Run, error) {
-	reply, err := fetch[RunsReply](ctx, c, query{}.number("before", q.Before).limit(q.Limit).across(q.AllThreads, q.Before).on(of(name, "runs")))
+	reply, err := fetch[RunsReply](ctx, c, query{}.text("tool", q.Tool).number("before", q.Before).limit(q.Limit).across(q.AllThreads, q.Before).on(of(name, "runs")))
 	return reply.Runs, err
 }
 

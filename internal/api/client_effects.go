@@ -76,3 +76,8 @@ func (c *Client) actOn(ctx context.Context, name string, ids []string, verb stri
 	}
 	return effects, nil
 }
+
+// ClearAlarm is [host.Host.ClearAlarm].
+func (c *Client) ClearAlarm(ctx context.Context, name, tool string, by service.Settlement) (service.Status, error) {
+	return submit[service.Status](ctx, c, http.MethodPost, of(name, "alarms", tool, "clear"), by)
+}

@@ -144,7 +144,7 @@ commands take the session that ran last.`,
 			root.AddCommand(cmd)
 		}
 	}
-	group("Begin", a.demoCommand(), a.initCommand(), a.validateCommand())
+	group("Begin", a.demoCommand(), a.initCommand(), a.validateCommand(), a.drillCommand())
 	group("Other agents", a.attachCommand(), a.detachCommand(), a.projectsCommand(), a.recordCommand(), a.hookCommand())
 	group("Run", a.startCommand(), a.statusCommand(), a.sendCommand(), a.chatCommand(), a.suspendCommand(), a.resumeCommand(),
 		a.stopCommand(), a.shutdownCommand(), a.workerCommand())
@@ -152,7 +152,7 @@ commands take the session that ran last.`,
 	group("Take back", a.rewindCommand(), a.revertCommand(), a.undoCommand(), a.redoCommand())
 	approve := a.approveCommand()
 	group("Events and effects", a.queueCommand(), a.retryCommand(), a.effectsCommand(), a.compensateCommand(),
-		a.resolveCommand(), a.releaseCommand(), a.cancelCommand(), a.allowCommand(), approve, a.denyCommand())
+		a.resolveCommand(), a.releaseCommand(), a.cancelCommand(), a.allowCommand(), approve, a.denyCommand(), a.alarmCommand())
 	a.approveStopped(approve)
 	group("History", a.deploymentsCommand(), a.rollbackCommand(), a.deleteCommand(), a.forkCommand(), a.exportCommand(), a.importCommand(), a.pruneCommand(), a.verifyCommand())
 	group("Tools", a.pluginCommand(), a.mcpCommand())

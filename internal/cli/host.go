@@ -20,6 +20,10 @@ type Host interface {
 	Start(ctx context.Context, config hostconfig.Config) (Daemon, error)
 	// Validator returns a checker of manifests, which has no journal.
 	Validator(ctx context.Context, log hclog.Logger) (Validator, error)
+	// Drill makes one call of a manifest's tool, reverses it, and compares.
+	Drill(ctx context.Context, path string, asked service.Drill) (service.Drilled, error)
+	// FromOpenAPI converts the description of an API, or only some of its operations.
+	FromOpenAPI(path, name string, only []string) (Converted, error)
 	// Demo plays the demo. With linger it then serves the console until ctx ends.
 	Demo(ctx context.Context, out Output, linger bool) error
 	// Chat holds a conversation on standard input and output, by lines if plain is set.

@@ -16,6 +16,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/daemon/hostconfig"
 	"github.com/unstitch-dev/unstitch/internal/dsn"
+	"github.com/unstitch-dev/unstitch/internal/manifest"
 )
 
 // A log file is rotated at logMebibytes, and oldLogs are kept beside it.
@@ -166,15 +167,12 @@ func otherTokens(main string) (tokens []api.Token, err error) {
 		if item == "" {
 			continue
 		}
-		parts := strings.Split(item, ":")
-		var role api.Role
-		if len(parts) == 3 {
-			role = api.Role(parts[2])
+		token, ok := parseToken(item)
+		if !ok {
+			return nil, usagef("item %d of UNSTITCH_TOKENS is not name:value, name:value:ROLE or name:value:ROLE:AGENT+AGENT, "+
+				"where the role is ro, send or approve, or is empty before agents", i+1)
 		}
-		if len(parts) != 2 && !slices.Contains(api.Roles, role) || parts[0] == "" || parts[1] == "" {
-			return nil, usagef("item %d of UNSTITCH_TOKENS is not name:value or name:value:ROLE, where the role is ro, send or approve", i+1)
-		}
-		tokens = append(tokens, api.Token{Name: parts[0], Value: parts[1], Role: role})
+		tokens = append(tokens, token)
 	}
 	seen := map[string]bool{main: true}
 	for _, token := range tokens {
@@ -184,4 +182,21 @@ func otherTokens(main string) (tokens []api.Token, err error) {
 		seen[token.Value] = true
 	}
 	return tokens, nil
+}
+
+func parseToken(item string) (token api.Token, ok bool) {
+	parts := strings.Split(item, ":")
+	if len(parts) < 2 || len(parts) > 4 || parts[0] == "" || parts[1] == "" {
+		return token, false
+	}
+	token = api.Token{Name: parts[0], Value: parts[1]}
+	if len(parts) == 2 {
+		return token, true
+	}
+	token.Role = api.Role(parts[2])
+	if len(parts) == 4 {
+		token.Agents = strings.Split(parts[3], "+")
+	}
+	badName := slices.ContainsFunc(token.Agents, func(name string) bool { return manifest.CheckName(name) != nil })
+	return token, !badName && (slices.Contains(api.Roles, token.Role) || token.Role == "" && token.Agents != nil)
 }

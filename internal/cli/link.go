@@ -43,6 +43,7 @@ type backend interface {
 	Release(ctx context.Context, name string, ids []string, by service.Settlement) ([]service.Effect, error)
 	Cancel(ctx context.Context, name string, ids []string, by service.Settlement) ([]service.Effect, error)
 	Allow(ctx context.Context, name string, ids []string, by service.Settlement) ([]service.Effect, error)
+	ClearAlarm(ctx context.Context, name, tool string, by service.Settlement) (service.Status, error)
 	Approve(ctx context.Context, name, id string, by service.Settlement) error
 	Deny(ctx context.Context, name, id string, by service.Settlement) error
 

@@ -32,6 +32,7 @@ such as run:7..12. In place of targets, flags can pick the runs. It shows the pl
 	flags.Var(&since, "since", "pick the runs from this time on, or from this long ago")
 	flags.Var(&until, "until", "pick the runs before this time")
 	flags.StringVar(&o.req.Matching, "matching", "", "pick the runs in which a search finds this `text`")
+	flags.StringVar(&o.req.Tool, "tool", "", "pick the runs that called the tool with this `name`")
 	cmd.RunE = a.linked(func(ctx context.Context, l *link, args []string) error {
 		o.req.Deployment, o.req.Since, o.req.Until = int64(deployment), time.Time(since), time.Time(until)
 		if allThreads && args[0] != service.Project {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/unstitch-dev/unstitch/internal/service"
 )
 
 func (a *app) rewindCommand() *cobra.Command {
@@ -28,7 +29,7 @@ asks. Without a target, it lists the runs.`,
 		case o.yes:
 			return usagef("--yes needs a target")
 		}
-		err := a.listRuns(ctx, l, args[0], 0, defaultRuns)
+		err := a.listRuns(ctx, l, args[0], service.RunsQuery{}, defaultRuns)
 		if err == nil && !a.json {
 			a.out.Linef("Go back to just before one with: %s", a.suggest("rewind %s run:N", args[0]))
 		}

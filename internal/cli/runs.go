@@ -16,6 +16,7 @@ func (a *app) runsCommand() *cobra.Command {
 	limit := count(defaultRuns)
 	var before count
 	var allThreads bool
+	var tool string
 	cmd := &cobra.Command{
 		Use:   "runs NAME",
 		Short: "List the newest runs, which are the usual targets",
@@ -28,20 +29,21 @@ func (a *app) runsCommand() *cobra.Command {
 				return err
 			}
 			if across || allThreads && args[0] != service.Project {
-				return a.listRunsAcross(ctx, l, args[0], int64(before), limit)
+				return a.listRunsAcross(ctx, l, args[0], service.RunsQuery{Tool: tool, Before: int64(before)}, limit)
 			}
-			return a.listRuns(ctx, l, args[0], int64(before), limit)
+			return a.listRuns(ctx, l, args[0], service.RunsQuery{Tool: tool, Before: int64(before)}, limit)
 		}),
 	}
 	cmd.Flags().VarP(&limit, "limit", "n", "how many runs to show")
 	cmd.Flags().Var(&before, "before", "show only runs before this one, or across threads before this cursor")
+	cmd.Flags().StringVar(&tool, "tool", "", "show only runs that called the tool with this `name`")
 	allThreadsFlag(cmd, &allThreads)
 	return cmd
 }
 
-func (a *app) listRuns(ctx context.Context, l *link, name string, end int64, limit count) error {
+func (a *app) listRuns(ctx context.Context, l *link, name string, q service.RunsQuery, limit count) error {
 	runs, err := newest(limit, func(r journal.Run) int64 { return r.Number }, func(before int64, limit int) ([]journal.Run, error) {
-		return l.Runs(ctx, name, service.RunsQuery{Before: cmp.Or(before, end), Limit: limit})
+		return l.Runs(ctx, name, service.RunsQuery{Tool: q.Tool, Before: cmp.Or(before, q.Before), Limit: limit})
 	})
 	if err != nil {
 		return err
@@ -60,9 +62,9 @@ func (a *app) listRuns(ctx context.Context, l *link, name string, end int64, lim
 	})
 }
 
-func (a *app) listRunsAcross(ctx context.Context, l *link, name string, end int64, limit count) error {
+func (a *app) listRunsAcross(ctx context.Context, l *link, name string, q service.RunsQuery, limit count) error {
 	runs, err := newest(limit, func(r journal.Run) int64 { return r.Cursor }, func(before int64, limit int) ([]journal.Run, error) {
-		return l.Runs(ctx, name, service.RunsQuery{AllThreads: true, Before: cmp.Or(before, end), Limit: limit})
+		return l.Runs(ctx, name, service.RunsQuery{AllThreads: true, Tool: q.Tool, Before: cmp.Or(before, q.Before), Limit: limit})
 	})
 	if err != nil {
 		return err

@@ -179,6 +179,7 @@ func (a *app) printStatus(s status) {
 
 // printNeeds says what a process waits for, or needs of an operator.
 func (a *app) printNeeds(s service.Status) {
+	a.printAlarms(s)
 	if s.Problem != "" {
 		a.out.Linef("%s has a problem: %s", s.Name, render.Whole(s.Problem))
 	}

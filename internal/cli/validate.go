@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"strings"
+
 	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
 
@@ -31,6 +33,10 @@ func (a *app) validateCommand() *cobra.Command {
 					rows = append(rows, []string{tool.Name, render.Brief(tool.Description)})
 				}
 				a.out.Indented().Table(nil, rows)
+				if len(valid.Unguarded) > 0 {
+					a.out.Linef("These can change the world, and the manifest gives them no reverse, hold or approval:")
+					a.out.Indented().Linef("%s", strings.Join(valid.Unguarded, "\n"))
+				}
 				a.notes.Warnings(valid.Warnings)
 			})
 		},

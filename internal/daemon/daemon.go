@@ -191,6 +191,8 @@ func (d *Daemon) observe(e journal.Event) {
 	level := hclog.Info
 	if e.Severity != "info" {
 		level = hclog.Warn
+	} else if slices.Contains([]string{"tool.called", "tool.failed", "tool.effect"}, e.Type) {
+		level = hclog.Debug
 	}
 	d.config.Logger.Log(level, e.Type, fields...)
 }

@@ -136,14 +136,11 @@ func renderURL(tmpl string, scope template.Scope) (string, error) {
 	}
 	var pairs []string
 	for pair := range strings.SplitSeq(query, "&") {
-		if _, value, _ := strings.Cut(pair, "="); pair == "" || template.Omitted(value, scope) {
-			continue
-		}
-		filled, err := renderEscaped(pair, scope)
+		filled, err := renderParameter(pair, scope)
 		if err != nil {
 			return "", err
 		}
-		pairs = append(pairs, filled)
+		pairs = append(pairs, filled...)
 	}
 	if len(pairs) == 0 {
 		return strings.Join(segments, "/"), nil
@@ -161,4 +158,22 @@ func renderEscaped(tmpl string, scope template.Scope) (string, error) {
 		out.WriteString(p.Text)
 	}
 	return out.String(), err
+}
+
+// renderParameter fills one pair of a query. A reference to a list gives a pair for each item.
+func renderParameter(pair string, scope template.Scope) (pairs []string, err error) {
+	name, value, _ := strings.Cut(pair, "=")
+	if pair == "" || template.Omitted(value, scope) {
+		return nil, nil
+	}
+	items, isList := template.Items(value, scope)
+	if !isList {
+		filled, err := renderEscaped(pair, scope)
+		return []string{filled}, err
+	}
+	name, err = renderEscaped(name, scope)
+	for _, item := range items {
+		pairs = append(pairs, name+"="+escape(item, ""))
+	}
+	return pairs, err
 }

@@ -77,23 +77,18 @@ func (d *Deployment) Find(name string) (Binding, bool) {
 
 // Offered returns the tools that are not hidden.
 func (d *Deployment) Offered() []record.Tool {
-	var tools []record.Tool
+	return slices.DeleteFunc(d.tools(), func(tool record.Tool) bool { return tool.Hidden })
+}
+
+func (d *Deployment) tools() (tools []record.Tool) {
 	if shell := d.Manifest.Shell; shell != nil {
 		tools = append(tools, shell.tool())
 	}
 	for _, p := range d.Plugins {
-		for _, tool := range p.Tools {
-			if !tool.Hidden {
-				tools = append(tools, tool)
-			}
-		}
+		tools = append(tools, p.Tools...)
 	}
 	for _, server := range d.Servers {
-		for _, tool := range server.Tools {
-			if !tool.Hidden {
-				tools = append(tools, tool)
-			}
-		}
+		tools = append(tools, server.Tools...)
 	}
 	return tools
 }
@@ -117,4 +112,30 @@ func (c Context) Reach() int {
 func (d *Deployment) IsAttached() bool {
 	m := &d.Manifest
 	return m.Model == "" && m.Shell == nil && len(m.Plugins)+len(m.Servers) == 0
+}
+
+// Unattended changes a deployment so that any of its tools can be called, and no call waits or is announced.
+func (d *Deployment) Unattended() {
+	m := &d.Manifest
+	m.Triggers = nil
+	m.Notify = nil
+	m.MaxConsecutiveFailures = 0
+	m.Journal = Journal{Level: "full"}
+	open := func(tools []record.Tool, rules map[string]Tool) {
+		for i := range tools {
+			tools[i].Hidden = false
+		}
+		for name, rule := range rules {
+			rule.Approval = nil
+			rule.Alarm = nil
+			rule.Hold = 0
+			rules[name] = rule
+		}
+	}
+	for i, plugin := range d.Plugins {
+		open(plugin.Tools, m.Plugins[i].Tools)
+	}
+	for i, server := range d.Servers {
+		open(server.Tools, m.Servers[i].Tools)
+	}
 }

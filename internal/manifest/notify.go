@@ -11,10 +11,10 @@ var notifyEvents = []string{
 	"process.stuck", "process.unstuck",
 	"run.completed", "run.failed",
 	"approval.requested", "approval.decided",
-	"budget.exceeded",
+	"budget.exceeded", "tool.alarm", "tool.alarm_cleared",
 	"effect.in_doubt", "effect.marked", "effect.compensated", "effect.compensation_failed",
 	"effect.held", "effect.cancelled", "effect.failed",
-	"process.*", "run.*", "approval.*", "budget.*", "effect.*", "*",
+	"process.*", "run.*", "approval.*", "budget.*", "tool.*", "effect.*", "*",
 }
 
 // Wants reports whether the webhook hears of an event. With no list it hears of

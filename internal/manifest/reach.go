@@ -1,6 +1,9 @@
 package manifest
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // fileReaders are the exports of builtin:files that write nothing, whatever it is granted.
 var fileReaders = []string{"read_file", "list_files", "search_files"}
@@ -28,4 +31,27 @@ func (b Binding) Outside() bool {
 func (g Grant) allowsEffects() bool {
 	changes := func(method string) bool { return method != "GET" && method != "HEAD" }
 	return g.Effects == "all" || len(g.Methods) == 0 || slices.ContainsFunc(g.Methods, changes)
+}
+
+// HasEffects reports whether a call may change the world in a way that only its own reverse takes back.
+func (b Binding) HasEffects() bool {
+	switch request := b.Rules.Request; {
+	case b.Shell != nil:
+		return b.Shell.Irreversible()
+	case b.Server != nil:
+		return !b.ReadOnly()
+	case request != nil:
+		return !slices.ContainsFunc(b.Plugin.HTTP, func(g Grant) bool { return g.onlyReads(*request) })
+	}
+	return slices.ContainsFunc(b.Plugin.HTTP, Grant.allowsEffects)
+}
+
+func (g Grant) onlyReads(request Request) bool {
+	address, _, _ := strings.Cut(request.URL, "?")
+	listed := func(pattern string) bool {
+		method, path, _ := strings.Cut(pattern, " ")
+		return method == request.Method && strings.HasSuffix(address, path)
+	}
+	safe := request.Method == "GET" || request.Method == "HEAD"
+	return strings.HasPrefix(request.URL, strings.TrimSuffix(g.URL, "/")) && (safe && g.Effects != "all" || slices.ContainsFunc(g.ReadOnly, listed))
 }

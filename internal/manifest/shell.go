@@ -95,7 +95,7 @@ func (m *Manifest) readShell(n node) *Shell {
 		Limits: readShellLimits(f.Get("limits")),
 	}
 	if s.Irreversible() && !f.Get("approval").IsSet() {
-		s.Approval = &Approval{Timeout: defaultApprovalTimeout}
+		s.Approval = &Approval{Timeout: DefaultApprovalTimeout}
 	}
 	for _, item := range f.Get("read").OneOrMore() {
 		if item.Text() == "" || len(item.Text()) > maxShellValue || strings.ContainsRune(item.Text(), 0) {

@@ -14,7 +14,8 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/manifest/template"
 )
 
-const defaultApprovalTimeout = 24 * time.Hour
+// DefaultApprovalTimeout is how long a call waits for a person, unless the manifest says.
+const DefaultApprovalTimeout = 24 * time.Hour
 
 // CallRoots are what the templates of a call can refer to.
 var CallRoots = []string{"args", "metadata", "payload", "thread"}
@@ -27,7 +28,7 @@ var toolNamePattern = lazy.Regexp(`^[a-zA-Z0-9_-]{1,64}$`)
 func (p *Plugin) readTool(name string, n node) Tool {
 	checkToolName(n, name)
 	f := n.Fields("description", "input_schema", "export", "hidden", "args", "request", "success",
-		"approval", "once_per", "max_per_day", "max_total_per_day", "compensate", "before", "hold")
+		"approval", "once_per", "max_per_day", "max_total_per_day", "compensate", "before", "require", "hold", "alarm")
 	t := Tool{
 		Description:    f.Get("description").Text(),
 		InputSchema:    readObject(f.Get("input_schema")),
@@ -38,8 +39,10 @@ func (p *Plugin) readTool(name string, n node) Tool {
 		Approval:       readApproval(f.Get("approval")),
 		OncePer:        readTemplate(f.Get("once_per")),
 		MaxPerDay:      f.Get("max_per_day").Int(0, 1, maxCount),
-		Compensate:     readOtherCall(f.Get("compensate"), "refund", reverseRoots(f.Get("before"))),
+		Compensate:     readOtherCall(f.Get("compensate"), "refund", reverseRoots(f.Get("before")), "partial"),
 		Before:         readOtherCall(f.Get("before"), "get_customer", CallRoots),
+		Require:        readRequire(f.Get("require"), f.Get("before").IsSet()),
+		Alarm:          readAlarm(f.Get("alarm")),
 		Hold:           f.Get("hold").Duration(0),
 		MaxTotalPerDay: readPaths(f.Get("max_total_per_day"), readTotal),
 	}
@@ -122,26 +125,26 @@ func readRequestURL(n node) string {
 func readApproval(n node) *Approval {
 	if !n.IsMapping() {
 		if n.Bool(false) {
-			return &Approval{Timeout: defaultApprovalTimeout}
+			return &Approval{Timeout: DefaultApprovalTimeout}
 		}
 		return nil
 	}
 	f := n.Fields("above", "timeout")
 	return &Approval{
 		Above:   readPaths(f.Get("above"), node.Number),
-		Timeout: f.Get("timeout").Duration(defaultApprovalTimeout),
+		Timeout: f.Get("timeout").Duration(DefaultApprovalTimeout),
 	}
 }
 
-func readOtherCall(n node, example string, roots []string) *OtherCall {
+func readOtherCall(n node, example string, roots []string, moreKeys ...string) *OtherCall {
 	if !n.IsSet() {
 		return nil
 	}
-	f := n.Fields("tool", "args")
+	f := n.Fields(append([]string{"tool", "args"}, moreKeys...)...)
 	tool := f.Need("tool", example)
 	checkToolName(tool, tool.Text())
 	checkTemplates(f.Get("args"), roots...)
-	return &OtherCall{Tool: tool.Text(), Args: readObject(f.Get("args"))}
+	return &OtherCall{Tool: tool.Text(), Args: readObject(f.Get("args")), Partial: f.Get("partial").Bool(false)}
 }
 
 func reverseRoots(before node) []string {
@@ -188,4 +191,17 @@ func checkTemplate(n node, tmpl string, roots []string) {
 	if err := fault.As(template.Check(tmpl, roots...)); err != nil {
 		n.Fail("is not a valid template: %s", err.Message).Hint("%s", err.Hint)
 	}
+}
+
+func readAlarm(n node) *Alarm {
+	const mostCalls, longest = 100_000, 31 * 24 * time.Hour
+	if !n.IsWritten() {
+		return nil
+	}
+	f := n.Fields("calls", "per")
+	alarm := &Alarm{Calls: f.Need("calls", "20").Int(0, 1, mostCalls), Per: f.Need("per", "10m").Duration(0)}
+	if f.Get("per").IsSet() && (alarm.Per < time.Second || alarm.Per > longest) {
+		f.Get("per").Fail("must be from one second to 31 days").Hint("Write a duration such as 10m.")
+	}
+	return alarm
 }

@@ -192,6 +192,10 @@ type Tool struct {
 	Compensate  *OtherCall                 `json:"compensate,omitempty"`
 	// Before is a read-only call that is made first, and whose result the reverse can use.
 	Before *OtherCall `json:"before,omitempty"`
+	// Require holds the templates of the values that a call needs, by their paths, such as
+	// before.body.customer.
+	Require map[string]json.RawMessage `json:"require,omitempty"`
+	Alarm   *Alarm                     `json:"alarm,omitempty"`
 	// Hold is how long a call is delayed.
 	Hold time.Duration `json:"hold,omitempty"`
 	// MaxTotalPerDay bounds the sums of arguments. Its keys are paths into them.
@@ -214,10 +218,18 @@ type Approval struct {
 	Timeout time.Duration          `json:"timeout"`
 }
 
+// Alarm makes a tool's calls wait for a person once there have been more than Calls within Per.
+type Alarm struct {
+	Calls int           `json:"calls"`
+	Per   time.Duration `json:"per"`
+}
+
 // OtherCall is the template of a call to another tool of the same plugin.
 type OtherCall struct {
 	Tool string          `json:"tool"`
 	Args json.RawMessage `json:"args,omitempty"`
+	// Partial gives a reverse only those of Args that the call itself was given.
+	Partial bool `json:"partial,omitempty"`
 }
 
 // Budget bounds runs. Zero means no bound, except for MaxIrreversiblePerRun,

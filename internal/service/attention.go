@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"slices"
 
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/span"
@@ -31,10 +32,14 @@ type Concern struct {
 //     undone, newest first.
 //
 // After is the Cursor of the last of the previous page, or zero. A limit of zero means 50.
-func (s *Service) Concerns(ctx context.Context, kind string, after int64, limit int) ([]Concern, error) {
+// With agents, it gives only theirs.
+func (s *Service) Concerns(ctx context.Context, kind string, after int64, limit int, agents ...string) ([]Concern, error) {
 	concerns, cursor := []Concern{}, max(after, 0)
 	err := s.core.Store.EachConcern(ctx, kind, cursor, func(tx *journal.Snapshot, seq int64) bool {
 		cursor++
+		if len(agents) > 0 && !slices.Contains(agents, record.AgentOf(tx.P.Name)) {
+			return true
+		}
 		c := Concern{Cursor: cursor}
 		switch kind {
 		case record.ConcernHeld, record.ConcernEffects:

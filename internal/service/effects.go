@@ -204,3 +204,24 @@ func (s *Service) decide(ctx context.Context, name, id, decision string, by Sett
 	}
 	return s.core.Decide(ctx, name, id, decision, operator)
 }
+
+// ClearAlarm lets a tool run unasked again, in the agent and all its threads. The calls that
+// already wait go on waiting.
+func (s *Service) ClearAlarm(ctx context.Context, name, tool string, by Settlement) (Status, error) {
+	operator, err := s.operator(by)
+	if err != nil {
+		return Status{}, err
+	}
+	agent := record.AgentOf(name)
+	err = s.core.Change(ctx, agent, func(tx *journal.Tx) error {
+		if !tx.ClearAlarm(tool) {
+			return fault.New(fault.NotFound, "%s has no alarm raised for %.80q", agent, tool).WithHint("See its alarms with: unstitch status %s", agent)
+		}
+		tx.Emit(journal.Event{Type: "tool.alarm_cleared", Tool: tool, Actor: operator.Actor, Message: operator.Note})
+		return nil
+	})
+	if err != nil {
+		return Status{}, err
+	}
+	return s.Status(ctx, agent)
+}

@@ -2,6 +2,8 @@ package service
 
 import (
 	"encoding/json"
+
+	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
 // This file has the shapes of the requests that only a running host serves. Its clients need
@@ -82,7 +84,29 @@ func Combine(attachments []Attachment) (all Attachment) {
 
 // Validated is a manifest that can be deployed.
 type Validated struct {
-	Name     string   `json:"name"`
-	Tools    []Tool   `json:"tools"`
-	Warnings []string `json:"warnings"`
+	Name  string `json:"name"`
+	Tools []Tool `json:"tools"`
+	// Unguarded names the tools that can change the world, and have no reverse, hold or approval.
+	Unguarded []string `json:"unguarded,omitempty"`
+	Warnings  []string `json:"warnings"`
+}
+
+// Drill is a call whose reverse is to be tried for real.
+type Drill struct {
+	Tool string
+	Args json.RawMessage
+	// Thread and Metadata are for templates that refer to them.
+	Thread   string
+	Metadata json.RawMessage
+}
+
+// Drilled is what came of a drill.
+type Drilled struct {
+	// Effects are the call's, as its reverse has left them.
+	Effects []Effect `json:"effects"`
+	// Compared says that the record was read before the call, after it, and after the reverse.
+	Compared bool `json:"compared"`
+	// Changed holds the fields that the call changed, and NotBack all that differ at the end.
+	Changed []record.Field `json:"changed,omitempty"`
+	NotBack []record.Field `json:"not_back,omitempty"`
 }

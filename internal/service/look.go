@@ -91,6 +91,8 @@ func (s *Service) Journal(ctx context.Context, name string, q JournalQuery) ([]E
 type RunsQuery struct {
 	// AllThreads lists those of an agent and all its threads.
 	AllThreads bool
+	// Tool keeps only those that called it.
+	Tool string
 	// Before is an exclusive bound on their numbers, or across threads on Cursor, or zero.
 	Before int64
 	// Limit is 50 if zero, and at most 500.
@@ -99,6 +101,9 @@ type RunsQuery struct {
 
 // Runs returns the newest runs that are still targets, oldest first.
 func (s *Service) Runs(ctx context.Context, name string, q RunsQuery) ([]Run, error) {
+	if q.Tool != "" {
+		return s.runsCalling(ctx, name, q)
+	}
 	before, limit := cmp.Or(q.Before, journal.End), page(q.Limit)
 	if name == Project {
 		return s.projectRuns(ctx, before, limit)
@@ -118,7 +123,23 @@ func (s *Service) Runs(ctx context.Context, name string, q RunsQuery) ([]Run, er
 	})
 }
 
-// SearchQuery finds the messages and tool results that hold every word of Text, in
+// runsCalling goes back through the runs until it has a page of those that called a tool.
+func (s *Service) runsCalling(ctx context.Context, name string, q RunsQuery) ([]Run, error) {
+	const batch = 500
+	found := []Run{}
+	all := RunsQuery{AllThreads: q.AllThreads, Before: q.Before, Limit: batch}
+	for len(found) < page(q.Limit) {
+		runs, err := s.Runs(ctx, name, all)
+		if err != nil || len(runs) == 0 {
+			return found, err
+		}
+		all.Before = cmp.Or(runs[0].Cursor, runs[0].Number)
+		found = append(slices.DeleteFunc(runs, func(r Run) bool { return !slices.Contains(r.Tools, q.Tool) }), found...)
+	}
+	return found[len(found)-page(q.Limit):], nil
+}
+
+// SearchQuery finds the messages, tool calls and results that hold every word of Text, in
 // any order and case.
 type SearchQuery struct {
 	Text          string

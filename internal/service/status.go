@@ -72,6 +72,8 @@ type Status struct {
 	// the time of a thread's newest entry.
 	Cursor int64     `json:"cursor,omitempty,string"`
 	Active time.Time `json:"active,omitzero"`
+	// Alarms holds those of an agent that are raised.
+	Alarms []journal.Alarm `json:"alarms,omitempty"`
 	// Stuck says that it makes no progress, where no operator asked for that.
 	Stuck bool `json:"stuck,omitempty"`
 	// Problem is something that needs an operator.
@@ -136,6 +138,7 @@ func (s *Service) status(tx *journal.Snapshot) Status {
 	if p.Thread == "" {
 		status.BusyThreads, status.ThreadsAwaitingApproval = tx.CountThreads(journal.BusyThreads), tx.CountThreads(journal.ThreadsAwaitingApproval)
 		status.StuckThreads = tx.CountThreads(journal.StuckThreads)
+		status.Alarms = tx.Alarms()
 		status.HasThreads = tx.HasThreads()
 		if status.HasThreads {
 			status.InThreads = tx.ThreadBacklog()

@@ -2,6 +2,7 @@ package tools
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -32,6 +33,8 @@ type Call struct {
 	asked record.ToolCall
 	// today is set if the call has waited for approval, and another manifest was deployed meanwhile.
 	today *manifest.Deployment
+	// mustAsk says that it needs a person's approval, whatever the rules say of its arguments.
+	mustAsk bool
 	// readFirst holds what the tool that runs before it read of the state.
 	readFirst []record.Read
 	// receivers holds the processes that the call has sent a message to.
@@ -49,16 +52,17 @@ func Load(env *Env, tx *journal.Snapshot, d *manifest.Deployment, index int) (*C
 	c := &Call{owner: tx.P, index: index, asked: journal.Data[record.ToolCall](tx, e)}
 	c.use = use{env: env, name: tx.P.Name, deployment: d, id: id, run: run, at: e.Timestamp, args: c.asked.Args, facts: reverse.Facts(tx, run)}
 	c.binding, _ = d.Find(c.asked.Tool)
-	if c.binding.Rules.Before == nil && c.binding.Rules.Approval == nil {
+	// A call that has begun to wait goes on waiting, also once its alarm is cleared.
+	c.mustAsk = tx.P.Open.Approval != nil && tx.P.Open.Approval.ID == id
+	if c.binding.Rules.Before == nil && !c.mustAsk {
 		return c, nil
 	}
 	first, begun := tx.Effect(c.effectID(0))
 	if begun {
 		c.before = first.Before
 	}
-	rule, latest := c.binding.Rules.Approval, reverse.Latest(tx.P)
 	var err error
-	if !begun && rule != nil && above(rule, c.args) && latest != tx.P.Open.Deployment {
+	if latest := reverse.Latest(tx.P); !begun && c.mustAsk && latest != tx.P.Open.Deployment {
 		c.today, err = tx.Deployment(latest)
 	}
 	return c, err
@@ -95,6 +99,13 @@ func (c *Call) advance(ctx context.Context) (waits bool, err error) {
 		return false, c.recoverCommand(ctx)
 	}
 	if refused := c.check(); refused != nil {
+		return false, c.Fail(ctx, refused)
+	}
+	refused, err := c.checkEarly(ctx)
+	if err != nil {
+		return false, err
+	}
+	if refused != nil {
 		return false, c.Fail(ctx, refused)
 	}
 	decided, err := c.guard(ctx)
@@ -145,34 +156,45 @@ type decision struct {
 	refused error
 }
 
-// guard applies the limits and the approval that the manifest puts on the tool.
+// guard applies the limits, the alarm and the approval that the manifest puts on the tool.
 func (c *Call) guard(ctx context.Context) (d decision, err error) {
-	rule := c.binding.Rules.Approval
-	ask := rule != nil && above(rule, c.args)
-	if !ask && c.claim == nil {
+	rules := c.binding.Rules
+	ask := c.mustAsk || rules.Approval != nil && above(rules.Approval, c.args)
+	if !ask && c.claim == nil && rules.Alarm == nil {
 		return decision{}, nil
 	}
-	err = c.env.Store.Write(ctx, c.name, func(tx *journal.Tx) error {
+	err = c.env.Store.Write(ctx, c.name, func(tx *journal.Tx) (err error) {
 		if err := c.fence(tx); err != nil {
 			return err
 		}
 		d = decision{refused: c.overLimit(tx)}
-		if d.refused == nil && ask {
-			approval, err := process.AwaitApproval(tx, c.id, c.asked, rule.Timeout)
-			if err != nil {
-				return err
-			}
-			d.waits = approval.Decision == ""
-			if approval.Decision == record.Denied {
-				d.refused = fault.New(fault.Forbidden, "the call was denied by %s", approval.Actor).WithHint("%s", approval.Note)
-			}
-		}
-		if d.waits || d.refused != nil || c.claim == nil {
+		if d.refused != nil {
 			return nil
+		}
+		if alarmed := rules.Alarm != nil && tx.CountCall(c.id, c.asked.Tool, *rules.Alarm); alarmed || ask {
+			d, err = c.askPerson(tx)
+		}
+		if err != nil || d.waits || d.refused != nil || c.claim == nil {
+			return err
 		}
 		// The check and the claim are one transaction, so that threads cannot both pass.
 		return process.Claim(tx, *c.claim)
 	})
+	return d, err
+}
+
+func (c *Call) askPerson(tx *journal.Tx) (d decision, err error) {
+	if other := tx.P.Open.Approval; other != nil && other.ID != c.id {
+		// Calls that run side by side are asked about in turn.
+		return decision{waits: true}, nil
+	}
+	rule := cmp.Or(c.binding.Rules.Approval, &manifest.Approval{Timeout: manifest.DefaultApprovalTimeout})
+	approval, err := process.AwaitApproval(tx, c.id, c.asked, rule.Timeout)
+	d.waits = approval.Decision == ""
+	c.approved = approval.Decision == record.Approved
+	if approval.Decision == record.Denied {
+		d.refused = fault.New(fault.Forbidden, "the call was denied by %s", approval.Actor).WithHint("%s", approval.Note)
+	}
 	return d, err
 }
 

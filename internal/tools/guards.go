@@ -19,7 +19,7 @@ import (
 // checkArgs reports arguments that the tool's schema or its guards cannot take.
 func (u *use) checkArgs() error {
 	rules := u.binding.Rules
-	guarded := rules.Approval != nil || rules.OncePer != "" || len(rules.MaxTotalPerDay) > 0 || rules.Before != nil
+	guarded := rules.Approval != nil || rules.OncePer != "" || len(rules.MaxTotalPerDay) > 0 || rules.Before != nil || len(rules.Require) > 0
 	if guarded && strictjson.Ambiguous(u.args) {
 		// The plugin might read another value than the one that was approved or counted.
 		return fault.New(fault.InvalidField, "the arguments have a key twice")
@@ -159,6 +159,9 @@ func (u *use) meet(today *manifest.Deployment) error {
 	binding.Rules.MaxPerDay = current.Rules.MaxPerDay
 	binding.Rules.MaxTotalPerDay = current.Rules.MaxTotalPerDay
 	binding.Rules.Hold = current.Rules.Hold
+	if err == nil {
+		err = adoptRequire(&binding.Rules, current.Rules)
+	}
 	u.binding = binding
 	return err
 }

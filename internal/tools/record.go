@@ -77,16 +77,21 @@ func (u *use) reading(l lookup) *record.Reading {
 
 // readBefore runs the tool that comes first, unless an earlier attempt has recorded its
 // result: by now that tool could see the call's own effect. Failed says why the call is not
-// to be made.
+// to be made, which may be its require.
 func (u *use) readBefore(ctx context.Context) (reads []record.Read, failed, err error) {
-	if u.binding.Rules.Before == nil || u.before != nil {
+	if u.before != nil {
 		return nil, nil, nil
+	}
+	if u.binding.Rules.Before == nil {
+		return nil, u.checkRequired(nil), nil
 	}
 	reader := u.asCall().Reader()
 	l, err := u.look(ctx, reader, u.deployment)
 	u.before = l.Result
 	if l.failed != nil {
 		failed = fault.New(fault.InvalidState, "the call was not made, because %s, which runs before it, failed: %s", reader.Tool.Name, fault.Explain(l.failed))
+	} else {
+		failed = u.checkRequired(l.Result)
 	}
 	return l.reads, failed, err
 }

@@ -74,9 +74,6 @@ func asPart(req wire.Request) wire.Request {
 	return req
 }
 
-// partSuffix turns an operation's ticket into that of each thread's answer.
-const partSuffix = "/part"
-
 // concerns reports whether a member has anything for its part of a revert to take out.
 func concerns(member *journal.Snapshot, part wire.Request) bool {
 	return !rewind.Filters(part) || len(rewind.Picked(member, part)) > 0

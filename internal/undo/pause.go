@@ -85,7 +85,7 @@ func endPause(tx *journal.Tx, op Operation, refused bool) string {
 	}
 	var leave []time.Time
 	for _, member := range members {
-		leave = append(leave, process.EndPause(member, strings.TrimSuffix(op.Ticket, partSuffix), until)...)
+		leave = append(leave, process.EndPause(member, strings.TrimSuffix(op.Ticket, wire.PartSuffix), until)...)
 	}
 	if !refused || len(leave) == 0 {
 		return ""

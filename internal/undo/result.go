@@ -258,3 +258,22 @@ func (s *planSum) finish() journal.Plan {
 		plan.Mode, plan.EntriesAffected, printable.Count(plan.Totals.Threads, "thread"), plan.ConversationEntriesAffected, plan.CodeEntriesAffected)
 	return plan
 }
+
+// announceAcross tells an agent's receivers how an operation across its threads has ended.
+func announceAcross(tx *journal.Tx, op Operation) {
+	event := journal.Event{Type: "process.rewound", Subject: op.ID, Actor: op.Request.Actor}
+	if op.Request.Operation == wire.Compensate {
+		// A thread that was left out is named in the answer.
+		tried, _ := Compensated(tx.Snapshot, op.ID, wire.Answer{})
+		reversed := slices.DeleteFunc(slices.Clone(tried), func(e journal.Effect) bool { return e.Status != record.Compensated })
+		event.Type = "effect.compensated"
+		event.Message = fmt.Sprintf("across threads: %d reversed, %d failed", len(reversed), len(tried)-len(reversed))
+	} else {
+		result := resultAcross(tx.Snapshot, op.ID, op.Request)
+		event.Mode = result.Mode
+		event.EntriesAffected = result.EntriesAffected
+		event.Message = fmt.Sprintf("revert across threads: %d changed, %d not changed; of %s, %d still standing",
+			result.Plan.Totals.Threads, result.FailedTotal, printable.Count(result.Plan.Totals.Effects, "effect"), result.StandsTotal)
+	}
+	tx.Summarize(event)
+}

@@ -72,9 +72,13 @@ func (c *Core) ApplyToThreads(ctx context.Context, by Attempt, op Operation, bef
 		return progress, err
 	}
 	return progress, c.Write(ctx, op.Name, func(tx *journal.Tx) error {
-		whole := across{Ticket: op.Ticket + partSuffix, Failed: progress.Failed, Newer: s.countNewer(tx.Snapshot)}
+		whole := across{Ticket: op.Ticket + wire.PartSuffix, Failed: progress.Failed, Newer: s.countNewer(tx.Snapshot)}
 		whole.Plan.Operation = op.Request.Operation
+		again := tx.Receipt(acrossReceipt(op.ID), nil)
 		tx.PutReceipt(acrossReceipt(op.ID), whole)
+		if !again {
+			announceAcross(tx, op)
+		}
 		tx.PutReceipt(meaningReceipt(acrossReceipt(op.ID)), rewind.Meaning(op.Request))
 		return nil
 	})
@@ -100,7 +104,7 @@ func (s *sweep) findThreads(tx *journal.Snapshot) (err error) {
 
 // operation returns one thread's part.
 func (s *sweep) operation(name string) Operation {
-	return Operation{ID: s.whole.ID, Name: name, Ticket: s.whole.Ticket + partSuffix, Request: s.part}
+	return Operation{ID: s.whole.ID, Name: name, Ticket: s.whole.Ticket + wire.PartSuffix, Request: s.part}
 }
 
 func (s *sweep) stageOf(member *journal.Snapshot) stage {

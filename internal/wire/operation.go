@@ -49,7 +49,8 @@ type Request struct {
 	// that changed the same files, and so are reverted in the same commit.
 	OfAllThreads bool     `json:"-"`
 	Peers        []string `json:"-"`
-	// Effects and Tool belong to compensate. An id among the effects may be an operation's.
+	// Effects belongs to compensate, and an id among them may be an operation's. Tool keeps only one
+	// tool's effects, or for a revert picks the runs that called it.
 	Effects []string `json:"effects,omitempty"`
 	Tool    string   `json:"tool,omitempty"`
 	// Traceparent names the span under which the operation is traced.
@@ -251,3 +252,6 @@ type AcrossInput struct {
 	RewindInput
 	Progress Progress `json:"progress"`
 }
+
+// PartSuffix turns the ticket of an operation across threads into that of each thread's part.
+const PartSuffix = "/part"

@@ -26,6 +26,7 @@ var apiRoutes = map[string]string{
 	"resume":     "/resume",
 	"start":      "/start",
 	"rollback":   "/rollback",
+	"clear":      "/alarms/{tool}/clear",
 	"rewind":     "/rewind",
 	"revert":     "/revert",
 }
@@ -81,6 +82,9 @@ func (v *visit) perform(action string) (*notice, error) {
 	case "deny":
 		done.Text = "Denied. The model is told so."
 		err = h.Deny(v.ctx, v.name, id, by)
+	case "clear":
+		done.Text = "The tool runs unasked again. The calls that already wait go on waiting."
+		_, err = h.ClearAlarm(v.ctx, v.name, id, by)
 	case "retry":
 		done.Text = "The event is queued again."
 		_, err = h.Retry(v.ctx, v.name, id, v.actor())

@@ -78,6 +78,7 @@ func (c choices) operation() host.Operation {
 	op.Since = c.Filter.Since
 	op.Until = c.Filter.Until
 	op.Matching = c.Filter.Matching
+	op.Tool = c.Filter.Tool
 	if c.AllThreads {
 		op.Threads = host.AllThreads
 	}
@@ -99,6 +100,7 @@ func (v *visit) readFilter() (f journal.RunFilter, err error) {
 		}
 		return r
 	}, v.r.Form.Get("matching"))
+	f.Tool = v.r.Form.Get("tool")
 	if f.Deployment, err = v.number("deployment"); err != nil {
 		return f, err
 	}
@@ -122,6 +124,9 @@ func (c choices) Picking() url.Values {
 	}
 	if c.Filter.Matching != "" {
 		query.Set("matching", c.Filter.Matching)
+	}
+	if c.Filter.Tool != "" {
+		query.Set("tool", c.Filter.Tool)
 	}
 	if c.Filter.Deployment != 0 {
 		query.Set("deployment", fmt.Sprint(c.Filter.Deployment))
@@ -166,6 +171,9 @@ func (c choices) Picked() string {
 	}
 	if c.Filter.Matching != "" {
 		phrase += " that match “" + brief(c.Filter.Matching, 100) + "”"
+	}
+	if c.Filter.Tool != "" {
+		phrase += " that called " + brief(c.Filter.Tool, 100)
 	}
 	if !c.Filter.Since.IsZero() {
 		phrase += " since " + c.Filter.Since.UTC().Format("2 Jan 15:04 UTC")

@@ -54,7 +54,9 @@ var concernLists = []concernList{
 type concernsPage struct {
 	// Lists leaves out those that are empty. Next is set when one kind is shown, and goes on.
 	Lists []concernList
-	Next  any
+	// Alarmed holds the agents that have an alarm raised.
+	Alarmed []service.Status
+	Next    any
 }
 
 // concerns shows the start of every kind, or a page of one.
@@ -71,9 +73,13 @@ func (v *visit) concerns() error {
 		}
 		lists, size = lists[at:at+1], pageSize
 	}
-	var body concernsPage
+	agents, err := v.visibleAgents()
+	if err != nil {
+		return err
+	}
+	body := concernsPage{Alarmed: slices.DeleteFunc(agents, func(s service.Status) bool { return len(s.Alarms) == 0 })}
 	for _, list := range lists {
-		found, err := v.host.Concerns(v.ctx, list.Kind, after, pageSize+1)
+		found, err := v.host.Concerns(v.ctx, list.Kind, after, pageSize+1, v.session.token.Agents...)
 		if err != nil {
 			return err
 		}
@@ -107,7 +113,7 @@ type agentRow struct {
 }
 
 func (v *visit) agents() error {
-	all, err := v.host.Processes(v.ctx)
+	all, err := v.visibleAgents()
 	if err != nil {
 		return err
 	}
@@ -139,4 +145,9 @@ func (v *visit) effects() error {
 	slices.Reverse(effects)
 	body := pageOf(effects, pageSize, func(e journal.Effect) any { return cmp.Or(e.Cursor, e.Seq) })
 	return v.showProcess(page{Template: "effects", Title: "Effects", Body: body})
+}
+
+func (v *visit) visibleAgents() ([]service.Status, error) {
+	all, err := v.host.Processes(v.ctx)
+	return slices.DeleteFunc(all, func(s service.Status) bool { return !v.session.token.Covers(s.Name) }), err
 }

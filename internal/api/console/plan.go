@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"strings"
@@ -52,6 +53,9 @@ func (v *visit) showPlan(c choices, status int, about *notice) error {
 	}
 	op := c.operation()
 	op.Diff = !c.AllThreads
+	if err := server.CheckReach(v.ctx, v.host, v.session.token, v.name, op); err != nil {
+		return err
+	}
 	plan, err := v.host.Plan(v.ctx, v.name, op)
 	if err != nil {
 		return err
@@ -123,7 +127,7 @@ func (v *visit) apply() error {
 	if err != nil {
 		return err
 	}
-	if err := v.permit(c.Op); err != nil {
+	if err := cmp.Or(v.permit(c.Op), server.CheckReach(v.ctx, v.host, v.session.token, v.name, c.operation())); err != nil {
 		return err
 	}
 	op := c.operation()

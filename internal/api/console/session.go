@@ -106,6 +106,11 @@ func (v *visit) findSession() *session {
 // signedIn guards a page. A stranger is asked for a token, and then gets the page.
 func signedIn(serve func(*visit) error) func(*visit) error {
 	return func(v *visit) error {
+		if v.session != nil && v.name != "" {
+			if err := server.CheckScope(v.session.token, v.name); err != nil {
+				return err
+			}
+		}
 		if v.session != nil {
 			return serve(v)
 		}

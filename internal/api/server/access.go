@@ -1,12 +1,16 @@
 package server
 
 import (
+	"context"
 	"crypto/sha256"
 	"crypto/subtle"
 	"net/http"
+	"strings"
 
+	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/wire"
 )
 
 // FindToken returns the token with a value. It compares digests, and all of them, so that
@@ -62,4 +66,47 @@ func (c *call) consoleLink(struct{}) (api.LinkReply, error) {
 		return api.LinkReply{}, fault.New(fault.InvalidState, "this host serves no console").WithHint("Start one that does with: unstitch start")
 	}
 	return api.LinkReply{URL: c.ConsoleLink(c.token)}, nil
+}
+
+// inScope returns the error for a token that is for other agents than a request is about, or nil.
+func (rt route) inScope(token api.Token, name string) error {
+	if len(token.Agents) == 0 || rt.public || rt.anyScope {
+		return nil
+	}
+	if name == "" || rt.hostWide {
+		return errOutOfScope(token)
+	}
+	return CheckScope(token, name)
+}
+
+// CheckScope returns the error for a token that is not for a process, or nil. It is the same
+// whether or not the process exists.
+func CheckScope(token api.Token, name string) error {
+	if token.Covers(name) {
+		return nil
+	}
+	return errOutOfScope(token)
+}
+
+// CheckReach is CheckScope for each agent that an operation would change.
+func CheckReach(ctx context.Context, h *host.Host, token api.Token, name string, req wire.Request) error {
+	if len(token.Agents) == 0 {
+		return nil
+	}
+	// Only the plan says whom a cascade reaches, and that may change until it is applied.
+	if req.Cascade {
+		return errOutOfScope(token)
+	}
+	// A request that cannot be planned is refused when it is made.
+	plan, _ := h.Plan(ctx, name, req)
+	for _, other := range plan.Cascade {
+		if !token.Covers(other.Name) {
+			return errOutOfScope(token)
+		}
+	}
+	return nil
+}
+
+func errOutOfScope(token api.Token) error {
+	return fault.New(fault.WriteDenied, "this token is only for %s", strings.Join(token.Agents, ", ")).WithHint("Use a token that is for all agents.")
 }

@@ -68,3 +68,8 @@ func decide(
 func compensateByID(h *host.Host, ctx context.Context, name string, ids []string, by service.Settlement) ([]journal.Effect, error) { //nolint:revive // It stands beside method expressions.
 	return h.Compensate(ctx, name, service.Selection{IDs: ids}, by)
 }
+
+func (c *call) clearAlarm(by service.Settlement) (service.Status, error) {
+	by.Actor = c.changing(by.Actor)
+	return c.host.ClearAlarm(c.ctx, c.name, c.r.PathValue("tool"), by)
+}

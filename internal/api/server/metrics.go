@@ -21,6 +21,7 @@ const namespace = "unstitch"
 type Metrics struct {
 	registry                                         *prometheus.Registry
 	runs, rewinds, effects, events, requests, tokens *prometheus.CounterVec
+	toolCalls, toolFailures, toolEffects             *prometheus.CounterVec
 	latency                                          *prometheus.HistogramVec
 }
 
@@ -32,13 +33,16 @@ func NewMetrics() *Metrics {
 		return promauto.With(registry).NewCounterVec(prometheus.CounterOpts{Namespace: namespace, Name: name, Help: help}, labels)
 	}
 	return &Metrics{
-		registry: registry,
-		runs:     counter("runs_total", "Runs that ended.", "process", "status"),
-		rewinds:  counter("rewinds_total", "Operations that were applied.", "process", "mode"),
-		effects:  counter("effects_total", "Steps in the lives of effects.", "process", "step"),
-		events:   counter("events_total", "Events of every type.", "process", "type"),
-		tokens:   counter("tokens_total", "Tokens of the runs that ended. Cached ones are part of the input.", "process", "kind"),
-		requests: counter("http_requests_total", "Calls to the API.", "method", "route", "status"),
+		registry:     registry,
+		runs:         counter("runs_total", "Runs that ended.", "process", "status"),
+		rewinds:      counter("rewinds_total", "Operations that were applied.", "process", "mode"),
+		effects:      counter("effects_total", "Steps in the lives of effects.", "process", "step"),
+		events:       counter("events_total", "Events of every type.", "process", "type"),
+		tokens:       counter("tokens_total", "Tokens of the runs that ended. Cached ones are part of the input.", "process", "kind"),
+		toolCalls:    counter("tool_calls_total", "Tool calls that ended.", "process", "tool"),
+		toolFailures: counter("tool_failures_total", "Tool calls that ended in an error, or were refused.", "process", "tool"),
+		toolEffects:  counter("tool_effects_total", "Effects that were made or held.", "process", "tool"),
+		requests:     counter("http_requests_total", "Calls to the API.", "method", "route", "status"),
 		latency: promauto.With(registry).NewHistogramVec(prometheus.HistogramOpts{
 			Namespace: namespace, Name: "http_request_duration_seconds", Help: "How long calls to the API took.",
 			Buckets: prometheus.ExponentialBuckets(0.001, 4, 9),
@@ -58,6 +62,13 @@ func (m *Metrics) Observe(e journal.Event) {
 		m.tokens.WithLabelValues(e.Process, "input").Add(float64(max(e.InputTokens, 0)))
 		m.tokens.WithLabelValues(e.Process, "output").Add(float64(max(e.OutputTokens, 0)))
 		m.tokens.WithLabelValues(e.Process, "cached").Add(float64(max(e.CachedTokens, 0)))
+	case e.Type == "tool.called":
+		m.toolCalls.WithLabelValues(e.Process, e.Tool).Inc()
+	case e.Type == "tool.failed":
+		m.toolCalls.WithLabelValues(e.Process, e.Tool).Inc()
+		m.toolFailures.WithLabelValues(e.Process, e.Tool).Inc()
+	case e.Type == "tool.effect":
+		m.toolEffects.WithLabelValues(e.Process, e.Tool).Inc()
 	case subject == "effect":
 		m.effects.WithLabelValues(e.Process, step).Inc()
 	case e.Type == "process.rewound":
@@ -83,7 +94,11 @@ func (m *Metrics) handler(processes []service.Status, journalUp bool) http.Handl
 	open := gauge("open_effects", "Effects that are pending, in doubt, marked or failed to compensate: up to 100 of an agent's own, and all of its threads'.", "process")
 	approvals := gauge("waiting_approvals", "Tool calls that wait for a person.", "process")
 	problems := gauge("problems", "An agent and those of its threads that are stuck, or need an operator in another way.", "process")
+	alarms := gauge("tool_alarm", "1 for a tool whose calls wait because of its alarm.", "process", "tool")
 	for _, p := range processes {
+		for _, alarm := range p.Alarms {
+			alarms.WithLabelValues(p.Name, alarm.Tool).Set(1)
+		}
 		state.WithLabelValues(p.Name, p.State).Set(1)
 		queued.WithLabelValues(p.Name).Set(float64(p.Queued + p.InThreads.Queued))
 		open.WithLabelValues(p.Name).Set(float64(int64(p.OpenEffects) + p.InThreads.OpenEffects))

@@ -37,6 +37,9 @@ func (c *call) operate(operation string) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := CheckReach(c.ctx, c.host, c.token, c.name, req); err != nil {
+		return nil, err
+	}
 	req.Actor = c.as(req.Actor)
 	if req.DryRun {
 		return c.planOf(req)
@@ -61,7 +64,7 @@ func (c *call) operate(operation string) (any, error) {
 func parseOperation(operation string, body []byte) (wire.Request, error) {
 	req, err := rewind.Parse(operation, body)
 	if f := fault.As(err); f != nil && f.Code == fault.UnknownField {
-		f.Hint = strings.Replace(f.Hint, ", effects, tool, ticket", "", 1)
+		f.Hint = strings.Replace(f.Hint, ", ticket", "", 1)
 		return req, f
 	}
 	var own struct {

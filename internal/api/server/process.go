@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/unstitch-dev/unstitch/host"
@@ -17,6 +18,7 @@ import (
 
 func (c *call) processes() (api.ProcessesReply, error) {
 	all, err := c.host.Processes(c.ctx)
+	all = slices.DeleteFunc(all, func(s service.Status) bool { return !c.token.Covers(s.Name) })
 	return api.ProcessesReply{Processes: list(all)}, err
 }
 

@@ -24,6 +24,9 @@ type route struct {
 	public, dryRun bool
 	// agentOnly has no twin under a thread's path.
 	agentOnly bool
+	// anyScope is for a route outside a process that a token for some agents may use. One under a
+	// process may be used for those agents, unless it is hostWide.
+	anyScope, hostWide bool
 	// role may use the route, beside those that may by its method.
 	role api.Role
 	// serve returns the reply, or nil if it has written one itself.
@@ -90,6 +93,16 @@ func (rt route) alsoFor(role api.Role) route {
 	return rt
 }
 
+func (rt route) inAnyScope() route {
+	rt.anyScope = true
+	return rt
+}
+
+func (rt route) forWholeHost() route {
+	rt.hostWide = true
+	return rt
+}
+
 func (rt route) forAgents() route {
 	rt.agentOnly = true
 	return rt
@@ -114,14 +127,14 @@ var routes = []route{
 	get("/ready", "Report whether an event could be stored and run", nil, (*call).probe).withoutToken(),
 	stream("/metrics", "Give Prometheus metrics", "text/plain", (*call).metrics),
 	get(api.Prefix+"/health", "Report that the server answers", nil, (*call).health).withoutToken(),
-	get(api.Prefix+"/ready", "Report whether an event could be stored and run, and why not", nil, (*call).ready),
+	get(api.Prefix+"/ready", "Report whether an event could be stored and run, and why not", nil, (*call).ready).inAnyScope(),
 	stream(api.Prefix+"/metrics", "Give Prometheus metrics", "text/plain", (*call).metrics),
-	stream(api.Prefix+"/openapi.json", "Give this description", "application/json", (*call).openAPI),
-	post(api.Prefix+"/console/links", "Give a link that signs one browser in to the console, with this token's rights", (*call).consoleLink).withDryRun(),
+	stream(api.Prefix+"/openapi.json", "Give this description", "application/json", (*call).openAPI).inAnyScope(),
+	post(api.Prefix+"/console/links", "Give a link that signs one browser in to the console, with this token's rights", (*call).consoleLink).inAnyScope().withDryRun(),
 	post(api.Prefix+"/shutdown", "End the host, and leave its processes durable", (*call).shutdown).
 		replying(map[int][]any{http.StatusAccepted: {api.StatusReply{}}}),
 
-	get(api.Prefix+"/processes", "List the processes", nil, (*call).processes),
+	get(api.Prefix+"/processes", "List the processes", nil, (*call).processes).inAnyScope(),
 	post(api.Prefix+"/processes", "Deploy a manifest, from the host's disk or from its text", (*call).deploy),
 	get(process, "Give a process's status", nil, (*call).describe),
 	{
@@ -148,13 +161,13 @@ var routes = []route{
 
 	get(process+"/context", "Give the state", params{"at": text}, (*call).state),
 	send(http.MethodPatch, process+"/context", "Set and delete keys, all or none", (*call).setState),
-	get(process+"/conversation", "List the live messages", params{"at": text, "limit": number}, (*call).conversation),
+	get(process+"/conversation", "List the live messages", params{"at": text, "limit": number}, (*call).conversation).alsoFor(api.Sender),
 	get(process+"/journal", "List the newest entries", params{"limit": number, "type": text, "before": number, "after": number}, (*call).journal),
 	get(process+"/stream", "Follow the entries, and the model's text, as server-sent events", params{"after": number, "status": boolean}, (*call).follow).
 		replying(map[int][]any{http.StatusOK: {eventStream}}),
-	get(process+"/runs", "List the newest runs", params{"limit": number, "before": number, "threads": text}, (*call).runs),
+	get(process+"/runs", "List the newest runs", params{"tool": text, "limit": number, "before": number, "threads": text}, (*call).runs),
 	get(process+"/runs/{n}", "Give a run with its steps, changes, effects and tokens", params{"diff": boolean, "path": texts, "after": number, "before": number}, (*call).runDetail),
-	get(process+"/search", "Find messages and tool results", params{"text": text, "include_undone": boolean, "limit": number, "threads": text, "before": number}, (*call).search),
+	get(process+"/search", "Find messages, tool calls and results", params{"text": text, "include_undone": boolean, "limit": number, "threads": text, "before": number}, (*call).search),
 	get(process+"/usage", "Count runs, rewinds and tokens by day", params{"days": number}, (*call).usage),
 	get(process+"/blame", "Give the last live write of a key or a path", params{"subject": text}, (*call).blame),
 
@@ -177,8 +190,9 @@ var routes = []route{
 	post(process+"/approvals/{id}/approve", "Let the call that waits go ahead", decide((*host.Host).Approve, "approved")).alsoFor(api.Approver),
 	post(process+"/approvals/{id}/deny", "Refuse the call that waits", decide((*host.Host).Deny, "denied")).alsoFor(api.Approver),
 
-	get(api.Prefix+"/jobs", "List the long jobs that this host is doing", nil, (*call).jobs),
-	post(process+"/fork", "Start a new process from a copy of the view", (*call).fork),
+	post(process+"/alarms/{tool}/clear", "Let a tool whose alarm is raised run unasked again", (*call).clearAlarm),
+	get(api.Prefix+"/jobs", "List the long jobs that this host is doing", nil, (*call).jobs).inAnyScope(),
+	post(process+"/fork", "Start a new process from a copy of the view", (*call).fork).forWholeHost(),
 	post(process+"/prune", "Archive old history, and let go of it", (*call).prune).withDryRun(),
 	get(process+"/verify", "Check a process's history", nil, (*call).verify),
 	stream(process+"/export", "Give a process whole", jsonLines, (*call).export),

@@ -2,6 +2,7 @@
 package server
 
 import (
+	"cmp"
 	"net/http"
 	"path"
 	"strings"
@@ -129,7 +130,7 @@ func (c *call) run(rt route) (any, error) {
 	if rt.method == "" {
 		return rt.serve(c)
 	}
-	if err := rt.permit(c.token); err != nil {
+	if err := cmp.Or(rt.permit(c.token), rt.inScope(c.token, c.name)); err != nil {
 		return nil, err
 	}
 	if err := c.readQuery(rt.query); err != nil {

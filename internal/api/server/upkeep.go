@@ -1,10 +1,17 @@
 package server
 
-import "github.com/unstitch-dev/unstitch/internal/api"
+import (
+	"slices"
+
+	"github.com/unstitch-dev/unstitch/internal/api"
+	"github.com/unstitch-dev/unstitch/internal/service"
+)
 
 func (c *call) usage() (api.UsageReply, error) {
 	days, err := c.host.Usage(c.ctx, c.name, int(c.number("days")))
 	return api.UsageReply{Days: days}, err
 }
 
-func (c *call) jobs() (api.JobsReply, error) { return api.JobsReply{Jobs: c.host.Jobs()}, nil }
+func (c *call) jobs() (api.JobsReply, error) {
+	return api.JobsReply{Jobs: slices.DeleteFunc(c.host.Jobs(), func(job service.Job) bool { return !c.token.Covers(job.Name) })}, nil
+}

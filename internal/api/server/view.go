@@ -30,6 +30,10 @@ func (c *call) setState(body api.ContextRequest) (api.UpdatedReply, error) {
 }
 
 func (c *call) conversation() (api.MessagesReply, error) {
+	// A chat widget reloads its conversation, but what has been taken back is not for it.
+	if c.token.Role == api.Sender && (len(c.token.Agents) == 0 || c.query.Has("at")) {
+		return api.MessagesReply{}, mayChange(c.token)
+	}
 	messages, err := c.host.Conversation(c.ctx, c.name, c.query.Get("at"), c.limit())
 	return api.MessagesReply{Messages: list(messages)}, err
 }
@@ -46,7 +50,7 @@ func (c *call) runs() (api.RunsReply, error) {
 	if err != nil {
 		return api.RunsReply{}, err
 	}
-	runs, err := c.host.Runs(c.ctx, c.name, service.RunsQuery{AllThreads: across, Before: c.number("before"), Limit: c.limit()})
+	runs, err := c.host.Runs(c.ctx, c.name, service.RunsQuery{AllThreads: across, Tool: c.query.Get("tool"), Before: c.number("before"), Limit: c.limit()})
 	return api.RunsReply{Runs: list(runs)}, err
 }
 

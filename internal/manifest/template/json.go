@@ -129,8 +129,11 @@ func Refs(tmpl json.RawMessage) (refs []string) {
 		text, _ := token.(string)
 		parts, _ := parse(text) // A malformed string has none.
 		for _, part := range parts {
-			if ref := strings.Join(steps(part.Ref), "."); ref != "" && !slices.Contains(refs, ref) {
-				refs = append(refs, ref)
+			paths, _ := sources(part.Ref)
+			for _, path := range paths {
+				if ref := strings.Join(steps(path), "."); ref != "" && !slices.Contains(refs, ref) {
+					refs = append(refs, ref)
+				}
 			}
 		}
 	}

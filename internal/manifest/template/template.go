@@ -1,7 +1,7 @@
 // Package template owns the {{args.a.b}} references of a manifest, and the
-// paths into JSON documents that they are made of. There are no functions or
-// conditions, and a value is never searched for further references. It imports
-// only fault.
+// paths into JSON documents that they are made of. A reference may name further
+// sources, as in {{metadata.id || payload.id}}. There are no functions, and a value
+// is never searched for further references. It imports only fault.
 package template
 
 import (
@@ -14,17 +14,53 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/fault"
 )
 
-// argsRoot is the one root whose members are optional.
-const argsRoot = "args"
+const (
+	// argsRoot is the one root whose members are optional.
+	argsRoot = "args"
+	// orNull and orOmit can end a list of sources. They give null, and leave the field out.
+	orNull     = "null"
+	orOmit     = "omit"
+	maxSources = 8
+)
 
 var validPath = regexp.MustCompile(`^[^\s.\[\]{}]+(\.[^\s.\[\]{}]+|\[\d+\])*$`)
 
 // Scope holds the documents that a template may refer to, by root name.
 type Scope map[string]json.RawMessage
 
-func (s Scope) lookup(ref string) (json.RawMessage, bool) {
-	keys := steps(ref)
-	return descend(s[keys[0]], keys[1:])
+// lookup returns the value of the first source that has one other than null, or else a null
+// that one of them gave.
+func (s Scope) lookup(ref string) (value json.RawMessage, found bool) {
+	paths, ending := sources(ref)
+	for _, path := range paths {
+		keys := steps(path)
+		own, ok := descend(s[keys[0]], keys[1:])
+		if ok && string(own) != orNull {
+			return own, true
+		}
+		found = found || ok
+	}
+	if found || ending == orNull {
+		return json.RawMessage(orNull), true
+	}
+	return nil, false
+}
+
+// sources splits a reference into its paths, and the word that says what to do if none has a value.
+func sources(ref string) (paths []string, ending string) {
+	for path := range strings.SplitSeq(ref, "||") {
+		paths = append(paths, strings.TrimSpace(path))
+	}
+	last := len(paths) - 1
+	if last > 0 && (paths[last] == orNull || paths[last] == orOmit) {
+		return paths[:last], paths[last]
+	}
+	return paths, ""
+}
+
+func wellFormed(ref string) bool {
+	paths, _ := sources(ref)
+	return len(paths) <= maxSources && !slices.ContainsFunc(paths, func(path string) bool { return !validPath.MatchString(path) })
 }
 
 // Part is a piece of a filled template.
@@ -51,9 +87,9 @@ func parse(tmpl string) ([]Part, error) {
 		}
 		ref, after, closed := strings.Cut(after, "}}")
 		ref = strings.TrimSpace(ref)
-		if !closed || !validPath.MatchString(ref) {
+		if !closed || !wellFormed(ref) {
 			return nil, fault.New(fault.InvalidField, "the template %q has a malformed reference", tmpl).
-				WithHint("Write a reference as {{args.name}} or {{args.items[0].name}}.")
+				WithHint("Write a reference as {{args.name}} or {{args.items[0].name}}, and up to %d sources as {{metadata.id || payload.id}}.", maxSources)
 		}
 		parts, rest = append(parts, Part{Ref: ref}), after
 	}
@@ -68,10 +104,12 @@ func Check(tmpl string, roots ...string) error {
 		return err
 	}
 	for _, p := range parts {
-		if p.Ref == "" || slices.Contains(roots, steps(p.Ref)[0]) {
+		paths, _ := sources(p.Ref)
+		foreign := func(path string) bool { return !slices.Contains(roots, steps(path)[0]) }
+		if p.Ref == "" || !slices.ContainsFunc(paths, foreign) {
 			continue
 		}
-		refused := fault.New(fault.InvalidField, "{{%s}} cannot be used here", p.Ref)
+		refused := fault.New(fault.InvalidField, "{{%s}} cannot be used here", paths[slices.IndexFunc(paths, foreign)])
 		if len(roots) == 0 {
 			return refused.WithHint("Write a plain value.")
 		}
@@ -114,15 +152,16 @@ func Text(tmpl string, scope Scope) (string, error) {
 	return out.String(), nil
 }
 
-// Omitted reports whether a template is only a reference to an argument that
-// was not given. The field that holds such a template is left out.
+// Omitted reports whether a template is only a reference that has no value, and whose last
+// source is an argument or "omit". The field that holds such a template is left out.
 func Omitted(tmpl string, scope Scope) bool {
 	ref := wholeRef(tmpl)
-	if ref == "" || steps(ref)[0] != argsRoot {
+	if ref == "" {
 		return false
 	}
-	_, ok := scope.lookup(ref)
-	return !ok
+	paths, ending := sources(ref)
+	_, found := scope.lookup(ref)
+	return !found && (ending == orOmit || steps(paths[len(paths)-1])[0] == argsRoot)
 }
 
 // Items returns the items of a list as text, if the template is only a reference to one, and

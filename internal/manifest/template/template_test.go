@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/unstitch-dev/unstitch/internal/fault"
 )
 
@@ -91,5 +93,31 @@ func TestEqual(t *testing.T) {
 		if got := Equal(json.RawMessage(c.a), json.RawMessage(c.b)); got != c.want {
 			t.Errorf("%s and %s: got %v", c.a, c.b, got)
 		}
+	}
+}
+
+func TestFurtherSources(t *testing.T) {
+	for tmpl, want := range map[string]string{
+		`{"a":"{{result.id || args.big}}"}`:                `{"a":"ch_1"}`,
+		`{"a":"{{metadata.id||result.gone || args.big}}"}`: `{"a":9007199254740993}`,
+		`{"a":"id {{args.none || result.id}}"}`:            `{"a":"id ch_1"}`,
+		`{"a":"{{args.none || result.gone}}"}`:             `{"a":null}`,
+		`{"a":"{{result.gone || null}}"}`:                  `{"a":null}`,
+		`{"a":"{{result.gone || omit}}"}`:                  `{}`,
+		`{"a":"{{args.none || omit}}"}`:                    `{"a":null}`,
+		`{"a":"{{result.gone || args.gone}}"}`:             `{}`,
+		`{"a":"{{args.gone || result.gone}}"}`:             ``,
+	} {
+		if got, err := JSON(json.RawMessage(tmpl), scope); string(got) != want || (err == nil) != (want != "") {
+			t.Errorf("%s: got %s, %v; want %s", tmpl, got, err, want)
+		}
+	}
+	for _, tmpl := range []string{"{{args.a || result.id}}", "{{args.a ||}}", "{{|| args.a}}", "{{null}}", "{{args.a || null || args.b}}"} {
+		if Check(tmpl, "args") == nil {
+			t.Errorf("%q passes", tmpl)
+		}
+	}
+	if diff := cmp.Diff([]string{"a.b.0", "c"}, Refs(json.RawMessage(`"{{a.b[0] || c || null}}"`))); diff != "" {
+		t.Error(diff)
 	}
 }

@@ -20,7 +20,9 @@ func AddEffect(tx *journal.Tx, e *record.Effect) error {
 	e.Run, e.Deployment = open.Number, open.Deployment
 	e.Seq = tx.AppendAs(e.ID, e.Run, record.EffectSent{ID: e.ID, Tool: e.Tool, Description: e.Description()})
 	tx.PutEffect(e)
-	open.Effects, open.Claimed = open.Effects+1, uuid.Nil
+	tx.Count(journal.Event{Type: "tool.effect", Run: e.Run, Tool: e.Tool, Subject: e.ID.String()})
+	open.Effects++
+	open.Claimed = uuid.Nil
 	return nil
 }
 

@@ -125,7 +125,9 @@ func AskForTools(tx *journal.Tx, calls []record.ToolCall) error {
 		open.Calls++
 	}
 	open.Turns++
-	open.Retries, open.Outage = 0, nil
+	open.Retries = 0
+	open.Outage = nil
+	EndStep(tx, providerStep)
 	return nil
 }
 
@@ -136,9 +138,31 @@ func EndCall(tx *journal.Tx, index int, result record.ToolResult) error {
 		return err
 	}
 	tx.AppendAs(tx.P.ResultID(open.Number, index), open.Number, result)
-	open.Approval, open.Retries, open.Claimed, open.Saved = nil, 0, uuid.Nil, 0
+	countCall(tx, result)
+	if open.Approval != nil && open.Approval.ID == tx.P.CallID(open.Number, index) {
+		open.Approval = nil
+	}
+	open.Retries = 0
+	open.Claimed = uuid.Nil
+	open.Saved = 0
 	endCommand(tx)
 	return nil
+}
+
+// countCall tells the host's metrics of a call. A name that the model made up is not passed on.
+func countCall(tx *journal.Tx, result record.ToolResult) {
+	if tx.P.Attached != nil {
+		return
+	}
+	event := journal.Event{Type: "tool.called", Run: tx.P.Open.Number}
+	if result.IsError {
+		event.Type = "tool.failed"
+	}
+	if d, err := tx.Deployment(tx.P.Open.Deployment); err == nil {
+		binding, _ := d.Find(result.Tool)
+		event.Tool = binding.Tool.Name
+	}
+	tx.Count(event)
 }
 
 // CountAttempt counts a failed attempt at the open run's present step.
@@ -150,6 +174,12 @@ func CountAttempt(tx *journal.Tx) error {
 	return err
 }
 
+// A process counts as stuck at providerStep once its provider has failed for longOutage.
+const (
+	providerStep = "provider"
+	longOutage   = time.Minute
+)
+
 // WaitForProvider counts a failed request to the model, and sets the time of the next.
 // A process that is stopping does not wait.
 func WaitForProvider(tx *journal.Tx, outage record.Outage) error {
@@ -157,6 +187,9 @@ func WaitForProvider(tx *journal.Tx, outage record.Outage) error {
 		return err
 	}
 	tx.P.Open.Outage = &outage
+	if time.Since(outage.Since) > longOutage {
+		GetStuck(tx, providerStep, "the model's provider keeps failing: "+outage.Cause)
+	}
 	endWaitIfStopping(tx)
 	return nil
 }

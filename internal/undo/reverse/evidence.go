@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/unstitch-dev/unstitch/internal/lazy"
+	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/manifest/template"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
@@ -33,8 +34,12 @@ func (c Call) Evidence(after *record.Reading, used record.Compensation) *Evidenc
 	if after == nil || rule == nil || rule.Tool != used.Tool {
 		return nil
 	}
+	own, err := c.narrowed(*rule)
+	if err != nil {
+		return nil
+	}
 	ev := &Evidence{}
-	for _, ref := range template.Refs(rule.Args) {
+	for _, ref := range template.Refs(own.Args) {
 		if root, path, _ := strings.Cut(ref, "."); root == "before" {
 			ev.add(c.locate(path), c.Before, after.Result)
 		}
@@ -54,7 +59,8 @@ func (c Call) Evidence(after *record.Reading, used record.Compensation) *Evidenc
 // may leave out "body", and only the body is the record.
 func (c Call) locate(path string) string {
 	_, direct := template.Lookup(c.Before, path)
-	if c.Reader().Rules.Request != nil && (path == "" || !direct) {
+	_, short := template.Lookup(c.Before, "body."+path)
+	if c.Reader().Rules.Request != nil && (path == "" || !direct && (short || !strings.HasPrefix(path, "body."))) {
 		return strings.TrimSuffix("body."+path, ".")
 	}
 	return path
@@ -130,4 +136,20 @@ func Describe(fields []record.Field, expected func(record.Field) json.RawMessage
 		parts = append(parts, fmt.Sprintf("and %d more", more))
 	}
 	return strings.Join(parts, "; ")
+}
+
+// Differences returns the fields in which two reads of a record differ, but for the bookkeeping.
+func Differences(reader manifest.Binding, before, now json.RawMessage) (fields []record.Field) {
+	ev := &Evidence{}
+	if reader.Rules.Request != nil {
+		ev.add("body", before, now)
+	} else {
+		ev.add("", before, now)
+	}
+	for _, f := range ev.fields {
+		if wasChanged(f) {
+			fields = append(fields, record.Field{Path: strings.TrimPrefix(f.Path, "body."), Before: f.Before, Found: f.After})
+		}
+	}
+	return fields
 }

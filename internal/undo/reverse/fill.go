@@ -4,11 +4,13 @@ package reverse
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/manifest/template"
 	"github.com/unstitch-dev/unstitch/internal/record"
@@ -63,33 +65,68 @@ func (c Call) Reader() manifest.Binding {
 
 // Fill returns the manifest's reverse of the call, or nil if it has none. It fails if a result
 // lacks what the reverse needs.
-func (c Call) Fill(result json.RawMessage) (_ *record.Compensation, err error) {
+func (c Call) Fill(result json.RawMessage) (*record.Compensation, error) {
 	rule := c.Tool.Rules.Compensate
 	if rule == nil {
 		return nil, nil
 	}
 	scope := maps.Clone(c.Scope)
-	for _, ownResult := range readings(c.Tool, result) {
-		for _, earlierResult := range readings(c.Reader(), c.Before) {
-			scope["result"] = ownResult
-			scope["before"] = earlierResult
-			var args json.RawMessage
-			args, err = Args(rule, scope)
-			if err == nil {
-				return &record.Compensation{Tool: rule.Tool, Args: args}, nil
-			}
-		}
+	scope["result"] = Meant("result", c.Tool, result, rule.Args)
+	scope["before"] = Meant("before", c.Reader(), c.Before, rule.Args)
+	own, err := c.narrowed(*rule)
+	if err != nil {
+		return nil, err
 	}
-	return nil, err
+	args, err := Args(&own, scope)
+	if err != nil {
+		return nil, err
+	}
+	return &record.Compensation{Tool: rule.Tool, Args: args}, nil
 }
 
-// readings returns what a reference to a tool's result can mean: the result, or else the
-// body of a declared request's.
-func readings(binding manifest.Binding, result json.RawMessage) []json.RawMessage {
-	if body, ok := template.Lookup(result, "body"); ok && binding.Rules.Request != nil {
-		return []json.RawMessage{result, body}
+// narrowed returns a partial reverse with only the arguments that the call was given, and any
+// other as it is. It fails for an argument that the reverse would not put back.
+func (c Call) narrowed(rule manifest.OtherCall) (manifest.OtherCall, error) {
+	if !rule.Partial {
+		return rule, nil
 	}
-	return []json.RawMessage{result}
+	var given, listed map[string]json.RawMessage
+	err := errors.Join(json.Unmarshal(c.Scope["args"], &given), json.Unmarshal(rule.Args, &listed))
+	if err != nil {
+		return rule, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		if listed[name] == nil {
+			return rule, fault.New(fault.MissingField, "the call gave %.80q, which its partial reverse does not list", name)
+		}
+		given[name] = listed[name]
+	}
+	rule.Args, err = record.Encode(given)
+	return rule, err
+}
+
+// Meant returns what a root stands for in some templates: a tool's result, or the body of a
+// declared request's if more of their references are found there.
+func Meant(root string, binding manifest.Binding, result json.RawMessage, templates ...json.RawMessage) json.RawMessage {
+	body, ok := template.Lookup(result, "body")
+	if !ok || binding.Rules.Request == nil {
+		return result
+	}
+	found := func(doc json.RawMessage) (count int) {
+		for _, tmpl := range templates {
+			for _, ref := range template.Refs(tmpl) {
+				own, path, _ := strings.Cut(ref, ".")
+				if _, has := template.Lookup(doc, path); has && own == root {
+					count++
+				}
+			}
+		}
+		return count
+	}
+	if found(body) > found(result) {
+		return body
+	}
+	return result
 }
 
 // Things returns digests of what the call acts on: the read that comes before it, and any address

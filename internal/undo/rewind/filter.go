@@ -15,7 +15,11 @@ const maxMatching = 1 << 10
 
 // FilterOf returns what a revert picks its runs by, if not by targets.
 func FilterOf(req wire.Request) journal.RunFilter {
-	return journal.RunFilter{Deployment: req.Deployment, Since: req.Since, Until: req.Until, Matching: req.Matching}
+	if req.Operation == wire.Compensate {
+		// Its Tool picks effects.
+		req.Tool = ""
+	}
+	return journal.RunFilter{Deployment: req.Deployment, Since: req.Since, Until: req.Until, Matching: req.Matching, Tool: req.Tool}
 }
 
 // Filters reports whether a request picks runs by a filter.

@@ -114,7 +114,7 @@ func checkFields(req wire.Request) error {
 		{"threads", req.Threads != "", takes(wire.Revert, wire.Compensate)},
 		{"deployment, since, until or matching", Filters(req), takes(wire.Revert)},
 		{"project", req.Project, !takes(wire.Compensate) && req.Threads == ""},
-		{"tool", req.Tool != "", takes(wire.Compensate)},
+		{"tool", req.Tool != "", takes(wire.Compensate, wire.Revert)},
 	} {
 		if f.given && !f.taken {
 			return fault.New(fault.InvalidField, "%s takes no %s", req.Operation, f.name).WithHint("Leave it out.")
@@ -153,6 +153,9 @@ func Meaning(req wire.Request) string {
 	what := fmt.Sprintf("%s %q %d %s %q %v %v", req.Operation, targets(req), count, Mode(req), req.Paths, req.WithDependents, req.Cascade)
 	how := fmt.Sprintf("%v %s %v %q %v", req.Compensate, cmp.Or(req.Conflicts, "refuse"), req.Rerun, req.Except, req.RepeatEffects)
 	filter := fmt.Sprintf("%q %d %d %d %q", req.Threads, req.Deployment, req.Since.Unix(), req.Until.Unix(), req.Matching)
+	if tool := FilterOf(req).Tool; tool != "" {
+		filter += " " + tool
+	}
 	if req.Project {
 		what += " project"
 	}
