@@ -11,6 +11,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/undo/process"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 	"github.com/unstitch-dev/unstitch/journal"
 )
@@ -129,6 +130,15 @@ func (u *upkeep) sweep(ctx context.Context) error {
 // keep thousands of processes still, and signals add to a history.
 func (u *upkeep) unstall(ctx context.Context, p *record.Process, sweeps int) error {
 	const slowest = 32
+	if process.Lapsed(p) {
+		return u.host.core.Write(ctx, p.Name, func(tx *journal.Tx) error {
+			process.CloseIfLapsed(tx)
+			return nil
+		})
+	}
+	if p.InClientTurn() && p.Hold == nil && p.SendsAt() == 0 && len(p.Requests) == 0 {
+		return nil
+	}
 	doubled := sweeps&(sweeps-1) == 0
 	// A thread that waits for its agent to resume has no workflow, and needs none.
 	parked := p.HeldBack() && p.Open == nil && p.Hold == nil && p.Placing == nil && p.SendsAt() == 0 && len(p.Requests) == 0

@@ -167,6 +167,9 @@ func Show(e *record.Effect, dead span.Set) Effect {
 	shown.Overwrote = e.Check.Overwrote
 	shown.NotBack = e.Check.NotBack
 	shown.Reported = e.Exchange.Reported
+	shown.Rows = e.Rows
+	shown.Deferred = e.Deferred != nil && shown.Status != record.Done && e.Reversible()
+	shown.Undone = dead.Has(e.Seq)
 	if e.Exchange.Response != nil {
 		shown.Response = e.Exchange.Response.JSON()
 	}

@@ -26,7 +26,7 @@ const (
 var processTables = []string{
 	"entries", "views", "operations", "runs", "inbox", "effects", "claims", "sends", "topics", "receipts",
 	"blob_refs", "messages", "writes", "state", "file_changes", "reads", "failures", "held", "scans", "deployments", "usage",
-	"saves", "omitted",
+	"saves", "omitted", "work",
 }
 
 // staging builds a process over many transactions. Its rows have an id that no row of

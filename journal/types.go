@@ -105,6 +105,12 @@ type Effect struct {
 	Changed   []Field `json:"changed,omitempty"`
 	Overwrote []Field `json:"overwrote,omitempty"`
 	NotBack   []Field `json:"not_back,omitempty"`
+	// Rows is set for a write to a database that was captured.
+	Rows *record.Rows `json:"rows,omitempty"`
+	// Deferred says that its reverse has been asked for, and waits for the agent's program to connect.
+	Deferred bool `json:"deferred,omitempty"`
+	// Undone says that its run has been taken out.
+	Undone bool `json:"undone,omitempty"`
 	// Reported says that the status failed is only the word of an MCP server, whose tool ran.
 	Reported bool `json:"reported,omitempty"`
 	// Actor and Note belong to the settlement.

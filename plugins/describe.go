@@ -100,3 +100,11 @@ func (refusingHost) CompensateWith(context.Context, string, json.RawMessage) err
 }
 func (refusingHost) MessageSend(context.Context, string, string) error { return errDescribing }
 func (h refusingHost) Log(level hclog.Level, message string)           { h.logger.Log(level, message) }
+
+func (refusingHost) DatabaseQuery(context.Context, string, json.RawMessage) (json.RawMessage, error) {
+	return nil, errDescribing
+}
+
+func (refusingHost) DatabaseExecute(context.Context, string, json.RawMessage) (json.RawMessage, error) {
+	return nil, errDescribing
+}

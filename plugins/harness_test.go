@@ -279,3 +279,11 @@ func object(pairs ...any) string {
 	text, _ := json.Marshal(members)
 	return string(text)
 }
+
+func (r *recorder) DatabaseQuery(_ context.Context, _ string, statement json.RawMessage) (json.RawMessage, error) {
+	return statement, nil
+}
+
+func (r *recorder) DatabaseExecute(ctx context.Context, name string, statement json.RawMessage) (json.RawMessage, error) {
+	return r.DatabaseQuery(ctx, name, statement)
+}

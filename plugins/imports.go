@@ -39,6 +39,7 @@ var grants = map[string]map[string]string{
 		"state_get": "state: read", "state_keys": "state: read",
 		"state_set": "state: write", "state_delete": "state: write",
 		"compensate_with": "http", "message_send": "topics",
+		"database_query": "databases", "database_execute": "databases",
 	},
 	filesModule: {
 		"relative": "files: read", "list": "files: read", "search": "files: read", "executable": "files: read",

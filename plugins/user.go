@@ -9,12 +9,14 @@ import (
 
 // userFunctions is what Unstitch adds to Extism's ABI.
 var userFunctions = map[string]hostFunction{
-	"state_get":       {"I", "I", (*instance).stateGet},
-	"state_set":       {"II", "", (*instance).stateSet},
-	"state_delete":    {"I", "", (*instance).stateDelete},
-	"state_keys":      {"", "I", (*instance).stateKeys},
-	"compensate_with": {"II", "", (*instance).compensateWith},
-	"message_send":    {"II", "", (*instance).messageSend},
+	"state_get":        {"I", "I", (*instance).stateGet},
+	"state_set":        {"II", "", (*instance).stateSet},
+	"state_delete":     {"I", "", (*instance).stateDelete},
+	"state_keys":       {"", "I", (*instance).stateKeys},
+	"compensate_with":  {"II", "", (*instance).compensateWith},
+	"message_send":     {"II", "", (*instance).messageSend},
+	"database_query":   {"II", "I", (*instance).databaseQuery},
+	"database_execute": {"II", "I", (*instance).databaseExecute},
 }
 
 // heldKey names something that the host keeps for a call until it commits.
@@ -100,4 +102,16 @@ func (in *instance) messageSend(topicHandle, textHandle uint64) uint64 {
 	in.hold(heldKey{"message", strconv.Itoa(len(in.held))}, len(topic)+len(text))
 	in.check(in.call.Host.MessageSend(in.ctx, topic, string(text)))
 	return 0
+}
+
+func (in *instance) databaseQuery(name, statement uint64) uint64 {
+	result, err := in.call.Host.DatabaseQuery(in.ctx, in.readName("database", name), in.readJSON("statement", statement))
+	in.check(err)
+	return in.give(result)
+}
+
+func (in *instance) databaseExecute(name, statement uint64) uint64 {
+	result, err := in.call.Host.DatabaseExecute(in.ctx, in.readName("database", name), in.readJSON("statement", statement))
+	in.check(err)
+	return in.give(result)
 }

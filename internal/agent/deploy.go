@@ -30,10 +30,11 @@ type sources struct {
 	watched, stamps sync.Map
 }
 
-// buildWith is [Runner.Build] for servers whose tools are pinned already. It reports errs
+// buildWith is [Runner.Build] for servers and databases that are pinned already. It reports errs
 // together with its own.
-func (r *Runner) buildWith(ctx context.Context, m *manifest.Manifest, servers []manifest.PinnedServer, errs ...error) (*manifest.Deployment, [][]byte, error) {
-	d := &manifest.Deployment{Manifest: *m, Servers: servers}
+func (r *Runner) buildWith(ctx context.Context, pinned *manifest.Deployment, errs ...error) (*manifest.Deployment, [][]byte, error) {
+	m := &pinned.Manifest
+	d := &manifest.Deployment{Manifest: *m, Servers: pinned.Servers, Databases: pinned.Databases}
 	var contents [][]byte
 	owners := map[string]string{}
 	if m.Shell != nil {
@@ -58,7 +59,7 @@ func (r *Runner) buildWith(ctx context.Context, m *manifest.Manifest, servers []
 		script, err := r.readScript(path)
 		d.Script, contents, errs = tree.Hash(script), append(contents, script), append(errs, err)
 	}
-	if err := fault.Join(append(errs, serverClashes(d)...)...); err != nil {
+	if err := fault.Join(slices.Concat(errs, serverClashes(d), databaseClashes(d))...); err != nil {
 		return nil, nil, err
 	}
 	if err := fault.Join(d.CheckCalls()...); err != nil {
@@ -158,7 +159,7 @@ func (r *Runner) Reload(ctx context.Context, p *record.Process, d *manifest.Depl
 	if !changed {
 		return nil
 	}
-	built, contents, err := r.buildWith(ctx, &d.Manifest, d.Servers)
+	built, contents, err := r.buildWith(ctx, d)
 	if fault.Transient(err) {
 		return err
 	}

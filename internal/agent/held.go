@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/tools"
@@ -31,6 +32,10 @@ func (r *Runner) SendHeld(ctx context.Context, by undo.Attempt, in wire.StepInpu
 		}
 		return nil, nil
 	})
+	if err == nil && held != nil && held.NeedsClient() && !r.tools.ClientAnswers(ctx, in.Name) {
+		// The call is still due, so the workflow asks again.
+		return r.awaitClient(ctx, in.Name)
+	}
 	if err == nil && held != nil {
 		err = r.sendTraced(ctx, in.Name, due, held)
 		if err != nil && ctx.Err() == nil && by.Number >= undo.MaxAttempts {
@@ -38,4 +43,19 @@ func (r *Runner) SendHeld(ctx context.Context, by undo.Attempt, in wire.StepInpu
 		}
 	}
 	return err
+}
+
+// awaitClient waits a while for a client to connect, or for the held calls to be dealt with otherwise.
+func (r *Runner) awaitClient(ctx context.Context, name string) error {
+	const patience, pause = 10 * time.Minute, time.Second
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
+		if err := undo.Sleep(ctx, pause); err != nil {
+			return err
+		}
+		over, err := undo.Read(ctx, r.core, name, func(tx *journal.Snapshot) (bool, error) { return tx.ClientConnected() || tx.P.SendsAt() == 0, nil })
+		if over || err != nil {
+			return err
+		}
+	}
+	return nil
 }

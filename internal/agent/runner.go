@@ -73,6 +73,7 @@ func New(core *undo.Core, config Config) *Runner {
 // Close ends the servers. Close the core first, which waits for their calls.
 func (r *Runner) Close() error {
 	r.tools.Servers.Close()
+	r.tools.Databases.Close()
 	return nil
 }
 

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
@@ -22,7 +23,8 @@ func (r *Runner) Build(ctx context.Context, m *manifest.Manifest) (*manifest.Dep
 		})
 	}
 	asking.Wait()
-	return r.buildWith(ctx, m, servers, errs...)
+	databases, unready := r.pinDatabases(ctx, m)
+	return r.buildWith(ctx, &manifest.Deployment{Manifest: *m, Servers: servers, Databases: databases}, slices.Concat(errs, unready)...)
 }
 
 // EndServers ends this host's copies of an agent's servers, once their calls have ended.
@@ -65,6 +67,9 @@ func serverClashes(d *manifest.Deployment) (errs []error) {
 			other := "the plugin " + first.Plugin.Name
 			if first.Shell != nil {
 				other = "the shell"
+			}
+			if first.Database != nil {
+				other = "the database " + first.Database.Name
 			}
 			if first.Server != nil {
 				other = "the server " + first.Server.Name

@@ -155,7 +155,7 @@ commands take the session that ran last.`,
 		a.resolveCommand(), a.releaseCommand(), a.cancelCommand(), a.allowCommand(), approve, a.denyCommand(), a.alarmCommand())
 	a.approveStopped(approve)
 	group("History", a.deploymentsCommand(), a.rollbackCommand(), a.deleteCommand(), a.forkCommand(), a.exportCommand(), a.importCommand(), a.pruneCommand(), a.verifyCommand())
-	group("Tools", a.pluginCommand(), a.mcpCommand())
+	group("Tools", a.pluginCommand(), a.databaseCommand(), a.mcpCommand())
 	root.AddCommand(a.versionCommand())
 	return root
 }

@@ -180,6 +180,9 @@ func (a *app) printStatus(s status) {
 // printNeeds says what a process waits for, or needs of an operator.
 func (a *app) printNeeds(s service.Status) {
 	a.printAlarms(s)
+	if s.Client == "away" {
+		a.out.Linef("No replica of %s's program is connected, so its reverses and held calls wait.", render.Whole(s.Name))
+	}
 	if s.Problem != "" {
 		a.out.Linef("%s has a problem: %s", s.Name, render.Whole(s.Problem))
 	}
@@ -215,6 +218,9 @@ func (a *app) printHeldInThreads(s status) {
 
 func (a *app) printApproval(page render.Page, name string, call *service.Approval) {
 	page.Linef("%s waits for approval until %s:", name, render.Time(call.Deadline))
+	if call.Why != "" {
+		page.Indented().Linef("It waits because %s.", render.Whole(call.Why))
+	}
 	// Nothing of the arguments is cut or dropped, since they are what is approved.
 	page.Indented().Linef("%s %s", call.Tool, printable.Visible(render.Value(call.Args)))
 	page.Indented().Linef("%s\n%s", a.suggest("approve %s %s", name, render.ID(call.ID)), a.suggest("deny %s %s", name, render.ID(call.ID)))

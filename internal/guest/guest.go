@@ -63,6 +63,9 @@ type Host interface {
 	HTTP(ctx context.Context, req egress.Request) (egress.Response, error)
 	CompensateWith(ctx context.Context, tool string, args json.RawMessage) error
 	MessageSend(ctx context.Context, topic, text string) error
+	// DatabaseQuery and DatabaseExecute take {"sql", "params"}.
+	DatabaseQuery(ctx context.Context, name string, statement json.RawMessage) (json.RawMessage, error)
+	DatabaseExecute(ctx context.Context, name string, statement json.RawMessage) (json.RawMessage, error)
 	Log(level hclog.Level, message string)
 }
 

@@ -15,6 +15,8 @@ type Deployment struct {
 	Plugins []Module `json:"plugins,omitempty"`
 	// Servers is in the order of the manifest's.
 	Servers []PinnedServer `json:"servers,omitempty"`
+	// Databases is in the order of the manifest's.
+	Databases []PinnedDatabase `json:"databases,omitempty"`
 	// Script is the hash of a scripted model's file.
 	Script string `json:"script,omitempty"`
 	// DataDir is the data directory in which it was deployed, unless the journal is shared.
@@ -57,10 +59,17 @@ type Binding struct {
 	Server *ServerBinding
 	// Shell is nil unless the tool runs native commands.
 	Shell *Shell
+	// Database is nil unless the tool is one of a database's own two.
+	Database *Database
+	// Function is nil unless the tool is a client's.
+	Function *Function
 }
 
 // Find returns the tool with a name. Names are unique in a deployment.
 func (d *Deployment) Find(name string) (Binding, bool) {
+	if client := d.Manifest.Client; client != nil {
+		return client.find(name)
+	}
 	for i, p := range d.Plugins {
 		for _, tool := range p.Tools {
 			if tool.Name == name {
@@ -72,6 +81,9 @@ func (d *Deployment) Find(name string) (Binding, bool) {
 	if shell := d.Manifest.Shell; shell != nil && name == ShellTool {
 		return shell.binding(), true
 	}
+	if binding, ok := d.findInDatabase(name); ok {
+		return binding, true
+	}
 	return d.findOnServer(name)
 }
 
@@ -81,11 +93,17 @@ func (d *Deployment) Offered() []record.Tool {
 }
 
 func (d *Deployment) tools() (tools []record.Tool) {
+	if client := d.Manifest.Client; client != nil {
+		return client.tools()
+	}
 	if shell := d.Manifest.Shell; shell != nil {
 		tools = append(tools, shell.tool())
 	}
 	for _, p := range d.Plugins {
 		tools = append(tools, p.Tools...)
+	}
+	for i, pinned := range d.Databases {
+		tools = append(tools, d.Manifest.Databases[i].tools(pinned)...)
 	}
 	for _, server := range d.Servers {
 		tools = append(tools, server.Tools...)
@@ -111,7 +129,7 @@ func (c Context) Reach() int {
 // neither a model nor a tool of its own.
 func (d *Deployment) IsAttached() bool {
 	m := &d.Manifest
-	return m.Model == "" && m.Shell == nil && len(m.Plugins)+len(m.Servers) == 0
+	return m.Model == "" && m.Shell == nil && m.Client == nil && len(m.Plugins)+len(m.Servers)+len(m.Databases) == 0
 }
 
 // Unattended changes a deployment so that any of its tools can be called, and no call waits or is announced.

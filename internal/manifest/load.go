@@ -80,7 +80,7 @@ func Parse(source []byte, path string) (*Manifest, []string, error) {
 
 func (m *Manifest) read(root node) {
 	f := root.Fields("version", "name", "model", "model_options", "instructions", "world", "context", "journal",
-		"triggers", "workspace", "plugins", "servers", "shell", "budget", "notify", "max_consecutive_failures", "config")
+		"triggers", "workspace", "plugins", "servers", "databases", "shell", "budget", "notify", "max_consecutive_failures", "config")
 
 	if version := f.Get("version"); version.IsSet() && version.Text() != "1.0" && version.Text() != "1" {
 		version.Fail("%s is not one that this release reads", strictyaml.Quote(version.Text())).Hint(`Write version: "1.0".`)
@@ -95,6 +95,7 @@ func (m *Manifest) read(root node) {
 	m.Triggers = readTriggers(f.Get("triggers"))
 	m.Workspace = m.readWorkspace(f.Get("workspace"))
 	m.Shell = m.readShell(f.Get("shell"))
+	m.Databases = m.readDatabases(f.Get("databases"))
 	m.Plugins = m.readPlugins(f.Get("plugins"))
 	m.Servers = m.readServers(f.Get("servers"))
 	m.Budget = readBudget(f.Get("budget"))

@@ -72,7 +72,7 @@ func freeName(wasm string, taken map[string]bool) string {
 
 func (m *Manifest) readPlugin(n node) Plugin {
 	f := n.Fields("wasm", "name", "sha256", "config", "state", "files", "http", "command", "args", "mounts", "env", "exit_codes",
-		"topics", "limits", "tools")
+		"topics", "databases", "limits", "tools")
 	p := Plugin{
 		Wasm:    m.readWasm(f.Need("wasm", "./tool.wasm")),
 		SHA256:  readDigest(f.Get("sha256")),
@@ -86,6 +86,12 @@ func (m *Manifest) readPlugin(n node) Plugin {
 	}
 	p.readGrants(f)
 	m.readCommandKeys(&p, f)
+	for _, item := range f.Get("databases").OneOrMore() {
+		if m.Database(item.Text()) == nil {
+			item.Fail("names %s, which is not under the manifest's databases", strictyaml.Quote(item.Text())).Hint("Add it there, with its url.")
+		}
+		p.Databases = append(p.Databases, item.Text())
+	}
 
 	switch builtin := strings.HasPrefix(p.Wasm, "builtin:"); {
 	case p.Files != None && m.Workspace == nil:

@@ -13,11 +13,17 @@ func (b Binding) ReadOnly() bool {
 	if b.Server != nil {
 		return slices.Contains(b.Server.ReadOnly, b.Tool.Name)
 	}
+	if b.Function != nil {
+		return b.Function.ReadOnly
+	}
+	if b.Database != nil {
+		return b.Tool.Name == b.Database.QueryTool()
+	}
 	p := b.Plugin
 	if p.Wasm == builtinFiles && slices.Contains(fileReaders, b.Tool.Export) {
 		return true
 	}
-	return b.Digest != "" && p.State != Write && p.Files != Write && len(p.Topics) == 0 && !slices.ContainsFunc(p.HTTP, Grant.allowsEffects)
+	return b.Digest != "" && p.State != Write && p.Files != Write && len(p.Topics)+len(p.Databases) == 0 && !slices.ContainsFunc(p.HTTP, Grant.allowsEffects)
 }
 
 // Outside reports whether a call may reach more than its own process and workspace.
@@ -25,7 +31,7 @@ func (b Binding) Outside() bool {
 	if b.Shell != nil {
 		return b.Shell.Irreversible()
 	}
-	return b.Digest == "" || len(b.Plugin.HTTP)+len(b.Plugin.Topics) > 0
+	return b.Digest == "" || len(b.Plugin.HTTP)+len(b.Plugin.Topics)+len(b.Plugin.Databases) > 0
 }
 
 func (g Grant) allowsEffects() bool {
@@ -38,7 +44,7 @@ func (b Binding) HasEffects() bool {
 	switch request := b.Rules.Request; {
 	case b.Shell != nil:
 		return b.Shell.Irreversible()
-	case b.Server != nil:
+	case b.Server != nil, b.Function != nil:
 		return !b.ReadOnly()
 	case request != nil:
 		return !slices.ContainsFunc(b.Plugin.HTTP, func(g Grant) bool { return g.onlyReads(*request) })

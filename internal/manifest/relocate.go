@@ -48,6 +48,11 @@ func (d *Deployment) Relocate(dataDir string) {
 			m.Plugins[i].Mounts[at] = rebase(dir, from, to)
 		}
 	}
+	for i := range m.Databases {
+		db := &m.Databases[i]
+		db.Dir = rebase(db.Dir, from, to)
+		db.URL = rebase(db.URL, from, to)
+	}
 	for i := range m.Servers {
 		server := &m.Servers[i]
 		server.Dir, server.Command = rebase(server.Dir, from, to), rebase(server.Command, from, to)

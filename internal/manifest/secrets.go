@@ -64,6 +64,9 @@ func (m *Manifest) eachExpanded(visit func(value string, credential bool)) {
 		visit(n.URL, false)
 		visit(n.Secret, true)
 	}
+	for _, db := range m.Databases {
+		visit(db.URL, false)
+	}
 	for _, s := range m.Servers {
 		s.eachExpanded(visit)
 	}

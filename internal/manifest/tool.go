@@ -29,23 +29,16 @@ func (p *Plugin) readTool(name string, n node) Tool {
 	checkToolName(n, name)
 	f := n.Fields("description", "input_schema", "export", "hidden", "args", "request", "success",
 		"approval", "once_per", "max_per_day", "max_total_per_day", "compensate", "before", "require", "hold", "alarm")
-	t := Tool{
-		Description:    f.Get("description").Text(),
-		InputSchema:    readObject(f.Get("input_schema")),
-		Export:         f.Get("export").Text(),
-		Args:           f.Get("args").Texts(),
-		Request:        readRequest(f.Get("request")),
-		Success:        readPaths(f.Get("success"), node.JSON),
-		Approval:       readApproval(f.Get("approval")),
-		OncePer:        readTemplate(f.Get("once_per")),
-		MaxPerDay:      f.Get("max_per_day").Int(0, 1, maxCount),
-		Compensate:     readOtherCall(f.Get("compensate"), "refund", reverseRoots(f.Get("before")), "partial"),
-		Before:         readOtherCall(f.Get("before"), "get_customer", CallRoots),
-		Require:        readRequire(f.Get("require"), f.Get("before").IsSet()),
-		Alarm:          readAlarm(f.Get("alarm")),
-		Hold:           f.Get("hold").Duration(0),
-		MaxTotalPerDay: readPaths(f.Get("max_total_per_day"), readTotal),
-	}
+	t := readGuards(f)
+	t.Description = f.Get("description").Text()
+	t.InputSchema = readObject(f.Get("input_schema"))
+	t.Export = f.Get("export").Text()
+	t.Args = f.Get("args").Texts()
+	t.Request = readRequest(f.Get("request"))
+	t.Success = readPaths(f.Get("success"), node.JSON)
+	t.Compensate = readOtherCall(f.Get("compensate"), "refund", reverseRoots(f.Get("before")), "partial")
+	t.Before = readOtherCall(f.Get("before"), "get_customer", CallRoots)
+	t.Require = readRequire(f.Get("require"), f.Get("before").IsSet())
 	if hidden := f.Get("hidden"); hidden.IsSet() {
 		t.Hidden = new(hidden.Bool(false))
 	}
@@ -62,6 +55,18 @@ func (p *Plugin) readTool(name string, n node) Tool {
 		f.Get("once_per").Warn(`refers to no argument, so the tool can run only once ever: write it as in "{{args.order}}"`)
 	}
 	return t
+}
+
+// readGuards reads the keys that every kind of tool can have.
+func readGuards(f strictyaml.Fields) Tool {
+	return Tool{
+		Approval:       readApproval(f.Get("approval")),
+		OncePer:        readTemplate(f.Get("once_per")),
+		MaxPerDay:      f.Get("max_per_day").Int(0, 1, maxCount),
+		MaxTotalPerDay: readPaths(f.Get("max_total_per_day"), readTotal),
+		Alarm:          readAlarm(f.Get("alarm")),
+		Hold:           f.Get("hold").Duration(0),
+	}
 }
 
 func checkToolName(n node, name string) {

@@ -24,9 +24,12 @@ type Manifest struct {
 	Workspace    *Workspace                 `json:"workspace,omitempty"`
 	Plugins      []Plugin                   `json:"plugins,omitempty"`
 	Servers      []Server                   `json:"servers,omitempty"`
-	Shell        *Shell                     `json:"shell,omitempty"`
-	Budget       Budget                     `json:"budget"`
-	Notify       []Notify                   `json:"notify,omitempty"`
+	Databases    []Database                 `json:"databases,omitempty"`
+	// Client is set for a program that has registered itself, and has no file.
+	Client *Client  `json:"client,omitempty"`
+	Shell  *Shell   `json:"shell,omitempty"`
+	Budget Budget   `json:"budget"`
+	Notify []Notify `json:"notify,omitempty"`
 	// MaxConsecutiveFailures is how many runs in a row may fail before the
 	// process suspends itself. Zero means never.
 	MaxConsecutiveFailures int `json:"max_consecutive_failures"`
@@ -147,6 +150,8 @@ type Plugin struct {
 	Env    map[string]string `json:"env,omitempty"`
 	// ExitCodes are those with which a command succeeds, besides zero.
 	ExitCodes []int `json:"exit_codes,omitempty"`
+	// Databases names those of the manifest that it may use.
+	Databases []string `json:"databases,omitempty"`
 	// Topics are those the plugin may publish to; "*" means any, and is the
 	// default for builtin:messages alone.
 	Topics []string        `json:"topics,omitempty"`

@@ -137,6 +137,11 @@ func forHistory(p *record.Process, r review.Review) review.Review {
 	withheld := len(warnings) < len(r.Warnings)
 	for i, section := range r.Sections {
 		r.Sections[i].Rows = nil
+		if section.Kind == review.Rows {
+			// A database's values stay out too.
+			r.Sections[i].More = section.Count()
+			continue
+		}
 		for _, row := range section.Rows {
 			row.Process = record.StoredName(row.Process)
 			if row.Process == p.Name {

@@ -93,7 +93,7 @@ func Status(tx *journal.Snapshot, workflowID string, since int64) wire.Status {
 	if due := p.SendsAt(); due != 0 {
 		s.Due, s.DueIn = due, max(time.Until(time.UnixMicro(due)), 0)
 	}
-	if p.Open != nil && p.Attached == nil {
+	if p.Open != nil && p.Attached == nil && !p.InClientTurn() {
 		s.OpenRun = p.Open.Number
 	}
 	if waiting := p.WaitingApproval(); waiting != nil {

@@ -46,6 +46,9 @@ type Effect struct {
 	Things []string `json:"things,omitempty"`
 	Delay  *Delay   `json:"delay,omitempty"`
 
+	// Rows is set for a write to a database that was captured.
+	Rows *Rows `json:"rows,omitempty"`
+
 	Compensation *Compensation `json:"compensation,omitempty"`
 	// Reversal holds the requests that the compensation has made, in order.
 	Reversal []Exchange `json:"reversal,omitempty"`
@@ -55,12 +58,19 @@ type Effect struct {
 	Round int `json:"round,omitempty"`
 	// Check is what reads showed of the latest compensation.
 	Check Check `json:"check,omitzero"`
+	// Deferred is set while its compensation waits for a client to connect.
+	Deferred *Deferral `json:"deferred,omitempty"`
 	// SettledBy is the id of the operation that last tried the compensation.
 	SettledBy string `json:"settled_by,omitempty"`
 
 	Settlement string `json:"settlement,omitempty"`
 	Actor      string `json:"actor,omitempty" outside:"yes"`
 	Note       string `json:"note,omitempty" outside:"yes"`
+}
+
+// Deferral is an operator's request for a compensation that could not be tried yet.
+type Deferral struct {
+	Overwrite bool `json:"overwrite,omitempty"`
 }
 
 // Reading is a record as a read found it.
@@ -183,6 +193,9 @@ func (e *Effect) Stands() bool {
 func (e *Effect) Reversible() bool {
 	return e.Stands() && e.Exchange.Outcome == Done && e.Compensation != nil
 }
+
+// RowsAreBack reports a write to a database that has been reversed, and so can be applied again.
+func (e *Effect) RowsAreBack() bool { return e.Rows != nil && e.Settlement == Compensated }
 
 // Description names the effect's request.
 func (e *Effect) Description() string {

@@ -31,6 +31,8 @@ type Response struct {
 	Body    []byte            `json:"body,omitempty"`
 	// Note is what an MCP server said beside its result.
 	Note string `json:"note,omitempty"`
+	// Rows is what a database captured, until the effect has it.
+	Rows *Rows `json:"-"`
 }
 
 // Text returns the body decoded by its byte order mark, or else by the charset that it

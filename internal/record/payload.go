@@ -87,6 +87,8 @@ type Trigger struct {
 	TriggerType string          `json:"trigger_type"`
 	EventID     string          `json:"event_id"`
 	Payload     json.RawMessage `json:"payload" outside:"yes"`
+	// Mark is what a client knows the turn by in its own conversation.
+	Mark string `json:"mark,omitempty" outside:"yes"`
 	// EventType is the kind of event, where a webhook's sender names it in a header.
 	EventType string `json:"event_type,omitempty" outside:"yes"`
 	// From and FromRun name the sender of a message between processes, and Hops

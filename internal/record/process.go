@@ -96,6 +96,8 @@ type Process struct {
 	// wrote. From then on, the mark in a call's arguments may stand for one.
 	Redacted bool `json:"redacted,omitempty"`
 
+	// Undone holds the marks of a client's turns that are out of the conversation, by run.
+	Undone map[int64]string `json:"undone,omitempty"`
 	// Digest is worked out again when Stale, so that a turn need not.
 	Digest Digest `json:"digest,omitzero"`
 }
@@ -152,6 +154,8 @@ type Hold struct {
 
 // OpenRun is the run in flight.
 type OpenRun struct {
+	// Lease is set for a turn that a client takes. The turn is closed if it is not renewed by then.
+	Lease      time.Time `json:"lease,omitzero"`
 	Number     int64     `json:"number"`
 	EventID    string    `json:"event_id"`
 	FirstSeq   int64     `json:"first_seq"`
@@ -205,6 +209,8 @@ const (
 
 // Approval is a call that waits for a person. Its ID is the tool_call's.
 type Approval struct {
+	// Why says what makes the call wait, if that is not its tool's own approval.
+	Why      string    `json:"why,omitempty" outside:"yes"`
 	ID       uuid.UUID `json:"id"`
 	Tool     string    `json:"tool"`
 	Deadline time.Time `json:"deadline"`
@@ -325,3 +331,6 @@ func (p *Process) SendsAt() int64 {
 	}
 	return p.NextDue
 }
+
+// InClientTurn reports a run in flight that a client takes, and so no workflow does.
+func (p *Process) InClientTurn() bool { return p.Open != nil && !p.Open.Lease.IsZero() }

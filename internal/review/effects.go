@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/journal"
@@ -37,8 +38,18 @@ func (b *builder) addEffect(process string, e journal.Effect, reversing bool) {
 	kind := Changes
 	reversible := stands(e) && e.Outcome == record.Done && e.Compensation != nil
 	switch {
+	case e.Rows != nil && e.Status == record.Compensated && !e.Undone && b.bringsBack:
+		row.Verb = "apply again"
+		if b.applied {
+			kind = Left
+			row.Verb = ""
+			row.Detail = e.Note
+		}
 	case reversible && reversing && !b.applied:
 		row.Verb = "reverse"
+		row.Detail = "by " + reverseOf(e)
+	case e.Deferred && b.applied:
+		kind = Waiting
 		row.Detail = "by " + reverseOf(e)
 	case e.Status == record.CompensationFailed:
 		kind = Failed
@@ -63,6 +74,9 @@ func (b *builder) addEffect(process string, e journal.Effect, reversing bool) {
 		row.Verb, row.Detail = b.settled(e)
 	}
 	b.add(kind, row)
+	if e.Rows != nil {
+		b.addRows(kind, row, e)
+	}
 }
 
 // settled words an effect that needs nothing more.
@@ -76,6 +90,8 @@ func (b *builder) settled(e journal.Effect) (verb, detail string) {
 		return "hold again", "for its full time"
 	case e.Status == record.Resolved:
 		return "resolved", strings.TrimSuffix("by "+e.Actor+": "+e.Note, ": ")
+	case e.Status != record.Compensated && e.Rows != nil && e.Rows.Turns > 0 && b.applied:
+		return "applied again", ""
 	case e.Status != record.Compensated:
 		return "stands again", "its run comes back"
 	case len(e.Overwrote) > 0:
@@ -99,8 +115,19 @@ func overwritten(fields []journal.Field) string {
 	return strings.Join(parts, "; ")
 }
 
-func call(e journal.Effect) string { return e.Tool + " " + value(e.Args) }
+func call(e journal.Effect) string {
+	if e.Rows != nil {
+		return e.Tool + " " + e.Rows.Counts()
+	}
+	return e.Tool + " " + value(e.Args)
+}
 
 func reverseOf(e journal.Effect) string {
+	if e.Rows != nil {
+		return "putting its rows back"
+	}
+	if strings.HasSuffix(e.Compensation.Tool, manifest.ReverseEnding) {
+		return "its reverse, in the agent's program"
+	}
 	return e.Compensation.Tool + " " + value(e.Compensation.Args)
 }

@@ -41,6 +41,7 @@ func (b *builder) refuse(why *fault.Error) {
 
 func (b *builder) addPlan(plan journal.Plan) {
 	b.Title = title(b.name, plan, b.now)
+	b.bringsBack = len(plan.Restored) > 0 || slices.ContainsFunc(plan.Cascade, func(c journal.Cascaded) bool { return len(c.Plan.Restored) > 0 })
 	b.addTurns(plan)
 	for _, run := range plan.Passed {
 		b.add(Passed, b.runRow("", run))

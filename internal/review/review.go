@@ -51,11 +51,13 @@ const (
 	Conflicts Kind = "conflicts"
 	Unchanged Kind = "unchanged"
 	Failed    Kind = "failed"
+	Waiting   Kind = "waiting"
 	Marked    Kind = "marked"
 	Lasting   Kind = "lasting"
 	Left      Kind = "left"
 	Unseen    Kind = "unseen"
 	Later     Kind = "later"
+	Rows      Kind = "rows"
 )
 
 // kinds holds every kind in order. Those that stand keep a result from being complete.
@@ -67,7 +69,9 @@ var kinds = []Section{
 	{Kind: Conflicts, Heading: "Cannot be taken back without a loss"},
 	{Kind: Unchanged, Heading: "Threads that were not changed", Stands: true},
 	{Kind: Failed, Heading: "Could not be reversed", Stands: true},
+	{Kind: Waiting, Heading: "Still stands until the agent's program connects, and is then reversed", Stands: true},
 	{Kind: Marked, Heading: "Still stands, and can be reversed", Stands: true},
+	{Kind: Rows, Heading: "Rows, as they are and as they would be"},
 	{Kind: Lasting, Heading: "Cannot be taken back", Stands: true},
 	{Kind: Left, Heading: "Left as it is", Stands: true},
 	{Kind: Unseen, Heading: "Also ran, and only its changes to saved files are known"},
@@ -189,6 +193,8 @@ type builder struct {
 	now  time.Time
 	// applied says that it is of a result.
 	applied bool
+	// bringsBack says that runs come back, with the rows that they wrote.
+	bringsBack bool
 	// changedSince holds the effects whose reverses were not sent, since their records had changed.
 	changedSince []string
 	rows         map[Kind][]Row

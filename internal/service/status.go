@@ -74,6 +74,9 @@ type Status struct {
 	Active time.Time `json:"active,omitzero"`
 	// Alarms holds those of an agent that are raised.
 	Alarms []journal.Alarm `json:"alarms,omitempty"`
+	// Client is set for a program that takes its own turns: "connected", or "away" while none of its
+	// replicas takes work. Its reverses and held calls then wait.
+	Client string `json:"client,omitempty"`
 	// Stuck says that it makes no progress, where no operator asked for that.
 	Stuck bool `json:"stuck,omitempty"`
 	// Problem is something that needs an operator.
@@ -86,6 +89,8 @@ type Approval struct {
 	Tool     string          `json:"tool"`
 	Args     json.RawMessage `json:"args"`
 	Deadline time.Time       `json:"deadline"`
+	// Why says what makes it wait, if that is not its tool's own approval.
+	Why string `json:"why,omitempty"`
 }
 
 // Outage is a run's wait for a provider that is down or busy.
@@ -133,6 +138,9 @@ func (s *Service) status(tx *journal.Snapshot) Status {
 		status.ForkOf = p.Fork.Of
 	}
 	status.Attached = agent.Attached != nil
+	if m.Client != nil {
+		status.Client = map[bool]string{true: "connected", false: "away"}[tx.ClientConnected()]
+	}
 	status.Problem = cmp.Or(s.obstacle(p), status.Problem)
 	status.Stuck = status.Problem != "" || p.Troubled(m.MaxConsecutiveFailures)
 	if p.Thread == "" {
@@ -172,7 +180,7 @@ func waitingApproval(tx *journal.Snapshot) *Approval {
 		return nil
 	}
 	e, _ := tx.Find(a.ID)
-	return &Approval{ID: a.ID.String(), Tool: a.Tool, Args: journal.Data[record.ToolCall](tx, e).Args, Deadline: a.Deadline}
+	return &Approval{ID: a.ID.String(), Tool: a.Tool, Args: journal.Data[record.ToolCall](tx, e).Args, Deadline: a.Deadline, Why: a.Why}
 }
 
 // Processes returns the status of every agent, by name. [Service.Threads] lists their threads.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/egress"
@@ -35,6 +36,7 @@ type Call struct {
 	today *manifest.Deployment
 	// mustAsk says that it needs a person's approval, whatever the rules say of its arguments.
 	mustAsk bool
+	whyAsk  string
 	// readFirst holds what the tool that runs before it read of the state.
 	readFirst []record.Read
 	// receivers holds the processes that the call has sent a message to.
@@ -108,6 +110,7 @@ func (c *Call) advance(ctx context.Context) (waits bool, err error) {
 	if refused != nil {
 		return false, c.Fail(ctx, refused)
 	}
+	c.weighWrite(ctx)
 	decided, err := c.guard(ctx)
 	switch {
 	case err != nil || decided.waits:
@@ -158,29 +161,41 @@ type decision struct {
 
 // guard applies the limits, the alarm and the approval that the manifest puts on the tool.
 func (c *Call) guard(ctx context.Context) (d decision, err error) {
-	rules := c.binding.Rules
-	ask := c.mustAsk || rules.Approval != nil && above(rules.Approval, c.args)
-	if !ask && c.claim == nil && rules.Alarm == nil {
+	if !c.needsPerson() && c.claim == nil && c.binding.Rules.Alarm == nil {
 		return decision{}, nil
 	}
 	err = c.env.Store.Write(ctx, c.name, func(tx *journal.Tx) (err error) {
 		if err := c.fence(tx); err != nil {
 			return err
 		}
-		d = decision{refused: c.overLimit(tx)}
-		if d.refused != nil {
-			return nil
-		}
-		if alarmed := rules.Alarm != nil && tx.CountCall(c.id, c.asked.Tool, *rules.Alarm); alarmed || ask {
-			d, err = c.askPerson(tx)
-		}
-		if err != nil || d.waits || d.refused != nil || c.claim == nil {
-			return err
-		}
-		// The check and the claim are one transaction, so that threads cannot both pass.
-		return process.Claim(tx, *c.claim)
+		d, err = c.decide(tx)
+		return err
 	})
 	return d, err
+}
+
+func (c *Call) needsPerson() bool {
+	rule := c.binding.Rules.Approval
+	return c.mustAsk || rule != nil && above(rule, c.args)
+}
+
+// decide checks and claims in one transaction, so that threads cannot both pass.
+func (c *Call) decide(tx *journal.Tx) (d decision, err error) {
+	if refused := c.overLimit(tx); refused != nil {
+		return decision{refused: refused}, nil
+	}
+	alarm := c.binding.Rules.Alarm
+	alarmed := alarm != nil && tx.CountCall(c.id, c.asked.Tool, *alarm)
+	if alarmed {
+		c.whyAsk = strings.TrimSuffix("the tool's alarm is raised; "+c.whyAsk, "; ")
+	}
+	if alarmed || c.needsPerson() {
+		d, err = c.askPerson(tx)
+	}
+	if err != nil || d.waits || d.refused != nil || c.claim == nil {
+		return d, err
+	}
+	return d, process.Claim(tx, *c.claim)
 }
 
 func (c *Call) askPerson(tx *journal.Tx) (d decision, err error) {
@@ -189,7 +204,7 @@ func (c *Call) askPerson(tx *journal.Tx) (d decision, err error) {
 		return decision{waits: true}, nil
 	}
 	rule := cmp.Or(c.binding.Rules.Approval, &manifest.Approval{Timeout: manifest.DefaultApprovalTimeout})
-	approval, err := process.AwaitApproval(tx, c.id, c.asked, rule.Timeout)
+	approval, err := process.AwaitApproval(tx, c.id, c.asked, rule.Timeout, c.whyAsk)
 	d.waits = approval.Decision == ""
 	c.approved = approval.Decision == record.Approved
 	if approval.Decision == record.Denied {
@@ -251,32 +266,34 @@ func (c *Call) execute(ctx context.Context, ws *workspace.Workspace) (w *work, o
 // hold puts the call in the ledger for later, and tells the model so.
 func (c *Call) hold(ctx context.Context) error {
 	if declared := c.binding.Rules.Request; declared != nil {
-		// The model can still mend arguments that make no request.
+		// The model can still fix arguments that make no request.
 		if _, err := egress.Render(*declared, reverse.Scope(c.args, c.facts)); err != nil {
 			return c.Fail(ctx, err)
 		}
 	}
-	return c.env.Store.Write(ctx, c.name, func(tx *journal.Tx) error {
-		if err := c.fence(tx); err != nil {
-			return err
-		}
-		if refused := c.mayHaveEffect(tx, 0); refused != nil {
-			c.settleClaim(tx, false)
-			return process.EndCall(tx, c.index, c.failure(refused).result)
-		}
-		e := c.newEffect(0)
-		if err := process.HoldCall(tx, e, c.binding.Rules.Hold, c.at); err != nil {
-			return err
-		}
-		c.settleClaim(tx, true)
-		result, err := record.Encode(struct {
-			Status string    `json:"status"`
-			Due    time.Time `json:"due"`
-			Note   string    `json:"note"`
-		}{"scheduled", e.Delay.Due.Truncate(time.Second), "The call has not been made yet. It will be then, unless an operator cancels it. Do not ask for it again."})
-		if err != nil {
-			return err
-		}
-		return process.EndCall(tx, c.index, record.ToolResult{Tool: c.asked.Tool, Result: result})
-	})
+	return c.env.Store.Write(ctx, c.name, c.holdIn)
+}
+
+func (c *Call) holdIn(tx *journal.Tx) error {
+	if err := c.fence(tx); err != nil {
+		return err
+	}
+	if refused := c.mayHaveEffect(tx, 0); refused != nil {
+		c.settleClaim(tx, false)
+		return process.EndCall(tx, c.index, c.failure(refused).result)
+	}
+	e := c.newEffect(0)
+	if err := process.HoldCall(tx, e, c.binding.Rules.Hold, c.at); err != nil {
+		return err
+	}
+	c.settleClaim(tx, true)
+	result, err := record.Encode(struct {
+		Status string    `json:"status"`
+		Due    time.Time `json:"due"`
+		Note   string    `json:"note"`
+	}{"scheduled", e.Delay.Due.Truncate(time.Second), "The call has not been made yet. It will be then, unless an operator cancels it. Do not ask for it again."})
+	if err != nil {
+		return err
+	}
+	return process.EndCall(tx, c.index, record.ToolResult{Tool: c.asked.Tool, Result: result})
 }

@@ -91,7 +91,7 @@ func (c *Call) commit(ctx context.Context, w *work) error {
 			result.Images = append(result.Images, record.Image{MediaType: http.DetectContentType(image), Hash: tx.PutBlob(image)})
 		}
 		// Responses are redacted on their way in.
-		getsResponses := len(c.binding.Plugin.HTTP) > 0 || c.binding.Server != nil
+		getsResponses := len(c.binding.Plugin.HTTP)+len(c.binding.Plugin.Databases) > 0 || c.binding.Server != nil
 		if getsResponses && (bytes.Contains(result.Result, []byte(secret.Redacted)) || strings.Contains(result.Note, secret.Redacted)) {
 			process.NoteRedaction(tx)
 		}

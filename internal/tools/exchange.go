@@ -57,6 +57,11 @@ func (o outgoing) fingerprint() string {
 	return tree.Hash(fmt.Appendf(nil, "%s %s\n%s", o.request.Method, o.request.URL, o.request.Body))
 }
 
+// exchange returns the record of a request that is about to leave for the first time.
+func (o outgoing) exchange() record.Exchange {
+	return record.Exchange{Request: o.request, Host: o.host, Fingerprint: o.fingerprint(), Sent: time.Now().UTC(), Sends: 1, Outcome: record.Pending}
+}
+
 // attempted is a request as this session left it, and whether another attempt may help.
 type attempted struct {
 	record.Exchange
@@ -111,7 +116,7 @@ func (s *session) admit(ctx context.Context, index int, out outgoing, again bool
 			return err
 		}
 		send = true
-		x = record.Exchange{Request: out.request, Host: out.host, Fingerprint: out.fingerprint(), Sent: time.Now().UTC(), Sends: 1, Outcome: record.Pending}
+		x = out.exchange()
 		e, known := s.ledger.find(tx, index)
 		switch {
 		case known == nil:
@@ -182,9 +187,7 @@ func (s *session) record(lifetime context.Context, index int, a answer) (x recor
 				return fault.New(fault.Corrupt, "a request that has left is not in the ledger")
 			}
 			if known.Unknown() {
-				known.Outcome, known.Response, known.Error = outcome(a, known.Sends > 1), a.response, a.why
-				known.Busy = a.verdict == busy || a.verdict == notSent
-				known.Reported = a.verdict == reported
+				a.applyTo(known)
 				s.ledger.save(tx, e, known, known.Outcome)
 			}
 			x = *known

@@ -22,6 +22,10 @@ func executorFor(binding manifest.Binding) executor {
 	switch {
 	case binding.Shell != nil:
 		return shellExecutor{}
+	case binding.Function != nil:
+		return transactional(runFunction)
+	case binding.Database != nil:
+		return transactional(runDatabase)
 	case binding.Server != nil:
 		return transactional(runServer)
 	case binding.Rules.Request != nil:

@@ -28,7 +28,7 @@ func (c *Call) attempt(ctx context.Context, ws *workspace.Workspace) error {
 	defer unlock()
 	outdated = cmp.Or(outdated, ws.Outdated(w.changes))
 	// On other content, a tool might make other requests than those it has made.
-	if outdated != "" && len(c.binding.Plugin.HTTP) == 0 {
+	if outdated != "" && len(c.binding.Plugin.HTTP)+len(c.binding.Plugin.Databases) == 0 {
 		w, outdated, err = c.execute(ctx, ws)
 		if err != nil {
 			return err

@@ -163,5 +163,8 @@ func (u *use) meet(today *manifest.Deployment) error {
 		err = adoptRequire(&binding.Rules, current.Rules)
 	}
 	u.binding = binding
+	if binding.Database != nil {
+		u.deployment = today
+	}
 	return err
 }

@@ -136,3 +136,6 @@ func (h *Held) save(tx *journal.Tx, e *record.Effect, x *record.Exchange, step s
 }
 
 func (*Held) forcesResend(*record.Exchange) bool { return false }
+
+// NeedsClient reports a call that only the agent's own program can make.
+func (h *Held) NeedsClient() bool { return h.unusable == nil && h.binding.Function != nil }

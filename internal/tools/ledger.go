@@ -93,6 +93,8 @@ func (c *Call) closeEffects(tx *journal.Tx, result json.RawMessage) {
 		}
 	}
 	c.settleClaim(tx, len(happened) > 0 || total == 0 && result != nil)
+	// Rows have a reverse of their own.
+	happened = slices.DeleteFunc(happened, func(e *record.Effect) bool { return e.Rows != nil })
 	// The manifest's compensation reverses the call, so only one effect gets it.
 	if len(happened) > 0 && !slices.ContainsFunc(happened, func(e *record.Effect) bool { return e.Compensation != nil }) {
 		c.declareCompensation(tx, happened[len(happened)-1], result)
@@ -120,6 +122,9 @@ func (s *session) CompensateWith(ctx context.Context, tool string, args json.Raw
 		e, _ := s.ledger.find(tx, len(s.sent)-1)
 		if e == nil {
 			return errEnded
+		}
+		if e.Rows != nil {
+			return fault.New(fault.InvalidState, "compensate_with was called after a write to a database, which has its own reverse")
 		}
 		d, err := tx.Deployment(e.Deployment)
 		if err != nil {

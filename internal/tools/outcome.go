@@ -68,6 +68,15 @@ func outcome(a answer, resent bool) string {
 	return record.Refused
 }
 
+// applyTo gives a request the outcome that an answer to its latest send makes.
+func (a answer) applyTo(x *record.Exchange) {
+	x.Outcome = outcome(a, x.Sends > 1)
+	x.Response = a.response
+	x.Error = a.why
+	x.Busy = a.verdict == busy || a.verdict == notSent
+	x.Reported = a.verdict == reported
+}
+
 // worthResending reports whether sending a request again is safe, and may help. KeyKnown
 // says that the service would recognise its key.
 func worthResending(a answer, outcome string, keyKnown bool) bool {

@@ -42,6 +42,8 @@ func (env *Env) Reverse(ctx context.Context, asked undo.Reversal) (undo.Reversed
 		return undo.Reversed{}, failed
 	case failed != nil:
 		return undo.Reversed{Failure: failureOf(nil, failed)}, nil
+	case r.session.Function != nil && !env.ClientAnswers(ctx, r.Name):
+		return undo.Reversed{Deferred: true}, ctx.Err()
 	case r.witness != nil:
 		return r.sendChecked(ctx)
 	}
@@ -73,7 +75,7 @@ func (r *reversal) begin(tx *journal.Tx) error {
 	if err != nil {
 		return err
 	}
-	r.session = &session{env: r.env, name: r.Name, id: r.Effect, ledger: r, readOnly: "a compensation", now: e.ReversalClock, facts: reverse.Facts(tx.Snapshot, e.Run)}
+	r.session = &session{env: r.env, name: r.Name, id: r.Effect, manifest: &r.today.Manifest, ledger: r, readOnly: "a compensation", now: e.ReversalClock, facts: reverse.Facts(tx.Snapshot, e.Run)}
 	r.session.Binding, err = rebind(call.Deployment, r.today, e.Compensation.Tool)
 	if evidence := call.Evidence(e.After, *e.Compensation); evidence != nil && err == nil {
 		r.witness, err = r.newWitness(tx.Snapshot, evidence)
@@ -99,12 +101,18 @@ func rebind(then, today *manifest.Deployment, tool string) (manifest.Binding, er
 	if !ok {
 		return binding, fault.New(fault.NotFound, "there is no tool %q", tool)
 	}
+	if binding.Database != nil {
+		binding, _ = today.Find(tool)
+	}
 	if binding.Server != nil {
 		binding.Server = cmp.Or(today.Server(binding.Server.Name), binding.Server)
 	}
 	for _, plugin := range today.Manifest.Plugins {
 		if plugin.Name == binding.Plugin.Name {
-			binding.Plugin.HTTP, binding.Plugin.State, binding.Plugin.Files = plugin.HTTP, plugin.State, plugin.Files
+			binding.Plugin.HTTP = plugin.HTTP
+			binding.Plugin.State = plugin.State
+			binding.Plugin.Files = plugin.Files
+			binding.Plugin.Databases = plugin.Databases
 		}
 	}
 	return binding, nil

@@ -29,7 +29,9 @@ type session struct {
 	env  *Env
 	name string
 	manifest.Binding
-	context manifest.Context
+	manifest *manifest.Manifest
+	// approved says that a person has agreed to the call.
+	approved bool
 	// facts holds what templates can refer to beside the arguments.
 	facts template.Scope
 	// id and now give a retried call the same random bytes and the same clock.

@@ -84,7 +84,7 @@ func (s *session) StateSet(_ context.Context, key string, value json.RawMessage)
 	if err := s.needs(manifest.Write); err != nil {
 		return err
 	}
-	if err := process.CheckWrite(s.context, key, value); err != nil {
+	if err := process.CheckWrite(s.manifest.Context, key, value); err != nil {
 		return err
 	}
 	return s.set(record.Key{Name: key}, slices.Clone(value))

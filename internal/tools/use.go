@@ -37,7 +37,7 @@ type use struct {
 }
 
 func (u *use) session(binding manifest.Binding) *session {
-	return &session{env: u.env, name: u.name, Binding: binding, context: u.deployment.Manifest.Context, facts: u.facts, id: u.id, now: u.at}
+	return &session{env: u.env, name: u.name, Binding: binding, manifest: &u.deployment.Manifest, approved: u.approved, facts: u.facts, id: u.id, now: u.at}
 }
 
 func (u *use) asCall() reverse.Call {
@@ -59,9 +59,12 @@ func (u *use) compensation(result json.RawMessage) *record.Compensation {
 func (u *use) noteResponse(e *record.Effect, x *record.Exchange) {
 	switch {
 	case x.Outcome != record.Done || x.Response == nil:
+	case x.Response.Rows != nil:
+		e.Rows = x.Response.Rows
+		e.Compensation = &record.Compensation{Tool: e.Rows.Database + "_restore", Args: record.Quote(e.Rows.Counts())}
 	case u.binding.Rules.Request != nil:
 		e.Compensation = u.compensation(x.Response.JSON())
-	case u.binding.Server != nil:
+	case u.binding.Server != nil, u.binding.Function != nil:
 		result, _ := u.session(u.binding).asJSON(x.Response.Body)
 		e.Compensation = u.compensation(result)
 	}

@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
 
+	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/undo/process"
@@ -28,6 +30,8 @@ type Reverser interface {
 	// Reverse tries an effect's compensation once, and does not settle the effect. An error is a
 	// failure of ours.
 	Reverse(ctx context.Context, r Reversal) (Reversed, error)
+	// TurnRows puts the rows of some writes back, or applies them again, in one transaction.
+	TurnRows(ctx context.Context, db manifest.Database, writes []record.Rows, overwrite bool) Reversed
 }
 
 // Reversed is what came of one attempt to compensate an effect.
@@ -37,6 +41,10 @@ type Reversed struct {
 	// Back, Changed and NotBack are what reads showed, as in [record.Check].
 	Back             bool
 	Changed, NotBack []record.Field
+	// Overwrote holds the rows that had changed since, and were put back all the same.
+	Overwrote []record.Field
+	// Deferred says that nothing was tried, since the program that has the reverse is not connected.
+	Deferred bool
 	// Note is for a success that needs explaining.
 	Note string
 }
@@ -64,17 +72,21 @@ type ReverseFailure struct {
 }
 
 // nextReversal returns the effect that left last, of those that the operation has yet to compensate.
+// After those come the writes whose rows it applies again, in the order in which they were made.
 func nextReversal(tx *journal.Snapshot, op Operation, parties []wire.Party) *wire.Reversal {
-	var effects []journal.MemberEffect
+	var effects, again []journal.MemberEffect
 	for _, p := range parties {
 		if party, ok := tx.Join(p.Name); ok {
 			effects = append(effects, reverse.Of(p.Name, inScope(party, op, (*record.Effect).Reversible))...)
+			again = append(again, reverse.Of(p.Name, toApplyAgain(party, op))...)
 		}
 	}
-	if len(effects) == 0 {
+	reverse.NewestFirst(effects)
+	reverse.NewestFirst(again)
+	slices.Reverse(again)
+	if effects = append(effects, again...); len(effects) == 0 {
 		return nil
 	}
-	reverse.NewestFirst(effects)
 	e := effects[0]
 	party, _ := tx.Join(e.Name)
 	return &wire.Reversal{Name: e.Name, Effect: e.ID.String(), Timeout: toolTimeout(party, e.Deployment, e.Compensation.Tool)}
@@ -123,19 +135,31 @@ func (c *Core) Compensate(ctx context.Context, by Attempt, op Operation, parties
 		return out, err
 	}
 	named := false
-	err = c.Store.Read(ctx, due.Name, func(tx *journal.Tx) error {
+	overwrite := req.Conflicts == "overwrite"
+	var rows rowTurn
+	err = c.Store.Read(ctx, due.Name, func(tx *journal.Tx) (err error) {
 		c.LearnStored(tx.Snapshot, reverse.Latest(tx.P))
-		if effect, ok := tx.Effect(id); ok {
-			c.LearnStored(tx.Snapshot, effect.Deployment)
-			named = choose(tx.Snapshot, req).names(effect)
+		effect, ok := tx.Effect(id)
+		if !ok {
+			return nil
 		}
-		return nil
+		c.LearnStored(tx.Snapshot, effect.Deployment)
+		named = choose(tx.Snapshot, req).names(effect)
+		overwrite = overwrite || effect.Deferred != nil && effect.Deferred.Overwrite
+		if isToTurn(tx.Snapshot, op, effect) {
+			rows, err = rowTurnOf(tx.Snapshot, op, namesOf(parties), effect)
+		}
+		return err
 	})
 	if err != nil {
 		return out, err
 	}
-	reversal := Reversal{Name: due.Name, Effect: id, Holder: op.ID, Named: named && !by.Retried(), Overwrite: req.Conflicts == "overwrite"}
-	reversed, err := c.Reverser.Reverse(ctx, reversal)
+	var reversed Reversed
+	if rows.effects != nil {
+		reversed = c.turnRows(ctx, rows, overwrite)
+	} else {
+		reversed, err = c.Reverser.Reverse(ctx, Reversal{Name: due.Name, Effect: id, Holder: op.ID, Named: named && !by.Retried(), Overwrite: overwrite})
+	}
 	if err != nil {
 		return out, err
 	}
@@ -144,7 +168,13 @@ func (c *Core) Compensate(ctx context.Context, by Attempt, op Operation, parties
 		return out, &RetryError{Message: failure.Message, After: failure.After}
 	}
 	err = c.Write(ctx, op.Name, func(tx *journal.Tx) (err error) {
-		if party, ok := tx.Join(due.Name); ok {
+		switch party, ok := tx.Join(due.Name); {
+		case !ok:
+		case reversed.Deferred:
+			out.Error = deferReverses(tx, op, append(namesOf(parties), due.Name))
+		case rows.effects != nil:
+			out.Error, err = rows.record(tx, op, due, reversed)
+		default:
 			out.Error, err = recordCompensation(party, id, op, reversed)
 		}
 		if out.Error == "" {
@@ -174,16 +204,19 @@ func (c *Core) compensateWithRetries(ctx context.Context, by Attempt, op Operati
 func recordCompensation(tx *journal.Tx, id uuid.UUID, op Operation, reversed Reversed) (why string, err error) {
 	const maxWhy = 1000
 	e, ok := tx.Effect(id)
-	if !ok || !e.Stands() {
+	if !ok || !e.Stands() || e.Rows != nil && e.Rows.Turns%2 == 0 && e.SettledBy == op.ID {
+		// Another attempt was first.
 		return "", nil
 	}
 	e.SettledBy = op.ID
+	e.Deferred = nil
 	e.Check.Back = reversed.Back
 	e.Check.Changed = reversed.Changed
 	e.Check.NotBack = reversed.NotBack
 	if reversed.Failure == nil {
 		return "", process.SettleEffect(tx, e, record.Compensated, op.Request.Actor, cmp.Or(op.Request.Note, reversed.Note))
 	}
+	endDeferrals(tx, e)
 	err = process.SettleEffect(tx, e, record.CompensationFailed, op.Request.Actor, reversed.Failure.Message)
 	return printable.Short(fmt.Sprintf("%s of run %d: %s", e.Tool, e.Run, e.Note), maxWhy), err
 }

@@ -59,7 +59,7 @@ func addLedger(tx *journal.Snapshot, operation uuid.UUID, result *journal.Result
 	}
 	for i := range planned {
 		id, _ := journal.ParseID(planned[i].ID)
-		if e, ok := tx.Effect(id); ok && (e.Settlement != "" || e.Exchange.Outcome == record.Held && planned[i].Status == record.Held) {
+		if e, ok := tx.Effect(id); ok && (e.Settlement != "" || e.Rows != nil || e.Exchange.Outcome == record.Held && planned[i].Status == record.Held) {
 			planned[i] = brief(e)
 		}
 	}

@@ -3,6 +3,8 @@ package undo
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -23,13 +25,16 @@ func (s *sweep) reverses() bool { return s.part.Compensate || s.part.Operation =
 // reverseAndRelease reverses the effects of all threads in one order, and releases each changed
 // thread that has none left to wait for.
 func (s *sweep) reverseAndRelease(ctx context.Context) error {
-	var effects []journal.MemberEffect
+	var effects, again []journal.MemberEffect
 	stages := map[string]stage{}
 	err := s.read(ctx, func(tx *journal.Snapshot) error {
 		for _, name := range s.names {
 			if member, ok := tx.Join(name); ok {
 				stages[name] = s.stageOf(member)
 				effects = append(effects, reverse.Of(name, s.standing(member))...)
+				if stages[name] == changed {
+					again = append(again, reverse.Of(name, toApplyAgain(member, s.whole))...)
+				}
 			}
 		}
 		return nil
@@ -50,6 +55,12 @@ func (s *sweep) reverseAndRelease(ctx context.Context) error {
 		return *err
 	}
 
+	if unfinished := slices.Contains(slices.Collect(maps.Values(stages)), unchanged); len(again) > 0 && (unfinished || s.applyAgain(ctx, again) != nil) {
+		// The rows go in one order, so those threads wait for the others.
+		for _, e := range again {
+			stages[e.Name] = unchanged
+		}
+	}
 	waits := map[string]bool{}
 	for i, e := range effects {
 		waits[e.Name] = waits[e.Name] || endings[i] == reverse.Waits
@@ -62,6 +73,21 @@ func (s *sweep) reverseAndRelease(ctx context.Context) error {
 		}
 	}
 	return working.Wait()
+}
+
+// applyAgain applies the rows of all threads again, in the order in which they were written.
+func (s *sweep) applyAgain(ctx context.Context, effects []journal.MemberEffect) error {
+	reverse.NewestFirst(effects)
+	for _, e := range slices.Backward(effects) {
+		if e.SettledBy == s.whole.ID {
+			continue
+		}
+		due := wire.Reversal{Name: e.Name, Effect: e.ID.String()}
+		if _, err := s.core.compensateWithRetries(ctx, Attempt{Owner: s.by.Owner, Number: 1}, s.operation(e.Name), nil, due); ignoreErased(err) != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // standing returns the effects of a thread that the operation has yet to reverse. Those of a thread

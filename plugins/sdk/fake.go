@@ -20,10 +20,13 @@ type Fake struct {
 	Config map[string]string
 	// Respond answers HTTP requests. When it is nil, each gets an empty 200.
 	Respond func(Request) Response
+	// Database answers statements. When it is nil, each gets no rows.
+	Database func(name string, statement Statement) Rows
 
 	Requests      []Request
 	Compensations []Compensation
 	Messages      []Message
+	Statements    []Statement
 	Logs          []string
 
 	input, output []byte
@@ -115,3 +118,18 @@ func hostMessageSend(topic, text string) {
 }
 
 func hostLog(_ Level, message string) { fake().Logs = append(fake().Logs, message) }
+
+func hostDatabaseQuery(name string, text []byte) []byte {
+	var statement Statement
+	_ = decode(text, &statement) // This package has just encoded it.
+	f := fake()
+	f.Statements = append(f.Statements, statement)
+	var rows Rows
+	if f.Database != nil {
+		rows = f.Database(name, statement)
+	}
+	result, _ := encode(rows) // A test that gives values which are not JSON gets an error from its tool.
+	return result
+}
+
+func hostDatabaseExecute(name string, text []byte) []byte { return hostDatabaseQuery(name, text) }

@@ -105,3 +105,13 @@ func hostLog(level Level, message string) {
 		logError(block)
 	}
 }
+
+func hostDatabaseQuery(name string, statement []byte) (result []byte) {
+	pass(func(name, statement handle) { result = take(databaseQuery(name, statement)) }, name, statement)
+	return result
+}
+
+func hostDatabaseExecute(name string, statement []byte) (result []byte) {
+	pass(func(name, statement handle) { result = take(databaseExecute(name, statement)) }, name, statement)
+	return result
+}

@@ -86,3 +86,9 @@ func compensateWith(tool, args handle)
 
 //go:wasmimport extism:host/user message_send
 func messageSend(topic, text handle)
+
+//go:wasmimport extism:host/user database_query
+func databaseQuery(name, statement handle) handle
+
+//go:wasmimport extism:host/user database_execute
+func databaseExecute(name, statement handle) handle

@@ -110,7 +110,7 @@ func sectionTone(section review.Section) string {
 	switch section.Kind {
 	case review.Lasting, review.Failed, review.Unchanged, review.Conflicts:
 		return "bad"
-	case review.Marked, review.Left, review.Unseen, review.Passed:
+	case review.Marked, review.Waiting, review.Left, review.Unseen, review.Passed:
 		return "warn"
 	default:
 		return ""

@@ -155,6 +155,15 @@ var routes = []route{
 	get(process+"/queue", "List the events that wait", params{"limit": number}, (*call).queue),
 	post(process+"/queue/{id}/drop", "Take an event out of the queue", (*call).drop),
 	post(process+"/retry", "Queue the event of a failed run again", (*call).retry),
+	post(process+"/register", "Make an agent for a program that takes its own turns, or update its tools", (*call).register).forAgents(),
+	post(process+"/turns", "Begin a program's turn, and learn which earlier ones to leave out of its prompt", (*call).beginTurn),
+	post(process+"/turns/{n}/renew", "Keep a turn open", inTurn((*call).renewTurn)),
+	post(process+"/turns/{n}/calls", "Journal a call before it runs, and learn whether it may", inTurn((*call).beginCall)),
+	post(process+"/turns/{n}/calls/{id}", "Report how a call ended", inTurn((*call).endCall)),
+	post(process+"/turns/{n}/end", "End a turn", inTurn((*call).endTurn)),
+	post(process+"/work", "Wait a few seconds for reverses, reads and held calls to run", (*call).takeWork).forAgents(),
+	post(process+"/work/{id}", "Report how such work ended", (*call).answerWork).forAgents(),
+
 	get(process+"/tools", "List the tools on offer", nil, (*call).tools),
 	post(process+"/call", "Run one tool with no model", (*call).callTool).
 		replying(map[int][]any{http.StatusOK: {journal.Run{}}, http.StatusAccepted: {api.EventReply{}}}),

@@ -128,3 +128,13 @@ func (t *trial) MessageSend(_ context.Context, topic, text string) error {
 func (t *trial) Log(level hclog.Level, message string) {
 	t.log.Linef("log (%s): %s", level, render.Whole(message))
 }
+
+var errNoDatabase = errors.New("plugin call has no database; try the tool with its manifest, by unstitch drill")
+
+func (*trial) DatabaseQuery(context.Context, string, json.RawMessage) (json.RawMessage, error) {
+	return nil, errNoDatabase
+}
+
+func (*trial) DatabaseExecute(context.Context, string, json.RawMessage) (json.RawMessage, error) {
+	return nil, errNoDatabase
+}

@@ -106,7 +106,7 @@ func hasStep(p *record.Process) bool {
 	if approval := p.WaitingApproval(); approval != nil {
 		return time.Now().After(approval.Deadline)
 	}
-	return p.Attached == nil && (p.Open != nil || p.Ready())
+	return p.Attached == nil && !p.InClientTurn() && (p.Open != nil || p.Ready())
 }
 
 // awaitProvider waits until a run may ask its model again, or has been interrupted.

@@ -31,6 +31,8 @@ func Accept(tx *journal.Tx, event record.Trigger) (bool, error) {
 		return false, nil
 	case cmp.Or(p.Agent, p).Attached != nil:
 		return false, rewind.ErrAttached(p)
+	case isClient(tx):
+		return false, rewind.ErrClient(p)
 	case p.Stop:
 		return false, errStopped(p)
 	case p.Stopping():

@@ -60,8 +60,14 @@ func Commit(tx *journal.Tx, operationID string, change rewind.Change, files Stag
 		moveHeld(tx, e, actor)
 	}
 	for _, e := range change.Marked {
+		if e.Deferred != nil {
+			// That was asked of an earlier operation, which has been taken back.
+			e.Deferred = nil
+			tx.PutEffect(e)
+		}
 		tx.Emit(journal.Event{Type: "effect.marked", Run: e.Run, Tool: e.Tool, Subject: e.ID.String(), Actor: actor})
 	}
+	noteUndone(tx)
 	return nil
 }
 

@@ -133,7 +133,8 @@ func Meant(root string, binding manifest.Binding, result json.RawMessage, templa
 // with a value in its path.
 func (c Call) Things() []string {
 	things := addressOf(c.Tool, c.Scope)
-	if c.Tool.Rules.Before == nil {
+	// A function's before gets all of the call's arguments, so they do not say which record it reads.
+	if c.Tool.Rules.Before == nil || c.Tool.Function != nil {
 		return things
 	}
 	reader := c.Reader()

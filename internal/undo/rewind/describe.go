@@ -152,6 +152,9 @@ func (p *planner) warn(plan *journal.Plan) {
 	if len(tx.EffectsIn(forgotten, 1, (*record.Effect).Stands)) > 0 {
 		add("The turns that go had effects, which stay. The agent is told that they stand.")
 	}
+	if IsClient(tx) && p.undid().Any().Len() > 0 {
+		add("Not seen, and not taken back: the program's other state, its tools that are not wrapped, and history that the model's provider keeps.")
+	}
 	if p.split {
 		add("Only some of the messages that a cascade took back are live again, so the runs that they caused stay undone.")
 	}

@@ -27,7 +27,7 @@ func (p *planner) describeEffects(part *Part) {
 		} else if undid.Has(e.Seq) && e.Stands() {
 			part.Marked = append(part.Marked, e)
 		}
-		if !undid.Has(e.Seq) && e.Settlement == record.Compensated && warned < maxWarned {
+		if !undid.Has(e.Seq) && e.Settlement == record.Compensated && e.Rows == nil && warned < maxWarned {
 			warned++
 			plan.Warnings = append(plan.Warnings, fmt.Sprintf(
 				"Run %d comes back, but its effect (%s) was already compensated, and is not made again.", e.Run, e.Tool))

@@ -52,6 +52,9 @@ func newPlanner(tx *journal.Snapshot, req wire.Request, mode string) *planner {
 // Plan plans a request that has passed Check. Head is the newest entry when it was
 // asked for, or zero for now.
 func Plan(tx *journal.Snapshot, req wire.Request, head int64) (*Draft, error) {
+	if req.Rerun && IsClient(tx) {
+		return nil, ErrClient(tx.P)
+	}
 	if tx.P.Attached != nil {
 		return planAttached(tx, req, head)
 	}

@@ -29,8 +29,12 @@ pub struct Host {
     pub config: BTreeMap<String, String>,
     /// The answers to the next requests. After them, each gets an empty 200.
     pub responses: VecDeque<Response>,
+    /// The results of the next statements, as JSON text. After them, each gets no rows.
+    pub results: VecDeque<String>,
 
     pub requests: Vec<Request>,
+    /// Databases, with their statements as JSON text.
+    pub statements: Vec<(String, String)>,
     /// Tools, with their arguments as JSON text.
     pub compensations: Vec<(String, String)>,
     /// Topics, with their texts.
@@ -124,6 +128,17 @@ pub(crate) mod host {
 
     pub fn message_send(topic: &str, text: &str) {
         with(|host| host.messages.push((topic.into(), text.into())))
+    }
+
+    pub fn database_query(name: &str, statement: &[u8]) -> Vec<u8> {
+        with(|host| {
+            host.statements.push((name.into(), text(statement)));
+            host.results.pop_front().unwrap_or("{}".into()).into()
+        })
+    }
+
+    pub fn database_execute(name: &str, statement: &[u8]) -> Vec<u8> {
+        database_query(name, statement)
     }
 
     pub fn http_request(request: &Request) -> Response {

@@ -106,6 +106,40 @@ pub fn send_message(topic: &str, text: &str) {
     host::message_send(topic, text)
 }
 
+/// The databases that the plugin lists under `databases`. A statement that is refused ends the call.
+pub mod database {
+    use crate::{host, Result};
+    use serde_json::{json, Value};
+
+    /// What a statement gave, and how many rows it changed.
+    #[derive(Debug, Default, serde::Deserialize)]
+    #[serde(default)]
+    pub struct Rows {
+        pub columns: Vec<String>,
+        pub rows: Vec<Vec<Value>>,
+        /// There were more rows, or a value was cut.
+        pub truncated: bool,
+        pub changed: u64,
+    }
+
+    fn statement(sql: &str, params: &[Value]) -> Vec<u8> {
+        json!({"sql": sql, "params": params}).to_string().into()
+    }
+
+    /// Reads a database.
+    pub fn query(name: &str, sql: &str, params: &[Value]) -> Result<Rows> {
+        let result = host::database_query(name, &statement(sql, params));
+        Ok(serde_json::from_slice(&result)?)
+    }
+
+    /// Changes a database, in a transaction of its own. That is an effect, whose rows an operator can
+    /// put back, and it stands also if the call then fails.
+    pub fn execute(name: &str, sql: &str, params: &[Value]) -> Result<Rows> {
+        let result = host::database_execute(name, &statement(sql, params));
+        Ok(serde_json::from_slice(&result)?)
+    }
+}
+
 /// How much a line of the log matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Level {

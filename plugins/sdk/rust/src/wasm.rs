@@ -17,6 +17,8 @@ mod user {
         pub fn state_keys() -> u64;
         pub fn compensate_with(tool: u64, args: u64);
         pub fn message_send(topic: u64, text: u64);
+        pub fn database_query(name: u64, statement: u64) -> u64;
+        pub fn database_execute(name: u64, statement: u64) -> u64;
     }
 }
 
@@ -95,6 +97,16 @@ pub fn compensate_with(tool: &str, args: &[u8]) {
 
 pub fn message_send(topic: &str, text: &str) {
     unsafe { user::message_send(give(topic).offset(), give(text).offset()) }
+}
+
+pub fn database_query(name: &str, statement: &[u8]) -> Vec<u8> {
+    take(unsafe { user::database_query(give(name).offset(), give(statement).offset()) })
+        .unwrap_or_default()
+}
+
+pub fn database_execute(name: &str, statement: &[u8]) -> Vec<u8> {
+    take(unsafe { user::database_execute(give(name).offset(), give(statement).offset()) })
+        .unwrap_or_default()
 }
 
 pub fn http_request(request: &Request) -> Response {
