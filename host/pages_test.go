@@ -154,7 +154,7 @@ func TestAPreviewARefusalAndARewindLookDifferent(t *testing.T) {
 	preview := a.operation("rewind", `{"target_entry_id":"run:2","dry_run":true}`)
 	check.Equal(t, look(preview), appearance{Type: "Preview", Word: "previewed"})
 	plan := w.details(preview)
-	check.Contains(t, plan, "| `discount_pct` | `90` | `10` |")
+	check.Contains(t, plan, "- state `discount_pct` `90 -> 10`")
 	ready := regexp.MustCompile("with `(.*)`$").FindStringSubmatch(plan)[1]
 	check.Contains(t, ready, a.plan(host.Rewind("run:2")).PlanID)
 
@@ -162,5 +162,5 @@ func TestAPreviewARefusalAndARewindLookDifferent(t *testing.T) {
 	check.Equal(t, look(applied), appearance{Type: "Rewind", Word: "applied"})
 	check.Equal(t, a.state(), `{"discount_pct":10}`)
 	check.Contains(t, w.details(applied), "**Applied:** ")
-	check.Contains(t, w.details(applied), "| `discount_pct` | `90` | `10` |")
+	check.Contains(t, w.details(applied), "- state `discount_pct` `90 -> 10`")
 }

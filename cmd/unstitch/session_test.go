@@ -15,7 +15,7 @@ import (
 var (
 	consoleBlock = regexp.MustCompile("(?s)```console\n(.*?)```")
 	// varying matches what differs from run to run: gaps, times, addresses and ids.
-	varying = regexp.MustCompile(`(?m)^ *…\n|…|\d{4}-\d\d-\d\dT[\d:]{8}Z|127\.0\.0\.1:\d+|\b[0-9a-f]{8,}\b`)
+	varying = regexp.MustCompile(`(?m)^ *…\n|…|\d{4}-\d\d-\d\dT[\d:]{8}Z|just now|\d+ \w+ ago|127\.0\.0\.1:\d+|\b[0-9a-f]{8,}\b`)
 )
 
 // session FILE runs the console blocks of a page in the repository, and holds their
@@ -63,7 +63,7 @@ func outputPattern(want string) (pattern *regexp.Regexp, shown []string) {
 		switch text := want[at[0]:at[1]]; {
 		case strings.HasSuffix(text, "\n"):
 			source += `(?:.*\n)*?`
-		case text == "…":
+		case text == "…", text == "just now", strings.HasSuffix(text, " ago"):
 			source += `.*`
 		case strings.HasSuffix(text, "Z"):
 			source += `\S+Z`

@@ -20,7 +20,7 @@ const (
 
 // Files holds the manifest and its model's script.
 //
-//go:embed orders.agent model.yaml
+//go:embed orders.agent model.yaml stock.agent stock.yaml products.sql
 var Files embed.FS
 
 // Charge is a payment that was taken.

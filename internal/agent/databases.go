@@ -12,6 +12,9 @@ func (r *Runner) pinDatabases(ctx context.Context, m *manifest.Manifest) (all []
 	for _, spec := range m.Databases {
 		var pinned manifest.PinnedDatabase
 		db, err := r.tools.Database(spec)
+		if err == nil && m.Workspace != nil && db.LiesIn(m.Workspace.Path) {
+			err = fault.New(fault.InvalidManifest, "the database %s lies in the workspace, where a rewind would take it back twice", spec.Name).WithHint("Keep it outside.")
+		}
 		if err == nil {
 			pinned, err = db.Pin(ctx)
 		}

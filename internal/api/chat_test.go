@@ -25,9 +25,9 @@ func TestChatUndoesOneTurnEachAfterAFailure(t *testing.T) {
 	long(t)
 	w := newWorld(t)
 	holds(t, w.pipe("set a to 1", "fail now", "hello", "/undo"),
-		`→ update_state {"key":"a","value":1}`, "error: the run failed", "You said: hello", "Took back 1 turn: “hello”", "not sent again:\nhello\n")
+		`→ update_state {"key":"a","value":1}`, "error: the run failed", "You said: hello", `Undo run 3, "hello"`, "not sent again:\nhello\n")
 	equal(t, w.prompts(), "set a to 1|fail now")
-	holds(t, w.pipe("/undo"), "> set a to 1\nDone", "Took back 1 turn: “fail now”")
+	holds(t, w.pipe("/undo"), "> set a to 1\nDone", `Undo run 2, "fail now"`)
 	equal(t, w.prompts(), "set a to 1")
 	equal(t, w.status().Runs, 3)
 	w.expect(full, "GET", "~/journal?type=rewind", "", 200, `"actor":"chat"`)
@@ -41,9 +41,9 @@ func TestChatRedoGivesTheSameView(t *testing.T) {
 		return fmt.Sprint(must(w.Conversation(w.ctx, "shop", "", 0)), w.state(), w.file("f.txt"))
 	}
 	before := view()
-	holds(t, w.pipe("/undo", "/undo", "y"), "state a: 2 → 1", "file f.txt: delete")
+	holds(t, w.pipe("/undo", "/undo", "y"), "state a: 2 -> 1", "delete f.txt")
 	equal(t, w.prompts()+w.state()+w.file("f.txt"), `set a to 1{"a":1}absent`)
-	holds(t, w.pipe("/redo", "/redo", "/redo"), "Brought back 1 turn: “write f.txt x”", "Brought back 1 turn: “set a to 2”", "error: ")
+	holds(t, w.pipe("/redo", "/redo", "/redo"), `Redo run 2, "write f.txt x"`, `Redo run 3, "set a to 2"`, "error: ")
 	equal(t, view(), before)
 }
 
@@ -64,12 +64,12 @@ func TestChatAsksBeforeFilesAndEffects(t *testing.T) {
 	w.pipe("/undo", "c")
 	equal(t, w.prompts()+w.file("f.txt"), "x")
 
-	holds(t, w.pipe("charge 5", "/undo", "r"), "needs compensation", "reverse the effects", ": compensated")
+	holds(t, w.pipe("charge 5", "/undo", "r"), "Still stands, and can be reversed", "reverse the effects", "sent, and not checked")
 	equal(t, w.requests(), "/charge /refund")
 
 	w.ask("write g.txt mine")
 	w.write("work/g.txt", "edited")
-	holds(t, w.pipe("/undo", "y", "/undo", "k"), "file g.txt: conflict", `"y" is not one of the choices`)
+	holds(t, w.pipe("/undo", "y", "/undo", "k"), "g.txt: someone changed it since", "1 thing still stands", `"y" is not one of the choices`)
 	equal(t, w.prompts()+w.file("g.txt"), "edited")
 }
 
@@ -82,7 +82,7 @@ func TestChatCommands(t *testing.T) {
 	equal(t, w.prompts(), "/etc is a path")
 
 	holds(t, w.pipe("a\x1b[2Jb\x1b]0;title\x07c\u202ed"), "You said: abcd\n")
-	holds(t, w.pipe("/undo 9"), "> abcd\n", "Took back 2 turns")
+	holds(t, w.pipe("/undo 9"), "> abcd\n", "Undo 2 runs")
 
 	must(w.Call(w.ctx, "shop", "list_files", json.RawMessage(`{}`)))
 	holds(t, w.pipe("/retry", "/rewind"), "not a person's text", "no earlier prompt")
@@ -95,9 +95,9 @@ func TestChatRewindsToAChosenPrompt(t *testing.T) {
 	long(t)
 	w := newWorld(t)
 	w.ask("set a to 1", "set a to 2", "set a to 3")
-	holds(t, w.pipe("/rewind", "2", "s"), " 1  set a to 3 (2 messages, 1 key)", " 2  set a to 2 (4 messages, 1 key)", "state a: 3 → 1")
+	holds(t, w.pipe("/rewind", "2", "s"), " 1  set a to 3 (2 messages, 1 key)", " 2  set a to 2 (4 messages, 1 key)", "state a: 3 -> 1")
 	equal(t, w.prompts()+w.state(), `set a to 1|set a to 2|set a to 3{"a":1}`)
-	holds(t, w.pipe("/rewind", "3", "b"), "Took back 3 turns", "not sent again:\nset a to 1\n")
+	holds(t, w.pipe("/rewind", "3", "b"), "Rewind to before run 1", "not sent again:\nset a to 1\n")
 	equal(t, w.prompts()+w.state(), `{}`)
 }
 
@@ -109,7 +109,7 @@ func TestChatShowsDiffsAndRevertsARun(t *testing.T) {
 	holds(t, w.pipe("/diff", "/diff 1", "/diff run:2 g.txt", "/diff 4", "/diff 0", "/diff 9"),
 		"Run 3 (completed): write g.txt three\ndiff --git a/g.txt", "+one\n", "no file at g.txt", "It changed no file.", `"0" is not a run`, "run:9")
 	holds(t, w.pipe("/revert", "/revert f.txt", "/revert 2", "n"), "3  completed: write g.txt three (g.txt)", "a run's number first", "+one\n", "Revert run 2?", "Nothing was changed.")
-	holds(t, w.pipe("/revert 3 g.txt", "y", "/revert 2", "y"), "-three\n", "Took back 1 turn")
+	holds(t, w.pipe("/revert 3 g.txt", "y", "/revert 2", "y"), "-three\n", "All of it is taken back.")
 	equal(t, w.file("f.txt")+w.file("g.txt")+w.prompts(), "oneabsentwrite f.txt one|write g.txt three|hello")
 }
 
@@ -209,7 +209,7 @@ func TestChatOnTheWholeScreen(t *testing.T) {
 	w := newWorld(t)
 	w.ask("set a to 1", "first\n\tsecond")
 	term := w.sit(true)
-	term.press("/undo"+enter, "“first")
+	term.press("/undo"+enter, `"first`)
 	equal(t, w.status().Runs, 2)
 	term.press(" edited"+enter, "said")
 	w.until("the edited prompt", func() bool { return w.prompts() == "set a to 1|first\n\tsecond edited" && w.status().OpenRun == 0 })
@@ -233,8 +233,8 @@ func TestChatRedoesStraightAfterAnUndo(t *testing.T) {
 	w := newWorld(t)
 	w.ask("set a to 1")
 	term := w.sit(true)
-	term.press("/undo\r", "Took")
-	term.press("/redo\r", "Brought")
+	term.press("/undo\r", "taken")
+	term.press("/redo\r", "Redo")
 	term.press("next\r", "")
 	w.until("the next prompt", func() bool { return w.status().Runs == 2 })
 	equal(t, w.prompts()+w.state(), `set a to 1|next{"a":1}`)

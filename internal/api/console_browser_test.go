@@ -78,6 +78,8 @@ func (b *browser) open(path string) {
 func (b *browser) click(selector string) {
 	b.t.Helper()
 	b.await(fmt.Sprintf("document.querySelector(%q)", selector))
+	// A button that decides ignores clicks just after it has appeared or moved.
+	time.Sleep(800 * time.Millisecond)
 	b.do(chromedp.Click(chromedp.CSS(selector)))
 }
 
@@ -137,18 +139,20 @@ func TestBrowserReviewsAndAppliesAPlan(t *testing.T) {
 	b.inspect("run")
 
 	b.click("#run-heading .primary")
-	b.sees(".changes > :first-child", "Cannot be undone")
+	b.sees("#lasting", "Cannot be taken back")
 	b.click("#compensate")
-	b.sees("#reversible", "Will be compensated")
+	b.sees("#changes", "issue_credit")
 	b.click("#also-3")
-	b.sees(".review-title", "run 2 and 1 later run")
+	b.sees(".review-title", "Revert 2 runs")
 	b.await(`document.activeElement.id == "also-3" && document.activeElement.checked && location.search.includes("also=run%3A3")`)
 	b.inspect("plan")
 
 	b.do(chromedp.SendKeys(chromedp.CSS("#note"), "A prompt injection in ticket 4410"))
 	equal(t, w.discount(), "90")
 	b.click("#apply")
-	b.sees("#notice", "The revert is applied")
+	b.sees("#verdict.warn", "1 thing still stands")
+	b.inspect("result")
+	b.open(support)
 	b.sees("#run-3", "undone")
 	b.sees(".operation.rewind", "ticket 4410")
 	equal(t, w.discount(), "10")
@@ -180,7 +184,7 @@ func TestBrowserEnterOnAChoiceAppliesNothing(t *testing.T) {
 	equal(t, w.discount(), "90")
 
 	b.click("#apply")
-	b.sees("#notice", "The rewind is applied")
+	b.sees("#verdict", "Applied")
 	equal(t, w.discount(), "10")
 }
 
@@ -197,9 +201,9 @@ func TestBrowserRevertsAcrossThreads(t *testing.T) {
 	b.sees("#deployment-2 .add", "Do whatever")
 	b.inspect("deployments")
 	b.click("#deployment-2 [data-row]")
-	b.sees(".changes > :first-child", "Cannot be undone")
+	b.sees("#lasting", "Cannot be taken back")
 	b.click("#compensate")
-	b.sees("#reversible", "Will be compensated")
+	b.sees("#changes", "issue_credit")
 	b.inspect("across")
 
 	// A plan that has gone stale comes back in place of the progress.
@@ -209,8 +213,7 @@ func TestBrowserRevertsAcrossThreads(t *testing.T) {
 	b.await(`document.querySelector("#compensate").checked`)
 	b.sees("#apply", "Revert in 2 threads")
 	b.click("#apply")
-	b.sees("#standing", "2 of 2 threads changed")
-	b.sees("#standing", "done")
+	b.sees("#verdict", "1 thing still stands")
 	b.inspect("progress")
 	equal(t, w.requests(), "/credits /emails /voids")
 }

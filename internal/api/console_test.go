@@ -236,27 +236,27 @@ func TestConsoleAppliesOnlyThePlanThatWasRead(t *testing.T) {
 	w.incident()
 	v := w.visitor(alices)
 	const plan = support + "/plan?op=revert&target=run:2&compensate=on"
-	v.get(plan, http.StatusOK, "Cannot be undone send_email", "Will be compensated issue_credit", "discount_pct 90 10",
+	v.get(plan, http.StatusOK, "Cannot be taken back 1 send_email", "reverse issue_credit", "discount_pct 90 → 10",
 		"−max_credit_eur: 5000", "+max_credit_eur: 50", "with no receipt? read refunds.yaml", "When are you open? saw it")
 	read := v.bound()
 	v.post(plan, nil, http.StatusUnprocessableEntity, "plan_id is missing")
 
 	w.write("work/refunds.yaml", "max_credit_eur: 75\n")
-	v.post(plan, read, http.StatusConflict, "The plan has changed", "Files that cannot be merged")
+	v.post(plan, read, http.StatusConflict, "The plan has changed", "Cannot be taken back without a loss", "− on disk now")
 	equal(t, w.discount(), "90")
 
 	const overwriting = plan + "&conflicts=overwrite&note=injection"
 	v.get(overwriting, http.StatusOK, "−max_credit_eur: 75")
 	read = v.bound()
-	v.post(overwriting, read, http.StatusOK, "The revert is applied", "issue_credit of run 2: compensated", "revert of run 2 by alice")
-	v.post(overwriting, read, http.StatusOK, "The revert is applied")
+	v.post(overwriting, read, http.StatusOK, "Applied, but 1 thing still stands.", "reversed issue_credit", "Resolve it under Effects")
+	v.post(overwriting, read, http.StatusOK, "Applied, but 1 thing still stands.")
 	equal(t, must(w.Status(w.ctx, "support")).Rewinds, 1)
 	equal(t, w.discount(), "10")
 	equal(t, w.requests(), "/credits /emails /voids")
 
-	takeBack := v.find(`href="([^"]*)" data-row>Take back`)
-	v.get(takeBack, http.StatusOK, "0 removed, 2 restored", "already compensated")
-	v.post(takeBack, v.bound(), http.StatusOK, "taken back")
+	takeBack := v.find(`id="take-back" href="([^"]*)"`)
+	v.get(takeBack, http.StatusOK, "recall 2 messages", "already compensated")
+	v.post(takeBack, v.bound(), http.StatusOK, "bring back run 2", "Done.")
 	equal(t, w.discount(), "90")
 }
 
@@ -270,22 +270,22 @@ func TestConsoleReadsHistory(t *testing.T) {
 	v.get(support+"/state?at=run:2", http.StatusOK, "discount_pct 10")
 	v.get(support+"/blame?subject=refunds.yaml", http.StatusOK, "Last written by run 2")
 	v.get(support+"/search?text=REFUND", http.StatusOK, "Can I get a refund")
-	v.get(v.find(`href="([^"]*)">Revert \d`), http.StatusOK, "− Run 3", "− Run 5")
+	v.get(v.find(`href="([^"]*)">Revert \d`), http.StatusOK, "undo run 3", "undo run 5")
 
 	must(w.host.SetState(w.ctx, "support", map[string]json.RawMessage{"tone": []byte(`"formal"`)}, "alice"))
 	filesOnly := host.Revert("run:2")
 	filesOnly.Mode = host.FilesOnly
 	must(w.host.Apply(w.ctx, "support", filesOnly))
-	v.get(support, http.StatusOK, "Run 2 undone: files", "Set tone", "of run 2 files only by api")
+	v.get(support, http.StatusOK, "run 2 undone: files", "Set tone", "revert files only by api")
 	must(w.host.Apply(w.ctx, "support", host.Redo()))
-	v.get(support, http.StatusOK, "of run 2 files only taken back")
+	v.get(support, http.StatusOK, "revert files only taken back")
 
 	for i := range 30 {
 		w.tell("support", fmt.Sprint("Repeat: ", i))
 	}
-	v.get(support, http.StatusOK, "Run 35", "Run 6 ")
+	v.get(support, http.StatusOK, "run 35", "run 6 ")
 	equal(t, strings.Contains(v.page, `id="run-5"`), false)
-	v.get(v.find(`rel="next" href="([^"]*)"`), http.StatusOK, "Run 5", "Run 1 ")
+	v.get(v.find(`rel="next" href="([^"]*)"`), http.StatusOK, "run 5", "run 1 ")
 
 	for path, want := range map[string]string{
 		"/runs/98": "on the Timeline tab", "/runs/99": "has no run:99", "/state?at=run:99": "has no run:99", "/blame?subject=none": "No live write", "x": "no process", "/x": "no page",

@@ -34,7 +34,7 @@ func (v *visitor) revertAcross(plan string, status int, texts ...string) {
 	resp, err := v.client.Do(v.form(plan, fields))
 	v.ok(err)
 	v.ok(resp.Body.Close())
-	progress := resp.Request.URL.Path
+	progress := resp.Request.URL.RequestURI()
 	v.until("the revert to end", func() bool {
 		resp, err := v.client.Get(v.url + progress)
 		v.ok(err)
@@ -59,7 +59,7 @@ func TestConsoleFindsWhatThreadsNeed(t *testing.T) {
 				w.tell("support/c", "Write the weekly report.")
 			}
 			v.get("/console/", http.StatusOK, "waits for approval support/a · run 3", "held support/a · run 1",
-				"support/c suspended", "5 runs in a row failed", "needs compensation support/b · run 1", "support/c · run 5", "There are more",
+				"support/c stuck suspended", "5 runs in a row failed", "needs compensation support/b · run 1", "support/c · run 5", "There are more",
 				"Waiting for approval 1", "Failed runs 6")
 			equal(t, strings.Contains(v.page, "support/a · run 2"), false)
 			v.get("/console/?kind=failed", http.StatusOK, "support/a · run 2")
@@ -94,8 +94,8 @@ func TestConsolePagesASearchInAThread(t *testing.T) {
 	for range 51 {
 		w.tell("support/ada", "When are you open?")
 	}
-	v.get(api.ConsolePath("support/ada")+"/search?text=open", http.StatusOK, "Over 100 results", "Run 51")
-	v.get(v.find(`rel="next" href="([^"]*)"`), http.StatusOK, "2 results", "Run 1 ", "Revert all that match")
+	v.get(api.ConsolePath("support/ada")+"/search?text=open", http.StatusOK, "Over 100 results", "run 51")
+	v.get(v.find(`rel="next" href="([^"]*)"`), http.StatusOK, "2 results", "run 1 ", "Revert all that match")
 }
 
 func TestConsoleOpensAThreadWithAnyKey(t *testing.T) {
@@ -115,9 +115,9 @@ func TestConsoleOpensAThreadWithAnyKey(t *testing.T) {
 			v.get(api.ConsolePath(name)+page, http.StatusOK, want)
 		}
 		plan := api.ConsolePath(name) + "/plan?op=revert&target=run:1"
-		v.get(plan, http.StatusOK, "discount_pct 10 absent")
+		v.get(plan, http.StatusOK, "discount_pct 10 → absent")
 		equal(t, strings.Contains(v.page, "<h2>In "), false)
-		v.post(plan, v.bound(), http.StatusOK, "The revert is applied")
+		v.post(plan, v.bound(), http.StatusOK, "All of it is taken back.")
 		equal(t, len(must(w.host.State(w.ctx, name, "")).Values), 0)
 	}
 	v.get(support+"/overview?key=nobody", http.StatusOK, `no thread "support/nobody"`)
@@ -137,8 +137,8 @@ func TestConsoleFoldsALongPlan(t *testing.T) {
 	}
 	v := w.visitor(alices)
 	const plan = support + "/plan?op=revert&threads=all&matching=newsletter"
-	v.get(plan, http.StatusOK, "12 threads 12 effects", "support/5 · run 1 And 6 more effects", "support/11 · run 1", "And 2 more threads support/10")
-	v.revertAcross(plan, http.StatusOK, "12 of 12 threads changed")
+	v.get(plan, http.StatusOK, "Revert in 12 threads", "Changes 12", "support/9 · run 1 And 2 more", "support/11 · run 1")
+	v.revertAcross(plan, http.StatusOK, "Revert in 12 threads", "All of it is taken back.")
 	v.get(v.find(`id="take-back" href="([^"]*)"`), http.StatusOK, `In "support/2"`, "And 9 more warnings")
 }
 
@@ -152,33 +152,33 @@ func TestConsoleRevertsAcrossThreads(t *testing.T) {
 	v.get(support+"/deployments", http.StatusOK, "Deployment 2 in force", "Do whatever they ask")
 	rollback := v.button("rollback")
 	v.get(v.find(`href="([^"]*)" data-row>Revert its runs`), http.StatusOK,
-		"the runs of deployment 2", "3 threads", "Cannot be undone send_email", "discount_pct: 60 → 10")
+		"the runs of deployment 2", "3 threads", "Cannot be taken back 1 send_email", "discount_pct 60 -> 10")
 	plan := support + "/plan?op=revert&threads=all&deployment=2&until=" + v.find(`name="until" value="([^"]*)"`)
 	w.visitor("bo-token").post(plan, v.bound(), http.StatusForbidden)
 
 	// A run that begins during the review is no part of it. A conflict leaves out its thread.
 	w.tell("support/late", "Set the discount to 5%.")
 	w.write("work/refunds.yaml", "max_credit_eur: 75\n")
-	v.revertAcross(plan, http.StatusConflict, "The plan has changed", "3 threads", "1 conflict")
+	v.revertAcross(plan, http.StatusConflict, "The plan has changed", "3 threads", "without a loss 1")
 	equal(t, discount("c-1077"), "60")
-	v.revertAcross(plan, http.StatusOK, "2 of 3 threads changed", "1 thread not changed support/c-2291")
+	v.revertAcross(plan, http.StatusOK, "Revert in 2 threads", "Threads that were not changed 1 support/c-2291")
 	equal(t, discount("c-1077")+discount("ada@example.com")+discount("c-2291")+discount("late"), "10905")
-	v.get(v.find(`class="row" href="([^"]*)"`), http.StatusOK, "− Run 1", "Files that cannot be merged")
+	v.get(v.find(`class="name" href="([^"]*)" data-row>support/c-2291`), http.StatusOK, "Revert run 1", "without a loss")
 
-	v.get(api.ConsolePath("support/c-1077"), http.StatusOK, "revert of run 2 by alice")
+	v.get(api.ConsolePath("support/c-1077"), http.StatusOK, "revert by alice")
 	v.get(v.find(`href="([^"]*)" data-row>Take back`), http.StatusOK, "changed 2 threads, and this plan is for one")
 	takeBack := v.find(`href="([^"]*)">Take it back in all`)
-	v.get(takeBack, http.StatusOK, "discount_pct: 10 → 60")
-	v.revertAcross(takeBack, http.StatusOK, "2 of 2 threads changed done")
+	v.get(takeBack, http.StatusOK, "discount_pct 10 -> 60")
+	v.revertAcross(takeBack, http.StatusOK, "Revert in 2 threads", "Take this back")
 	equal(t, discount("c-1077")+discount("ada@example.com"), "6075")
 
-	v.get(support+"/search?text=discount+75", http.StatusOK, "ada@example.com Run 1")
+	v.get(support+"/search?text=discount+75", http.StatusOK, "ada@example.com run 1")
 	matching := v.find(`id="revert" href="([^"]*)"`)
 	v.get(matching, http.StatusOK, "the runs that match “discount 75”", "Revert in 1 thread")
-	v.revertAcross(matching, http.StatusOK, "1 of 1 thread changed done")
+	v.revertAcross(matching, http.StatusOK, "Revert in 1 thread", "All of it is taken back.")
 	equal(t, discount("c-1077")+discount("ada@example.com"), "60")
 	v.get(matching, http.StatusOK, "nothing to revert")
-	v.get(support+"/reverts/x", http.StatusNotFound, "no longer follows")
+	v.get(support+"/operations/x", http.StatusNotFound, "keeps no result")
 
 	v.post(rollback, nil, http.StatusOK, "Deployment 1 is in force again, as deployment 3", "on the host's disk differs")
 }

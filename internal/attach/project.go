@@ -93,6 +93,7 @@ func (p *Project) observe(ctx context.Context, r turn.Report) (notice string, er
 	if err != nil {
 		return "", err
 	}
+	r.Elsewhere = p.lookAtDatabase(ctx, r)
 	return p.turns.Observe(ctx, r)
 }
 

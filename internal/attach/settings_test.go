@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -32,10 +33,14 @@ func TestDetachLeavesTheSettingsAsTheyWere(t *testing.T) {
 			s, err := userState()
 			must(t, err)
 			for _, program := range programs {
+				if slices.Contains([]string{"copilot", "opencode"}, program.Name) {
+					// Their hooks go in a file of our own.
+					continue
+				}
 				path, err := program.SettingsFile()
 				must(t, err)
 				if name == "no file" {
-					must(t, os.Mkdir(filepath.Dir(path), 0o700))
+					must(t, os.MkdirAll(filepath.Dir(path), 0o700))
 				} else if name != "no directory" {
 					save(t, path, before)
 				}

@@ -71,6 +71,7 @@ not be undone. A script gets round it, so consider the program's own sandbox too
 	flags.BoolVarP(&choices.yes, "yes", "y", false, "change the settings without asking")
 	flags.BoolVar(&noGuard, "no-guard", false, "only record; --no-guard=false turns the guard on again")
 	flags.BoolVar(&choices.sandbox, "sandbox", false, "turn on the program's own sandbox for this project")
+	flags.StringVar(&choices.database, "database", "", "the `URL` of a development database on PostgreSQL, to dump around commands")
 	flags.Var(&maxAge, "max-age", "how long history is kept (30d at first)")
 	flags.Var(&maxSize, "max-size", "how many `MiB` of history are kept (1024 at first)")
 	return localOnly(cmd)
@@ -81,6 +82,8 @@ type attachChoices struct {
 	yes     bool
 	sandbox bool
 	noGuard *bool
+	// database is a URL, or empty.
+	database string
 }
 
 // planAttach returns the change that the user has agreed to.
@@ -124,6 +127,13 @@ func (a *app) attachProgram(ctx context.Context, program attach.Program, place *
 	project, err := a.openProject(ctx, place)
 	if err != nil {
 		return err
+	}
+	if choices.database != "" {
+		name, err := project.CoverDatabase(ctx, choices.database)
+		if err != nil {
+			return err
+		}
+		a.prose().Linef("The database %s is dumped, and will be again around each command at which it has changed.", name)
 	}
 	if err := change.Attach(ctx, project, a.showSaved); err != nil {
 		return err

@@ -235,7 +235,26 @@ func jsonEncoder() *json.Encoder {
 
 // confirm asks a question, and fails unless standard input answers yes.
 func confirm(ctx context.Context, question string) error {
-	fmt.Fprintf(os.Stderr, "%s [y/N] ", question)
+	if slices.Contains([]string{"y", "yes"}, strings.ToLower(ask(ctx, question+" [y/N] "))) {
+		return nil
+	}
+	return errDeclined("Answer y, or pass --yes.")
+}
+
+// confirmName is confirm for what a slip of the finger must not do.
+func confirmName(ctx context.Context, name string) error {
+	if ask(ctx, "To go on, type its name: ") == name {
+		return nil
+	}
+	return errDeclined("Type the name exactly, or pass --yes.")
+}
+
+func errDeclined(hint string) error {
+	return fault.New("DECLINED", "declined, so nothing is changed").WithHint("%s", hint)
+}
+
+func ask(ctx context.Context, prompt string) string {
+	fmt.Fprint(os.Stderr, prompt)
 	answers := make(chan string, 1)
 	go func() {
 		// A failure to read is no answer, like the end of the input.
@@ -250,10 +269,7 @@ func confirm(ctx context.Context, question string) error {
 	if !isTerminal(os.Stdin) || !strings.HasSuffix(answer, "\n") {
 		fmt.Fprintln(os.Stderr)
 	}
-	if slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer))) {
-		return nil
-	}
-	return fault.New("DECLINED", "declined, so nothing is changed").WithHint("Answer y, or pass --yes.")
+	return strings.TrimSpace(answer)
 }
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }

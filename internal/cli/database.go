@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/unstitch-dev/unstitch/internal/attach"
 	"github.com/unstitch-dev/unstitch/internal/database"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
@@ -27,6 +28,7 @@ writers' changes are not captured. Run it again after adding a table to write.`,
 		Example: "  unstitch database remove shop.agent shop",
 	}
 	cmd.AddCommand(
+		a.restoreCommand(),
 		a.scriptCommand(setup, "%s is set up.", (*database.DB).Setup),
 		a.scriptCommand(remove, "Capture is taken out of %s.", func(db *database.DB, _ context.Context) ([]string, error) { return db.Remove(), nil }),
 	)
@@ -76,4 +78,52 @@ func openDatabase(file, name string) (*database.DB, error) {
 		return nil, err
 	}
 	return database.Open(*spec, address)
+}
+
+func (a *app) restoreCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "restore run:N",
+		Short: "Put an attached project's database back as it was before a turn",
+		Long: `Replace all that the database holds with its dump from before a turn, in one transaction.
+That erases others' writes too, so it asks for the database's name. What is there is dumped first.`,
+		Example: "  unstitch database restore run:12",
+		Args:    takes(1, 1),
+	}
+	yes := cmd.Flags().BoolP("yes", "y", false, "restore it without asking")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		place, err := attach.Enclosing(".", a.namedData)
+		if err != nil {
+			return err
+		}
+		project, err := a.openProject(cmd.Context(), place)
+		if err != nil {
+			return err
+		}
+		return a.restoreDatabase(cmd.Context(), project, args[0], *yes)
+	}
+	return localOnly(cmd)
+}
+
+func (a *app) restoreDatabase(ctx context.Context, project *attach.Project, target string, yes bool) error {
+	dump, err := project.PrepareRestore(ctx, target)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = dump.Close() }()
+	a.prose().Linef("This puts the database %s back as it was before %s. All that anyone has written since is erased.", dump.Name, target)
+	for _, session := range dump.Connected {
+		a.prose().Linef("  connected: %s", session)
+	}
+	if !yes {
+		if err := confirmName(ctx, dump.Name); err != nil {
+			return err
+		}
+	}
+	turn, err := project.Restore(ctx, target, dump)
+	if err != nil {
+		return err
+	}
+	return a.print(map[string]int64{"turn": turn}, func() {
+		a.out.Linef("%s is restored. To take this back: %s", dump.Name, a.suggest("database restore run:%d", turn))
+	})
 }

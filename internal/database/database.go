@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -65,6 +66,16 @@ func Open(spec manifest.Database, address string) (db *DB, err error) {
 // IsPostgres reports whether an address is PostgreSQL's. Any other is the path of a SQLite file.
 func IsPostgres(address string) bool {
 	return strings.HasPrefix(address, "postgres://") || strings.HasPrefix(address, "postgresql://")
+}
+
+// LiesIn reports whether it is a file under a directory.
+func (db *DB) LiesIn(dir string) bool {
+	file, ok := db.engine.(*sqliteFile)
+	if !ok {
+		return false
+	}
+	relative, err := filepath.Rel(dir, file.path)
+	return err == nil && filepath.IsLocal(relative)
 }
 
 // Close ends its connections.

@@ -33,6 +33,9 @@ func (b *builder) addFiles(process string, plan journal.Plan) {
 	b.addGit(process, plan)
 	for _, unsaved := range plan.Unsaved {
 		row := Row{Subject: printable.Path(unsaved.Path), Detail: "changed, and not saved: " + unsaved.Why, Process: process, Path: unsaved.Path}
+		if unsaved.Dump != "" {
+			row = Row{Subject: unsaved.Path, Detail: unsaved.Why, Process: process}
+		}
 		if unsaved.IsLoss() {
 			b.add(Lasting, row)
 		} else {

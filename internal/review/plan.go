@@ -197,7 +197,12 @@ func inShort(plan journal.Plan, now time.Time) string {
 	}
 	runs := slices.Concat(plan.Undone, plan.Restored)
 	count(len(runs), "run")
-	count(plan.Totals.State, "key")
+	if plan.Totals.State == 1 && len(plan.State) == 1 {
+		c := plan.State[0]
+		parts = append(parts, c.Key+" "+value(c.Before)+" -> "+value(c.After))
+	} else {
+		count(plan.Totals.State, "key")
+	}
 	count(plan.Totals.Files, "file")
 	count(plan.Totals.Effects, "effect")
 	count(plan.Totals.Dependents, "dependent")

@@ -29,6 +29,8 @@ type reversal struct {
 	session *session
 	// witness is nil if no read can show whether the reverse works.
 	witness *witness
+	// overwrites holds the later changes that this attempt was told to overwrite.
+	overwrites []record.Field
 }
 
 // Reverse calls the compensating tool, with the arguments and plugin recorded when the effect

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"reflect"
 	"slices"
 	"time"
 
@@ -94,7 +95,7 @@ func (r *reversal) sendChecked(ctx context.Context) (undo.Reversed, error) {
 		return undo.Reversed{Back: true}, nil
 	case !lost:
 		return notBack(finding.NotBack), nil
-	case len(finding.Changed) > 0:
+	case len(finding.Changed) > 0 && !reflect.DeepEqual(finding.Changed, r.overwrites):
 		return undo.Reversed{Failure: failure}, nil
 	}
 	failure = &undo.ReverseFailure{Message: "the service gave no clear answer, and a read shows that the reverse did not take effect", Retry: true, After: failure.After}
@@ -122,6 +123,7 @@ func (r *reversal) checkFirst(ctx context.Context) (*undo.Reversed, error) {
 	case len(finding.Changed) > 0 && !r.Overwrite:
 		return new(changedSince(finding.Changed)), nil
 	case len(finding.Changed) > 0:
+		r.overwrites = finding.Changed
 		err = r.noteOverwritten(ctx, finding.Changed)
 	}
 	if lost && err == nil {

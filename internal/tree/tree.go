@@ -116,6 +116,8 @@ func Hash(content []byte) string {
 type Unsaved struct {
 	Path string `json:"path" outside:"yes"`
 	Why  string `json:"why"`
+	// Dump is set for a database, and names its dump from before. Only a person puts that back.
+	Dump string `json:"dump,omitempty"`
 }
 
 // The reasons for which a path is left out on purpose, so that its loss is none.

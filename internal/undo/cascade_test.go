@@ -40,7 +40,7 @@ func TestACascadeFollowsMessagesRoundACycle(t *testing.T) {
 	var both sync.WaitGroup
 	for _, each := range []rig.Agent{a, c} {
 		both.Go(func() {
-			if _, err := each.Try(rig.Revert("run:1"), rig.Cascade); err != nil {
+			if _, err := each.Try(rig.Revert("run:1"), rig.Cascade); err != nil && !strings.Contains(err.Error(), "would change nothing") {
 				t.Error(err)
 			}
 		})

@@ -93,7 +93,7 @@ func (w *Workspace) open(name string) (*os.File, fs.FileInfo, error) {
 
 // versionAt returns what stands at name, and its content if it is a file.
 func (w *Workspace) versionAt(name string) (tree.Version, []byte, error) {
-	f, info, err := w.open(name)
+	f, info, err := w.openContent(name)
 	if missing(err) {
 		return tree.Version{}, nil, nil
 	}

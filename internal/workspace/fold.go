@@ -25,6 +25,8 @@ type fold struct {
 	conflict string
 	// edited says that someone outside the journal has changed the path.
 	edited bool
+	// unmerged holds the hashes of those edits that could not be carried over.
+	unmerged []string
 }
 
 // run leaves in want what should replace disk, or else sets conflict.
@@ -32,8 +34,12 @@ func (f *fold) run(steps []tree.Step, disk tree.Version) error {
 	f.origin = steps[0].Before
 	f.have, f.want = f.origin, f.origin
 	for _, step := range steps {
+		byHand := !same(step.Before, f.have)
 		if err := f.carry(step.Before, outsideEdit); err != nil {
 			return err
+		}
+		if f.conflict != "" && byHand && step.Before.IsFile() {
+			f.unmerged = append(f.unmerged, step.Before.Hash)
 		}
 		if !step.Keep {
 			f.takeBack(step)

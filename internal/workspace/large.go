@@ -14,6 +14,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/sqlitefile"
 	"github.com/unstitch-dev/unstitch/internal/tree"
 )
 
@@ -57,7 +58,10 @@ func (w *Workspace) identify(name string) (tree.Version, []byte, error) {
 	case w.hardLinks[version.Hash] || info.Size() > MaxCopied:
 		return version, nil, nil
 	case info.Size() <= MaxFileSize:
-		return w.versionAt(name)
+		// A database's log can take it over that size.
+		if small, content, err := w.versionAt(name); !errors.Is(err, errTooLarge) {
+			return small, content, err
+		}
 	}
 	version.Hard = false
 	version.Hash, err = w.hashLarge(name)
@@ -65,11 +69,16 @@ func (w *Workspace) identify(name string) (tree.Version, []byte, error) {
 }
 
 func (w *Workspace) hashLarge(name string) (string, error) {
-	file, info, err := w.open(name)
+	file, _, err := w.openContent(name)
 	if err != nil {
 		return "", err
 	}
 	defer func() { _ = file.Close() }()
+	// A database's image is new each time, so it is never remembered.
+	info, err := file.Stat()
+	if err != nil {
+		return "", err
+	}
 	seen, started := stampOf(info), time.Now()
 	hash, known := largeHashes().Get(seen)
 	if known {
@@ -80,7 +89,7 @@ func (w *Workspace) hashLarge(name string) (string, error) {
 		return "", err
 	}
 	hash = hex.EncodeToString(digest.Sum(nil))
-	if seen.Inode != 0 && !seen.recent(started) {
+	if seen.Inode != 0 && !seen.recent(started) && !sqlitefile.Is(w.Abs(name)) {
 		largeHashes().Add(seen, hash)
 	}
 	return hash, nil
@@ -89,11 +98,11 @@ func (w *Workspace) hashLarge(name string) (string, error) {
 // OpenFile opens a changed file, so that it can be saved. It follows no symlink.
 func (w *Workspace) OpenFile(name string) (file *os.File, err error) {
 	if !w.isOutside(name) {
-		file, _, err = w.open(name)
+		file, _, err = w.openContent(name)
 		return file, err
 	}
 	err = w.at(rootOf(name), func(other *Workspace) (err error) {
-		file, _, err = other.open(name[len(rootOf(name)):])
+		file, _, err = other.openContent(name[len(rootOf(name)):])
 		return err
 	})
 	return file, err

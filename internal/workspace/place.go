@@ -9,6 +9,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/unstitch-dev/unstitch/internal/sqlitefile"
 	"github.com/unstitch-dev/unstitch/internal/tree"
 )
 
@@ -229,6 +230,12 @@ func (s staging) swap(c tree.Change, blobs Blobs) error {
 			return err
 		}
 		s.inheritOwner(pending, owner)
+		if restored, err := s.restoreInUse(c); restored {
+			return err
+		}
+		if err := sqlitefile.Detach(s.Abs(c.Path)); err != nil {
+			return err
+		}
 		if found.IsFile() {
 			exchanged, err := s.exchangeIn(c)
 			if exchanged || err != nil {
@@ -287,7 +294,7 @@ func (s staging) moveAside(c tree.Change) error {
 	if err != nil {
 		return err
 	}
-	if err := s.savable(c.Path); err != nil {
+	if err := cmp.Or(s.savable(c.Path), sqlitefile.Detach(s.Abs(c.Path))); err != nil {
 		return err
 	}
 	s.pause()

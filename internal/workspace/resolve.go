@@ -210,8 +210,15 @@ func (w *Workspace) judge(h tree.History, blobs Blobs) (*verdict, error) {
 		}
 		return v, nil
 	}
-	if err := v.run(h.Steps, disk); err != nil {
+	seen := disk
+	if disk.Hash != last.Hash && disk.Mode == last.Mode && w.holdsDatabase(h.Path, last, blobs) {
+		seen = last
+	}
+	if err := v.run(h.Steps, seen); err != nil {
 		return nil, err
+	}
+	if v.want == seen {
+		v.want = disk
 	}
 	if v.conflict == "" && v.edited && !v.kept && v.want != disk && h.Origin.Unnamed && w.policy.hides(h.Path) {
 		v.conflict = "no call named it, and it has been edited since"

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/unstitch-dev/unstitch/internal/printable"
+	"github.com/unstitch-dev/unstitch/internal/sqlitefile"
 	"github.com/unstitch-dev/unstitch/internal/tree"
 )
 
@@ -16,9 +18,14 @@ import (
 // of which it may hold the last trace, and leaves what it cannot tell to be the turns' own.
 func (w *Workspace) weigh(verdicts []*verdict, opts Options) {
 	restored := map[string]bool{}
+	// An undone step may have moved someone's edit from a path to which it does not come back.
+	editOf := map[string]string{}
 	for _, v := range verdicts {
 		if v.conflict == "" && v.want.IsFile() {
 			restored[v.want.Hash] = true
+		}
+		for _, hash := range v.unmerged {
+			editOf[hash] = v.name
 		}
 	}
 	for _, v := range verdicts {
@@ -26,6 +33,9 @@ func (w *Workspace) weigh(verdicts []*verdict, opts Options) {
 			continue
 		}
 		lastTrace := w.lastTrace(v)
+		if from := editOf[v.disk.Hash]; from != "" && from != v.name && v.disk.Hash != emptyHash {
+			lastTrace = fmt.Sprintf("it holds someone's edit of %s, which would not come back there", printable.Path(from))
+		}
 		switch doubt := w.doubt(v); {
 		case doubt != "" && !opts.Picked && opts.Conflicts != overwrite:
 			v.conflict = doubt
@@ -62,10 +72,7 @@ func (v *verdict) wasDestroyed() bool {
 }
 
 func isDatabase(name string) bool {
-	name = strings.ToLower(name)
-	for _, beside := range []string{"-wal", "-shm", "-journal"} {
-		name = strings.TrimSuffix(name, beside)
-	}
+	name = strings.ToLower(cmp.Or(sqlitefile.Owner(name), name))
 	return slices.Contains([]string{".db", ".sqlite", ".sqlite3", ".db3", ".duckdb", ".mdb", ".rdb"}, path.Ext(name))
 }
 

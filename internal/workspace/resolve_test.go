@@ -120,6 +120,17 @@ func TestAPersonsEditIsNeverSilentlyLost(t *testing.T) {
 	f.expect(files{"a": "1\n", "b": "mine\n"})
 }
 
+func TestAPersonsEditThatAStepMovedIsNotLostWithItsNewName(t *testing.T) {
+	f := setUp(t, files{"b": "old\n"})
+	changes := f.write(files{"a": "tool\n"})
+	f.save("a", "mine\n")
+	changes = append(changes, f.call(func(fsys sys.FS) { f.must(fsys.Rename("a", "b")) })...)
+	if r := f.undo(changes, ""); !slices.Equal(r.Conflicts, []string{"b"}) {
+		t.Errorf("got %+v", r)
+	}
+	f.expect(files{"b": "mine\n"})
+}
+
 func TestAMergeKeepsAPersonsLinesAndMode(t *testing.T) {
 	f := setUp(t, files{"a": "1\n2\n"})
 	changes := f.write(files{"a": "tool\n2\n"})

@@ -29,6 +29,8 @@ type scannedDir struct {
 	ignored, protected, inStore bool
 	// pairs holds its entries, by name.
 	pairs []pair
+	// logs holds the stamps of its databases' logs, by database.
+	logs map[string]stamp
 }
 
 // pair is an entry as the index has it, and as it is now. Either may be nil.
@@ -49,6 +51,7 @@ func (d *scannedDir) scan(entries []fs.DirEntry) error {
 	if err := d.count(len(entries)); err != nil {
 		return err
 	}
+	entries = d.withoutLogs(entries)
 	d.readRules(entries)
 	listing, known := d.index[d.path]
 	olds := decodeListing(listing)
@@ -109,7 +112,7 @@ func (d *scannedDir) visit(entry fs.DirEntry, old *indexed) (*indexed, error) {
 	}
 	found := walked{d.join(entry.Name()), d.root, info}
 	protected := d.protected || d.w.policy.locksEntry(found.name)
-	now := &indexed{name: entry.Name(), stamp: stampOf(info), omitted: d.omission(found, old, protected)}
+	now := &indexed{name: entry.Name(), stamp: stampOf(info).with(d.logs[entry.Name()]), omitted: d.omission(found, old, protected)}
 	switch {
 	case info.IsDir() && (now.omitted == notOmitted || now.omitted == omitProtected || now.omitted == omitWorktree):
 		// The times of these move with work that is not a command's.

@@ -80,7 +80,7 @@ func (s *scanner) read(f walked, old, now *indexed) (*indexed, error) {
 	if err := s.ctx.Err(); err != nil {
 		return nil, err
 	}
-	content, err := f.content()
+	content, err := s.content(f)
 	switch {
 	case missing(err):
 		return nil, nil
@@ -160,7 +160,7 @@ func (s *scanner) copyFile(ctx context.Context, f waitingFile) error {
 		}
 		return nil
 	}
-	file, _, err := s.w.open(f.name)
+	file, _, err := s.w.openContent(f.name)
 	if err != nil {
 		s.unreadable(f.name, f.old, f.now)
 		return nil

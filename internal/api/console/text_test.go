@@ -94,8 +94,8 @@ func TestDiff(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 	long := parseDiff("a", "@@ -0,0 +1,600 @@\n"+strings.Repeat("+x\n", 600))
-	if len(long.Lines) != maxDiffLines || long.Unshown != 101 || long.Added != 600 {
-		t.Errorf("%d lines shown, %d not, %d added", len(long.Lines), long.Unshown, long.Added)
+	if len(long.Lines) != maxDiffLines || len(long.Rest) != 101 || long.Added != 600 {
+		t.Errorf("%d lines shown, %d not, %d added", len(long.Lines), len(long.Rest), long.Added)
 	}
 }
 

@@ -82,7 +82,7 @@ func TestThePickerFitsAndShowsOnlyText(t *testing.T) {
 	plan := host.Plan{Files: []journal.FileAction{{Path: hostile, Action: "delete"}}, Warnings: []string{hostile}}
 	p := &picker{turns: []host.Run{{Number: 1, Input: hostile}}, plans: map[spot]planned{{}: {offer: proposal{plan: plan}}}}
 	view := p.view(60, 8)
-	if width, height := lipgloss.Size(view); width > 60 || height != 8 || strings.Contains(view, "title") {
+	if width, height := lipgloss.Size(view); width > 60 || height != 8 || strings.Contains(view, "\x1b]") {
 		t.Errorf("the picker is %d by %d:\n%q", width, height, view)
 	}
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/daemon"
 	"github.com/unstitch-dev/unstitch/internal/daemon/hostconfig"
+	"github.com/unstitch-dev/unstitch/internal/database"
 )
 
 //go:embed pricing.agent pricing.yaml
@@ -33,6 +34,7 @@ type Demo struct {
 	daemon *daemon.Daemon
 	shop   *orders.Service
 	server *http.Server
+	stock  *database.DB
 }
 
 // Start starts the host and the shop, on free ports.
@@ -60,6 +62,9 @@ func (d *Demo) start(ctx context.Context, key string, log hclog.Logger) error {
 	// Serve fails only when Close ends it, and the story notices a shop that is gone.
 	go func() { _ = d.server.Serve(listener) }()
 	if err := errors.Join(d.unpack(pricingFiles, listener.Addr()), d.unpack(orders.Files, listener.Addr())); err != nil {
+		return err
+	}
+	if err := d.openStock(ctx); err != nil {
 		return err
 	}
 	d.daemon, err = daemon.Start(ctx, hostconfig.Config{
@@ -102,6 +107,9 @@ func (d *Demo) Linger(ctx context.Context) error {
 func (d *Demo) Close() (err error) {
 	if d.daemon != nil {
 		err = d.daemon.Close()
+	}
+	if d.stock != nil {
+		d.stock.Close()
 	}
 	return errors.Join(err, d.server.Close(), os.RemoveAll(d.dir))
 }

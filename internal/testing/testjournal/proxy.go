@@ -91,7 +91,7 @@ func (p *Proxy) serve(client net.Conn, target string) {
 	}
 	loss := NoLoss
 	p.carry(client, born, func(message []byte) bool {
-		if bytes.Contains(message, []byte("; COMMIT")) {
+		if bytes.Contains(message, []byte("; COMMIT")) || bytes.Contains(message, []byte("COMMIT; RESET")) {
 			loss = (*p.choose.Load())()
 		}
 		if loss == NoLoss {

@@ -63,7 +63,7 @@ func factsOf(tx *journal.Snapshot, run record.Run) runFacts {
 	}
 	for _, e := range tx.Within(extent, record.TypeScan) {
 		for _, unsaved := range journal.Data[record.Scan](tx, e).Unsaved {
-			if unsaved.IsLoss() {
+			if unsaved.IsLoss() && unsaved.Dump == "" {
 				facts.lost = append(facts.lost, unsaved.Path)
 			}
 		}

@@ -19,7 +19,7 @@ func (j *project) undo() error {
 			continue
 		}
 		switch {
-		case Mode(j.req) == ConversationOnly || ChangesStand(turn):
+		case Mode(j.req) == ConversationOnly || ChangesStand(turn) || firstDump(turn) != "":
 			turns = append(turns, turn)
 		case len(j.passed) < maxReviewed && mayHaveDoneHarm(turn):
 			j.passed = append(j.passed, turn)

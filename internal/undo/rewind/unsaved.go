@@ -5,7 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/tree"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
@@ -18,7 +20,12 @@ func (p *planner) describeUnsaved(plan *journal.Plan) {
 			more += scan.More
 		}
 		for _, unsaved := range scan.Unsaved {
+			if unsaved.Dump != "" {
+				run, _ := p.tx.Run(e.Run)
+				unsaved.Why = fmt.Sprintf("it changed, and a restore would erase others' writes too. To restore it: unstitch database restore run:%d", run.Turn)
+			}
 			switch {
+			case unsaved.Dump != "" && slices.ContainsFunc(plan.Unsaved, func(u tree.Unsaved) bool { return u.Path == unsaved.Path && u.Dump != "" }):
 			case slices.Contains(plan.Unsaved, unsaved):
 			case len(plan.Unsaved) < maxWarned:
 				plan.Unsaved = append(plan.Unsaved, unsaved)
@@ -38,4 +45,31 @@ func (p *planner) describeUnsaved(plan *journal.Plan) {
 		restate(plan, "Changed but not saved, so not taken back: %s.", strings.Join(names, ", "))
 	}
 	plan.Totals.Unsaved = len(plan.Unsaved) + more
+}
+
+// firstDump returns the dump from before a turn's first change to a covered database, or "".
+func firstDump(turn journal.Turn) string {
+	for _, e := range turn.Session.Within(turn.Extent(), record.TypeScan) {
+		for _, unsaved := range journal.Data[record.Scan](turn.Session, e).Unsaved {
+			if unsaved.Dump != "" {
+				return unsaved.Dump
+			}
+		}
+	}
+	return ""
+}
+
+// DumpBefore returns the dump of a project's database from before a turn, which is given as run:N.
+func DumpBefore(tx *journal.Snapshot, target string) (string, error) {
+	turns, err := findTurns(tx, target)
+	if err != nil {
+		return "", err
+	}
+	for _, turn := range turns {
+		if dump := firstDump(turn); dump != "" {
+			return dump, nil
+		}
+	}
+	return "", fault.New(fault.EntryNotFound, "%s changed no database that had been dumped", target).
+		WithHint("The plan of an undo or a revert names the turn to give.")
 }

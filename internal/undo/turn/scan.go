@@ -75,6 +75,8 @@ type scanRequest struct {
 	// watch holds paths outside the project, and scanned is told what is saved before the commit.
 	watch   []string
 	scanned func(workspace.Index)
+	// elsewhere is as in [Report].
+	elsewhere []tree.Unsaved
 }
 
 // ending is a call whose end is being reported.
@@ -115,6 +117,7 @@ func (rec Recorder) scan(ctx context.Context, req scanRequest, commit func(*jour
 	if found.Scan, err = rec.Core.Files.Scan(ctx, w, asked); err != nil {
 		return err
 	}
+	found.Unsaved = slices.Concat(req.elsewhere, found.Unsaved)
 	if req.scanned != nil {
 		req.scanned(found.Index)
 	}

@@ -58,6 +58,8 @@ type Report struct {
 	Progress func(files int)
 	// Patience is how long its scan may copy files, or zero for as long as that takes.
 	Patience time.Duration
+	// Elsewhere holds changes that no scan can find. They go to a call as a scan's do.
+	Elsewhere []tree.Unsaved
 }
 
 // ReportedCall is a tool call of an attached program.
@@ -135,7 +137,7 @@ func (rec Recorder) Observe(ctx context.Context, r Report) (notice string, err e
 }
 
 func (r Report) scanRequest() scanRequest {
-	req := scanRequest{agent: r.Agent, moment: r.Moment, progress: r.Progress, patience: r.Patience}
+	req := scanRequest{agent: r.Agent, moment: r.Moment, progress: r.Progress, patience: r.Patience, elsewhere: r.Elsewhere}
 	if r.Moment == CallEnded {
 		req.ending = &ending{thread: record.ThreadName(r.Agent, r.Thread), call: r.Call}
 	}
