@@ -55,6 +55,7 @@ func (tx *Tx) DropBodies(run span.Set) {
 		call := Data[record.ToolCall](tx, e)
 		call.Args, call.Text, call.Opaque = nil, "", nil
 		tx.exec(update, pack(tx.encode(call)), tx.id, e.Seq)
+		tx.exec(`DELETE FROM search WHERE rowid = ?`, tx.searchKey(e.Seq))
 	}
 	for _, e := range tx.Within(run, record.TypeToolResult) {
 		result := Data[record.ToolResult](tx, e)

@@ -46,7 +46,7 @@ func TestASQLiteFileIsRestoredWhileAServerHasItOpen(t *testing.T) {
 			equal(t, "", server.Rows(t, allNotes))
 		}
 		server.Exec(t, "INSERT INTO notes VALUES ('later')")
-		c.refuse(rig.Undo(1), fault.FileConflict)
+		equal(t, fault.FileConflict, c.preview(rig.Undo(1)).Refusal.Code)
 		equal(t, "later", server.Rows(t, allNotes))
 	}
 }

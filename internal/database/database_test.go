@@ -129,7 +129,7 @@ func TestWhatCannotBeTakenBackIsRolledBack(t *testing.T) {
 		}
 		if s.others.Postgres {
 			refused["UPDATE products SET stock = length(set_config('unstitch.write', '', true))"] = "not all of its changes"
-			refused["INSERT INTO unstitch.changes (write, relation) VALUES (gen_random_uuid(), 'products')"] = "record of changes"
+			refused["INSERT INTO unstitch.changes (write, relation) VALUES (gen_random_uuid(), 'products')"] = "by_trigger"
 			refused["SELECT * INTO copied FROM products"] = "schema"
 			refused["TRUNCATE orders"] = "truncates"
 		} else {

@@ -54,7 +54,7 @@ func (c *crmServer) add(name, description string, act func(customer)) {
 		Name:        name,
 		Description: description,
 		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: name == "get_customer" || name == "drop"},
-		InputSchema: json.RawMessage(`{"type":"object","properties":{"email":{"type":"string","pattern":"^(?!\\.)[^\\u0020]+$"}}}`),
+		InputSchema: json.RawMessage(`{"type":"object","properties":{"id":{"type":"integer"},"email":{"type":"string","pattern":"^(?!\\.)[^\\u0020]+$"}}}`),
 	}
 	c.AddTool(tool, func(_ context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		c.mu.Lock()

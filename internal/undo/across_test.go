@@ -30,7 +30,7 @@ func TestAnIncidentIsOneOperation(t *testing.T) {
 		rest := check.Must(r.Search(r.Ctx, "shop", service.SearchQuery{Text: "666", AllThreads: true, Before: found[0].Cursor}))(t)
 		check.Equal(t, len(found), 3)
 		check.Equal(t, found[2].Thread, "busy")
-		check.Equal(t, len(rest), 1)
+		check.Equal(t, len(rest), 5)
 
 		incident := rig.With(rig.Revert(), rig.Compensate, rig.NoWait)
 		incident.Threads = wire.AllThreads

@@ -17,12 +17,13 @@ import (
 // weigh holds the verdicts against what is known of whose the changes were. Undo destroys nothing
 // of which it may hold the last trace, and leaves what it cannot tell to be the turns' own.
 func (w *Workspace) weigh(verdicts []*verdict, opts Options) {
-	restored := map[string]bool{}
+	restored, back := map[string]bool{}, map[string]bool{}
 	// An undone step may have moved someone's edit from a path to which it does not come back.
 	editOf := map[string]string{}
 	for _, v := range verdicts {
 		if v.conflict == "" && v.want.IsFile() {
 			restored[v.want.Hash] = true
+			back[v.name] = true
 		}
 		for _, hash := range v.unmerged {
 			editOf[hash] = v.name
@@ -30,6 +31,10 @@ func (w *Workspace) weigh(verdicts []*verdict, opts Options) {
 	}
 	for _, v := range verdicts {
 		if _, inStore := tree.StoreOf(v.name); inStore || v.stuck || v.want == v.disk || !v.disk.IsFile() {
+			continue
+		}
+		if back[sqlitefile.Owner(v.name)] {
+			// The database comes back with all that this log held, and the log would damage it.
 			continue
 		}
 		lastTrace := w.lastTrace(v)

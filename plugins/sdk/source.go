@@ -7,6 +7,6 @@ import "embed"
 // Source is the Go SDK and, under rust, the Rust one. `unstitch plugin new` copies
 // it into each project, which then builds without the Unstitch repository.
 //
-//go:embed fake.go host.go host_wasip1.go imports_wasip1.go schema.go tool.go
+//go:embed database.go fake.go host.go host_wasip1.go imports_wasip1.go schema.go tool.go
 //go:embed rust/Cargo.toml rust/src/*.rs
 var Source embed.FS

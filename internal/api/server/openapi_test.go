@@ -136,8 +136,8 @@ func (d describer) schema(t reflect.Type) object {
 		return object{"type": "number"}
 	case reflect.Int, reflect.Int64:
 		return object{"type": "integer"}
-	case reflect.Interface:
-		return object{}
+	case reflect.Array:
+		return object{"type": "string", "format": "uuid"}
 	case reflect.Pointer:
 		return d.schema(t.Elem())
 	case reflect.Slice:
