@@ -3,19 +3,16 @@ package main
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/unstitch-dev/unstitch/bench/internal/report"
 )
-
-// hookBound is the most that a hook may take, in seconds.
-const hookBound = 0.150
 
 // project is an attached project, whose hooks are run as an agent runs them.
 type project struct {
@@ -35,25 +32,53 @@ func (b *bench) hook() error {
 			return err
 		}
 	}
+	shadow := &shadowGit{bench: b, work: p.root}
+	if err := errors.Join(p.addPackages(b.size(30_000, 500)), shadow.reset()); err != nil {
+		return err
+	}
 	if _, _, err := p.run(nil, "attach", "claude", "--yes"); err != nil {
 		return err
 	}
 	series, err := b.interleave(11,
 		side{"the slowest hook of a turn whose command changes 3 files", 3, p.turn},
-		side{"a hook of a tool that only reads", 3, p.read},
-		side{"the program's start alone", 3, func() (float64, error) {
-			_, seconds, err := p.run(nil, "version")
+		side{"a shadow git's snapshot after such a turn", 3, func() (float64, error) {
+			if _, err := p.turn(); err != nil {
+				return 0, err
+			}
+			seconds, _, err := shadow.snapshot()
 			return seconds, err
-		}})
+		}},
+		side{"the undo of such a turn", 3, p.undo},
+		side{"a hook of a tool that only reads", 3, p.read})
 	if err != nil {
 		return err
 	}
 	b.results = append(b.results, report.Result{
-		Title: fmt.Sprintf("A hook in a project of %s files, as a whole process, against %s", count(p.files), report.Seconds.Format(hookBound)),
-		Over:  series[0], Under: report.Series{Name: "the bound", Rounds: slices.Repeat([]float64{hookBound}, len(series[0].Rounds))},
-		Others: series[1:], Target: report.Target{Bound: 1},
-	})
+		Title: fmt.Sprintf("A hook in a project of %s files, as a whole process, against a shadow git", count(p.files)),
+		Over:  series[0], Under: series[1], Others: series[3:], Target: report.Target{Bound: 2},
+	}, report.Result{Title: "An undo, against that hook", Over: series[2], Under: series[0], Target: report.Target{Bound: 3}})
 	return nil
+}
+
+// addPackages gives the project a node_modules that git ignores.
+func (p *project) addPackages(files int) error {
+	err := os.WriteFile(filepath.Join(p.root, ".gitignore"), []byte("node_modules/\n"), 0o644)
+	for i := 0; i < files && err == nil; i++ {
+		dir := filepath.Join(p.root, "node_modules", fmt.Sprint("p", i/20))
+		err = errors.Join(os.MkdirAll(dir, 0o755), os.WriteFile(filepath.Join(dir, fmt.Sprint(i, ".js")), fmt.Append(nil, i), 0o644))
+	}
+	return err
+}
+
+func (p *project) undo() (float64, error) {
+	if _, err := p.turn(); err != nil {
+		return 0, err
+	}
+	out, seconds, err := p.run(nil, "undo", "--yes")
+	if err == nil && bytes.Count(out, []byte("restore ")) != 3 {
+		err = fmt.Errorf("the undo said %.500q", out)
+	}
+	return seconds, err
 }
 
 // write gives a file 2 KB of new content. Each directory has ten files.
@@ -83,7 +108,8 @@ func (p *project) run(input []byte, args ...string) (out []byte, seconds float64
 
 func (p *project) send(event, tool string) (float64, error) {
 	input, err := json.Marshal(map[string]any{
-		"hook_event_name": event, "session_id": tool, "cwd": p.root, "prompt": "go", "tool_name": tool, "tool_use_id": strconv.Itoa(p.calls),
+		"hook_event_name": event, "session_id": tool, "cwd": p.root, "prompt": "go", "tool_name": tool,
+		"tool_input": map[string]string{"command": "make"}, "tool_use_id": strconv.Itoa(p.calls),
 	})
 	if err != nil {
 		return 0, err

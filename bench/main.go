@@ -40,6 +40,7 @@ var rows = []row{
 	{"threads-idle", on(false, (*bench).idleThreads)},
 	{"threads-active", on(false, (*bench).activeThreads)},
 	{"threads-revert", on(false, (*bench).incident)},
+	{"threads-reverses", (*bench).checkedReverses},
 	{"threads-idle-pg", on(true, (*bench).idleThreads)},
 	{"threads-active-pg", on(true, (*bench).activeThreads)},
 	{"threads-revert-pg", on(true, (*bench).incident)},

@@ -15,7 +15,7 @@ type Clients interface {
 	BeginTurn(ctx context.Context, name string, turn agent.Turn) (agent.BegunTurn, error)
 	RenewTurn(ctx context.Context, name string, run int64) error
 	BeginCall(ctx context.Context, name string, run int64, call agent.ReportedCall) (tools.Admission, error)
-	EndCall(ctx context.Context, name string, run int64, callID string, report tools.Report) error
+	EndCall(ctx context.Context, name string, run int64, callID string, report tools.CallReport) error
 	EndTurn(ctx context.Context, name string, run int64, end agent.TurnEnd) error
 	TakeWork(ctx context.Context, agent string, functions []string) ([]journal.Work, error)
 	AnswerWork(ctx context.Context, agent string, id uuid.UUID, returned journal.Returned) error

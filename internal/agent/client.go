@@ -124,7 +124,7 @@ func (r *Runner) BeginCall(ctx context.Context, name string, run int64, call Rep
 }
 
 // EndCall journals how a call ended.
-func (r *Runner) EndCall(ctx context.Context, name string, run int64, callID string, report tools.Report) error {
+func (r *Runner) EndCall(ctx context.Context, name string, run int64, callID string, report tools.CallReport) error {
 	r.core.Redact(&report)
 	return r.core.Write(ctx, name, func(tx *journal.Tx) error { return r.tools.Finish(tx, run, callID, report) })
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/service"
 	"github.com/unstitch-dev/unstitch/internal/wire"
+	"github.com/unstitch-dev/unstitch/journal"
 )
 
 // described returns the operations of the OpenAPI description, as "METHOD path".
@@ -42,7 +43,7 @@ func described(t *testing.T) (operations []string) {
 
 func TestEveryRoute(t *testing.T) {
 	w := newWorld(t)
-	for _, tour := range []func(*world){tourTheView, tourTheStream, tourTheQueue, tourTheEffects, tourTheHistory, tourTheThreads, tourTheHost} {
+	for _, tour := range []func(*world){tourTheView, tourTheStream, tourTheQueue, tourTheEffects, tourTheHistory, tourTheThreads, tourTheTurns, tourTheHost} {
 		tour(w)
 	}
 	w.until("the last reply to be checked", func() bool {
@@ -55,6 +56,33 @@ func TestEveryRoute(t *testing.T) {
 			t.Errorf("%s never answered with a success", operation)
 		}
 	}
+}
+
+// tourTheTurns takes a turn as a client in any language would, and runs its reverse.
+func tourTheTurns(w *world) {
+	const agent, turn = "/api/v1/processes/own", "/api/v1/processes/own/threads/k/turns"
+	post := func(path, body string, texts ...string) { w.expect(full, "POST", path, body, 200, texts...) }
+	post(agent+"/register", `{"tools":{"charge":{"reverse":true,"alarm":{"calls":1,"per":"1h"}}}}`)
+	post(turn, `{"text":"charge","turn_id":"t1"}`, `"run":1`)
+	post(turn+"/1/renew", `{}`)
+	post(turn+"/1/calls", `{"call_id":"a","tool":"charge"}`, `"run"`)
+	post(turn+"/1/calls/a", `{"result":{"id":7}}`)
+	post(turn+"/1/calls", `{"call_id":"b","tool":"charge"}`, `"wait"`)
+	post(turn+"/1/end", `{"error":"it gave up"}`)
+	post(agent+"/alarms/charge/clear", `{}`)
+	must(w.Apply(w.ctx, "own/k", wire.Request{Operation: wire.Undo, Compensate: true}))
+	for reversed := false; !reversed; {
+		var taken struct{ Work []journal.Work }
+		_, reply := w.raw(full, "POST", agent+"/work", `{"functions":["charge.reverse"]}`)
+		w.ok(json.Unmarshal([]byte(reply), &taken))
+		for _, work := range taken.Work {
+			post(agent+"/work/"+work.ID.String()+"/answer", `{"result":null}`)
+			reversed = reversed || strings.Contains(string(work.Args), `"id":7`)
+		}
+	}
+	w.until("the reverse", func() bool { return must(w.Status(w.ctx, "own/k")).OpenEffects == 0 })
+	post(turn, `{"text":"hello","turn_id":"t2"}`, `"undone":["t1"]`)
+	post(turn+"/2/end", `{"reply":"hi"}`)
 }
 
 func tourTheView(w *world) {

@@ -139,7 +139,7 @@ func TestConsoleFoldsALongPlan(t *testing.T) {
 	const plan = support + "/plan?op=revert&threads=all&matching=newsletter"
 	v.get(plan, http.StatusOK, "Revert in 12 threads", "Changes 12", "support/9 · run 1 And 2 more", "support/11 · run 1")
 	v.revertAcross(plan, http.StatusOK, "Revert in 12 threads", "All of it is taken back.")
-	v.get(v.find(`id="take-back" href="([^"]*)"`), http.StatusOK, `In "support/2"`, "And 9 more warnings")
+	v.get(v.find(`id="take-back" href="([^"]*)"`), http.StatusOK, "Changes 12 hold again", "support/2 · run 1")
 }
 
 func TestConsoleRevertsAcrossThreads(t *testing.T) {
@@ -166,7 +166,7 @@ func TestConsoleRevertsAcrossThreads(t *testing.T) {
 	v.get(v.find(`class="name" href="([^"]*)" data-row>support/c-2291`), http.StatusOK, "Revert run 1", "without a loss")
 
 	v.get(api.ConsolePath("support/c-1077"), http.StatusOK, "revert by alice")
-	v.get(v.find(`href="([^"]*)" data-row>Take back`), http.StatusOK, "changed 2 threads, and this plan is for one")
+	v.get(v.find(`href="([^"]*)">Take back`), http.StatusOK, "changed 2 threads, and this plan is for one")
 	takeBack := v.find(`href="([^"]*)">Take it back in all`)
 	v.get(takeBack, http.StatusOK, "discount_pct 10 -> 60")
 	v.revertAcross(takeBack, http.StatusOK, "Revert in 2 threads", "Take this back")

@@ -116,6 +116,7 @@ func newWorld(t *testing.T) *world {
 var tokens = []api.Token{
 	{Value: full}, {Value: reader, Role: api.Reader}, {Name: "alice", Value: alices}, {Name: "nobody"},
 	{Name: "shop", Value: "shop-token", Role: api.Sender}, {Name: "bo", Value: "bo-token", Role: api.Approver},
+	{Name: "desk", Value: "desk-token", Agents: []string{"support"}},
 }
 
 // openWorld returns a world that has a host and the outside service, but no server or process.

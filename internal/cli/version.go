@@ -17,10 +17,13 @@ type version struct {
 	Platform string `json:"platform"`
 }
 
+// release is set by the linker, in a release's build.
+var release string
+
 func buildVersion() version {
 	v := version{Version: "(devel)", Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
 	if info, ok := debug.ReadBuildInfo(); ok {
-		v.Version = cmp.Or(info.Main.Version, v.Version)
+		v.Version = cmp.Or(release, info.Main.Version, v.Version)
 		for _, setting := range info.Settings {
 			if setting.Key == "vcs.revision" {
 				v.Commit = setting.Value

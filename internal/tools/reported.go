@@ -29,8 +29,8 @@ type Admission struct {
 	Key string `json:"key,omitempty"`
 }
 
-// Report is how a client's own call has ended.
-type Report struct {
+// CallReport is how a client's own call has ended.
+type CallReport struct {
 	journal.Returned
 	// NotRun says that the function was not called, as when its before has failed.
 	NotRun bool `json:"not_run,omitempty"`
@@ -109,7 +109,7 @@ func (c *Call) admit(tx *journal.Tx) (waits bool, err error) {
 }
 
 // Finish journals how a call ended. One that ends after its turn still settles its effect.
-func (env *Env) Finish(tx *journal.Tx, run int64, callID string, report Report) error {
+func (env *Env) Finish(tx *journal.Tx, run int64, callID string, report CallReport) error {
 	index, known := findReported(tx.Snapshot, run, callID)
 	if !known {
 		return fault.New(fault.NotFound, "turn %d has no call %.80q", run, callID)
@@ -136,7 +136,7 @@ func (env *Env) Finish(tx *journal.Tx, run int64, callID string, report Report) 
 	return errors.Join(process.Renew(tx, run), process.EndCall(tx, index, result))
 }
 
-func (c *Call) settleReported(tx *journal.Tx, e *record.Effect, a answer, report Report) (err error) {
+func (c *Call) settleReported(tx *journal.Tx, e *record.Effect, a answer, report CallReport) (err error) {
 	if c.deployment, err = tx.Deployment(e.Deployment); err != nil {
 		return err
 	}

@@ -18,7 +18,7 @@ def cli(*args, check=True):
 
 
 def statuses(name):
-    return [effect["status"] for effect in json.loads(cli("effects", name, "--all", "--json"))]
+    return [effect["status"] for effect in json.loads(cli("effects", name, "--json"))["effects"]]
 
 
 def until(done):

@@ -5,7 +5,7 @@ import json
 import random
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+import threading
 
 import pytest
 from conftest import Shop, cli, statuses, until
@@ -38,7 +38,7 @@ with undo.turn("c_42", "charge"):
     with shop.undo.turn("c_42", "again"), pytest.raises(Refused):
         shop.charge("A", 1)
     assert statuses(shop.thread) == ["in_doubt"]
-    assert [run["status"] for run in json.loads(cli("runs", shop.thread, "--json"))] == ["failed", "completed"]
+    assert [run["status"] for run in json.loads(cli("runs", shop.thread, "--json"))["runs"]] == ["failed", "completed"]
 
 
 def test_reverses_wait_for_a_replica_and_run_once(shop):
@@ -58,9 +58,9 @@ def test_reverses_wait_for_a_replica_and_run_once(shop):
 
 def test_a_held_call_is_made_when_it_is_released(shop):
     with shop.undo.turn("c_42", "mail"):
-        assert "held" in str(shop.send_email("ada"))
+        assert "scheduled" in str(shop.send_email("ada"))
     assert shop.mail == []
-    cli("release", shop.thread, json.loads(cli("effects", shop.thread, "--all", "--json"))[0]["effect_id"])
+    cli("release", shop.thread, json.loads(cli("effects", shop.thread, "--json"))["effects"][0]["id"])
     assert shop.mail == ["ada"]
 
 
@@ -71,12 +71,12 @@ def test_a_call_waits_for_approval(shop):
         with shop.undo.turn("c_42", "wipe"):
             wipe()
 
-    with ThreadPoolExecutor() as pool:
-        waiting = pool.submit(turn)
-        until(lambda: "wipe" in cli("status", shop.thread, check=False))
-        assert shop.mail == []
-        cli("approve", shop.thread)
-        waiting.result(60)
+    waiting = threading.Thread(target=turn, daemon=True)
+    waiting.start()
+    until(lambda: "approve" in cli("status", shop.thread, check=False))
+    assert shop.mail == []
+    cli("approve", shop.thread, json.loads(cli("status", shop.thread, "--json"))["approval"]["id"])
+    waiting.join(60)
     assert shop.mail == ["wiped"]
 
 

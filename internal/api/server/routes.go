@@ -162,7 +162,7 @@ var routes = []route{
 	post(process+"/turns/{n}/calls/{id}", "Report how a call ended", inTurn((*call).endCall)),
 	post(process+"/turns/{n}/end", "End a turn", inTurn((*call).endTurn)),
 	post(process+"/work", "Wait a few seconds for reverses, reads and held calls to run", (*call).takeWork).forAgents(),
-	post(process+"/work/{id}", "Report how such work ended", (*call).answerWork).forAgents(),
+	post(process+"/work/{id}/answer", "Report how such work ended", (*call).answerWork).forAgents(),
 
 	get(process+"/tools", "List the tools on offer", nil, (*call).tools),
 	post(process+"/call", "Run one tool with no model", (*call).callTool).

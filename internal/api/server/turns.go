@@ -68,7 +68,7 @@ func (c *call) beginCall(run int64, body agent.ReportedCall) (tools.Admission, e
 	return c.host.Clients().BeginCall(c.ctx, c.name, run, body)
 }
 
-func (c *call) endCall(run int64, report tools.Report) (api.StatusReply, error) {
+func (c *call) endCall(run int64, report tools.CallReport) (api.StatusReply, error) {
 	return acknowledged, c.host.Clients().EndCall(c.ctx, c.name, run, c.r.PathValue("id"), report)
 }
 

@@ -68,7 +68,7 @@ func (d *Demo) start(ctx context.Context, key string, log hclog.Logger) error {
 		return err
 	}
 	d.daemon, err = daemon.Start(ctx, hostconfig.Config{
-		DataDir: d.dir, Logger: log,
+		DataDir: d.data(), Logger: log,
 		Secrets: func(name string) (string, bool) { return key, name == orders.KeyVariable },
 	})
 	if err != nil {
@@ -76,6 +76,8 @@ func (d *Demo) start(ctx context.Context, key string, log hclog.Logger) error {
 	}
 	return d.daemon.Serve()
 }
+
+func (d *Demo) data() string { return filepath.Join(d.dir, "data") }
 
 // unpack writes manifests and scripts to the directory, aimed at the shop's real address.
 func (d *Demo) unpack(files fs.FS, shop net.Addr) error {
@@ -99,7 +101,7 @@ func (d *Demo) Linger(ctx context.Context) error {
 	d.page.Linef("See the same runs and rewinds in Temporal:")
 	d.page.Indented().Linef("%s", render.WorkflowURL(info.UIURL, info.Namespace, "agent-pricing"))
 	d.page.Linef("Or go on in another terminal:")
-	d.page.Indented().Linef("export UNSTITCH_DATA=%s\nunstitch console\nunstitch logs pricing\nunstitch redo pricing\nunstitch effects orders", d.dir)
+	d.page.Indented().Linef("export UNSTITCH_DATA=%s\nunstitch console\nunstitch logs pricing\nunstitch redo pricing\nunstitch effects orders", d.data())
 	return d.daemon.Wait(ctx)
 }
 

@@ -17,7 +17,7 @@ import (
 // AgentServer is the model of another coding agent, in the streamed APIs of Anthropic, OpenAI
 // and Google. Those prompts are not ours, so it does not judge them: it only looks for cues.
 type AgentServer struct {
-	URL string
+	*httptest.Server
 
 	mu      sync.Mutex
 	waiting []cued
@@ -33,15 +33,20 @@ type cued struct {
 
 // StartForAgent runs a server until the test ends.
 func StartForAgent(t testing.TB) *AgentServer {
+	s := NewAgentServer()
+	t.Cleanup(s.Close)
+	return s
+}
+
+// NewAgentServer runs a server until it is closed.
+func NewAgentServer() *AgentServer {
 	s := &AgentServer{}
 	mux := http.NewServeMux()
 	mux.Handle("POST /v1/messages", s.streaming(anthropicEvents))
 	mux.Handle("POST /v1/chat/completions", s.streaming(openAIEvents))
 	mux.Handle("POST /v1/responses", s.streaming(codexEvents))
 	mux.Handle("POST /v1beta/models/{call}", s.streaming(geminiEvents))
-	server := httptest.NewServer(mux)
-	t.Cleanup(server.Close)
-	s.URL = server.URL
+	s.Server = httptest.NewServer(mux)
 	return s
 }
 

@@ -186,7 +186,7 @@ class Unstitch:
         except BaseException as error:
             log.warning("%s failed", work["tool"], exc_info=True)
             answer = failure(error)
-        self.report(f"{self.name}/work/{work['id']}", answer)
+        self.report(f"{self.name}/work/{work['id']}/answer", answer)
 
     def _value_of(self, value: Any) -> Any:
         """Await a value in the program's own loop if that runs, since its connections belong to that loop."""
