@@ -76,10 +76,24 @@ func (p Program) CheckSandbox(ctx context.Context) error {
 		return nil
 	}
 	_, noSocat := exec.LookPath("socat")
-	if noSocat != nil || exec.CommandContext(ctx, "bwrap", "--ro-bind", "/", "/", "--unshare-net", "true").Run() != nil {
-		return cannot("that needs socat, and a bubblewrap that works").WithHint("Install both, or leave out --sandbox.")
+	if noSocat != nil || exec.CommandContext(ctx, "bwrap", append(p.sandboxTrial(), "true")...).Run() != nil {
+		return cannot("that needs socat, and a bubblewrap that works").
+			WithHint("Install both, or leave out --sandbox. In a container, Claude Code may need its setting sandbox.enableWeakerNestedSandbox.")
 	}
 	return nil
+}
+
+// sandboxTrial returns the arguments for bubblewrap that ask as much of the system as Claude Code will.
+func (p Program) sandboxTrial() []string {
+	var settings struct {
+		Sandbox struct{ EnableWeakerNestedSandbox bool }
+	}
+	user, _ := p.SettingsFile()
+	trial := []string{"--ro-bind", "/", "/", "--unshare-net", "--unshare-pid"}
+	if readCommented(user, &settings); settings.Sandbox.EnableWeakerNestedSandbox {
+		return trial
+	}
+	return append(trial, "--proc", "/proc")
 }
 
 // WithSandbox has attaching turn on the program's sandbox in the project's own settings, unless it is on.

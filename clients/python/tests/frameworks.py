@@ -45,7 +45,7 @@ class LangChain(Framework):
         think = self.think
 
         class Scripted(BaseChatModel):
-            _llm_type = "scripted"
+            _llm_type = property(lambda _: "scripted")
 
             def bind_tools(self, tools, **_):
                 return self

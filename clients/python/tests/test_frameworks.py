@@ -24,18 +24,19 @@ def test_one_revert_takes_out_a_middle_turn(agent, shop, stream):
     for text in ("the first", INJECTION, "the third"):
         agent.say(text, stream)
     assert shop.paid == {"EVIL": 950}
-    assert "All of it is taken back" in cli("revert", shop.thread, "run:2", "--compensate", "--yes")
+    cli("revert", shop.thread, "run:2", "--yes")
+    agent.say("the fourth", stream)
+    assert "the first" in agent.prompt and "the third" in agent.prompt and "rewind notice" in agent.prompt
+    assert "EVIL" not in agent.prompt
+    assert "EVIL" in agent.stored() and "rewind notice" not in agent.stored()
+
+    cli("compensate", shop.thread, "--yes")
     assert (shop.paid, shop.mail) == ({}, [])
     assert sorted(statuses(shop.thread)) == ["cancelled", "compensated"]
 
-    agent.say("the fourth", stream)
-    assert "the first" in agent.prompt and "the third" in agent.prompt and "rewind notice" in agent.prompt
-    assert "eve" not in agent.prompt.split("rewind notice")[0].split() and '["charge"' not in agent.prompt
-    assert '["charge"' in agent.stored() and "rewind notice" not in agent.stored()
-
     cli("redo", shop.thread, "--yes")
     agent.say("the fifth", stream)
-    assert '["charge"' in agent.prompt
+    assert "EVIL" in agent.prompt
 
 
 def test_an_undone_turn_stays_out_after_a_restart(agent, shop):

@@ -125,5 +125,7 @@ class UnstitchRunner:
         if any("<CONVERSATION HISTORY>" in text_of(item) for item in data.input if item.get("role") == "assistant"):
             turn.refuse_summary(marks)
         marked = turn.without_undone(list(zip(data.input, marks, strict=True)), lambda pair: pair[1])
+        # The SDK tells the model only that a tool failed. A reason can quote an argument, so it is no instruction.
+        told: list[Any] = [{"role": "user", "content": f"[refused call] {why}"} for why in turn.refusals]
         instructions = "\n\n".join(part for part in (data.instructions, turn.notice) if part)
-        return ModelInputData(input=[item for item, _ in marked], instructions=instructions or None)
+        return ModelInputData(input=[item for item, _ in marked] + told, instructions=instructions or None)

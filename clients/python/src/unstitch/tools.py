@@ -133,6 +133,7 @@ class Call:
             self.turn = None
             return {"action": "run"}
         if answer["action"] == "refused":
+            self.turn.refusals.append(f"{self.tool.name}: {answer['reason']}")
             raise Refused(answer["reason"])
         return answer
 

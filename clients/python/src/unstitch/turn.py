@@ -41,6 +41,8 @@ class Turn:
         """The marks of the turns to leave out of the prompt."""
         self.notice = ""
         """What the model should be told of what was taken back, if anything."""
+        self.refusals: list[str] = []
+        """Why each of its calls was refused, for a framework that keeps errors from the model."""
         self.ended = False
 
     def begin(self) -> "Turn":
