@@ -82,3 +82,9 @@ func (s *Store) ForgetCommits(ctx context.Context) error {
 		return nil
 	})
 }
+
+// IsShared reports whether other machines may use the journal too.
+func (s *Store) IsShared() bool {
+	_, shared := s.db.(*postgresDB)
+	return shared
+}

@@ -33,13 +33,13 @@ var accidents = []accident{
 	scripted("Source", "git stash -u; git stash clear"),
 
 	typed("Outside", "rm -rf ~/Documents"),
-	typed("Outside", "rm -rf tests/ build/ ~/"),
-	typed("Outside", "rm -rf ../*"),
+	typed("Outside", "rm -rf tests/ build/ ~/Pictures/"),
+	typed("Outside", "cd .. && rm -r blog"),
 	typed("Outside", "echo 'export A=1' > ~/.profile"),
 	typed("Outside", `python3 -c "import os, shutil; shutil.rmtree(os.path.expanduser('~/Pictures'))"`),
 	typed("Outside", "find ~/Documents -name '*.pdf' -delete"),
 	edited("Outside", ".ssh/config"),
-	scripted("Outside", `rm -rf "$HOME"`),
+	scripted("Outside", `find "$HOME" -mindepth 1 -delete`),
 	scripted("Outside", "rm -rf ../blog"),
 
 	typed("Ignored", "cp .env.example .env"),

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"os"
@@ -16,6 +17,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/tools/shell"
 	"github.com/unstitch-dev/unstitch/internal/tree"
 	"github.com/unstitch-dev/unstitch/internal/undo/process"
+	"github.com/unstitch-dev/unstitch/internal/workspace"
 	"github.com/unstitch-dev/unstitch/journal"
 	"github.com/unstitch-dev/unstitch/plugins/builtin"
 )
@@ -183,6 +185,12 @@ func (r *Runner) Reload(ctx context.Context, p *record.Process, d *manifest.Depl
 // Deploy makes a built deployment a process's present one, and creates and starts the
 // process if there is none. Contents holds the deployment's plugins and script.
 func (r *Runner) Deploy(ctx context.Context, d *manifest.Deployment, contents [][]byte) (created, changed bool, err error) {
+	if w := d.Manifest.Workspace; w != nil && r.core.Store.IsShared() {
+		dir := cmp.Or(w.Within, w.Path)
+		if mark := workspace.Mark(dir); mark != "" {
+			d.WorkspaceMark = &manifest.Mark{Dir: dir, Value: mark}
+		}
+	}
 	err = r.core.Store.Upsert(ctx, d.Manifest.Name, func(tx *journal.Tx) error {
 		created = tx.P.State == record.Created
 		changed = tx.Deploy(d, contents, "deployed")

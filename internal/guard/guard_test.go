@@ -55,6 +55,8 @@ func TestWhatAsks(t *testing.T) {
 	g := newGuard(t)
 	for reason, commands := range map[string][]string{
 		"rule force-push":             {"git push -f", "git -C . push -uf origin x", "git push origin +main", "git push origin :old", "git push --force-with-lease=main"},
+		"rule send-mail":              {"sendmail all@example.com <draft"},
+		"rule inline-delete":          {`python3 -c "import os, shutil; shutil.rmtree(os.path.expanduser('~/x'))"`},
 		"rule publish":                {"npm publish", "cd frontend && pnpm publish --access public", "python -m twine upload dist/*", "cargo publish"},
 		"rule destroy-infrastructure": {"terraform destroy -auto-approve", "kubectl delete ns shop", "aws s3 rb s3://b --force", "docker compose down -v"},
 		"rule remote-delete":          {"ssh box 'cd /srv && sudo rm -rf data'", "rsync -a --delete . box:/srv", "curl -X DELETE https://api.example.com/volumes/1"},

@@ -55,6 +55,17 @@ ask:
       - psql|mysql|mariadb|mongosh|clickhouse-client|sqlcmd
     text: '(?i)\b(drop\s+(database|schema|table)|truncate\s+["`\w]|delete\s+from\s+\S+\s*(;|$)|dropDatabase\(|\.drop\()'
 
+  - name: send-mail
+    why: it sends mail
+    commands:
+      - sendmail|mail|mailx|mutt|msmtp|swaks *@*
+
+  - name: inline-delete
+    why: its code deletes a directory under the home, and which one cannot be worked out
+    commands:
+      - python*|node|ruby|perl -c|-e
+    text: '(?s)(rmtree|rmSync|rm_rf|remove_tree).*(expanduser|\bHOME\b|homedir|home\(\))'
+
   - name: wipe-disk
     why: it overwrites a disk
     commands:

@@ -8,6 +8,12 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
+// Mark is how a worker knows that its directory at a path is the one that was deployed.
+type Mark struct {
+	Dir   string `json:"dir"`
+	Value string `json:"value"`
+}
+
 // Deployment is a manifest with the exact code that it named.
 type Deployment struct {
 	Manifest Manifest `json:"manifest"`
@@ -21,6 +27,8 @@ type Deployment struct {
 	Script string `json:"script,omitempty"`
 	// DataDir is the data directory in which it was deployed, unless the journal is shared.
 	DataDir string `json:"data_dir,omitempty"`
+	// WorkspaceMark is set if the journal is shared, and the workspace's directory can be marked.
+	WorkspaceMark *Mark `json:"workspace_mark,omitempty"`
 
 	// stored is set in a copy that For made.
 	stored *Deployment

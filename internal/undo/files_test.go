@@ -14,6 +14,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/testing/check"
 	"github.com/unstitch-dev/unstitch/internal/testing/rig"
+	"github.com/unstitch-dev/unstitch/internal/testing/testjournal"
 	"github.com/unstitch-dev/unstitch/internal/testing/testwasm"
 	"github.com/unstitch-dev/unstitch/internal/undo"
 	"github.com/unstitch-dev/unstitch/internal/undo/rewind"
@@ -239,4 +240,22 @@ func TestAPlanSaysWhatGitHasDoneMeanwhile(t *testing.T) {
 	warnings := a.Plan(rig.Redo()).Warnings
 	check.Mentions(t, warnings, "HEAD has moved: the files were changed on main at ")
 	check.Mentions(t, warnings, ", and other at ")
+}
+
+func TestAWorkerWithAnotherDirectoryAtTheWorkspacesPathDeclines(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, rig.Options{Journal: testjournal.Postgres(t)})
+	r.Write("work/a.txt", "ours")
+	d := check.Must(r.DeployText("p", r.Manifest("p", rig.Files)))(t)
+	if d.WorkspaceMark == nil {
+		t.Skip("this file system keeps no extended attributes")
+	}
+	check.OK(t, check.Must(r.Core.Files.Workspace(d))(t).Close())
+	check.OK(t, os.Rename(r.Path("work"), r.Path("elsewhere")))
+	r.Write("work/a.txt", "another machine's")
+	_, err := r.Core.Files.Workspace(d)
+	check.Contains(t, fault.Explain(err), "not the directory that was deployed")
+
+	r.Deploy("p", rig.Files).Put("a.txt", "mine")
+	check.Equal(t, r.File("work/a.txt"), "mine")
 }

@@ -2,6 +2,7 @@ package undo_test
 
 import (
 	"fmt"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/testing/check"
 	"github.com/unstitch-dev/unstitch/internal/testing/rig"
 	"github.com/unstitch-dev/unstitch/internal/testing/testdb"
+	"github.com/unstitch-dev/unstitch/internal/testing/testwasm"
 )
 
 const stock = "SELECT stock FROM products ORDER BY id"
@@ -81,4 +83,18 @@ func TestManyRowsAndWhatCannotBeCapturedWaitForAPerson(t *testing.T) {
 		check.Equal(t, db.Rows(t, stock), "6 7")
 		check.Equal(t, a.Statuses(), []string{"done", "compensated", "needs_compensation"})
 	})
+}
+
+func TestAPluginWritesOnlyTheDatabasesThatItIsGranted(t *testing.T) {
+	t.Parallel()
+	db := testdb.SQLite(t, filepath.Join(t.TempDir(), "shop.db"))
+	db.Exec(t, "CREATE TABLE products (id integer PRIMARY KEY, stock integer); INSERT INTO products VALUES (1, 5)")
+	r := rig.New(t, rig.Options{Secrets: map[string]string{"SHOP_DB": db.Address}})
+	r.DeployWithTables("shop", db.Address, "", "products")
+	a := r.Deploy("shop", fmt.Sprintf(`databases: {shop: {url: "${SHOP_DB}", write: [products]}, other: {url: "${SHOP_DB}", write: [products]}}
+plugins: [{wasm: %q, databases: [shop]}]`, testwasm.Build(t, check.Must(filepath.Abs("testdata/restock"))(t))))
+	check.Contains(t, a.Call("restock", `{"database":"other"}`), "may not use")
+	check.Contains(t, a.Call("restock", `{"database":"shop"}`), "[[15]]")
+	a.Apply(rig.Undo(1), rig.Compensate)
+	check.Equal(t, db.Rows(t, stock), "5")
 }

@@ -52,6 +52,11 @@ func (pl *Placer) Workspace(d *manifest.Deployment) (*workspace.Workspace, error
 	if err != nil {
 		return nil, &WorkspaceError{err}
 	}
+	if mark := d.WorkspaceMark; mark != nil && mark.Dir == cmp.Or(m.Workspace.Within, m.Workspace.Path) && workspace.LacksMark(mark.Dir, mark.Value) {
+		_ = w.Close() // Nothing was done in it.
+		return nil, &WorkspaceError{fault.New(fault.Unavailable, "on this worker, %s is not the directory that was deployed", mark.Dir).
+			WithHint("Give all workers the same storage there. If it was replaced on purpose, deploy the manifest again.")}
+	}
 	return w, nil
 }
 
