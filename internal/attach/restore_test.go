@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/testing/rig"
 )
 
 const (
@@ -217,4 +218,17 @@ func TestUndoNamesATurnThatItWouldPassOver(t *testing.T) {
 	confirmed.PlanID = plan.PlanID
 	c.apply(confirmed)
 	equal(t, "", c.sh("git status -s"))
+}
+
+// This tells most where TMPDIR ignores case, as on macOS and Windows.
+func TestARenameThatChangesOnlyCaseIsTakenBack(t *testing.T) {
+	t.Parallel()
+	c := newCheckout(t, "mkdir Lib; echo one >Lib/a; echo two >Notes")
+	before := c.look()
+	c.run("mv Lib x; mv x lib; mv Notes x; mv x notes")
+	after := c.look()
+	c.apply(rig.Undo(1))
+	equal(t, before, c.look())
+	c.apply(rig.Redo())
+	equal(t, after, c.look())
 }

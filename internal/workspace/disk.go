@@ -51,7 +51,7 @@ func (w *Workspace) lstat(name string) (fs.FileInfo, error) {
 		}
 		var err error
 		switch info, err = w.root.Lstat(prefix); {
-		case missing(err):
+		case missing(err), w.isOnlyTwin(prefix):
 			return nil, nil
 		case err != nil:
 			return nil, err

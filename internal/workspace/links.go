@@ -44,6 +44,7 @@ func (w *Workspace) linkVersionAt(name string) (tree.Version, []byte, error) {
 func (w *Workspace) expecting(changes []tree.Change) *Workspace {
 	view := w.withLinks(map[string]bool{})
 	view.hardLinks = map[string]bool{}
+	view.twins = twinsIn(changes)
 	for _, c := range changes {
 		for _, side := range []tree.Version{c.Before, c.After} {
 			if side.Link {

@@ -62,7 +62,9 @@ type Workspace struct {
 	links map[string]bool
 	// hardLinks holds the hashes under which a file is known by its inode; see [tree.Version].
 	hardLinks map[string]bool
-	large     Large
+	// twins holds the paths that an operation has in two cases; see twins.go.
+	twins map[string]bool
+	large Large
 	// keepEdits has Place leave a file that someone has changed since it was planned on.
 	keepEdits bool
 	// pause runs between the steps of Place. Tests stop the process in it.
