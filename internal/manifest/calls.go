@@ -57,7 +57,9 @@ func (s *signature) addRequest(request Request) {
 	whole, _ := record.Encode(request) // It holds only text and JSON.
 	s.open = slices.Contains(template.Refs(whole), "args")
 	for _, name := range argumentsIn(whole) {
-		s.types[name] = s.types[name]
+		if _, known := s.types[name]; !known {
+			s.types[name] = nil
+		}
 	}
 	path, _, _ := strings.Cut(request.URL, "?")
 	s.required = append(s.required, argumentsIn(record.Quote(path))...)

@@ -19,7 +19,6 @@ import (
 	"time"
 
 	"modernc.org/sqlite"
-	_ "modernc.org/sqlite"
 ) // It registers the driver.
 
 // Address returns the name under which the driver opens a file, in the mode "ro" or "rw". It waits
