@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"regexp"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
@@ -100,10 +99,8 @@ func (r Repo) run(ctx context.Context, c command) (string, error) {
 	cmd.Stdin = strings.NewReader(c.stdin)
 	cmd.Stdout = &stdout
 	cmd.Stderr = &stderr
-	// Git must live to remove its lock files. So it is asked to stop, and a kill of our
-	// process group does not reach it.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	// Git must live to remove its lock files.
+	letFinish(cmd)
 	cmd.WaitDelay = 2 * time.Second
 
 	err = cmd.Run()

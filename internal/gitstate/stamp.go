@@ -10,8 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // A file may be written again without its times changing for as long as one tick of the
@@ -45,6 +43,14 @@ func (r Repo) Stamp() string {
 	return hex.EncodeToString(s.digest.Sum(nil)[:16])
 }
 
+// fileStat is what the system says of a path. Changed is the last time that it knows of any change.
+type fileStat struct {
+	isDir             bool
+	inode             uint64
+	size              int64
+	modified, changed time.Time
+}
+
 type stamper struct {
 	digest hash.Hash
 	now    time.Time
@@ -52,11 +58,11 @@ type stamper struct {
 
 // add takes in a file, or all files below a directory.
 func (s stamper) add(path string) {
-	var stat unix.Stat_t
-	if err := unix.Stat(path, &stat); err != nil {
+	stat, err := statOf(path)
+	if err != nil {
 		return
 	}
-	if stat.Mode&unix.S_IFMT == unix.S_IFDIR {
+	if stat.isDir {
 		entries, _ := os.ReadDir(path)
 		for _, entry := range entries {
 			child := filepath.Join(path, entry.Name())
@@ -66,12 +72,12 @@ func (s stamper) add(path string) {
 		}
 		return
 	}
-	fmt.Fprintln(s.digest, path, stat.Ino, stat.Size, stat.Mtim.Nano(), stat.Ctim.Nano())
+	fmt.Fprintln(s.digest, path, stat.inode, stat.size, stat.modified.UnixNano(), stat.changed.UnixNano())
 	tick := fineTick
-	if stat.Ctim.Nsec == 0 {
+	if stat.changed.Nanosecond() == 0 {
 		tick = coarseTick
 	}
-	if s.now.Sub(time.Unix(stat.Ctim.Unix())).Abs() < tick {
+	if s.now.Sub(stat.changed).Abs() < tick {
 		fmt.Fprintln(s.digest, rand.Text())
 	}
 }
