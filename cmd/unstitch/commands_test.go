@@ -155,7 +155,7 @@ func example(ts *testscript.TestScript, args []string) {
 		switch name := entry.Name(); {
 		case strings.HasPrefix(name, "project"):
 			ts.Check(os.CopyFS(ts.MkAbs(name), os.DirFS(filepath.Join(source, name))))
-		case slices.Contains([]string{".agent", ".yaml", ".py"}, filepath.Ext(name)), name == "package.json":
+		case slices.Contains([]string{".agent", ".yaml", ".py", ".sql"}, filepath.Ext(name)), name == "package.json":
 			install(ts, filepath.Join(source, name), name)
 		}
 	}

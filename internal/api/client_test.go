@@ -60,7 +60,7 @@ func TestEveryRoute(t *testing.T) {
 
 // tourTheTurns takes a turn as a client in any language would, and runs its reverse.
 func tourTheTurns(w *world) {
-	const agent, turn = "/api/v1/processes/own", "/api/v1/processes/own/threads/k/turns"
+	const agent, turn = "/api/v1/processes/own", "/api/v1/processes/own/turns"
 	post := func(path, body string, texts ...string) { w.expect(full, "POST", path, body, 200, texts...) }
 	post(agent+"/register", `{"tools":{"charge":{"reverse":true,"alarm":{"calls":1,"per":"1h"}}}}`)
 	post(turn, `{"text":"charge","turn_id":"t1"}`, `"run":1`)
@@ -70,7 +70,7 @@ func tourTheTurns(w *world) {
 	post(turn+"/1/calls", `{"call_id":"b","tool":"charge"}`, `"wait"`)
 	post(turn+"/1/end", `{"error":"it gave up"}`)
 	post(agent+"/alarms/charge/clear", `{}`)
-	must(w.Apply(w.ctx, "own/k", wire.Request{Operation: wire.Undo, Compensate: true}))
+	must(w.Apply(w.ctx, "own", wire.Request{Operation: wire.Undo, Compensate: true}))
 	for reversed := false; !reversed; {
 		var taken struct{ Work []journal.Work }
 		_, reply := w.raw(full, "POST", agent+"/work", `{"functions":["charge.reverse"]}`)
@@ -80,9 +80,10 @@ func tourTheTurns(w *world) {
 			reversed = reversed || strings.Contains(string(work.Args), `"id":7`)
 		}
 	}
-	w.until("the reverse", func() bool { return must(w.Status(w.ctx, "own/k")).OpenEffects == 0 })
+	w.until("the reverse", func() bool { return must(w.Status(w.ctx, "own")).OpenEffects == 0 })
 	post(turn, `{"text":"hello","turn_id":"t2"}`, `"undone":["t1"]`)
 	post(turn+"/2/end", `{"reply":"hi"}`)
+	must(w.Delete(w.ctx, "own", host.DeleteOptions{}))
 }
 
 func tourTheView(w *world) {

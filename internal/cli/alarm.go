@@ -26,7 +26,7 @@ func (a *app) alarmCommand() *cobra.Command {
 	}
 	actorFlag(lift, &by.Actor)
 	lift.Flags().StringVar(&by.Note, "note", "", "why, for those who are notified")
-	cmd := &cobra.Command{Use: "alarm", Short: "Clear a tool's alarm"}
+	cmd := &cobra.Command{Use: "alarm", Short: "Clear a tool's alarm", Example: lift.Example}
 	cmd.AddCommand(lift)
 	return cmd
 }

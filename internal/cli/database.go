@@ -13,7 +13,7 @@ import (
 )
 
 func (a *app) databaseCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "database", Short: "Prepare a database for an agent, or restore one"}
+	cmd := &cobra.Command{Use: "database", Short: "Prepare a database for an agent, or restore one", Example: "  unstitch database setup shop.agent shop"}
 	setup := &cobra.Command{
 		Use:   "setup FILE NAME",
 		Short: "Create what a manifest's database needs for its changes to be captured",
