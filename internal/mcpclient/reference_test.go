@@ -71,9 +71,11 @@ func TestTheEverythingServer(t *testing.T) {
 				}
 			}
 			expect(t, d.call("echo", `{"message":"Grüße"}`), mcpclient.Succeeded, "Echo: Grüße")
-			expect(t, d.call("get-sum", `{"a":"x"}`), mcpclient.Refused, "Invalid arguments")
+			expect(t, d.call("get-sum", `{"a":"x"}`), mcpclient.Failed, "Invalid arguments")
 			expect(t, d.call("get-structured-content", `{"location":"Chicago"}`), mcpclient.Succeeded, `{"temperature":`)
-			expect(t, d.call("get-tiny-image", `{}`), mcpclient.Succeeded, "[image/png image content, which is not shown]")
+			if logo := d.call("get-tiny-image", `{}`); logo.Outcome != mcpclient.Succeeded || len(logo.Images) != 1 {
+				t.Errorf("the image came as %+v", logo)
+			}
 			expect(t, d.call("get-resource-links", `{}`), mcpclient.Succeeded, "[a link to demo://")
 			expect(t, d.call("toggle-simulated-logging", `{}`), mcpclient.Succeeded, "")
 			expect(t, d.call("trigger-long-running-operation", `{"duration":0.1,"steps":2}`), mcpclient.Succeeded, "completed")

@@ -41,10 +41,11 @@ func (a Agent) Send(text string) (eventID string) {
 // is open, and the steps go on in the background.
 func (a Agent) Begin(text string) (eventID string) {
 	a.rig.t.Helper()
+	name := record.StoredName(a.Name)
+	// The claim comes first, or the steps of an earlier run could go on with this one.
+	check.Eventually(a.rig.t, "the steps before", func() bool { return a.rig.claim(name) })
 	eventID = a.Send(text)
 	before := a.Status().Runs
-	name := record.StoredName(a.Name)
-	check.Eventually(a.rig.t, "the steps before", func() bool { return a.rig.claim(name) })
 	a.rig.inBackground(name)
 	check.Eventually(a.rig.t, "the run to open", func() bool {
 		status := a.Status()

@@ -49,6 +49,9 @@ type tally map[string]int
 // play checks a property over some histories. They are the same each time, unless rapid's own
 // flags say otherwise.
 func play(t *testing.T, histories int, property func(*rapid.T, tally)) {
+	if testing.Short() {
+		histories = min(histories, 3)
+	}
 	defaults := map[string]string{
 		"rapid.checks":     strconv.Itoa(histories),
 		"rapid.seed":       "1",

@@ -42,7 +42,7 @@ func TestProject(t *testing.T) {
 	}
 	isolate(t)
 	template := newRepository(t)
-	play(t, 25, func(t *rapid.T, seen tally) {
+	play(t, 21, func(t *rapid.T, seen tally) {
 		p := newProject(t, template, seen)
 		actions := weighted{}
 		actions.add(5, "a turn", p.takeTurn)

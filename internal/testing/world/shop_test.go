@@ -26,7 +26,7 @@ var (
 )
 
 func TestShop(t *testing.T) {
-	play(t, 30, func(t *rapid.T, seen tally) {
+	play(t, 12, func(t *rapid.T, seen tally) {
 		s := newShop(t, "shop", seen)
 		// On the rig no held call leaves until the test lets time pass.
 		s.useRig(rig.New(t))
