@@ -80,7 +80,10 @@ func tourTheTurns(w *world) {
 			reversed = reversed || strings.Contains(string(work.Args), `"id":7`)
 		}
 	}
-	w.until("the reverse", func() bool { return must(w.Status(w.ctx, "own")).OpenEffects == 0 })
+	w.until("the reverse", func() bool {
+		status := must(w.Status(w.ctx, "own"))
+		return status.OpenEffects == 0 && status.State == "running"
+	})
 	post(turn, `{"text":"hello","turn_id":"t2"}`, `"undone":["t1"]`)
 	post(turn+"/2/end", `{"reply":"hi"}`)
 	must(w.Delete(w.ctx, "own", host.DeleteOptions{}))
