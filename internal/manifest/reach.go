@@ -59,6 +59,6 @@ func (g Grant) onlyReads(request Request) bool {
 		method, path, _ := strings.Cut(pattern, " ")
 		return method == request.Method && strings.HasSuffix(address, path)
 	}
-	safe := request.Method == http.MethodGet || request.Method == "HEAD"
+	safe := request.Method == http.MethodGet || request.Method == http.MethodHead
 	return strings.HasPrefix(request.URL, strings.TrimSuffix(g.URL, "/")) && (safe && g.Effects != "all" || slices.ContainsFunc(g.ReadOnly, listed))
 }
