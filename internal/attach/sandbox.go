@@ -35,7 +35,8 @@ func (p Program) Sandbox(place *Place) string {
 	case "claude":
 		for _, file := range []string{filepath.Join(place.Root, p.ownSettings), filepath.Join(place.Root, ".claude", "settings.json"), user} {
 			var settings struct{ Sandbox struct{ Enabled *bool } }
-			if readCommented(file, &settings); settings.Sandbox.Enabled != nil {
+			readCommented(file, &settings)
+			if settings.Sandbox.Enabled != nil {
 				return onOrOff(*settings.Sandbox.Enabled)
 			}
 		}
@@ -90,7 +91,8 @@ func (p Program) sandboxTrial() []string {
 	}
 	user, _ := p.SettingsFile()
 	trial := []string{"--ro-bind", "/", "/", "--unshare-net", "--unshare-pid"}
-	if readCommented(user, &settings); settings.Sandbox.EnableWeakerNestedSandbox {
+	readCommented(user, &settings)
+	if settings.Sandbox.EnableWeakerNestedSandbox {
 		return trial
 	}
 	return append(trial, "--proc", "/proc")
