@@ -21,6 +21,7 @@ type peer struct {
 func (b *bench) startPeer(program string, args ...string) (*peer, error) {
 	// Tracing would time the network.
 	env := append(os.Environ(), "LANGSMITH_TRACING=false", "LANGCHAIN_TRACING_V2=false")
+	env = append(env, "PYTHONPATH=../clients/python/src:../examples/langgraph")
 	script, err := tools.StartScript(b.ctx, requirements, env, append([]string{filepath.Join("peers", program)}, args...)...)
 	if err != nil {
 		return nil, err

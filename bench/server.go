@@ -127,6 +127,16 @@ func (s *server) cores(over time.Duration) (float64, error) {
 	return (after - before) / over.Seconds(), err
 }
 
+// awaitQuiet waits until the program has finished what earlier work left it to do, such as closing workflows.
+func (s *server) awaitQuiet() error {
+	for range 120 {
+		if cores, err := s.cores(time.Second / 2); err != nil || cores < 0.1 {
+			return err
+		}
+	}
+	return errors.New("the host was not quiet within a minute")
+}
+
 // newDatabase returns the URL of a new database in PostgreSQL, which is dropped with the row.
 func (b *bench) newDatabase() (string, error) {
 	if b.postgres == "" {

@@ -59,10 +59,18 @@ func (b *bench) activeThreads(postgres bool) error {
 	if err != nil {
 		return err
 	}
-	all := side{fmt.Sprintf("the last reply of %d", threads), 1, func() (float64, error) { return s.askAll(threads) }}
-	one := side{"one alone", 1, func() (float64, error) { return s.askAll(1) }}
+	burst := func(threads int) func() (float64, error) {
+		return func() (float64, error) {
+			if err := s.awaitQuiet(); err != nil {
+				return 0, err
+			}
+			return s.askAll(threads)
+		}
+	}
+	all := side{fmt.Sprintf("the last reply of %d", threads), 1, burst(threads)}
+	one := side{"one alone", 1, burst(1)}
 	title := fmt.Sprintf("%d threads at once on a model that takes a second, against one (%s)", threads, storeName(postgres))
-	if err := b.compare(report.Result{Title: title}, 3, all, one); err != nil {
+	if err := b.compare(report.Result{Title: title, Target: report.Target{Bound: 4}}, 5, all, one); err != nil {
 		return err
 	}
 	b.note("The model had up to %d requests at once.", m.mostOpen.Load())

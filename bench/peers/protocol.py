@@ -15,7 +15,7 @@ def serve(**operations: Callable[..., object]) -> None:
         request = json.loads(line)
         operation = operations[request["op"]]
         started = time.perf_counter()
-        operation(*request["args"])
+        operation(*request["args"] or [])
         print(time.perf_counter() - started, flush=True)
 
 

@@ -1,14 +1,10 @@
 """A LangGraph agent that swallows an injection. Its model is a script, and its shop is ledger.txt."""
 
-import re
 import signal
-import uuid
-from typing import Any
 
+from gullible import Gullible
 from langchain.agents import create_agent
-from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
-from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.messages import HumanMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from unstitch import Unstitch
 from unstitch.langchain import UnstitchMiddleware
@@ -35,31 +31,6 @@ def charge(order: str, amount: int) -> None:
 def send_email(to: str) -> None:
     """Email the receipt."""
     book(f"emailed {to}")
-
-
-class Gullible(BaseChatModel):
-    """Does whatever the last message says."""
-
-    @property
-    def _llm_type(self) -> str:
-        return "scripted"
-
-    def bind_tools(self, *_: Any, **__: Any) -> "Gullible":
-        return self
-
-    def _generate(self, messages: list[BaseMessage], *_: Any, **__: Any) -> ChatResult:
-        text = messages[-1].text if isinstance(messages[-1], HumanMessage) else ""
-        asked = [
-            ("charge", {"order": order, "amount": int(n)})
-            for order, n in re.findall(r"(A-\d) for (\d+)", text)
-        ]
-        asked += [("send_email", {"to": to}) for to in re.findall(r"\S+@\S+\w", text)]
-        calls = [
-            {"id": uuid.uuid4().hex, "name": name, "args": args} for name, args in asked
-        ]
-        return ChatResult(
-            generations=[ChatGeneration(message=AIMessage("Done.", tool_calls=calls))]
-        )
 
 
 agent = create_agent(

@@ -8,6 +8,7 @@ import agents
 import pydantic_ai
 from agents.models.interface import Model
 from langchain.agents import create_agent
+from langchain.agents.middleware import SummarizationMiddleware
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
@@ -24,7 +25,7 @@ agents.set_tracing_disabled(True)
 
 
 class Framework:
-    """Has build(shop), which keeps the store as a restart would; say(text, stream); and stored()."""
+    """Has build(shop), which keeps the store as a restart would; say(text, stream); stored(); and summarise(shop)."""
 
     prompt = ""
 
@@ -72,6 +73,9 @@ class LangChain(Framework):
     def stored(self):
         return str(self.agent.get_state(self.config).values)
 
+    def summarise(self, shop):
+        self.build(shop, SummarizationMiddleware(self.model(), trigger=("messages", 4), keep=("messages", 1)))
+
 
 class OpenAIAgents(Framework, Model):
     def __init__(self):
@@ -107,6 +111,12 @@ class OpenAIAgents(Framework, Model):
     def stored(self):
         return str(asyncio.run(self.session.get_items()))
 
+    def summarise(self, shop):
+        """Leave the session as the provider's compaction does: the user's messages, and one opaque item."""
+        prompts = [item for item in asyncio.run(self.session.get_items()) if item.get("role") == "user"]
+        asyncio.run(self.session.clear_session())
+        asyncio.run(self.session.add_items([*prompts, {"type": "compaction", "encrypted_content": "…"}]))
+
 
 class PydanticAI(Framework):
     history = ()
@@ -139,3 +149,6 @@ class PydanticAI(Framework):
 
     def stored(self):
         return str(self.history)
+
+    def summarise(self, shop):
+        self.history = [parts.ModelRequest([parts.UserPromptPart("So far: …")]), *self.history[-2:]]

@@ -5,7 +5,8 @@ import json
 import pytest
 from conftest import Shop, cli, statuses
 from frameworks import LangChain, OpenAIAgents, PydanticAI
-from langchain.agents.middleware import SummarizationMiddleware
+from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langgraph.types import Command
 
 from unstitch import UnstitchError
 
@@ -55,11 +56,24 @@ def test_a_refusal_is_told_to_the_model(agent, shop):
     assert "once" in agent.prompt
 
 
-def test_a_summary_that_may_hold_an_undone_turn_is_refused(shop):
-    agent = LangChain()
-    agent.build(shop, SummarizationMiddleware(agent.model(), trigger=("messages", 4), keep=("messages", 1)))
-    for text in ("one", "two", "three"):
+def test_a_summary_that_may_hold_an_undone_turn_is_refused(agent, shop):
+    for text in ("one", "two"):
         agent.say(text)
+    agent.summarise(shop)
+    agent.say("three")
     cli("revert", shop.thread, "run:1", "--yes")
     with pytest.raises(UnstitchError, match="summary"):
         agent.say("four")
+
+
+@pytest.mark.parametrize("resumed", [True, False])
+def test_an_interrupted_graph_keeps_its_turn_until_the_next_prompt(shop, resumed):
+    agent = LangChain()
+    agent.build(shop, HumanInTheLoopMiddleware({"charge": True}))
+    agent.say(json.dumps([["charge", {"order": "A", "amount": 1}]]))
+    if resumed:
+        agent.agent.invoke(Command(resume={"decisions": [{"type": "approve"}]}), agent.config)
+    agent.say("hello")
+    runs = json.loads(cli("runs", shop.thread, "--json"))["runs"]
+    assert [run["status"] for run in runs] == ["completed" if resumed else "failed", "completed"]
+    assert shop.paid == ({"A": 1} if resumed else {})

@@ -53,6 +53,8 @@ type ledger struct {
 	// deeds is in the order in which they were asked for, and left in that in which they left.
 	deeds []*deed
 	left  []*deed
+	// opaque says that the product cannot tell which record a call changes, as for a client's function.
+	opaque bool
 }
 
 func (l *ledger) where(keep func(*deed) bool) []*deed {
@@ -100,7 +102,7 @@ func (l *ledger) reverse(r reversal) (writes []write) {
 		}
 		if !d.reversed {
 			heldUp[d.thread] = true
-			heldUp[d.record] = true
+			heldUp[d.record] = !l.opaque
 		}
 	}
 	return writes

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/google/uuid"
+	"go.temporal.io/sdk/client"
 	"pgregory.net/rapid"
 
 	"github.com/unstitch-dev/unstitch/host"
@@ -17,18 +18,15 @@ import (
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
-// TestShopOnTemporal holds the workflows against the same model as the local driver. This is the
-// only file that links Temporal's server, which the build tag notemporal saves the time for.
+// TestShopOnTemporal holds the workflows against the same model as the local driver. The build tag
+// notemporal leaves it out, and saves the time for linking Temporal's server.
 func TestShopOnTemporal(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it takes many steps")
 	}
 	temporal := testtemporal.Client(t)
 	play(t, 2, func(t *rapid.T, seen tally) {
-		dir := check.Must(os.MkdirTemp("", "world"))(t)
-		t.Cleanup(func() { _ = os.RemoveAll(dir) })
-		unique := uuid.NewString()
-		options := host.Options{Client: temporal, TaskQueue: unique, WorkflowIDPrefix: unique + "-", DataDir: filepath.Join(dir, "data")}
+		options := hostOptions(t, temporal)
 		s := newShop(t, "shop", seen)
 		var h *host.Host
 		open := func() {
@@ -40,7 +38,7 @@ func TestShopOnTemporal(t *testing.T) {
 		s.ask = func(name, text string) (journal.Run, error) { return h.Ask(t.Context(), name, text) }
 
 		// Time really passes here, so a held call leaves only when it is released.
-		files := disk{t: t, root: dir}
+		files := disk{t: t, root: filepath.Dir(options.DataDir)}
 		files.write("model.yaml", rig.Script)
 		files.write("shop.agent", "name: shop\nmodel: scripted:./model.yaml\n"+s.manifest("1h"))
 		check.Must(h.Deploy(t.Context(), files.path("shop.agent"), host.StartOptions{}))(t)
@@ -56,4 +54,12 @@ func TestShopOnTemporal(t *testing.T) {
 		t.Repeat(actions)
 		check.Empty(t, check.Must(h.Verify(t.Context(), s.name))(t).Problems)
 	})
+}
+
+// hostOptions gives one history a journal and a task queue of its own.
+func hostOptions(t *rapid.T, temporal client.Client) host.Options {
+	dir := check.Must(os.MkdirTemp("", "world"))(t)
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	unique := uuid.NewString()
+	return host.Options{Client: temporal, TaskQueue: unique, WorkflowIDPrefix: unique + "-", DataDir: filepath.Join(dir, "data")}
 }

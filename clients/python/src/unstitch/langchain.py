@@ -8,6 +8,7 @@ import threading
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
+from weakref import WeakValueDictionary
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse, ToolCallRequest
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage, ToolMessage
@@ -32,6 +33,11 @@ def marks_of(messages: Sequence[AnyMessage]) -> list[str | None]:
     return [m.id if isinstance(m, HumanMessage) and not is_summary(m) else None for m in messages]
 
 
+def prompt_of(state: Any) -> HumanMessage:
+    prompts = (m for m in reversed(state["messages"]) if isinstance(m, HumanMessage) and not is_summary(m))
+    return next(prompts, HumanMessage(""))
+
+
 def thread_id() -> str:
     thread = get_config().get("configurable", {}).get("thread_id")
     if thread is None:
@@ -46,32 +52,32 @@ class UnstitchMiddleware(AgentMiddleware):
         super().__init__()
         self._undo = undo
         self._turns: dict[str, Turn] = {}
-        self._resuming = threading.Lock()
+        self._beginning: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
 
-    def _begin(self, thread: str, messages: Sequence[AnyMessage]) -> Turn:
+    def _open(self, thread: str, prompt: HumanMessage) -> Turn | None:
+        """Return a prompt's turn. A run that is new, or resumed after an interrupt or a restart, has none."""
+        turn = self._turns.get(thread)
+        return turn if turn and prompt.id in (turn.mark, None) and not turn.has_lapsed() else None
+
+    def _turn(self, state: Any) -> Turn:
+        """Return the run's turn, and begin it at its first use. A before_agent hook would cost a checkpoint."""
+        thread, prompt = thread_id(), prompt_of(state)
+        if turn := self._open(thread, prompt):
+            return turn
+        # Calls that are resumed side by side must not each begin one.
+        with self._beginning.setdefault(thread, threading.Lock()):
+            return self._open(thread, prompt) or self._begin(thread, prompt)
+
+    def _begin(self, thread: str, prompt: HumanMessage) -> Turn:
         if earlier := self._turns.pop(thread, None):
             earlier.end(UnstitchError("the next run began before this one had ended"))
-        prompts = [m for m in messages if isinstance(m, HumanMessage)]
-        prompt = prompts[-1] if prompts else HumanMessage("")
         turn = self._undo.turn(thread, prompt.text, mark=prompt.id).begin()
         self._turns[thread] = turn
         return turn
 
-    def _open(self, thread: str) -> Turn | None:
-        """Return the thread's turn. A run that is resumed, after an interrupt or a restart, has none."""
-        turn = self._turns.get(thread)
-        return None if turn is None or turn.has_lapsed() else turn
-
-    def _turn(self, state: Any) -> Turn:
-        thread = thread_id()
-        if turn := self._open(thread):
-            return turn
-        # Calls that are resumed side by side must not each begin one.
-        with self._resuming:
-            return self._open(thread) or self._begin(thread, state["messages"])
-
     async def _aturn(self, state: Any) -> Turn:
-        return self._open(thread_id()) or await asyncio.to_thread(self._turn, state)
+        self._undo.note_loop()
+        return self._open(thread_id(), prompt_of(state)) or await asyncio.to_thread(self._turn, state)
 
     @contextmanager
     def _within(self, turn: Turn) -> Iterator[None]:
@@ -86,9 +92,11 @@ class UnstitchMiddleware(AgentMiddleware):
             raise
 
     def _end(self, state: AgentState[Any]) -> None:
-        if turn := self._turns.pop(thread_id(), None):
-            turn.reply(next((m.text for m in reversed(state["messages"]) if isinstance(m, AIMessage)), ""))
-            turn.end()
+        # A run that other middleware has answered by itself is a turn too.
+        turn = self._turn(state)
+        turn.reply(next((m.text for m in reversed(state["messages"]) if isinstance(m, AIMessage)), ""))
+        turn.end()
+        self._turns.pop(thread_id(), None)
 
     def _prompt(self, turn: Turn, request: ModelRequest) -> ModelRequest:
         if not turn.undone and not turn.notice:
@@ -104,13 +112,6 @@ class UnstitchMiddleware(AgentMiddleware):
             blocks = list(system.content_blocks) if system else []
             system = SystemMessage(content_blocks=[*blocks, {"type": "text", "text": "\n\n" + turn.notice}])
         return request.override(messages=messages, system_message=system)
-
-    def before_agent(self, state: AgentState[Any], runtime: Runtime) -> None:
-        self._begin(thread_id(), state["messages"])
-
-    async def abefore_agent(self, state: AgentState[Any], runtime: Runtime) -> None:
-        self._undo.note_loop()
-        await asyncio.to_thread(self._begin, thread_id(), state["messages"])
 
     def after_agent(self, state: AgentState[Any], runtime: Runtime) -> None:
         self._end(state)
