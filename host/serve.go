@@ -21,8 +21,9 @@ import (
 )
 
 const (
-	// pollers is enough that a busy queue does not starve a run.
-	pollers                = 8
+	// pollers is enough that a busy queue does not starve a run. In a burst, workflow tasks get up
+	// to burstPollers, since Temporal has to store each task for which none is waiting.
+	pollers, burstPollers  = 8, 256
 	defaultSlots, maxSlots = 4000, 1_000_000
 	// drainTime is how long a closing host lets its activities finish.
 	drainTime = 5 * time.Second
@@ -51,9 +52,14 @@ func (h *Host) serve(ctx context.Context, opts Options) error {
 		Identity:                           u.identity,
 		MaxConcurrentActivityExecutionSize: cmp.Or(opts.WorkerSlots, defaultSlots),
 		Interceptors:                       []interceptor.WorkerInterceptor{workflows.Interceptor()},
-		MaxConcurrentWorkflowTaskPollers:   pollers,
-		MaxConcurrentActivityTaskPollers:   pollers,
-		WorkerStopTimeout:                  drainTime,
+		WorkflowTaskPollerBehavior: worker.NewPollerBehaviorAutoscaling(worker.PollerBehaviorAutoscalingOptions{
+			// The sticky queue and the common one each get these.
+			InitialNumberOfPollers: pollers / 2,
+			MinimumNumberOfPollers: pollers / 2,
+			MaximumNumberOfPollers: burstPollers / 2,
+		}),
+		MaxConcurrentActivityTaskPollers: pollers,
+		WorkerStopTimeout:                drainTime,
 		// Compiling a plugin can keep every core busy for longer than the default.
 		DeadlockDetectionTimeout: 30 * time.Second,
 	})

@@ -1,6 +1,8 @@
 package embedded
 
 import (
+	"time"
+
 	"go.temporal.io/server/common/authorization"
 	"go.temporal.io/server/common/cluster"
 	"go.temporal.io/server/common/config"
@@ -75,6 +77,11 @@ func settings() dynamicconfig.StaticClient {
 		// Partitions spread a queue over machines. On one they only strand pollers.
 		dynamicconfig.MatchingNumTaskqueueReadPartitions.Key():  1,
 		dynamicconfig.MatchingNumTaskqueueWritePartitions.Key(): 1,
+		// A worker is told to add pollers as soon as a burst begins.
+		dynamicconfig.MatchingPollerScalingBacklogAgeScaleUp.Key():  10 * time.Millisecond,
+		dynamicconfig.MatchingPollerScalingDecisionsPerSecond.Key(): 1000.0,
+		// All share one connection to the database. This keeps the web UI's lists from crowding runs out of it.
+		dynamicconfig.VisibilityProcessorSchedulerWorkerCount.Key(): 1,
 		// A page of the web UI makes more list and count requests than the default allows.
 		dynamicconfig.FrontendMaxNamespaceVisibilityRPSPerInstance.Key(): 100,
 		// A search attribute added through the operator API can be used at once.

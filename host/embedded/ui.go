@@ -40,7 +40,7 @@ func listenUI(port int) (*webUI, error) {
 func (u *webUI) url() string { return "http://" + u.listener.Addr().String() }
 
 func (u *webUI) serve(temporalAddress, namespace string, g *gate, log hclog.Logger) error {
-	routes, err := uiRoutes(temporalAddress, namespace)
+	routes, err := uiRoutes(temporalAddress, namespace, log)
 	if err != nil {
 		return err
 	}
@@ -56,7 +56,7 @@ func (u *webUI) serve(temporalAddress, namespace string, g *gate, log hclog.Logg
 
 // uiRoutes mounts the UI's pages and API. The UI's own server is not used, since it can only
 // listen on a port of its own, which nothing would guard.
-func uiRoutes(temporalAddress, namespace string) (http.Handler, error) {
+func uiRoutes(temporalAddress, namespace string, log hclog.Logger) (http.Handler, error) {
 	// Some browsers drop a secure cookie over plain HTTP.
 	const secureCookie = false
 	config, err := uiconfig.NewConfigProviderWithRefresh(&uiconfig.Config{
@@ -78,6 +78,8 @@ func uiRoutes(temporalAddress, namespace string) (http.Handler, error) {
 		return nil, err
 	}
 	routes := echo.New()
+	// It would log to standard output, which is not ours, each time that a browser leaves a page.
+	routes.Logger.SetOutput(log.StandardWriter(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug}))
 	routes.Use(
 		middleware.Recover(),
 		middleware.Secure(),

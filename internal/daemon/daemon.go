@@ -11,10 +11,12 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"os/signal"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -64,6 +66,8 @@ type Daemon struct {
 // reach it before [Daemon.Serve]. If the directory has a host, the error is
 // [hostfile.ErrTaken].
 func Start(ctx context.Context, config hostconfig.Config) (*Daemon, error) {
+	// Go ends a program that writes to a standard stream whose reader has gone, as a detached host's has.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	config.Logger = cmp.Or(config.Logger, hclog.NewNullLogger())
 	d := &Daemon{config: config, metrics: server.NewMetrics()}
 	d.Info = hostfile.Info{PID: os.Getpid(), Token: cmp.Or(config.Token, rand.Text()), Namespace: cmp.Or(config.Namespace, "default")}
