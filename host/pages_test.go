@@ -164,3 +164,55 @@ func TestAPreviewARefusalAndARewindLookDifferent(t *testing.T) {
 	check.Contains(t, w.details(applied), "**Applied:** ")
 	check.Contains(t, w.details(applied), "- state `discount_pct` `90 -> 10`")
 }
+
+// descendants returns the text of a workflow's history, and of those of its children.
+func (w *world) descendants(workflowID string) string {
+	history := w.history(workflowID)
+	text := history.String()
+	for _, e := range history.Events {
+		if child := e.GetChildWorkflowExecutionStartedEventAttributes(); child != nil {
+			text += w.descendants(child.GetWorkflowExecution().GetWorkflowId())
+		}
+	}
+	return text
+}
+
+func TestNoOperationPutsAThreadsKeyInAHistory(t *testing.T) {
+	long(t)
+	w := newWorld(t)
+	a := w.deploy("shop", rig.Shop{}.Manifest())
+	idle, busy := a.thread("zebulon"), a.thread("quokka")
+	idle.call("charge", `{"order":"A"}`)
+	idle.call("mail", `{"text":"hello"}`)
+	mail := idle.effects()[1].ID
+	busy.call("charge", `{"order":"B"}`)
+	busy.hang()
+	var histories string
+	for _, step := range []func() error{
+		func() error { _, err := idle.try(host.Redo()); return err },
+		func() error { _, err := idle.try(host.Revert("run:9")); return err },
+		func() error {
+			_, err := idle.try(host.Revert("run:1"), func(op *host.Operation) { op.Paths = []string{"none"} })
+			return err
+		},
+		func() error {
+			_, err := w.Compensate(w.ctx, idle.name, host.Selection{IDs: []string{mail}}, host.Settlement{})
+			return err
+		},
+		func() error { _, err := busy.try(host.Undo(1), rig.NoWait); return err },
+	} {
+		if step() == nil {
+			t.Error("an operation was not refused")
+		}
+		// An idle thread's workflow ends, and the next operation starts another.
+		histories += w.descendants(idle.workflowID())
+	}
+	across := host.Operation{Operation: "revert", Threads: host.AllThreads, Deployment: 1, Compensate: true}
+	check.Equal(t, len(a.apply(across, rig.NoWait).Failed), 1)
+	for _, p := range []process{a, idle, busy} {
+		histories += w.descendants(p.workflowID())
+	}
+	check.Contains(t, histories, "has no operation to redo")
+	check.Lacks(t, histories, "zebulon")
+	check.Lacks(t, histories, "quokka")
+}

@@ -195,3 +195,18 @@ func (tx *Snapshot) CountUnsettled() int64 {
 	return tx.number(`SELECT COUNT(*) FROM effects WHERE agent = ? AND open > 0 AND open IN (?, ?, ?, ?) AND ? IN (pid, agent)`,
 		tx.agentID, effectUnknown, effectStuck, effectMarked, effectHeld, tx.id)
 }
+
+// IsMarked reports whether the effect stands although its run was undone.
+func (e Effect) IsMarked() bool {
+	return e.Status == record.NeedsCompensation || e.Status == record.CompensationFailed
+}
+
+// CanReverse reports a marked effect that is known to have happened, and has a reverse.
+func (e Effect) CanReverse() bool {
+	return e.IsMarked() && e.Outcome == record.Done && e.Compensation != nil
+}
+
+// NeedsPerson reports a marked effect that asking for its reverse may not settle.
+func (e Effect) NeedsPerson() bool {
+	return e.IsMarked() && (!e.CanReverse() || e.Status == record.CompensationFailed)
+}

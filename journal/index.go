@@ -97,6 +97,8 @@ func (tx *Snapshot) payload(e Entry) record.Payload {
 		return Data[record.Write](tx, e)
 	case record.TypeFileChange:
 		return Data[record.FileChange](tx, e)
+	case record.TypeToolCall:
+		return Data[record.ToolCall](tx, e)
 	case record.TypeToolResult:
 		return Data[record.ToolResult](tx, e)
 	default:

@@ -87,6 +87,9 @@ type Totals struct {
 	Rerun      int `json:"rerun"`
 	Unseen     int `json:"unseen,omitempty"`
 	Unsaved    int `json:"unsaved,omitempty"`
+	// Lasting counts those of the effects that stand and have no reverse, and Reversible those that have one.
+	Lasting    int `json:"lasting,omitempty"`
+	Reversible int `json:"reversible,omitempty"`
 	// Stays counts those of the files that are left as they are, and are no conflict.
 	Stays int `json:"stays,omitempty"`
 	// Threads counts the processes that an operation across threads changes.

@@ -23,6 +23,7 @@ func TestSearchFindsTheExactID(t *testing.T) {
 			for _, text := range slices.Concat([]string{charge, longer, mail, tower}, slices.Repeat([]string{apart}, 250)) {
 				tx.Append(0, record.Reply{Response: text})
 			}
+			tx.Append(0, record.ToolCall{Tool: "ship", Args: []byte(`{"order":"B-12"}`)})
 		})
 		for query, want := range map[string][]string{
 			"ch_7":            {charge},
@@ -35,6 +36,7 @@ func TestSearchFindsTheExactID(t *testing.T) {
 			`policy "refund`:  {mail},
 			`"東京"`:            {tower},
 			`"京東"`:            nil,
+			"B-12":            {"ship order B-12 "},
 			"ch 7":            {apart, apart},
 		} {
 			var got []string

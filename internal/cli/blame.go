@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
+	"github.com/unstitch-dev/unstitch/internal/record"
 )
 
 func (a *app) blameCommand() *cobra.Command {
@@ -26,6 +27,9 @@ func (a *app) blameCommand() *cobra.Command {
 				} else {
 					a.out.Linef("%s", render.Whole(b.Name))
 				}
+				if b.Thread != "" {
+					a.fields([][]string{{"thread", render.Whole(b.Thread)}})
+				}
 				switch {
 				case b.Entry == nil:
 					a.fields([][]string{{"written by", "the manifest's world"}})
@@ -35,7 +39,7 @@ func (a *app) blameCommand() *cobra.Command {
 					a.fields([][]string{{"written by", render.Run(b.Run.Number)}, {"at", render.Time(b.Entry.Timestamp)}, {b.Run.Trigger + " event", render.Brief(b.Run.Input)}})
 				}
 				if b.Revert != "" {
-					a.out.Linef("Take it out with: %s", a.suggest("revert %s %s", args[0], b.Revert))
+					a.out.Linef("Take it out with: %s", a.suggest("revert %s %s", record.Within(args[0], b.Thread), b.Revert))
 				}
 			})
 		}),

@@ -22,6 +22,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/attach"
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/service"
 )
 
@@ -91,7 +92,7 @@ func Main(args []string, host Host) int {
 		a.report(explain(err, fault.InvalidField, "See: "+cmd.CommandPath()+" --help"))
 		return exitUsage
 	}
-	a.report(explain(err, fault.Internal, ""))
+	a.report(byKey(explain(err, fault.Internal, ""), args))
 	return exitFailed
 }
 
@@ -194,6 +195,17 @@ func explain(err error, code fault.Code, hint string) *fault.Error {
 		code, hint = f.Code, cmp.Or(f.Hint, hint)
 	}
 	return &fault.Error{Code: code, Message: strings.TrimSpace(err.Error()), Hint: hint}
+}
+
+// byKey names a thread as the user did. An error has its digest, since it may pass through Temporal.
+func byKey(f *fault.Error, args []string) *fault.Error {
+	for _, arg := range args {
+		if stored := record.StoredName(arg); stored != arg {
+			f.Message = strings.ReplaceAll(f.Message, stored, arg)
+			f.Hint = strings.ReplaceAll(f.Hint, stored, render.ShellWord(arg))
+		}
+	}
+	return f
 }
 
 func (a *app) report(f *fault.Error) {

@@ -45,7 +45,7 @@ shows the newest whose changes still stand.`,
 
 // printDiff gives the patch as the result, and all else as notes.
 func (a *app) printDiff(run service.RunDetail, narrowed bool) {
-	a.notes.Linef("%s (%s): %s", render.Run(run.Number), render.Standing(run.Run), render.Brief(run.Input))
+	a.notes.Linef("%s (%s): %s", runIn(run.Run), render.Standing(run.Run), render.Brief(run.Input))
 	for _, change := range run.Changes {
 		a.out.Diff(change.Diff)
 	}

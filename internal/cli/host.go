@@ -9,6 +9,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/daemon/hostconfig"
 	"github.com/unstitch-dev/unstitch/internal/hostfile"
+	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/service"
 )
 
@@ -23,7 +24,7 @@ type Host interface {
 	// Drill makes one call of a manifest's tool, reverses it, and compares.
 	Drill(ctx context.Context, path string, asked service.Drill) (service.Drilled, error)
 	// FromOpenAPI converts the description of an API, or only some of its operations.
-	FromOpenAPI(path, name string, only []string) (Converted, error)
+	FromOpenAPI(path, name string, only []string) (manifest.Draft, error)
 	// Demo plays the demo. With linger it then serves the console until ctx ends.
 	Demo(ctx context.Context, out Output, linger bool) error
 	// Chat holds a conversation on standard input and output, by lines if plain is set.

@@ -5,19 +5,9 @@ import (
 	"slices"
 
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
+	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 )
-
-// Converted is a manifest that was written from the description of an API. Package openapi says
-// what its fields are.
-type Converted struct {
-	Manifest  string            `json:"-"`
-	Tools     int               `json:"tools"`
-	Variables []string          `json:"variables"`
-	Drills    map[string]string `json:"drills"`
-	Approvals []string          `json:"approvals"`
-	Skipped   []string          `json:"skipped"`
-}
 
 func (a *app) initFromOpenAPI(file, name, description string, only []string) error {
 	if a.host == nil {
@@ -33,7 +23,7 @@ func (a *app) initFromOpenAPI(file, name, description string, only []string) err
 	return a.print(struct {
 		Name  string   `json:"name"`
 		Files []string `json:"files"`
-		Converted
+		manifest.Draft
 	}{name, []string{file}, c}, func() {
 		var drills []string
 		for _, tool := range slices.Sorted(maps.Keys(c.Drills)) {

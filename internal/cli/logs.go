@@ -30,10 +30,7 @@ marked [undone]. With --follow, --json prints one entry a line.`,
 		Args: takes(1, 1),
 		RunE: a.linked(func(ctx context.Context, l *link, args []string) error {
 			view.name = args[0]
-			// A name that is wrong is reported by the listing.
-			if status, _ := l.Status(ctx, view.name); status.HasThreads {
-				a.notes.Linef("Each thread has a journal of its own, under %s/KEY. For the runs of all, see: %s", view.name, a.suggest("runs %s", view.name))
-			}
+			a.noteThreads(ctx, l, view.name, "a journal")
 			if follow {
 				return a.followLogs(ctx, l, view)
 			}

@@ -8,6 +8,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/printable"
+	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/service"
 )
 
@@ -81,7 +82,7 @@ func (a *app) dropAll(ctx context.Context, l *link, name, actor string) (dropped
 		var events []service.Queued
 		events, err = l.Queue(ctx, name, min(left, pageSize))
 		for _, e := range events {
-			failed := l.Drop(ctx, ownerOf(name, e.Thread), e.EventID, actor)
+			failed := l.Drop(ctx, record.Within(name, e.Thread), e.EventID, actor)
 			if failed == nil {
 				dropped = append(dropped, e.EventID)
 			} else if !fault.Is(failed, fault.EventNotFound) {

@@ -77,7 +77,7 @@ func failedSince(ctx context.Context, l *link, name string, since time.Time, all
 				return retries, nil
 			}
 			if run.Status == "failed" && run.ErrorType != record.FailureInterrupted && len(run.Undone) == 0 {
-				retries = append(retries, retry{Name: ownerOf(name, run.Thread), Target: fmt.Sprint("run:", run.Number)})
+				retries = append(retries, retry{Name: record.Within(name, run.Thread), Target: fmt.Sprint("run:", run.Number)})
 			}
 		}
 		before = cmp.Or(page[0].Cursor, page[0].Number)

@@ -29,9 +29,16 @@ asks. Without a target, it lists the runs.`,
 		case o.yes:
 			return usagef("--yes needs a target")
 		}
-		err := a.listRuns(ctx, l, args[0], service.RunsQuery{}, defaultRuns)
-		if err == nil && !a.json {
-			a.out.Linef("Go back to just before one with: %s", a.suggest("rewind %s run:N", args[0]))
+		across, err := listsThreads(ctx, l, args[0], 0)
+		if err != nil {
+			return err
+		}
+		list, next := a.listRuns, "rewind %s run:N"
+		if across {
+			list, next = a.listRunsAcross, "rewind %s/KEY run:N"
+		}
+		if err = list(ctx, l, args[0], service.RunsQuery{}, defaultRuns); err == nil && !a.json {
+			a.out.Linef("Go back to just before one with: %s", a.suggest(next, args[0]))
 		}
 		return err
 	})

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/service"
 	"github.com/unstitch-dev/unstitch/journal"
 )
@@ -77,4 +78,12 @@ func (a *app) listRunsAcross(ctx context.Context, l *link, name string, q servic
 			a.notes.Linef("For older ones, add: --before %d", runs[0].Cursor)
 		}
 	})
+}
+
+// runIn names a run, with the key of its thread if it has one.
+func runIn(r journal.Run) string {
+	if r.Thread == "" || r.Turn != 0 {
+		return render.Run(r.Number)
+	}
+	return render.Run(r.Number) + " of " + render.Brief(r.Thread)
 }

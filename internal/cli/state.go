@@ -19,6 +19,7 @@ func (a *app) stateCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			a.noteThreads(ctx, l, args[0], "a state")
 			return a.print(state, func() { a.out.State(state.Values) })
 		}),
 	}

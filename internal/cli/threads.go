@@ -57,15 +57,6 @@ func (a *app) printThreads(agent string, threads []service.Status, q service.Thr
 	}
 }
 
-// ownerOf returns the process that holds a run or an effect which was listed under a name. Thread
-// is its key, which only a list across threads gives.
-func ownerOf(name, thread string) string {
-	if thread == "" {
-		return name
-	}
-	return record.AgentOf(name) + "/" + thread
-}
-
 func allThreadsFlag(cmd *cobra.Command, all *bool) {
 	cmd.Flags().BoolVar(all, "all-threads", false, "the agent and all its threads")
 }
@@ -77,6 +68,14 @@ func listsThreads(ctx context.Context, l *link, name string, before int64) (bool
 	}
 	s, err := l.Status(ctx, name)
 	return s.HasThreads, err
+}
+
+// noteThreads says that what is shown of an agent is its own, since each of its threads has one too.
+func (a *app) noteThreads(ctx context.Context, l *link, name, what string) {
+	// The command itself reports a name that is wrong.
+	if status, _ := l.Status(ctx, name); status.HasThreads {
+		a.notes.Linef("Each thread has %s of its own, under %s/KEY. For the runs of all, see: %s", what, name, a.suggest("runs %s", name))
+	}
 }
 
 // threadTotals adds up an agent's threads. Count, Runs and Rewinds are those of the most recent page,

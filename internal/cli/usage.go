@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -54,8 +55,12 @@ func (a *app) usageByDay(ctx context.Context, l *link, name string, days count) 
 }
 
 func (a *app) usageByRun(ctx context.Context, l *link, name string, n count) error {
-	runs, err := newest(n, func(r journal.Run) int64 { return r.Number }, func(before int64, limit int) ([]journal.Run, error) {
-		return l.Runs(ctx, name, service.RunsQuery{Before: before, Limit: limit})
+	across, err := listsThreads(ctx, l, name, 0)
+	if err != nil {
+		return err
+	}
+	runs, err := newest(n, func(r journal.Run) int64 { return cmp.Or(r.Cursor, r.Number) }, func(before int64, limit int) ([]journal.Run, error) {
+		return l.Runs(ctx, name, service.RunsQuery{AllThreads: across, Before: before, Limit: limit})
 	})
 	if err != nil {
 		return err
@@ -66,7 +71,7 @@ func (a *app) usageByRun(ctx context.Context, l *link, name string, n count) err
 		}
 		var rows [][]string
 		for _, r := range runs {
-			rows = append(rows, append([]string{render.Run(r.Number), render.Time(r.Timestamp)}, tokenCells(r.Tokens)...))
+			rows = append(rows, append([]string{runIn(r), render.Time(r.Timestamp)}, tokenCells(r.Tokens)...))
 		}
 		a.out.Table([]string{"RUN", "TIME", "INPUT", "CACHED", "OUTPUT"}, rows)
 	})

@@ -16,6 +16,7 @@ import (
 
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/manifest/strictyaml"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 	"golang.org/x/text/encoding/unicode"
@@ -28,25 +29,11 @@ const (
 	maxOffered = 128
 )
 
-// Converted is a manifest, with what its author should know.
-type Converted struct {
-	Manifest string `json:"-"`
-	Tools    int    `json:"tools"`
-	// Variables names those that the host must have in its environment.
-	Variables []string `json:"variables"`
-	// Drills holds arguments to try, for each tool that was given a reverse.
-	Drills map[string]string `json:"drills"`
-	// Approvals names the tools that wait for a person, since no reverse is sure to take them back.
-	Approvals []string `json:"approvals"`
-	// Skipped says of each operation that has no tool why not.
-	Skipped []string `json:"skipped"`
-}
-
 // Convert reads OpenAPI 3.0 or 3.1, as JSON or YAML. Only names the operations to offer, if not all.
-func Convert(path, agent string, only []string) (Converted, error) {
+func Convert(path, agent string, only []string) (manifest.Draft, error) {
 	doc, err := load(path)
 	if err != nil {
-		return Converted{}, err
+		return manifest.Draft{}, err
 	}
 	// Nested arguments are described less deeply until the manifest fits.
 	for depth := 3; ; depth-- {
@@ -99,7 +86,7 @@ func readBeside(dir string, at *url.URL) ([]byte, error) {
 
 // conversion is one attempt at a manifest.
 type conversion struct {
-	Converted
+	manifest.Draft
 	doc   *openapi3.T
 	agent string
 	// depth is how many levels of an argument's own members are described.
@@ -107,11 +94,11 @@ type conversion struct {
 	tools []*tool
 }
 
-func (c *conversion) run(only []string) (Converted, error) {
+func (c *conversion) run(only []string) (manifest.Draft, error) {
 	c.Drills = map[string]string{}
 	c.readOperations()
 	if err := c.choose(only); err != nil {
-		return Converted{}, err
+		return manifest.Draft{}, err
 	}
 	for _, t := range c.tools {
 		if t.offered && t.writes() {
@@ -119,9 +106,9 @@ func (c *conversion) run(only []string) (Converted, error) {
 		}
 	}
 	if err := c.write(); err != nil {
-		return Converted{}, err
+		return manifest.Draft{}, err
 	}
-	return c.Converted, nil
+	return c.Draft, nil
 }
 
 func (c *conversion) readOperations() {

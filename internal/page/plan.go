@@ -39,8 +39,12 @@ func Review(p *record.Process, r review.Review) *wire.Review {
 	r = forHistory(p, r)
 	verdict := verdicts[r.Outcome]
 	parts := []string{fmt.Sprintf("**%s:** %s", verdict.head, quote(r.Title)), quote(strings.TrimSpace(r.Verdict + " " + r.Hint))}
-	for _, section := range r.Sections {
-		parts = append(parts, formatSection(section))
+	for _, grave := range []bool{true, false} {
+		for _, section := range r.Sections {
+			if section.Grave() == grave {
+				parts = append(parts, formatSection(section))
+			}
+		}
 	}
 	for _, warning := range r.Warnings[:min(len(r.Warnings), shownPerList)] {
 		parts = append(parts, "**Warning:** "+quote(warning))

@@ -69,3 +69,12 @@ type Version struct {
 	At     time.Time `json:"at,omitzero"`
 	Reason string    `json:"reason"`
 }
+
+// Within names the process that an item of a list belongs to, given the list's process and the item's
+// thread, which only a list across threads has.
+func Within(name, key string) string {
+	if key == "" {
+		return name
+	}
+	return AgentOf(name) + "/" + key
+}

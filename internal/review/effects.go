@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/unstitch-dev/unstitch/internal/manifest"
-	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/journal"
 )
@@ -14,29 +13,38 @@ import (
 func (b *builder) addEffects(plan journal.Plan) { b.addEffectsOf("", plan) }
 
 func (b *builder) addEffectsOf(process string, plan journal.Plan) {
+	unlisted := plan.Totals
 	for _, e := range plan.Effects {
-		// A result has its own list of what stands, which is read later and cut less.
-		if !b.applied || !stands(e) {
+		// A result has its own list of what stands, which is read later.
+		if !b.applied || !e.IsMarked() {
 			b.addEffect(process, e, plan.Compensate)
 		}
+		unlisted.Effects--
+		if e.CanReverse() {
+			unlisted.Reversible--
+		} else if e.IsMarked() {
+			unlisted.Lasting--
+		}
 	}
-	if unlisted := plan.Totals.Effects - len(plan.Effects); unlisted > 0 {
-		b.add(Changes, Row{Subject: printable.Count(unlisted, "older effect"), Detail: "not listed", Process: process})
+	if b.applied || unlisted.Effects == 0 {
+		return
 	}
-}
-
-func stands(e journal.Effect) bool {
-	return e.Status == record.NeedsCompensation || e.Status == record.CompensationFailed
+	b.more[Lasting] += unlisted.Lasting
+	b.more[Changes] += unlisted.Effects - unlisted.Lasting
+	if !plan.Compensate {
+		b.more[Changes] -= unlisted.Reversible
+		b.more[Marked] += unlisted.Reversible
+	}
 }
 
 // addEffect files an effect by what becomes of it. Reversing says that it is about to be compensated.
 func (b *builder) addEffect(process string, e journal.Effect, reversing bool) {
 	row := Row{Subject: call(e), Process: process, Run: e.Run, Effect: e.ID}
 	if e.Thread != "" && process == "" {
-		row.Process = record.AgentOf(b.name) + "/" + e.Thread
+		row.Process = record.Within(b.name, e.Thread)
 	}
 	kind := Changes
-	reversible := stands(e) && e.Outcome == record.Done && e.Compensation != nil
+	reversible := e.CanReverse()
 	switch {
 	case e.Rows != nil && e.Status == record.Compensated && !e.Undone && b.bringsBack:
 		row.Verb = "apply again"
@@ -61,10 +69,10 @@ func (b *builder) addEffect(process string, e journal.Effect, reversing bool) {
 		kind = Marked
 		row.Detail = "by " + reverseOf(e)
 		b.offer(Compensate)
-	case stands(e) && e.Outcome != record.Done:
+	case e.IsMarked() && e.Outcome != record.Done:
 		kind = Lasting
 		row.Detail = "it may or may not have happened, so check with the service"
-	case stands(e):
+	case e.IsMarked():
 		kind = Lasting
 		row.Detail = "it has no reverse"
 	case e.Reported:

@@ -24,14 +24,6 @@ func OfPlan(name string, plan journal.Plan, now time.Time) Review {
 	return b.finish()
 }
 
-// OfRefusal reviews an operation that was refused with no plan.
-func OfRefusal(operation string, why *fault.Error) Review {
-	b := newBuilder("", time.Time{})
-	b.Title = capital(operation)
-	b.refuse(why)
-	return b.finish()
-}
-
 func (b *builder) refuse(why *fault.Error) {
 	b.Outcome = Refused
 	b.Verdict = "Refused: " + why.Message + "."

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/printable"
@@ -20,9 +19,9 @@ func OfResult(name string, result journal.Result, now time.Time) Review {
 	for _, e := range result.Stands {
 		b.addEffect(e.Process, e.Effect, false)
 	}
-	b.more[Lasting] += result.StandsTotal - len(result.Stands)
+	b.countUnlisted(result)
 	for _, thread := range result.Failed {
-		process := strings.TrimSuffix(record.AgentOf(name)+"/"+thread.Thread, "/")
+		process := record.Within(record.AgentOf(name), thread.Thread)
 		b.add(Unchanged, Row{Subject: process, Detail: thread.Message, Process: process})
 	}
 	b.more[Unchanged] += result.FailedTotal - len(result.Failed)
@@ -49,6 +48,20 @@ func OfResult(name string, result journal.Result, now time.Time) Review {
 	return b.judge(whole)
 }
 
+// countUnlisted adds the effects that a result's lists had no room for.
+func (b *builder) countUnlisted(result journal.Result) {
+	// Those that need a person are the last to be cut.
+	kind := Lasting
+	if slices.ContainsFunc(result.Stands, func(e journal.StandingEffect) bool { return !e.NeedsPerson() }) {
+		kind = Marked
+	}
+	b.more[kind] += result.StandsTotal - len(result.Stands)
+	if plan := result.Plan; plan.Totals.Effects > len(plan.Effects) {
+		settled := slices.DeleteFunc(slices.Clone(plan.Effects), journal.Effect.IsMarked)
+		b.more[Changes] += max(plan.Totals.Effects-result.StandsTotal-len(settled), 0)
+	}
+}
+
 // judge ends the review of a result. Whole is its verdict if nothing stands.
 func (b *builder) judge(whole string) Review {
 	r := b.finish()
@@ -70,16 +83,19 @@ func (b *builder) addSteps(operationID string) {
 	step := func(action Action, text string, row Row) {
 		b.Steps = append(b.Steps, Step{Action: action, Text: text, Process: cmp.Or(row.Process, b.name), ID: row.Effect})
 	}
+	reversible := b.rows[Marked]
 	for _, row := range b.rows[Failed][:min(1, len(b.rows[Failed]))] {
-		if slices.Contains(b.changedSince, row.Effect) {
+		switch {
+		case slices.Contains(b.changedSince, row.Effect):
 			step(Force, "To reverse it over the later change", row)
-		} else {
+		case len(b.rows[Failed]) == 1:
 			step(Reverse, "To try it again", row)
+		default:
+			reversible = slices.Concat(b.rows[Failed], reversible)
 		}
-		step(Resolve, "Or settle it yourself, and then", row)
 	}
 	var processes []string
-	for _, row := range b.rows[Marked] {
+	for _, row := range reversible {
 		// An agent includes its threads, so only a cascade's other agents need a step of their own.
 		process := cmp.Or(row.Process, b.name)
 		if record.AgentOf(process) == record.AgentOf(b.name) {
@@ -89,6 +105,9 @@ func (b *builder) addSteps(operationID string) {
 			processes = append(processes, process)
 			step(Reverse, "To reverse what can be", Row{Process: process, Effect: operationID})
 		}
+	}
+	if failed := b.rows[Failed]; len(failed) > 0 {
+		step(Resolve, "Or settle it yourself, and then", failed[0])
 	}
 	if i := slices.IndexFunc(b.rows[Lasting], func(row Row) bool { return row.Effect != "" }); i >= 0 {
 		step(Resolve, "Once you have settled what cannot be taken back", b.rows[Lasting][i])

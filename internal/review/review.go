@@ -169,7 +169,13 @@ func (r Review) Section(kind Kind) Section {
 	return Section{Kind: kind}
 }
 
-// Offers reports whether a plan can be asked for something besides.
+// Grave reports a section that a person must not miss. A page begins with those, and a terminal ends
+// with them, next to its question.
+func (s Section) Grave() bool {
+	return s.Stands || s.Kind == Conflicts || s.Kind == Passed || s.Kind == Unseen
+}
+
+// Offers reports// Offers reports whether a plan can be asked for something besides.
 func (r Review) Offers(choice Choice) bool { return slices.Contains(r.Choices, choice) }
 
 // Count returns how many things a section has, listed or not.

@@ -168,12 +168,22 @@ func (s *Service) Release(ctx context.Context, name string, ids []string, by Set
 	}
 	waiting, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	err = s.core.Store.Await(waiting, name, func(tx *journal.Tx) (ended bool, err error) {
-		effects, err = undo.ShowEffects(tx.Snapshot, ids)
-		return !slices.ContainsFunc(effects, func(e Effect) bool { return e.Outcome == record.Held || e.Outcome == record.Pending }), err
-	})
-	if waiting.Err() != nil {
-		return effects, ctx.Err()
+	for i, e := range effects {
+		// A thread's commit does not wake those who wait for its agent.
+		err = s.core.Store.Await(waiting, record.Within(name, e.Thread), func(tx *journal.Tx) (ended bool, err error) {
+			now, err := undo.FindEffect(tx.Snapshot, e.ID)
+			if err != nil {
+				return false, err
+			}
+			effects[i] = undo.ShowEffect(tx.Snapshot, now)
+			return now.Due() == 0 && now.Exchange.Outcome != record.Pending, nil
+		})
+		if waiting.Err() != nil {
+			return effects, ctx.Err()
+		}
+		if err != nil {
+			break
+		}
 	}
 	return effects, err
 }

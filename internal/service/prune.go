@@ -3,32 +3,17 @@ package service
 import (
 	"cmp"
 	"context"
-	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/undo"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
-// PruneOptions bounds the history. A run goes once it is past every bound that is set.
-type PruneOptions struct {
-	OlderThan time.Duration
-	KeepRuns  int
-	DryRun    bool
-}
-
-// Pruned is what pruning removed, or would.
-type Pruned struct {
-	// Runs counts those that stop being targets.
-	Runs    int64 `json:"runs"`
-	Entries int64 `json:"entries"`
-	// Blobs and Archive are not set by a dry run.
-	Blobs   int64  `json:"blobs_freed"`
-	Archive string `json:"archive,omitempty"`
-	// Threads counts those that had something to prune. The figures above include theirs, and
-	// each has an archive of its own, in the same directory.
-	Threads int64 `json:"threads,omitempty"`
-}
+// The options and the result of pruning.
+type (
+	PruneOptions = undo.PruneOptions
+	Pruned       = undo.Pruned
+)
 
 // Prune removes the old history of a process and of each of its threads, after writing it to
 // archives in the data directory. It changes neither the view nor the effects, and keeps all
@@ -41,7 +26,7 @@ func (s *Service) Prune(ctx context.Context, name string, opts PruneOptions) (Pr
 	var total Pruned
 	var busy error
 	for i, member := range append([]string{name}, threads...) {
-		pruned, err := s.core.Prune(ctx, member, undo.PruneOptions(opts))
+		pruned, err := s.core.Prune(ctx, member, opts)
 		switch {
 		case err == nil:
 		case fault.Is(err, fault.RewindBusy):

@@ -3,6 +3,7 @@ package tools
 import (
 	"cmp"
 	"context"
+	"net/http"
 	"slices"
 	"strconv"
 	"time"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
+	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/undo"
 	"github.com/unstitch-dev/unstitch/internal/undo/process"
@@ -38,6 +40,7 @@ type reversal struct {
 // effect. An error is a failure of ours.
 func (env *Env) Reverse(ctx context.Context, asked undo.Reversal) (undo.Reversed, error) {
 	r := &reversal{Reversal: asked, env: env}
+	r.awaitCall(ctx)
 	failed := env.Store.Write(ctx, r.Name, r.begin)
 	switch {
 	case fault.Transient(failed):
@@ -51,6 +54,17 @@ func (env *Env) Reverse(ctx context.Context, asked undo.Reversal) (undo.Reversed
 	}
 	failure, err := r.send(ctx)
 	return undo.Reversed{Failure: failure}, err
+}
+
+// awaitCall lets a held call that has just been made read the record again, which the reverse is checked against.
+func (r *reversal) awaitCall(ctx context.Context) {
+	waiting, cancel := context.WithTimeout(ctx, recordPatience)
+	defer cancel()
+	// Without that read, the reverse is sent and not checked.
+	_ = r.env.Store.Await(waiting, r.Name, func(tx *journal.Tx) (bool, error) {
+		e, ok := tx.Effect(r.Effect)
+		return !ok || e.Before == nil || e.Due() == 0, nil
+	})
 }
 
 func (r *reversal) begin(tx *journal.Tx) error {
@@ -127,12 +141,20 @@ func failureOf(sent []attempted, toolErr error) *undo.ReverseFailure {
 		return doubtfulReverse(sent[i])
 	}
 	if n := len(sent); n > 0 && sent[n-1].Outcome == record.Refused {
-		return &undo.ReverseFailure{Message: sent[n-1].Error, Retry: sent[n-1].retry, After: sent[n-1].after}
+		return &undo.ReverseFailure{Message: withAnswer(sent[n-1].Exchange), Retry: sent[n-1].retry, After: sent[n-1].after}
 	}
 	if toolErr != nil {
 		return &undo.ReverseFailure{Message: fault.Explain(toolErr)}
 	}
 	return nil
+}
+
+// withAnswer adds the service's own words to the cause of a refusal, which only an operator reads.
+func withAnswer(x record.Exchange) string {
+	if x.Response == nil || x.Response.Status < http.StatusBadRequest || len(x.Response.Body) <= len("{}") {
+		return x.Error
+	}
+	return x.Error + ": " + printable.Line(x.Response.Text(), 200)
 }
 
 func doubtfulReverse(x attempted) *undo.ReverseFailure {

@@ -198,9 +198,9 @@ func irreversible(tx *journal.Snapshot, e *record.Effect) error {
 	refused := fault.New(fault.InvalidState, "the effect %.8s (%s) %s, so it cannot be compensated", e.ID.String(), e.Tool, why)
 	switch {
 	case e.Exchange.Outcome == record.Held:
-		return refused.WithHint("It has not been sent. Drop it with: unstitch cancel %s %.8s", tx.P.Title(), e.ID.String())
+		return refused.WithHint("It has not been sent. Drop it with: unstitch cancel %s %.8s", tx.P.Name, e.ID.String())
 	case e.Stands():
-		return refused.WithHint("Settle it by other means, then record that with: unstitch resolve %s %.8s", tx.P.Title(), e.ID.String())
+		return refused.WithHint("Settle it by other means, then record that with: unstitch resolve %s %.8s", tx.P.Name, e.ID.String())
 	}
 	return refused
 }

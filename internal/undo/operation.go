@@ -113,7 +113,7 @@ func checkDriver(p *record.Process, by Attempt) error {
 	if p.Attached == nil || by.Owner == "" {
 		return nil
 	}
-	return fault.New(fault.RewindAborted, "%s is attached, so no workflow changes it", p.Title()).
+	return fault.New(fault.RewindAborted, "%s is attached, so no workflow changes it", p.Name).
 		WithHint("Nothing is changed. Run the command in the project's directory.")
 }
 

@@ -27,11 +27,14 @@ type PruneOptions struct {
 // Pruned is what pruning removed, or would.
 type Pruned struct {
 	// Runs counts those that stop being targets.
-	Runs    int64
-	Entries int64
+	Runs    int64 `json:"runs"`
+	Entries int64 `json:"entries"`
 	// Blobs and Archive are not set by a dry run.
-	Blobs   int64
-	Archive string
+	Blobs   int64  `json:"blobs_freed"`
+	Archive string `json:"archive,omitempty"`
+	// Threads counts those that had something to prune. The figures above include theirs, and
+	// each has an archive of its own, in the same directory.
+	Threads int64 `json:"threads,omitempty"`
 }
 
 // cut is a planned pruning.

@@ -2,10 +2,7 @@ package undo
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
-	"hash"
 	"slices"
 	"strconv"
 	"strings"
@@ -66,10 +63,9 @@ func addLedger(tx *journal.Snapshot, operation uuid.UUID, result *journal.Result
 	op, _ := tx.Operation(operation)
 	for _, e := range tx.EffectsIn(op.Undid[record.Effects].Intersect(tx.Dead()[record.Effects]), 0, (*record.Effect).Stands) {
 		result.StandsTotal++
-		if len(result.Stands) < rewind.MaxListed {
-			result.Stands = append(result.Stands, journal.StandingEffect{Effect: brief(e), Process: tx.P.Title()})
-		}
+		result.Stands = append(result.Stands, journal.StandingEffect{Effect: brief(e), Process: tx.P.Title()})
 	}
+	result.Stands = rewind.Foremost(result.Stands, journal.StandingEffect.NeedsPerson)
 }
 
 // TakenBack reports whether an operation is no longer live on any plane that it changed.
@@ -169,7 +165,7 @@ func resultAcross(tx *journal.Snapshot, operationID string, req wire.Request) jo
 		}
 		own, _ := Result(member, operationID, part, answerOf(member))
 		sum.add(member.P, own.Plan)
-		result.Stands = append(result.Stands, own.Stands[:min(len(own.Stands), rewind.MaxListed-len(result.Stands))]...)
+		result.Stands = rewind.Foremost(append(result.Stands, own.Stands...), journal.StandingEffect.NeedsPerson)
 		result.StandsTotal += own.StandsTotal
 		result.TakenBack = own.TakenBack && (result.TakenBack || sum.plan.Totals.Threads == 1)
 		for _, e := range own.Compensations {
@@ -188,75 +184,6 @@ func resultAcross(tx *journal.Snapshot, operationID string, req wire.Request) jo
 	result.Plan = sum.finish()
 	result.Mode, result.EntriesAffected = result.Plan.Mode, result.Plan.EntriesAffected
 	return result
-}
-
-// planSum adds the plans of threads up to one.
-type planSum struct {
-	plan     journal.Plan
-	digest   hash.Hash
-	warnings int
-}
-
-func newPlanSum(req wire.Request) *planSum {
-	return &planSum{digest: sha256.New(), plan: journal.Plan{
-		Operation: wire.Revert, Mode: rewind.Mode(req), State: []journal.StateChange{}, Files: []journal.FileAction{},
-		Effects: []journal.Effect{}, Dependents: []journal.Dependent{}, Exposed: []journal.Exposed{}, Warnings: []string{},
-	}}
-}
-
-func (s *planSum) add(p *record.Process, part journal.Plan) {
-	plan, totals := &s.plan, &s.plan.Totals
-	s.digest.Write([]byte(part.PlanID))
-	plan.EntriesTotal += part.EntriesTotal
-	plan.EntriesAffected += part.EntriesAffected
-	plan.ConversationEntriesAffected += part.ConversationEntriesAffected
-	plan.CodeEntriesAffected += part.CodeEntriesAffected
-	plan.MessagesRemoved += part.MessagesRemoved
-	plan.MessagesRestored += part.MessagesRestored
-	plan.Mode = part.Mode
-	plan.Compensate = part.Compensate
-	plan.Conflicts = part.Conflicts
-	totals.Threads++
-	totals.State += part.Totals.State
-	totals.Variables += part.Totals.Variables
-	totals.Files += part.Totals.Files
-	totals.Conflicts += part.Totals.Conflicts
-	totals.Effects += part.Totals.Effects
-	totals.Dependents += part.Totals.Dependents
-	totals.Exposed += part.Totals.Exposed
-	totals.Told += part.Totals.Told
-	totals.Rerun += part.Totals.Rerun
-	if len(plan.Cascade) < rewind.MaxListed {
-		plan.Cascade = append(plan.Cascade, journal.Cascaded{Name: p.Title(), Plan: part})
-	}
-	for _, e := range part.Effects[:min(len(part.Effects), rewind.MaxListed-len(plan.Effects))] {
-		e.Thread = p.Thread
-		plan.Effects = append(plan.Effects, e)
-	}
-	for _, warning := range part.Warnings {
-		s.warn(p.Title(), warning)
-		if slices.Contains(part.Restated, warning) && s.warnings <= rewind.MaxListed {
-			plan.Restated = append(plan.Restated, plan.Warnings[len(plan.Warnings)-1])
-		}
-	}
-}
-
-func (s *planSum) warn(name, warning string) {
-	s.warnings++
-	if s.warnings <= rewind.MaxListed {
-		s.plan.Warnings = append(s.plan.Warnings, fmt.Sprintf("In %q: %s", name, warning))
-	}
-}
-
-func (s *planSum) finish() journal.Plan {
-	plan := s.plan
-	if more := s.warnings - rewind.MaxListed; more > 0 {
-		plan.Warnings = append(plan.Warnings, fmt.Sprintf("There are %d more warnings.", more))
-	}
-	plan.PlanID = hex.EncodeToString(s.digest.Sum(nil)[:16])
-	plan.Summary = fmt.Sprintf("revert (%s): %d entries affected in %s (%d conversation, %d code/state).",
-		plan.Mode, plan.EntriesAffected, printable.Count(plan.Totals.Threads, "thread"), plan.ConversationEntriesAffected, plan.CodeEntriesAffected)
-	return plan
 }
 
 // announceAcross tells an agent's receivers how an operation across its threads has ended.

@@ -87,12 +87,17 @@ func TestManyRowsAndWhatCannotBeCapturedWaitForAPerson(t *testing.T) {
 
 func TestAPluginWritesOnlyTheDatabasesThatItIsGranted(t *testing.T) {
 	t.Parallel()
+	t.Run("go", func(t *testing.T) { restock(t, testwasm.Conformance(t)) })
+	t.Run("rust", func(t *testing.T) { restock(t, testwasm.RustConformance(t)) })
+}
+
+func restock(t *testing.T, plugin string) {
 	db := testdb.SQLite(t, filepath.Join(t.TempDir(), "shop.db"))
 	db.Exec(t, "CREATE TABLE products (id integer PRIMARY KEY, stock integer); INSERT INTO products VALUES (1, 5)")
 	r := rig.New(t, rig.Options{Secrets: map[string]string{"SHOP_DB": db.Address}})
 	r.DeployWithTables("shop", db.Address, "", "products")
 	a := r.Deploy("shop", fmt.Sprintf(`databases: {shop: {url: "${SHOP_DB}", write: [products]}, other: {url: "${SHOP_DB}", write: [products]}}
-plugins: [{wasm: %q, databases: [shop]}]`, testwasm.Build(t, check.Must(filepath.Abs("testdata/restock"))(t))))
+plugins: [{wasm: %q, databases: [shop]}]`, plugin))
 	check.Contains(t, a.Call("restock", `{"database":"other"}`), "may not use")
 	check.Contains(t, a.Call("restock", `{"database":"shop"}`), "[[15]]")
 	a.Apply(rig.Undo(1), rig.Compensate)

@@ -59,7 +59,7 @@ func memberWith(tx *journal.Snapshot, threads []string, id string, has func(*jou
 			continue
 		}
 		if found != nil {
-			return "", fault.New(fault.InvalidField, "both %q and %q have %.60q", found.Title(), thread.P.Title(), id).WithHint("Name the thread.")
+			return "", fault.New(fault.InvalidField, "both %q and %q have %.60q", found.Name, thread.P.Name, id).WithHint("Name the thread.")
 		}
 		found = thread.P
 	}

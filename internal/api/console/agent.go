@@ -20,7 +20,7 @@ type overviewPage struct {
 func (v *visit) overview() error {
 	p := page{Template: "overview", Title: "Overview"}
 	if key := v.r.Form.Get("key"); key != "" {
-		thread, err := v.host.Status(v.ctx, within(v.name, key))
+		thread, err := v.host.Status(v.ctx, record.Within(v.name, key))
 		if err == nil {
 			return v.redirect(api.ConsolePath(thread.Name))
 		}

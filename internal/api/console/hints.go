@@ -40,6 +40,7 @@ func pointToPage(hint string) string {
 // controls words the flags that hints name with the console's own controls.
 var controls = strings.NewReplacer(
 	"Wait longer with --wait, or end its run with --interrupt.", "Try again, or tick “Interrupt a run in flight”.",
+	"add --all-threads", "revert a deployment's runs, or those that a search finds",
 	"--interrupt", "“Interrupt a run in flight”",
 	"--conflicts keep", "“Keep them as they are”",
 	"--conflicts overwrite", "“Overwrite the later changes”",

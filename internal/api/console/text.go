@@ -25,7 +25,7 @@ const maxShown = 64 << 10
 var functions = template.FuncMap{
 	"link":          link,
 	"agent":         record.AgentOf,
-	"within":        within,
+	"within":        record.Within,
 	"compact":       compact,
 	"count":         count,
 	"number":        number,
@@ -114,15 +114,6 @@ func compact(n int64) string {
 		value, units = value/1000, units[1:]
 	}
 	return strconv.FormatFloat(value, 'g', 3, 64) + units[0]
-}
-
-// within names the process that something in a list across threads belongs to, given the
-// list's process and the item's thread.
-func within(name, thread string) string {
-	if thread == "" {
-		return name
-	}
-	return record.AgentOf(name) + "/" + thread
 }
 
 func count(n any, noun string) string {

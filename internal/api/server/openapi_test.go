@@ -3,7 +3,6 @@ package server
 import (
 	"bytes"
 	"encoding/json"
-	"flag"
 	"fmt"
 	"go/ast"
 	"go/parser"
@@ -23,11 +22,10 @@ import (
 
 	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/testing/manual"
 	"github.com/unstitch-dev/unstitch/internal/undo/rewind"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 )
-
-var update = flag.Bool("update", false, "write openapi.json from the route table")
 
 type object = map[string]any
 
@@ -270,7 +268,7 @@ func TestOpenAPIFollowsTheRouteTable(t *testing.T) {
   }}
 }
 `, rows(t, paths), rows(t, d.schemas))
-	if *update {
+	if *manual.Update {
 		if err := os.WriteFile("openapi.json", want, 0o644); err != nil {
 			t.Fatal(err)
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/unstitch-dev/unstitch/host"
 	"github.com/unstitch-dev/unstitch/internal/cli"
+	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/openapi"
 	"github.com/unstitch-dev/unstitch/internal/service"
 )
@@ -22,7 +23,6 @@ func (Host) Drill(ctx context.Context, path string, asked service.Drill) (out se
 }
 
 // FromOpenAPI writes the text of a manifest from the description of an API.
-func (Host) FromOpenAPI(path, name string, only []string) (cli.Converted, error) {
-	converted, err := openapi.Convert(path, name, only)
-	return cli.Converted(converted), err
+func (Host) FromOpenAPI(path, name string, only []string) (manifest.Draft, error) {
+	return openapi.Convert(path, name, only)
 }

@@ -61,16 +61,19 @@ func (p *planner) describeUnseen(plan *journal.Plan) {
 			asked.Leaves += ", unless it was refused"
 		}
 		plan.Totals.Unseen++
-		if run, _ := tx.Run(e.Run); len(plan.Unseen) < MaxListed {
-			plan.Unseen = append(plan.Unseen, journal.UnseenCall{Run: e.Run, Turn: run.Turn, Tool: call.tool, Input: call.input, Leaves: asked.Leaves, Contained: asked.Contained})
-		}
+		run, _ := tx.Run(e.Run)
+		plan.Unseen = append(plan.Unseen, journal.UnseenCall{Run: e.Run, Turn: run.Turn, Tool: call.tool, Input: call.input, Leaves: asked.Leaves, Contained: asked.Contained})
 	}
+	plan.Unseen = Foremost(plan.Unseen, leaves)
 	gaps := p.gaps(undone)
 	plan.Warnings = append(plan.Warnings, gaps[:min(len(gaps), maxWarned)]...)
 	if len(gaps) > maxWarned {
 		warn("The record has %d more gaps.", len(gaps)-maxWarned)
 	}
 }
+
+// leaves reports a call that is known to reach beyond what can be undone.
+func leaves(call journal.UnseenCall) bool { return call.Leaves != "" }
 
 // gaps returns the reasons for which the undone changes may not be exactly those of their runs.
 func (p *planner) gaps(undone span.Set) (gaps []string) {

@@ -111,7 +111,9 @@ func (p *planner) describeSpread(part *Part) {
 	exposed := p.exposed()
 	plan.Totals.Exposed = len(exposed)
 	for _, run := range cut(exposed) {
-		plan.Exposed = append(plan.Exposed, journal.Exposed{Run: run.Number, Effects: p.show(p.tx.EffectsIn(p.tx.Extent(run), 0, happened))})
+		effects := p.show(cut(p.tx.EffectsIn(p.tx.Extent(run), 0, happened)))
+		slices.Reverse(effects)
+		plan.Exposed = append(plan.Exposed, journal.Exposed{Run: run.Number, Effects: effects})
 	}
 	plan.Totals.Told = len(p.deliveries)
 	var unaware []string
@@ -158,7 +160,11 @@ func (p *planner) warn(plan *journal.Plan) {
 	if p.split {
 		add("Only some of the messages that a cascade took back are live again, so the runs that they caused stay undone.")
 	}
-	if open := tx.P.Open; open != nil && p.mode != Fresh && tx.P.Attached == nil {
+	switch open := tx.P.Open; {
+	case open == nil || p.mode == Fresh || tx.P.Attached != nil:
+	case tx.P.WaitingApproval() != nil && !p.req.Interrupt:
+		add("Run %d waits for approval, so nothing changes here until that is decided or the run is interrupted.", open.Number)
+	default:
 		add("Run %d is in flight, so the plan may still change.", open.Number)
 	}
 }

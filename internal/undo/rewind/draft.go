@@ -15,9 +15,6 @@ import (
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
-// MaxListed is where a plan's lists are cut.
-const MaxListed = 200
-
 // Draft is a plan that lacks only the workspace's word on its files.
 type Draft struct {
 	// Parts has one for each process whose view changes, the asked one first.
@@ -106,13 +103,9 @@ func (p *Part) SetFiles(actions []journal.FileAction, git []journal.GitAction, c
 		}
 	}
 	p.plan.Totals.Files = len(actions)
-	if len(actions) > MaxListed {
-		// Conflicts, and what stays, are what the reader must see.
-		isConflict := func(a journal.FileAction) bool { return a.Action == "conflict" || a.Action == "stay" }
-		conflicts := slices.DeleteFunc(slices.Clone(actions), func(a journal.FileAction) bool { return !isConflict(a) })
-		actions = slices.Concat(conflicts, slices.DeleteFunc(slices.Clone(actions), isConflict))
-	}
-	p.plan.Files = cut(actions)
+	p.plan.Files = Foremost(append([]journal.FileAction{}, actions...), func(a journal.FileAction) bool {
+		return a.Action == "conflict" || a.Action == "stay"
+	})
 }
 
 // LeaveLive keeps the changes to the files that stay from counting as undone, so that they can
@@ -229,9 +222,6 @@ type MessageChange struct {
 	Restore bool
 }
 
-// cut returns the start of a list, and never nil, so that it is a list in JSON.
-func cut[T any](list []T) []T { return append([]T{}, list[:min(len(list), MaxListed)]...) }
-
 // asOne adds the plans of a project's other sessions to that of the first.
 func (d *Draft) asOne(plan journal.Plan) journal.Plan {
 	plan.Sessions = d.Involved()
@@ -248,7 +238,7 @@ func (d *Draft) asOne(plan journal.Plan) journal.Plan {
 		plan.Files = slices.Concat(plan.Files, other.Files)
 		plan.Git = slices.Concat(plan.Git, other.Git)
 		plan.Unsaved = slices.Concat(plan.Unsaved, other.Unsaved)
-		plan.Unseen = cut(slices.Concat(plan.Unseen, other.Unseen))
+		plan.Unseen = Foremost(slices.Concat(plan.Unseen, other.Unseen), leaves)
 		plan.Undone = slices.Concat(plan.Undone, other.Undone)
 		plan.Restored = slices.Concat(plan.Restored, other.Restored)
 		plan.Totals.Files += other.Totals.Files

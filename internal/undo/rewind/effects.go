@@ -33,7 +33,17 @@ func (p *planner) describeEffects(part *Part) {
 				"Run %d comes back, but its effect (%s) was already compensated, and is not made again.", e.Run, e.Tool))
 		}
 	}
-	plan.Totals.Effects, plan.Effects = len(effects), p.show(effects)
+	shown := p.show(effects)
+	plan.Totals.Effects = len(shown)
+	for _, e := range shown {
+		if e.CanReverse() {
+			plan.Totals.Reversible++
+		} else if e.IsMarked() {
+			plan.Totals.Lasting++
+		}
+	}
+	plan.Effects = Foremost(shown, journal.Effect.NeedsPerson)
+	slices.Reverse(plan.Effects)
 	if !p.req.OfAllThreads {
 		// A plan across threads looks once for them all.
 		plan.Warnings = append(plan.Warnings, reverse.Overlaps(p.tx, reverse.Of(part.Name, part.Marked), reverse.IsUndone)...)
@@ -56,7 +66,7 @@ func heldAfter(e *record.Effect, live bool) string {
 // Responses are left to the ledger, since they can be large.
 func (p *planner) show(effects []*record.Effect) []journal.Effect {
 	shown := []journal.Effect{}
-	for _, e := range slices.Backward(cut(effects)) {
+	for _, e := range effects {
 		effect := journal.Show(e, p.next[record.Effects])
 		effect.Response, effect.Before = nil, nil
 		effect.Status = cmp.Or(heldAfter(e, !p.next[record.Effects].Has(e.Seq)), effect.Status)

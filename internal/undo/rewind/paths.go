@@ -93,7 +93,7 @@ func (p *planner) checkPicked(parts []*Part) error {
 	case 0:
 	case len(p.paths):
 		return fault.New(fault.NothingToUndo, "the target has no saved change to %s that still stands", listPaths(idle, maxWarned)).
-			WithHint("A path is relative to the workspace, and is not a pattern. See what a run changed with: unstitch diff %s run:N", p.tx.P.Title())
+			WithHint("A path is relative to the workspace, and is not a pattern. See what a run changed with: unstitch diff %s run:N", p.tx.P.Name)
 	default:
 		part.plan.Warnings = append(part.plan.Warnings, fmt.Sprintf("The target has no saved change to %s that still stands.", listPaths(idle, maxWarned)))
 	}

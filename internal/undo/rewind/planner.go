@@ -49,6 +49,18 @@ func newPlanner(tx *journal.Snapshot, req wire.Request, mode string) *planner {
 	return &planner{tx: tx, req: req, mode: mode, paths: Select(tx, req.Paths), next: tx.Dead(), cascade: req.Cascade, reads: map[int64][]string{}, facts: map[int64]runFacts{}}
 }
 
+// pointToThreads gives a better hint to an operation that found nothing in an agent's own conversation.
+func pointToThreads(tx *journal.Snapshot, req wire.Request, err error) error {
+	f := fault.As(err)
+	if f == nil || !slices.Contains([]fault.Code{fault.NothingToUndo, fault.NothingToRedo, fault.EntryNotFound}, f.Code) || !tx.HasThreads() {
+		return err
+	}
+	if Filters(req) {
+		return f.WithHint("That leaves out its threads. To cover them, add --all-threads.")
+	}
+	return f.WithHint("Its threads have their own runs, so name one, as %[1]s/KEY. List them with: unstitch runs %[1]s", tx.P.Name)
+}
+
 // Plan plans a request that has passed Check. Head is the newest entry when it was
 // asked for, or zero for now.
 func Plan(tx *journal.Snapshot, req wire.Request, head int64) (*Draft, error) {
@@ -59,11 +71,11 @@ func Plan(tx *journal.Snapshot, req wire.Request, head int64) (*Draft, error) {
 		return planAttached(tx, req, head)
 	}
 	if req.Project {
-		return nil, fault.New(fault.InvalidField, "%s is not an attached program, so it has no project", tx.P.Title())
+		return nil, fault.New(fault.InvalidField, "%s is not an attached program, so it has no project", tx.P.Name)
 	}
 	planners, err := planProcess(tx, req, head)
 	if err != nil {
-		return nil, err
+		return nil, pointToThreads(tx, req, err)
 	}
 	for _, name := range req.Peers {
 		peer, ok := tx.Join(name)
@@ -104,7 +116,7 @@ func (p *planner) plan(head int64) error {
 	}
 	op, ok := Redoable(p.tx)
 	if !ok {
-		return fault.New(fault.NothingToRedo, "%s has no operation to redo", p.tx.P.Title())
+		return fault.New(fault.NothingToRedo, "%s has no operation to redo", p.tx.P.Name)
 	}
 	return p.redo(op)
 }

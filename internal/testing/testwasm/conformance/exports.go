@@ -68,3 +68,6 @@ func RunEntropy() int32 { return entropy.Run() }
 
 //go:wasmexport files
 func RunFiles() int32 { return files.Run() }
+
+//go:wasmexport restock
+func RunRestock() int32 { return restock.Run() }

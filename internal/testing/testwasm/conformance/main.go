@@ -129,6 +129,16 @@ var send = sdk.NewTool("send", "Publishes a message.", func(args struct {
 	return none{}, args.end()
 })
 
+var restock = sdk.NewTool("restock", "Adds to all stock in a database, and returns it.", func(args struct {
+	Database string `json:"database"`
+}) ([][]json.RawMessage, error) {
+	if _, err := sdk.Execute(args.Database, "UPDATE products SET stock = stock + $1", 10); err != nil {
+		return nil, err
+	}
+	stock, err := sdk.Query(args.Database, "SELECT stock FROM products ORDER BY id")
+	return stock.Rows, err
+})
+
 type httpArgs struct {
 	Method     string            `json:"method,omitempty"`
 	URL        string            `json:"url"`

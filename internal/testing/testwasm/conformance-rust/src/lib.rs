@@ -22,6 +22,7 @@ sdk::tools! {
     config: "Reads the config.",
     log: "Logs a warning.",
     send: "Publishes a message.",
+    restock: "Adds to all stock in a database, and returns it.",
     http: "Sends a request.",
     #[hidden] undo_http: "Sends a request, for compensations.",
     count: "Counts the calls that this instance has served.",
@@ -167,6 +168,16 @@ struct Message {
 fn send(args: Message) -> Result<Nothing> {
     sdk::send_message(&args.topic, &args.text);
     end(args.then)
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Restock {
+    database: String,
+}
+
+fn restock(args: Restock) -> Result<Vec<Vec<Value>>> {
+    sdk::database::execute(&args.database, "UPDATE products SET stock = stock + $1", &[json!(10)])?;
+    Ok(sdk::database::query(&args.database, "SELECT stock FROM products ORDER BY id", &[])?.rows)
 }
 
 #[derive(Deserialize, JsonSchema)]
