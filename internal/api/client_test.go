@@ -99,7 +99,7 @@ func tourTheView(w *world) {
 	equal(t, len(must(w.Tools(ctx, "shop"))), len(must(w.host.Tools(ctx, "shop"))))
 	equal(t, must(w.Blame(ctx, "shop", "f.txt")).Run.Number, 2)
 	equal(t, must(w.Runs(ctx, "shop", host.RunsQuery{Before: 3, Limit: 1}))[0].Number, 2)
-	detail := must(service.ChangesOf(ctx, w.Client, "shop", 0, host.RunQuery{Diff: true, Paths: []string{"f.txt", "g.txt"}}))
+	detail := must(service.NewestChanges(ctx, w.Client, "shop", false, host.RunQuery{Diff: true, Paths: []string{"f.txt", "g.txt"}}))
 	equal(t, fmt.Sprint(detail.Number, detail.Files, detail.Deployment, " ", detail.Changes[0].Action, " ", detail.Steps[0].Type), "2 [f.txt] 1 create trigger_event")
 	holds(t, detail.Changes[0].Diff, "+quokka")
 	equal(t, must(w.Run(ctx, "shop", 2, host.RunQuery{})).Changes[0].Diff, "")

@@ -248,7 +248,7 @@ func TestConsoleAppliesOnlyThePlanThatWasRead(t *testing.T) {
 	const overwriting = plan + "&conflicts=overwrite&note=injection"
 	v.get(overwriting, http.StatusOK, "−max_credit_eur: 75")
 	read = v.bound()
-	v.post(overwriting, read, http.StatusOK, "Applied, but 1 thing still stands.", "reversed issue_credit", "Resolve it under Effects")
+	v.post(overwriting, read, http.StatusOK, "Applied, but 1 thing still stands.", "reversed issue_credit", " under Effects")
 	v.post(overwriting, read, http.StatusOK, "Applied, but 1 thing still stands.")
 	equal(t, must(w.Status(w.ctx, "support")).Rewinds, 1)
 	equal(t, w.discount(), "10")

@@ -32,7 +32,7 @@ shows the newest whose changes still stand.`,
 				}
 			}
 			q.Paths = a.pathsIn(args[0], q.Paths)
-			run, err := service.ChangesOf(ctx, l, args[0], number, q)
+			run, err := changesOf(ctx, l, args[0], number, q)
 			if err != nil {
 				return err
 			}
@@ -41,6 +41,18 @@ shows the newest whose changes still stand.`,
 	}
 	cmd.Flags().StringArrayVar(&q.Paths, "path", nil, "show only this file or directory of the workspace; may be repeated")
 	return cmd
+}
+
+// changesOf takes zero for the newest run whose changes stand.
+func changesOf(ctx context.Context, l *link, name string, number int64, q service.RunQuery) (service.RunDetail, error) {
+	if number != 0 {
+		return l.Run(ctx, name, number, q)
+	}
+	across, err := listsThreads(ctx, l, name, 0)
+	if err != nil {
+		return service.RunDetail{}, err
+	}
+	return service.NewestChanges(ctx, l, name, across, q)
 }
 
 // printDiff gives the patch as the result, and all else as notes.

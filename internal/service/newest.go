@@ -14,25 +14,22 @@ type RunSource interface {
 	Run(ctx context.Context, name string, number int64, q RunQuery) (RunDetail, error)
 }
 
-// ChangesOf is [Service.Run], but takes zero for the newest run whose changes to files still
-// stand. An agent includes its threads. If none of the last 500 has any, that is the newest run.
-func ChangesOf(ctx context.Context, source RunSource, name string, number int64, q RunQuery) (RunDetail, error) {
+// NewestChanges returns the newest run whose changes to files still stand, or else the newest run. It looks
+// through the last 500, and with allThreads through those of an agent's threads too.
+func NewestChanges(ctx context.Context, source RunSource, name string, allThreads bool, q RunQuery) (RunDetail, error) {
 	const searched = 500
-	if number != 0 {
-		return source.Run(ctx, name, number, q)
-	}
-	detailOf := func(run Run) (RunDetail, error) {
-		if name == Project {
-			return source.Run(ctx, name, run.Number, q)
-		}
-		return source.Run(ctx, record.Within(name, run.Thread), run.Number, q)
-	}
-	runs, err := source.Runs(ctx, name, RunsQuery{Limit: searched, AllThreads: name != Project && !record.IsThread(name)})
+	runs, err := source.Runs(ctx, name, RunsQuery{Limit: searched, AllThreads: allThreads})
 	if err != nil {
 		return RunDetail{}, err
 	}
 	if len(runs) == 0 {
 		return RunDetail{}, fault.New(fault.EntryNotFound, "there is no run to show yet")
+	}
+	detailOf := func(run Run) (RunDetail, error) {
+		if allThreads {
+			return source.Run(ctx, record.Within(name, run.Thread), run.Number, q)
+		}
+		return source.Run(ctx, name, run.Number, q)
 	}
 	for _, run := range slices.Backward(runs) {
 		if len(run.Files) == 0 || slices.Contains(run.Undone, "files") {

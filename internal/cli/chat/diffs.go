@@ -151,7 +151,13 @@ func (s *session) diff(ctx context.Context, argument string) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	run, err := service.ChangesOf(ctx, s.client, s.name, number, service.RunQuery{Diff: true, Paths: paths})
+	q := service.RunQuery{Diff: true, Paths: paths}
+	var run service.RunDetail
+	if number == 0 {
+		run, err = service.NewestChanges(ctx, s.client, s.name, false, q)
+	} else {
+		run, err = s.client.Run(ctx, s.name, number, q)
+	}
 	if err != nil {
 		return outcome{}, err
 	}
