@@ -59,7 +59,7 @@ func (p *Project) lookAtDatabase(ctx context.Context, r turn.Report) []tree.Unsa
 
 // PrepareRestore finds the dump from before a turn.
 func (p *Project) PrepareRestore(ctx context.Context, target string) (devdb.Restoration, error) {
-	agents, err := p.turns.AttachedAgents(ctx)
+	agents, err := p.turns.Core.AttachedAgents(ctx)
 	if err != nil || len(agents) == 0 {
 		return devdb.Restoration{}, cmp.Or[error](err, fault.New(fault.NotFound, "nothing is recorded here"))
 	}

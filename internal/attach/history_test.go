@@ -10,6 +10,8 @@ import (
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/service"
+	"github.com/unstitch-dev/unstitch/internal/testing/check"
+	"github.com/unstitch-dev/unstitch/internal/wire"
 )
 
 func now() string { return time.Now().Format(time.RFC3339Nano) }
@@ -194,6 +196,30 @@ func TestPrivateContentIsShownNowhere(t *testing.T) {
 }
 
 // exported returns the agent's export and the session's, with their contents decoded.
+func TestAConflictDoesNotShowPrivateContentThatCameLater(t *testing.T) {
+	for name, arrives := range map[string]func(checkout){
+		"in another session": func(c checkout) { c.in("codex", "2").run("mv .env src/b") },
+		"by hand":            func(c checkout) { c.sh("cp .env src/b") },
+		"by hand, and was edited": func(c checkout) {
+			c.sh("cp .env src/b; git rm -q --cached src/b")
+			c.run("true")
+			c.sh("echo more >>src/b")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := newCheckout(t, "")
+			c.run("echo agent >src/b")
+			arrives(c)
+			revert := overwriting(wire.Request{Operation: wire.Revert, TargetEntryID: "run:1"})
+			shown := encode(t, c.preview(revert))
+			c.apply(revert)
+			check.Lacks(t, shown+encode(t, c.preview(redoLast))+c.exported(), secret)
+			check.Contains(t, shown, `"private":true`)
+		})
+	}
+}
+
 func (c checkout) exported() string {
 	var export strings.Builder
 	must(c.t, c.service.Export(c.t.Context(), claude.Name, &export))

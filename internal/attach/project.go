@@ -51,7 +51,7 @@ func (p *Place) Open(ctx context.Context) (*Project, error) {
 // noted is found again.
 func (p *Project) settle(ctx context.Context) error {
 	if p.moved {
-		agents, err := p.turns.AttachedAgents(ctx)
+		agents, err := p.turns.Core.AttachedAgents(ctx)
 		for _, agent := range agents {
 			err = errors.Join(err, p.turns.Attach(ctx, agent, p.Root))
 		}
@@ -86,7 +86,7 @@ func (p *Project) Attach(ctx context.Context, agent string, progress func(files 
 
 // observe journals a report, and makes its agent if there is none.
 func (p *Project) observe(ctx context.Context, r turn.Report) (notice string, err error) {
-	agents, err := p.turns.AttachedAgents(ctx)
+	agents, err := p.turns.Core.AttachedAgents(ctx)
 	if err == nil && !slices.Contains(agents, r.Agent) {
 		err = p.turns.Attach(ctx, r.Agent, p.Root)
 	}
@@ -166,7 +166,7 @@ func (p *Project) Status(ctx context.Context) (s Status, err error) {
 	if _, err := guard.LoadTable(RulesFile()); err != nil {
 		s.RulesProblem = fault.Explain(err)
 	}
-	agents, err := p.turns.AttachedAgents(ctx)
+	agents, err := p.turns.Core.AttachedAgents(ctx)
 	for i := 0; i < len(agents) && err == nil; i++ {
 		status := ProgramStatus{Name: agents[i]}
 		err = p.readThreads(ctx, agents[i], func(threads []*journal.Snapshot) {

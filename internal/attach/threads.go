@@ -18,7 +18,7 @@ const searchedThreads = 200
 
 // readThreads gives fn the newest threads of an agent, or of all for "", the one that ran last first.
 func (p *Project) readThreads(ctx context.Context, agent string, fn func([]*journal.Snapshot)) error {
-	agents, err := p.turns.AttachedAgents(ctx)
+	agents, err := p.turns.Core.AttachedAgents(ctx)
 	agents = slices.DeleteFunc(agents, func(name string) bool { return agent != "" && name != agent })
 	if err != nil || len(agents) == 0 {
 		return err
@@ -31,7 +31,7 @@ func (p *Project) readThreads(ctx context.Context, agent string, fn func([]*jour
 
 // CatchUp journals the hooks that were missed, and what calls in flight have changed so far.
 func (p *Project) CatchUp(ctx context.Context) error {
-	agents, err := p.turns.AttachedAgents(ctx)
+	agents, err := p.turns.Core.AttachedAgents(ctx)
 	if err != nil || len(agents) == 0 {
 		return err
 	}

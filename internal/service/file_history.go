@@ -115,7 +115,7 @@ func (s *Service) OpenFile(ctx context.Context, name, at string) (io.ReadCloser,
 	if err := rewind.CheckPaths([]string{name}); err != nil {
 		return nil, err
 	}
-	agents, err := turn.Recorder{Core: s.core}.AttachedAgents(ctx)
+	agents, err := s.core.AttachedAgents(ctx)
 	if err != nil {
 		return nil, err
 	}

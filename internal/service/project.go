@@ -11,7 +11,6 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/undo/rewind"
-	"github.com/unstitch-dev/unstitch/internal/undo/turn"
 	"github.com/unstitch-dev/unstitch/internal/wire"
 	"github.com/unstitch-dev/unstitch/journal"
 )
@@ -22,7 +21,7 @@ const Project = "."
 
 // projectAgent returns a process through which the project's journal can be reached.
 func (s *Service) projectAgent(ctx context.Context) (string, error) {
-	agents, err := turn.Recorder{Core: s.core}.AttachedAgents(ctx)
+	agents, err := s.core.AttachedAgents(ctx)
 	if err != nil {
 		return "", err
 	}

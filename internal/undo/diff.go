@@ -31,7 +31,7 @@ func (d *Differ) Patch(change tree.Change) (patch, omitted string) {
 	if !change.Before.IsFile() && !change.After.IsFile() {
 		return "", ""
 	}
-	if change.Private {
+	if change.Private || d.tx.IsPrivate(change.Before.Hash) || d.tx.IsPrivate(change.After.Hash) {
 		return "", "it is private"
 	}
 	if d.compared > maxCompared || d.given > maxDiffs {

@@ -10,6 +10,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/tree"
 	"github.com/unstitch-dev/unstitch/internal/undo/placing"
 	"github.com/unstitch-dev/unstitch/internal/undo/rewind"
 	"github.com/unstitch-dev/unstitch/internal/wire"
@@ -133,6 +134,8 @@ func (c *Core) resolve(ctx context.Context, req wire.Request, p *Prepared, group
 	}
 	share := &p.Shares[group[0]]
 	options := workspace.Options{Conflicts: strings.TrimPrefix(req.Conflicts, "refuse"), Diff: req.Diff, Picked: len(req.Paths) > 0}
+	private := &privacy{core: c, process: share.Process}
+	options.Hides = func(h tree.History, disk tree.Version) (bool, error) { return private.hides(ctx, h, disk) }
 	err := c.WithWorkspace(share.Deployment, func(w *workspace.Workspace) (err error) {
 		share.Resolution, err = w.Resolve(ctx, rewind.Merge(parts), options, c.Files.Blobs(ctx, nil))
 		return err

@@ -221,6 +221,18 @@ func (x Index) sums() map[[sha256.Size]byte]bool {
 	return private
 }
 
+// PrivateContents returns the hashes of the private files that are not empty.
+func (x Index) PrivateContents() map[string]bool {
+	hashes := map[string]bool{}
+	for sum, private := range x.sums() {
+		if private {
+			hashes[hex.EncodeToString(sum[:])] = true
+		}
+	}
+	delete(hashes, emptyHash)
+	return hashes
+}
+
 // Lookup returns what is saved at a path, and whether it is private.
 func (x Index) Lookup(name string) (version tree.Version, private bool) {
 	e := x.entry(name)

@@ -37,6 +37,8 @@ type Options struct {
 	Diff bool
 	// Picked says that a person has named the paths, so there is no doubt that they are meant.
 	Picked bool
+	// Hides, if set, reports a file that is private although its history does not say so.
+	Hides func(h tree.History, disk tree.Version) (bool, error)
 }
 
 // File is what an operation does to one file.

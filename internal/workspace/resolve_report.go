@@ -13,6 +13,11 @@ import (
 func (o outcome) report(verdicts []*verdict, opts Options) (r Resolution, err error) {
 	r.Contents = Contents{}
 	for _, v := range verdicts {
+		if opts.Hides != nil && !v.history.Private {
+			if v.history.Private, err = opts.Hides(v.history, v.disk); err != nil {
+				return Resolution{}, err
+			}
+		}
 		_, changes := o.versions[v.name]
 		switch {
 		case changes:

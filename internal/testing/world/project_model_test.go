@@ -35,6 +35,8 @@ type event struct {
 	ranCommand bool
 	// reverses marks an operation that takes back another.
 	reverses bool
+	// sweeping marks a rewind, or an operation that was told what to do about conflicts.
+	sweeping bool
 	// undoneBefore and undoneAfter are what had been taken back on each side of it.
 	undoneBefore parts
 	undoneAfter  parts
@@ -180,13 +182,19 @@ type verdict struct {
 	claim claim
 	// cancelled says that they came to nothing, so what has happened since may simply stay.
 	cancelled bool
+	// tangled says that a sweeping operation has changed the path since the first of them, or any
+	// other that stays while a person changed it too. Then a needless conflict is no fault.
+	tangled bool
+	// byHand says that a person has changed the path since the first of them.
+	byHand bool
 }
 
 // verdicts returns one for each path that an operation is about.
 func (h *history) verdicts(in intent, now state) map[string]verdict {
 	verdicts := map[string]verdict{}
 	left := state{}
-	began := map[string]int{}
+	last := state{}
+	operated := map[string]bool{}
 	for _, e := range h.events {
 		for _, c := range e.changes {
 			v, known := verdicts[c.path]
@@ -194,7 +202,6 @@ func (h *history) verdicts(in intent, now state) map[string]verdict {
 			case taken && !known:
 				v.first = c.before
 				v.want = c.before
-				began[c.path] = e.clock
 				left[c.path] = c.after
 			case taken:
 				if c.before != left[c.path] {
@@ -208,15 +215,23 @@ func (h *history) verdicts(in intent, now state) map[string]verdict {
 				continue
 			case e.turn != 0 && h.stands(e, c.path):
 				v.claim = mixed
+			case e.turn == 0:
+				operated[c.path] = true
 			}
+			v.tangled = v.tangled || known && e.sweeping
+			v.byHand = v.byHand || known && c.before != last[c.path]
+			last[c.path] = c.after
 			verdicts[c.path] = v
 		}
 	}
+	beginning, _ := h.beginning(in)
 	for path, v := range verdicts {
 		v.cancelled = left[path] == v.want
+		v.byHand = v.byHand || now[path] != last[path]
+		v.tangled = v.tangled || operated[path] && v.byHand
 		if now[path] != left[path] {
 			v.claim = foreign
-		} else if h.personal[now[path]] > began[path] {
+		} else if v.tangled || h.personal[now[path]] > beginning {
 			v.claim = max(v.claim, mixed)
 		}
 		verdicts[path] = v

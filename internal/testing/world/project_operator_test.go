@@ -160,8 +160,17 @@ func (p *project) note(o outcome, id string, changes []change) {
 	}
 	// What was left as perhaps a person's can still be taken back by its path.
 	maps.DeleteFunc(o.undone, func(pt part, _ bool) bool { return !p.undone[pt] && o.action(pt.path) == "stay" })
+	// A change that could not come back, since a later one was kept, is still undone.
+	for pt := range p.undone {
+		if o.req.Conflicts == "keep" && o.action(pt.path) == "conflict" || pt.path != "" && pt.path == o.overtaken {
+			o.undone[pt] = true
+		}
+	}
 	p.clock++
-	p.events = append(p.events, &event{id: id, changes: changes, clock: p.clock, reverses: o.reverses, undoneBefore: p.undone, undoneAfter: o.undone})
+	p.events = append(p.events, &event{
+		id: id, changes: changes, clock: p.clock, undoneBefore: p.undone, undoneAfter: o.undone,
+		reverses: o.reverses, sweeping: o.req.Conflicts != "" || o.req.Operation == wire.Rewind,
+	})
 	p.undone = maps.Clone(o.undone)
 	if o.req.Conflicts != "" {
 		p.seen["conflicts settled by "+o.req.Conflicts]++
@@ -175,7 +184,8 @@ func (p *project) checkNothingIsLost(o outcome) {
 			continue
 		}
 		p.checkSaved(o.t, c.before)
-		if known && p.personal[c.before] > began && o.req.Conflicts != "overwrite" {
+		// What was to move to a path that a person has just written is only in the store.
+		if known && p.personal[c.before] > began && o.req.Conflicts != "overwrite" && o.verdicts[o.overtaken].want != c.before {
 			o.t.Fatalf("a person's %q in %s is gone, and nobody was asked", c.before, c.path)
 		}
 	}

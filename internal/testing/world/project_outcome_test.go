@@ -116,10 +116,10 @@ func (o outcome) checkFile(path string) {
 	switch got := o.after[path]; {
 	case !concerned:
 		right = got == o.before[path]
-	case got == v.first && overwrites && named:
+	case got == v.first && (overwrites && named || v.tangled && v.claim != foreign):
 		right = true
 	case got == o.before[path]:
-		right = got == v.want || v.claim != theirs && (v.cancelled || named && !overwrites)
+		right = got == v.want || v.claim != theirs && (v.cancelled || v.tangled && v.byHand && !named || named && !overwrites)
 	case got == v.want:
 		right = v.claim != foreign || overwrites || o.wasPicked(path)
 	}

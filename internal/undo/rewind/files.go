@@ -129,16 +129,20 @@ func Merge(parts []*Part) []tree.History {
 	if len(parts) == 1 {
 		return parts[0].Histories
 	}
-	merged := map[string]tree.History{}
+	var all []tree.History
 	for _, part := range parts {
-		for _, h := range part.Histories {
-			if other, known := merged[h.Path]; known {
-				h.Steps = slices.SortedStableFunc(slices.Values(slices.Concat(other.Steps, h.Steps)), func(a, b tree.Step) int { return a.At.Compare(b.At) })
-				h.Private = h.Private || other.Private
-				h.Origin = other.Origin.Join(h.Origin)
-			}
-			merged[h.Path] = h
+		all = append(all, part.Histories...)
+	}
+	// Origins are joined oldest first.
+	slices.SortStableFunc(all, func(a, b tree.History) int { return a.Steps[0].At.Compare(b.Steps[0].At) })
+	merged := map[string]tree.History{}
+	for _, h := range all {
+		if other, known := merged[h.Path]; known {
+			h.Steps = slices.SortedStableFunc(slices.Values(slices.Concat(other.Steps, h.Steps)), func(a, b tree.Step) int { return a.At.Compare(b.At) })
+			h.Private = h.Private || other.Private
+			h.Origin = other.Origin.Join(h.Origin)
 		}
+		merged[h.Path] = h
 	}
 	return slices.SortedFunc(maps.Values(merged), func(a, b tree.History) int { return cmp.Compare(a.Path, b.Path) })
 }

@@ -54,12 +54,12 @@ const placedPatience = time.Second
 // scanPlaced brings the saved copy of the project up to what operations have put in place.
 // Otherwise no scan would miss a restored file that is deleted before the next one.
 func (rec Recorder) scanPlaced(ctx context.Context, name string) error {
-	agents, err := rec.AttachedAgents(ctx)
+	agents, err := rec.Core.AttachedAgents(ctx)
 	if err != nil {
 		return err
 	}
 	due, err := undo.Read(ctx, rec.Core, name, func(tx *journal.Snapshot) (bool, error) {
-		owner, _ := tx.Join(indexOwner(tx, agents))
+		owner, _ := tx.Join(undo.ProjectIndexOwner(tx, agents))
 		return len(placedSince(tx, owner.ScanState().At)) > 0, nil
 	})
 	if err != nil || !due {
@@ -100,7 +100,7 @@ func (rec Recorder) scanCalls(ctx context.Context) error {
 	if err != nil || !due {
 		return err
 	}
-	agents, err := rec.AttachedAgents(ctx)
+	agents, err := rec.Core.AttachedAgents(ctx)
 	if err != nil {
 		return err
 	}
@@ -108,7 +108,7 @@ func (rec Recorder) scanCalls(ctx context.Context) error {
 }
 
 func (rec Recorder) hasCallsInFlight(ctx context.Context) (bool, error) {
-	agents, err := rec.AttachedAgents(ctx)
+	agents, err := rec.Core.AttachedAgents(ctx)
 	if err != nil || len(agents) == 0 {
 		return false, err
 	}

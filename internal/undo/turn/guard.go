@@ -30,7 +30,7 @@ type Decision struct {
 // CommandSince reports whether a call that can do anything has begun since some time, and is still
 // in flight.
 func (rec Recorder) CommandSince(ctx context.Context, since time.Time) (bool, error) {
-	agents, err := rec.AttachedAgents(ctx)
+	agents, err := rec.Core.AttachedAgents(ctx)
 	if err != nil || len(agents) == 0 {
 		return false, err
 	}

@@ -19,7 +19,7 @@ const Recording = "record"
 // noteRemoval makes a turn of a project's removal, if no call was in flight to take it. The next
 // scan would otherwise take it for a person's edit, and free all that is saved.
 func (rec Recorder) noteRemoval(ctx context.Context) error {
-	agents, err := rec.AttachedAgents(ctx)
+	agents, err := rec.Core.AttachedAgents(ctx)
 	if err != nil || len(agents) == 0 {
 		return err
 	}
@@ -29,7 +29,7 @@ func (rec Recorder) noteRemoval(ctx context.Context) error {
 		if !isEmpty(root) || len(claims(tx, agents)) > 0 {
 			return false, nil
 		}
-		owner, _ := tx.Join(indexOwner(tx, agents))
+		owner, _ := tx.Join(undo.ProjectIndexOwner(tx, agents))
 		return len(owner.ScanIndex()["."]) > 0 && len(placedSince(tx, owner.ScanState().At)) == 0, nil
 	})
 	if err != nil || !removed {

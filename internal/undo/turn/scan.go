@@ -24,17 +24,6 @@ import (
 // recentThreads is how many threads of each program are asked for calls in flight.
 const recentThreads = 32
 
-// AttachedAgents returns the names of the attached programs.
-func (rec Recorder) AttachedAgents(ctx context.Context) (names []string, err error) {
-	all, err := rec.Core.Store.Processes(ctx)
-	for _, p := range all {
-		if p.Attached != nil {
-			names = append(names, p.Name)
-		}
-	}
-	return names, err
-}
-
 // AttachedThreads returns the newest threads of each agent, the one that reported last first.
 func AttachedThreads(tx *journal.Snapshot, agents []string, limit int) (threads []*journal.Snapshot) {
 	for _, name := range agents {
@@ -50,16 +39,6 @@ func AttachedThreads(tx *journal.Snapshot, agents []string, limit int) (threads 
 	}
 	slices.SortFunc(threads, func(a, b *journal.Snapshot) int { return b.P.Attached.Heard.Compare(a.P.Attached.Heard) })
 	return threads
-}
-
-// indexOwner returns the agent that has the index, or else tx's own.
-func indexOwner(tx *journal.Snapshot, agents []string) string {
-	for _, name := range agents {
-		if agent, ok := tx.Join(name); ok && agent.ScanState() != (journal.ScanState{}) {
-			return name
-		}
-	}
-	return tx.P.Name
 }
 
 // scanRequest is a scan of the attached programs' workspace.
@@ -103,7 +82,7 @@ func (rec Recorder) scan(ctx context.Context, req scanRequest, commit func(*jour
 	}
 	defer unlock()
 	found := &finding{req: req}
-	if found.agents, err = rec.AttachedAgents(ctx); err != nil {
+	if found.agents, err = rec.Core.AttachedAgents(ctx); err != nil {
 		return err
 	}
 	asked, err := undo.Read(ctx, rec.Core, req.agent, func(tx *journal.Snapshot) (placing.ScanRequest, error) { return found.request(tx), nil })
@@ -158,7 +137,7 @@ func (f *finding) request(tx *journal.Snapshot) placing.ScanRequest {
 	calls := claims(tx, f.agents)
 	asked := placing.ScanRequest{
 		Process:    f.req.agent,
-		IndexOwner: indexOwner(tx, f.agents),
+		IndexOwner: undo.ProjectIndexOwner(tx, f.agents),
 		InCall:     f.req.ending != nil || len(calls) > 0,
 		Progress:   f.req.progress,
 		Patience:   f.req.patience,
@@ -224,19 +203,19 @@ func journalAll(tx *journal.Tx, found *finding) error { return found.journal(tx)
 
 // Coverage returns what is saved of the workspace.
 func (rec Recorder) Coverage(ctx context.Context) (workspace.Coverage, error) {
-	agents, err := rec.AttachedAgents(ctx)
+	agents, err := rec.Core.AttachedAgents(ctx)
 	if err != nil || len(agents) == 0 {
 		return workspace.Coverage{}, err
 	}
 	return undo.Read(ctx, rec.Core, agents[0], func(tx *journal.Snapshot) (workspace.Coverage, error) {
-		owner, _ := tx.Join(indexOwner(tx, agents))
+		owner, _ := tx.Join(undo.ProjectIndexOwner(tx, agents))
 		return workspace.Index(owner.ScanIndex()).Coverage(), nil
 	})
 }
 
 // Saved returns a path as the last scan found it, and whether it is private.
 func Saved(tx *journal.Snapshot, agents []string, path string) (version tree.Version, private bool) {
-	owner, ok := tx.Join(indexOwner(tx, agents))
+	owner, ok := tx.Join(undo.ProjectIndexOwner(tx, agents))
 	if !ok {
 		return tree.Version{}, false
 	}

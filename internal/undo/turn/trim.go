@@ -19,19 +19,19 @@ import (
 // HistorySize returns how many bytes a SQLite journal uses, apart from its copy of the attached
 // programs' workspace as that is now.
 func (rec Recorder) HistorySize(ctx context.Context) (int64, error) {
-	agents, err := rec.AttachedAgents(ctx)
+	agents, err := rec.Core.AttachedAgents(ctx)
 	if err != nil || len(agents) == 0 {
 		return 0, err
 	}
 	return undo.Read(ctx, rec.Core, agents[0], func(tx *journal.Snapshot) (int64, error) {
-		owner, _ := tx.Join(indexOwner(tx, agents))
+		owner, _ := tx.Join(undo.ProjectIndexOwner(tx, agents))
 		return tx.UsedBytes() - owner.ScannedBytes(), nil
 	})
 }
 
 // HistoryExceeds reports whether [Recorder.HistorySize] is past a bound.
 func (rec Recorder) HistoryExceeds(ctx context.Context, maxBytes int64) (bool, error) {
-	agents, err := rec.AttachedAgents(ctx)
+	agents, err := rec.Core.AttachedAgents(ctx)
 	if err != nil || len(agents) == 0 {
 		return false, err
 	}
@@ -47,7 +47,7 @@ func (rec Recorder) HistoryExceeds(ctx context.Context, maxBytes int64) (bool, e
 // Trim drops the attached programs' history that is older than an age, and then more until the
 // rest is within a size. Nothing is archived, since that would take the same space.
 func (rec Recorder) Trim(ctx context.Context, maxAge time.Duration, maxBytes int64) error {
-	agents, err := rec.AttachedAgents(ctx)
+	agents, err := rec.Core.AttachedAgents(ctx)
 	if err != nil || len(agents) == 0 {
 		return err
 	}

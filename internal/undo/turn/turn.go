@@ -340,7 +340,7 @@ func reads(tx *journal.Tx, paths []string) (reads []record.Read) {
 // that is named, those with a turn in flight, and the one that reported last. It reports false
 // if there is no thread yet.
 func (rec Recorder) NoteMissed(ctx context.Context, name, gap string) (noted bool, err error) {
-	agents, err := rec.AttachedAgents(ctx)
+	agents, err := rec.Core.AttachedAgents(ctx)
 	if err != nil || len(agents) == 0 {
 		return false, err
 	}
