@@ -134,3 +134,11 @@ func (tx *Snapshot) EffectsSince(at time.Time) []MemberEffect {
 	}
 	return found
 }
+
+// FileChangers returns the names of the processes that hold an operation's changes to files. Of those
+// that share a workspace, one holds them all.
+func (tx *Snapshot) FileChangers(operation uuid.UUID) []string {
+	// An operation's changes follow its own entry.
+	return column[string](tx.session, `SELECT p.name FROM operations o JOIN processes p ON p.id = o.pid
+		JOIN entries e ON e.pid = o.pid AND e.seq = o.seq + 1 WHERE o.id = ? AND e.type = ?`, operation, int(record.TypeFileChange))
+}

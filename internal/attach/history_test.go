@@ -59,6 +59,19 @@ func TestUndoCountsTheProjectsTurns(t *testing.T) {
 	equal(t, "3\nmade1\nmade2\nmade3", c.sh("cat src/b; ls made*"))
 }
 
+func TestATurnThatCameBackThroughAnotherSessionIsUndoneAgain(t *testing.T) {
+	c := newCheckout(t, "")
+	other := c.in("codex", "2")
+	other.run("mv data/rows moved")
+	c.run("echo 2 >src/b")
+	c.apply(wire.Request{Operation: wire.Revert, TargetEntryID: "run:1"})
+	// That brings turn 1 back, and its changes are journaled in the session of turn 2.
+	c.apply(rewindTo("run:2"))
+	equal(t, "moved", c.sh("ls moved"))
+	c.apply(undoLast)
+	check.Contains(t, c.sh("cat data/rows; test ! -e moved"), secret)
+}
+
 func TestARewindToACall(t *testing.T) {
 	c := newCheckout(t, "")
 	c.in("codex", "2").run("echo >made0")

@@ -68,6 +68,11 @@ type Step struct {
 	At time.Time
 	// Keep marks a later live change that must survive. Other steps are undone.
 	Keep bool
+	// Operation is the id of the operation that made it, if one did, and Reverses that of the one which
+	// that took back.
+	Operation, Reverses string
+	// Origin is what is known of how an undone step came about.
+	Origin Origin
 }
 
 // History is what an operation asks of one path: its steps, oldest first. The
@@ -76,7 +81,7 @@ type History struct {
 	Path    string
 	Steps   []Step
 	Private bool
-	// Origin is what is known of how the undone steps came about.
+	// Origin joins those of the undone steps.
 	Origin Origin
 }
 

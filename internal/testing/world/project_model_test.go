@@ -187,6 +187,8 @@ type verdict struct {
 	tangled bool
 	// byHand says that a person has changed the path since the first of them.
 	byHand bool
+	// superseded says that they are an operation's, and a turn that stands has changed the path since.
+	superseded bool
 }
 
 // verdicts returns one for each path that an operation is about.
@@ -215,6 +217,7 @@ func (h *history) verdicts(in intent, now state) map[string]verdict {
 				continue
 			case e.turn != 0 && h.stands(e, c.path):
 				v.claim = mixed
+				v.superseded = in.reverses
 			case e.turn == 0:
 				operated[c.path] = true
 			}

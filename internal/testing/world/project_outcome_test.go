@@ -3,6 +3,7 @@ package world
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"pgregory.net/rapid"
 
@@ -116,10 +117,13 @@ func (o outcome) checkFile(path string) {
 	switch got := o.after[path]; {
 	case !concerned:
 		right = got == o.before[path]
+	case o.action(path) == "merge":
+		// Only a file with git's conflict markers has lines enough to merge.
+		right = strings.Contains(got, "=======")
 	case got == v.first && (overwrites && named || v.tangled && v.claim != foreign):
 		right = true
 	case got == o.before[path]:
-		right = got == v.want || v.claim != theirs && (v.cancelled || v.tangled && v.byHand && !named || named && !overwrites)
+		right = got == v.want || v.claim != theirs && (v.cancelled || (v.tangled && v.byHand || v.superseded) && !named || named && !overwrites)
 	case got == v.want:
 		right = v.claim != foreign || overwrites || o.wasPicked(path)
 	}

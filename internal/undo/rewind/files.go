@@ -1,7 +1,6 @@
 package rewind
 
 import (
-	"cmp"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -18,6 +17,7 @@ func Since(tx *journal.Snapshot, seq int64) []tree.History {
 	p := newPlanner(tx, wire.Request{}, FilesOnly)
 	p.from = seq
 	histories, _ := p.histories()
+	histories = Merge([]*Part{{Histories: histories}})
 	return slices.DeleteFunc(histories, func(h tree.History) bool { return filepath.IsAbs(h.Path) })
 }
 
@@ -65,22 +65,23 @@ func (p *planner) stepsOf(path string, undone span.Set) (steps []step) {
 
 func (p *planner) history(path string, steps []step) tree.History {
 	h := tree.History{Path: path}
-	var origins []tree.Origin
-	for _, s := range p.withoutRoundTrips(corrected(steps)) {
+	for _, s := range corrected(steps) {
 		h.Private = h.Private || s.change.Private
 		if !s.listed || s.keep && len(h.Steps) == 0 {
 			continue
 		}
-		h.Steps = append(h.Steps, tree.Step{Before: s.change.Before, After: s.change.After, BeforeTime: s.change.BeforeTime, At: s.Timestamp, Keep: s.keep})
+		next := tree.Step{Before: s.change.Before, After: s.change.After, BeforeTime: s.change.BeforeTime, At: s.Timestamp, Keep: s.keep}
 		if !s.keep {
-			origins = append(origins, p.originOf(s))
+			next.Origin = p.originOf(s)
 		}
-	}
-	for i, origin := range origins {
-		if i > 0 {
-			origin = h.Origin.Join(origin)
+		if s.change.Operation != 0 {
+			op, _ := p.tx.OperationBefore(s.change.Operation + 1)
+			next.Operation = op.ID.String()
+			if reversed, ok := p.tx.OperationBefore(op.Reverses + 1); ok && op.Reverses != 0 {
+				next.Reverses = reversed.ID.String()
+			}
 		}
-		h.Origin = origin
+		h.Steps = append(h.Steps, next)
 	}
 	return h
 }
@@ -100,51 +101,6 @@ func corrected(all []step) (steps []step) {
 		}
 	}
 	return steps
-}
-
-// withoutRoundTrips drops each operation's change that the next one took back, if both are to be
-// undone. The first may have overwritten a person's edit, which the second has put back. Left in,
-// they would make that edit pass for an operation's own doing.
-func (p *planner) withoutRoundTrips(all []step) (steps []step) {
-	undoneOperation := func(s step) bool { return s.listed && !s.keep && s.change.Operation != 0 }
-	for _, s := range all {
-		last := len(steps) - 1
-		if last > 0 && undoneOperation(s) && undoneOperation(steps[last]) && p.takesBack(s, steps[last]) {
-			steps = steps[:last]
-		} else {
-			steps = append(steps, s)
-		}
-	}
-	return steps
-}
-
-func (p *planner) takesBack(later, earlier step) bool {
-	op, _ := p.tx.OperationBefore(later.change.Operation + 1)
-	return op.Reverses == earlier.change.Operation || later.change.After == earlier.change.Before
-}
-
-// Merge returns the histories of some parts that share a workspace, each path's in the order in
-// which its changes were made.
-func Merge(parts []*Part) []tree.History {
-	if len(parts) == 1 {
-		return parts[0].Histories
-	}
-	var all []tree.History
-	for _, part := range parts {
-		all = append(all, part.Histories...)
-	}
-	// Origins are joined oldest first.
-	slices.SortStableFunc(all, func(a, b tree.History) int { return a.Steps[0].At.Compare(b.Steps[0].At) })
-	merged := map[string]tree.History{}
-	for _, h := range all {
-		if other, known := merged[h.Path]; known {
-			h.Steps = slices.SortedStableFunc(slices.Values(slices.Concat(other.Steps, h.Steps)), func(a, b tree.Step) int { return a.At.Compare(b.At) })
-			h.Private = h.Private || other.Private
-			h.Origin = other.Origin.Join(h.Origin)
-		}
-		merged[h.Path] = h
-	}
-	return slices.SortedFunc(maps.Values(merged), func(a, b tree.History) int { return cmp.Compare(a.Path, b.Path) })
 }
 
 func (p *planner) undoneChanges() []journal.Entry {

@@ -158,7 +158,7 @@ func (g *fileGame) operateOnFiles(mode string) {
 	g.T.Logf("%d: %s %s %s %s", g.head()+1, c.req.Operation, c.req.TargetEntryID, mode, c.req.Paths)
 	blobs := func(hash string) ([]byte, error) { return g.contents[hash], nil }
 	operate(g.Process, c.req, func(tx *journal.Tx, draft *rewind.Draft, seq int64) {
-		resolved, err := g.disk.Resolve(context.Background(), draft.Parts[0].Histories, workspace.Options{}, blobs)
+		resolved, err := g.disk.Resolve(context.Background(), rewind.Merge(draft.Parts), workspace.Options{}, blobs)
 		if err != nil || len(resolved.Conflicts) > 0 {
 			g.T.Fatalf("%+v: %v, %v", c.req, resolved.Files, err)
 		}

@@ -43,10 +43,12 @@ type planner struct {
 	split bool
 	// facts holds what has been read of each run's calls.
 	facts map[int64]runFacts
+	// holders has, by an operation's seq, the other process that holds its changes to files, or nil.
+	holders map[int64]*journal.Snapshot
 }
 
 func newPlanner(tx *journal.Snapshot, req wire.Request, mode string) *planner {
-	return &planner{tx: tx, req: req, mode: mode, paths: Select(tx, req.Paths), next: tx.Dead(), cascade: req.Cascade, reads: map[int64][]string{}, facts: map[int64]runFacts{}}
+	return &planner{tx: tx, req: req, mode: mode, paths: Select(tx, req.Paths), next: tx.Dead(), cascade: req.Cascade, reads: map[int64][]string{}, facts: map[int64]runFacts{}, holders: map[int64]*journal.Snapshot{}}
 }
 
 // pointToThreads gives a better hint to an operation that found nothing in an agent's own conversation.

@@ -1,6 +1,9 @@
 package rewind
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/span"
 	"github.com/unstitch-dev/unstitch/journal"
@@ -22,12 +25,12 @@ func (p *planner) replay(path string, first int64) (steps []step, replayed bool)
 	for _, op := range p.reversed {
 		operations[op.Seq], moved = true, moved.Union(movedBy(op))
 	}
-	var entries []journal.Entry
+	var all []step
 	for more := true; more; {
 		more = false
-		entries = p.tx.FileHistory(path, first)
-		for _, e := range entries {
-			seq := journal.Data[record.FileChange](p.tx, e).Operation
+		all = p.changesSince(path, first)
+		for _, s := range all {
+			seq := s.change.Operation
 			if seq == 0 || operations[seq] {
 				continue
 			}
@@ -43,13 +46,74 @@ func (p *planner) replay(path string, first int64) (steps []step, replayed bool)
 		return nil, false
 	}
 
-	for _, e := range entries {
-		change := journal.Data[record.FileChange](p.tx, e)
-		live := change.Operation == 0 && !p.next[record.Files].Has(e.Seq)
-		undone := operations[change.Operation] || change.Operation == 0 && !live && moved.Has(e.Seq)
-		steps = append(steps, step{Entry: e, change: change, listed: undone || live, keep: live})
+	for _, s := range all {
+		s.keep = s.change.Operation == 0 && !p.next[record.Files].Has(s.Seq)
+		undone := operations[s.change.Operation] || s.change.Operation == 0 && !s.keep && moved.Has(s.Seq)
+		s.listed = undone || s.keep
+		steps = append(steps, s)
 	}
 	return steps, true
+}
+
+// changesSince returns the changes that the process and its operations have made to a path, from seq
+// first on. An operation that moved several processes may have journaled its changes in another.
+func (p *planner) changesSince(path string, first int64) (steps []step) {
+	for _, e := range p.tx.FileHistory(path, first) {
+		steps = append(steps, step{Entry: e, change: journal.Data[record.FileChange](p.tx, e)})
+	}
+	for _, shared := range p.sharedOperations(first) {
+		for _, e := range shared.holder.FileHistory(path, shared.theirs) {
+			if change := journal.Data[record.FileChange](shared.holder, e); change.Operation == shared.theirs {
+				change.Operation = shared.ours
+				steps = append(steps, step{Entry: journal.Entry{Seq: shared.ours, Timestamp: e.Timestamp}, change: change})
+			}
+		}
+	}
+	slices.SortStableFunc(steps, func(a, b step) int { return cmp.Compare(a.Seq, b.Seq) })
+	return steps
+}
+
+// sharedOperation is one of the process's operations whose changes to files another process holds.
+type sharedOperation struct {
+	holder *journal.Snapshot
+	// ours and theirs are the seqs of its entries in the two.
+	ours, theirs int64
+}
+
+func (p *planner) sharedOperations(first int64) (shared []sharedOperation) {
+	own := DeploymentOf(p.tx).Manifest.Workspace
+	if own == nil || own.Within != "" {
+		return nil
+	}
+	for op, ok := p.tx.OperationBefore(journal.End); ok && op.Seq >= first; op, ok = p.tx.OperationBefore(op.Seq) {
+		holder, known := p.holders[op.Seq]
+		if !known {
+			holder = p.holderOf(op, own.Path)
+			p.holders[op.Seq] = holder
+		}
+		if holder != nil {
+			theirs, _ := holder.Operation(op.ID)
+			shared = append(shared, sharedOperation{holder: holder, ours: op.Seq, theirs: theirs.Seq})
+		}
+	}
+	return shared
+}
+
+// holderOf returns the other process that holds an operation's changes to a workspace, or nil.
+func (p *planner) holderOf(op record.Operation, workspace string) *journal.Snapshot {
+	if len(movedBy(op)) == 0 {
+		return nil
+	}
+	for _, name := range p.tx.FileChangers(op.ID) {
+		other, ok := p.tx.Join(name)
+		if !ok || name == p.tx.P.Name {
+			continue
+		}
+		if theirs := DeploymentOf(other).Manifest.Workspace; theirs != nil && theirs.Path == workspace {
+			return other
+		}
+	}
+	return nil
 }
 
 // movedBy returns the entries whose file changes an operation took out or brought back.
