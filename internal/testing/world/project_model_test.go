@@ -37,6 +37,8 @@ type event struct {
 	reverses bool
 	// sweeping marks a rewind, or an operation that was told what to do about conflicts.
 	sweeping bool
+	// kept holds the paths that an operation would have changed, but for someone's later change.
+	kept []string
 	// undoneBefore and undoneAfter are what had been taken back on each side of it.
 	undoneBefore parts
 	undoneAfter  parts
@@ -198,6 +200,12 @@ func (h *history) verdicts(in intent, now state) map[string]verdict {
 	last := state{}
 	operated := map[string]bool{}
 	for _, e := range h.events {
+		for _, path := range e.kept {
+			if v, known := verdicts[path]; known {
+				v.tangled, v.byHand = true, true
+				verdicts[path] = v
+			}
+		}
 		for _, c := range e.changes {
 			v, known := verdicts[c.path]
 			switch taken := in.takes[part{event: e, path: c.path}]; {

@@ -160,15 +160,15 @@ func (p *project) note(o outcome, id string, changes []change) {
 	}
 	// What was left as perhaps a person's can still be taken back by its path.
 	maps.DeleteFunc(o.undone, func(pt part, _ bool) bool { return !p.undone[pt] && o.action(pt.path) == "stay" })
-	// A change that could not come back, since a later one was kept, is still undone.
-	for pt := range p.undone {
-		if o.req.Conflicts == "keep" && o.action(pt.path) == "conflict" || pt.path != "" && pt.path == o.overtaken {
-			o.undone[pt] = true
+	var kept []string
+	for _, path := range paths {
+		if path == o.overtaken || o.req.Conflicts == "keep" && o.action(path) == "conflict" {
+			kept = append(kept, path)
 		}
 	}
 	p.clock++
 	p.events = append(p.events, &event{
-		id: id, changes: changes, clock: p.clock, undoneBefore: p.undone, undoneAfter: o.undone,
+		id: id, changes: changes, kept: kept, clock: p.clock, undoneBefore: p.undone, undoneAfter: o.undone,
 		reverses: o.reverses, sweeping: o.req.Conflicts != "" || o.req.Operation == wire.Rewind,
 	})
 	p.undone = maps.Clone(o.undone)

@@ -41,9 +41,9 @@ func (p *planner) histories() (histories []tree.History, entries map[string]span
 		entries[path] = entries[path].Union(span.Of(e.Seq, e.Seq))
 	}
 	for _, path := range slices.Sorted(maps.Keys(entries)) {
-		steps, replayed := p.replay(path, entries[path][0][0])
-		if !replayed {
-			steps = p.stepsOf(path, entries[path])
+		steps := p.stepsOf(path, entries[path])
+		if replayed, differs := p.replay(path, entries[path][0][0], steps); differs {
+			steps = replayed
 		}
 		if h := p.history(path, steps); len(h.Steps) > 0 {
 			histories = append(histories, h)

@@ -16,8 +16,8 @@ import (
 // would then keep the very edit that is being undone again. So those operations are undone
 // too, and each change that they moved is kept or undone according to whether it is live
 // afterwards.
-func (p *planner) replay(path string, first int64) (steps []step, replayed bool) {
-	if p.from != 0 {
+func (p *planner) replay(path string, first int64, plain []step) (steps []step, replayed bool) {
+	if p.from != 0 || len(p.reversed) == 0 && !p.spansOperation(plain) {
 		return nil, false
 	}
 	moved := p.undid()[record.Files].Union(p.revived()[record.Files])
@@ -53,6 +53,18 @@ func (p *planner) replay(path string, first int64) (steps []step, replayed bool)
 		steps = append(steps, s)
 	}
 	return steps, true
+}
+
+// spansOperation reports whether an operation lies between the steps of a history. If none does, all that
+// has happened since comes to one edit, from what they left to what is there.
+func (p *planner) spansOperation(steps []step) bool {
+	for _, s := range slices.Backward(steps) {
+		if s.listed {
+			op, found := p.tx.OperationBefore(s.Seq)
+			return found && op.Seq > steps[0].Seq
+		}
+	}
+	return false
 }
 
 // changesSince returns the changes that the process and its operations have made to a path, from seq
