@@ -46,7 +46,7 @@ func (d disk) path(name string) string { return filepath.Join(d.root, name) }
 
 func (d disk) write(name, content string) {
 	check.OK(d.t, os.MkdirAll(filepath.Dir(d.path(name)), 0o750))
-	check.OK(d.t, os.WriteFile(d.path(name), []byte(strings.TrimPrefix(content, emptied)), 0o600))
+	check.OK(d.t, os.WriteFile(d.path(name), []byte(strings.TrimPrefix(content, emptied)), 0o644))
 }
 
 func (d disk) remove(name string) { check.OK(d.t, os.RemoveAll(d.path(name))) }

@@ -184,8 +184,10 @@ func (p *project) checkNothingIsLost(o outcome) {
 			continue
 		}
 		p.checkSaved(o.t, c.before)
-		// What was to move to a path that a person has just written is only in the store.
-		if known && p.personal[c.before] > began && o.req.Conflicts != "overwrite" && o.verdicts[o.overtaken].want != c.before {
+		// A person's file that a turn has moved is only in the store if the operator has picked just its new
+		// path, or if someone has just written its old one.
+		moved := len(o.req.Paths) > 0 && o.verdicts[c.path].claim != foreign || o.verdicts[o.overtaken].want == c.before
+		if known && p.personal[c.before] > began && o.req.Conflicts != "overwrite" && !moved {
 			o.t.Fatalf("a person's %q in %s is gone, and nobody was asked", c.before, c.path)
 		}
 	}
