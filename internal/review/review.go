@@ -175,7 +175,7 @@ func (s Section) Grave() bool {
 	return s.Stands || s.Kind == Conflicts || s.Kind == Passed || s.Kind == Unseen
 }
 
-// Offers reports// Offers reports whether a plan can be asked for something besides.
+// Offers reports whether a plan can be asked for something besides.
 func (r Review) Offers(choice Choice) bool { return slices.Contains(r.Choices, choice) }
 
 // Count returns how many things a section has, listed or not.
