@@ -66,6 +66,11 @@ func (p Program) command(executable string) string {
 	return posix.command(executable, p.Name)
 }
 
+// usesPowerShell reports whether a tool of the program's runs its commands there.
+func (p Program) usesPowerShell(tool string) bool {
+	return strings.EqualFold(tool, "PowerShell") || runtime.GOOS == "windows" && p.onWindows.format == powerShell.format
+}
+
 // executableIn returns the path that a hook of the user's runs, or "" for any other command.
 func (p Program) executableIn(command string) string {
 	if path := posix.executable(command, p.Name); path != "" {

@@ -74,6 +74,7 @@ func (p Program) guardFor(place *Place, e event, report turn.Report) (g *guarded
 		g.Case = judge.Edit(paths)
 	case input.Command != "":
 		judge.Table, g.gap = guard.LoadTable(RulesFile())
+		judge.PowerShell = p.usesPowerShell(e.Tool)
 		g.Case = judge.Command(input.Command, dir)
 	default:
 		return nil

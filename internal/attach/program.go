@@ -29,7 +29,7 @@ type Program struct {
 	plugin []byte
 	// ownSettings, if set, is where a project may have hooks of its own, relative to its root.
 	ownSettings string
-	// onWindows is the shell that runs its hooks there.
+	// onWindows is the shell that runs its hooks and its commands there.
 	onWindows shell
 	events    []hookEvent
 	// foreign, if set, recognises the events of other programs that run this one's hooks.

@@ -25,6 +25,8 @@ type Guard struct {
 	Own   []string
 	Table Table
 	Env   func(name string) (string, bool)
+	// PowerShell says that commands are in its syntax, and not in bash's.
+	PowerShell bool
 }
 
 // Case is one call, before its paths have been saved.
@@ -57,7 +59,7 @@ const maxReasons = 5
 // Command opens the case of a shell command that would run in a directory.
 func (g Guard) Command(command, dir string) *Case {
 	c := &Case{guard: g}
-	reading, err := shellcmd.Read(command, shellcmd.Setting{Dir: dir, Env: g.Env})
+	reading, err := shellcmd.Read(command, shellcmd.Setting{Dir: dir, Env: g.Env, PowerShell: g.PowerShell})
 	c.Unread = err
 	c.verdict.Contained = !reading.Opaque
 	for _, call := range reading.Calls {

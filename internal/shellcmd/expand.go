@@ -60,6 +60,10 @@ func (s *shell) variable(name string) (value string, set bool) {
 	if value, set = s.env(name); set {
 		return value, true
 	}
+	if name == "HOME" {
+		// On Windows the shells set it themselves.
+		return s.variable("USERPROFILE")
+	}
 	return unknown, !s.optional[name]
 }
 

@@ -32,6 +32,8 @@ type Setting struct {
 	Dir string
 	// Env looks a variable up. One that it lacks may still be set, by the shell's profile.
 	Env func(name string) (string, bool)
+	// PowerShell says that the command is in its syntax, and not in bash's.
+	PowerShell bool
 }
 
 // The bounds on reading one command.
@@ -48,7 +50,11 @@ var ErrUnreadable = errors.New("it is too long, or not in bash's syntax")
 func Read(command string, where Setting) (Reading, error) {
 	r := &reader{env: where.Env, made: map[string]bool{}, optional: map[string]bool{}}
 	top := &shell{reader: r, dir: where.Dir, vars: map[string]string{}, functions: map[string]*syntax.Stmt{}}
-	top.script(command, unknown)
+	if where.PowerShell {
+		top.windowsScript(command)
+	} else {
+		top.script(command, unknown)
+	}
 	if r.failed {
 		r.Opaque = true
 		return r.Reading, ErrUnreadable

@@ -17,7 +17,7 @@ func settingIn(t testing.TB) (home string, where Setting) {
 		check.OK(t, os.MkdirAll(filepath.Dir(filepath.Join(home, name)), 0o750))
 		check.OK(t, os.WriteFile(filepath.Join(home, name), nil, 0o600))
 	}
-	env := func(name string) (string, bool) { return home, name == "HOME" }
+	env := func(name string) (string, bool) { return home, name == "HOME" || name == "USERPROFILE" }
 	return home, Setting{Dir: filepath.Join(home, "p"), Env: env}
 }
 
@@ -69,21 +69,27 @@ func TestTargets(t *testing.T) {
 		`cd src && git reset --hard`:                       "checkout ~/p",
 		`git -C ~/notes clean -fdx`:                        "remove ~/notes/ *",
 		`ssh box 'rm -rf ~/notes'`:                         "",
+		`cmd //c rd //s //q ../notes`:                      "remove ~/notes",
+		`pwsh -NoProfile -Command 'ri -r ~\notes'`:         "remove ~/notes",
 		`docker exec box rm -rf ~/notes`:                   "",
 	} {
-		reading := check.Must(Read(command, where))(t)
-		var got []string
-		for _, target := range reading.Targets {
-			harm := []string{Add: "add", Remove: "remove", Overwrite: "overwrite", Checkout: "checkout"}[target.Harm]
-			got = append(got, strings.TrimSpace(fmt.Sprint(harm, " ", strings.Replace(target.Path, home, "~", 1), " ", target.Named)))
-		}
-		for _, program := range reading.Unknown {
-			got = append(got, "unknown "+program)
-		}
-		if text := strings.Join(got, ", "); text != want {
-			t.Errorf("%s: got %q, want %q", command, text, want)
+		if got := describe(check.Must(Read(command, where))(t), home); got != want {
+			t.Errorf("%s: got %q, want %q", command, got, want)
 		}
 	}
+}
+
+func describe(reading Reading, home string) string {
+	var parts []string
+	for _, target := range reading.Targets {
+		harm := []string{Add: "add", Remove: "remove", Overwrite: "overwrite", Checkout: "checkout"}[target.Harm]
+		path := filepath.ToSlash(strings.Replace(target.Path, home, "~", 1))
+		parts = append(parts, strings.TrimSpace(fmt.Sprint(harm, " ", path, " ", target.Named)))
+	}
+	for _, program := range reading.Unknown {
+		parts = append(parts, "unknown "+program)
+	}
+	return strings.Join(parts, ", ")
 }
 
 func TestOnlyPlainChangesToFilesAreNotOpaque(t *testing.T) {
@@ -116,10 +122,14 @@ func FuzzRead(f *testing.F) {
 	for _, seed := range []string{
 		`cd src && sudo rm -rf "${A:-b}"/{1..3} *.txt`, "for f in $(find . -name x); do mv $f ${f%x}y; done", "sh <<E\ncp -t a b\nE",
 		`f() { xargs -I{} env -C {} git clean -f; }; ls | f`, `ssh a 'bash -c "echo $((1/0)) > ~x"'`, `while read a; do tee $a; done < <(echo "$@")`,
+		`$d = "$env:HOME\a"; gci $d -Filter *.md | % { ri $_.FullName -r } 2>$null`, `cmd /c "move a %TEMP% & rd /s b > c"`,
 	} {
-		f.Add(seed)
+		f.Add(seed, false)
+		f.Add(seed, true)
 	}
-	f.Fuzz(func(t *testing.T, command string) {
+	f.Fuzz(func(t *testing.T, command string, powerShell bool) {
+		where := where
+		where.PowerShell = powerShell
 		reading, _ := Read(command, where)
 		for _, target := range reading.Targets {
 			if !filepath.IsAbs(target.Path) || !isKnown(target.Path) {

@@ -32,11 +32,14 @@ var wrappers = map[string]wrapper{
 	"kubectl exec":        {valued: "-n -c --namespace --container --context", operands: 1, elsewhere: true},
 }
 
-var shells = strings.Fields("sh bash zsh dash ksh ash")
+var (
+	shells        = strings.Fields("sh bash zsh dash ksh ash")
+	windowsShells = strings.Fields("powershell pwsh cmd")
+)
 
 // programOf returns the name by which a program is known, as in "prisma" for "npx prisma@6".
 func programOf(word string) string {
-	name := strings.TrimSuffix(path.Base(filepath.ToSlash(word)), ".exe")
+	name := strings.TrimSuffix(strings.TrimSuffix(path.Base(filepath.ToSlash(word)), ".exe"), ".cmd")
 	if at := strings.LastIndex(name, "@"); at > 0 {
 		return name[:at]
 	}
@@ -94,6 +97,8 @@ func (s *shell) builtIn(name string, args []string, input string) (result outcom
 	case name == "set" || name == ":" || name == "exit" || name == "wait" || name == "shift" || name == "return":
 	case slices.Contains(shells, name):
 		return s.runShell(args, input)
+	case slices.Contains(windowsShells, strings.ToLower(name)):
+		return outcome{output: unknown}, s.runWindowsShell(args)
 	default:
 		return result, false
 	}

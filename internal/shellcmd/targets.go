@@ -33,6 +33,7 @@ const (
 
 // absolute returns a path as the shell would find it. It keeps a mark of what is unknown.
 func (s *shell) absolute(path string) string {
+	path = native(path)
 	if !filepath.IsAbs(path) && !strings.HasPrefix(path, unknown) {
 		path = s.dir + "/" + path
 	}
