@@ -267,7 +267,7 @@ func inProject(root, path string) string {
 	path = workspace.RealPath(path)
 	name, err := filepath.Rel(root, path)
 	if err != nil || !filepath.IsLocal(name) {
-		return path
+		name = path
 	}
 	return filepath.ToSlash(name)
 }

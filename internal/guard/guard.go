@@ -206,5 +206,5 @@ func (g Guard) shown(name string) string {
 	if rest, err := filepath.Rel(g.Home, name); err == nil && filepath.IsLocal(rest) {
 		name = filepath.Join("~", rest)
 	}
-	return printable.Line(printable.Path(name), longest)
+	return printable.Line(printable.Path(filepath.ToSlash(name)), longest)
 }

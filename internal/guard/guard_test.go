@@ -22,7 +22,6 @@ func newGuard(t testing.TB) Guard {
 		check.OK(t, os.WriteFile(filepath.Join(home, name), nil, 0o600))
 	}
 	check.OK(t, os.Truncate(filepath.Join(home, "videos/trip.mp4"), workspace.MaxOutsideBytes+1))
-	check.OK(t, os.Symlink(filepath.Join(home, "videos"), filepath.Join(home, "shop/media")))
 	return Guard{
 		Root:  filepath.Join(home, "shop"),
 		Home:  home,
@@ -65,9 +64,8 @@ func TestWhatAsks(t *testing.T) {
 		"rule wipe-disk":              {"sudo dd if=x.iso of=/dev/sdb"},
 		"rule unstitch":               {"unstitch detach claude", "unstitch attach claude --no-guard"},
 		"only a person":               {"unstitch approve 0123456789ab", "env -i bash -c 'unstitch approve x'"},
-		"~/videos, and it is too":     {"rm -rf ~/videos", "mv ../videos .", "rm -rf media/", "find ~/videos -delete"},
-		"~/videos/trip.mp4, and it":   {"echo > media/trip.mp4"},
-		"unstitch's own history":      {`rm -rf "$HOME"`, "rm -rf ~/.state/history", "rm -rf ..", "touch ~/.state/approved", "rm -rf /"},
+		"~/videos, and it is too":     {"rm -rf ~/videos", "mv ../videos .", "find ~/videos -delete"},
+		"unstitch's own history":      {`rm -rf "$HOME"`, "rm -rf ~/.state/history", "rm -rf ..", "touch ~/.state/approved", "rm -rf " + filepath.VolumeName(g.Root) + "/"},
 		"cannot be worked out":        {`rm -rf "$BUILD_DIR"/`, `mv "$SRC" lib`},
 	} {
 		for _, command := range commands {
@@ -78,6 +76,25 @@ func TestWhatAsks(t *testing.T) {
 	}
 }
 
+func TestWhatASymlinkLeadsToCounts(t *testing.T) {
+	check.NeedsSymlinks(t)
+	g := newGuard(t)
+	check.OK(t, os.Symlink(filepath.Join(g.Home, "videos"), filepath.Join(g.Root, "media")))
+	check.Mentions(t, g.Command("rm -rf media/", g.Root).Decide(nil).Reasons, "~/videos, and it is too")
+	check.Mentions(t, g.Command("echo > media/trip.mp4", g.Root).Decide(nil).Reasons, "~/videos/trip.mp4, and it")
+	unlinks := g.Command("rm -rf media", g.Root)
+	check.Empty(t, unlinks.Watch)
+	check.Empty(t, unlinks.Decide(nil).Reasons)
+}
+
+func TestPowerShellIsHeldToTheSameRules(t *testing.T) {
+	g := newGuard(t)
+	g.PowerShell = true
+	check.Mentions(t, g.Command(`Remove-Item -Recurse $HOME\videos`, g.Root).Decide(nil).Reasons, "~/videos, and it is too")
+	check.Mentions(t, g.Command(`npm test; if ($?) { npm.cmd publish }`, g.Root).Decide(nil).Reasons, "rule publish")
+	check.Equal(t, g.Command(`rd ..\notes -Recurse`, g.Root).Watch, []string{filepath.Join(g.Home, "notes")})
+}
+
 func TestWhatIsSavedOutside(t *testing.T) {
 	g := newGuard(t)
 	for command, want := range map[string][]string{
@@ -85,14 +102,13 @@ func TestWhatIsSavedOutside(t *testing.T) {
 		"mkdir -p ~/new/deep ~/notes":                    {"new/deep"},
 		"cp src/cart.py ../beside":                       {"beside"},
 		"echo >> ~/videos/trip.mp4":                      nil,
-		"rm media":                                       nil,
 		"rm -r ~/.cache/pip ~/other/node_modules/m data": nil,
 		"rm -r /tmp/scratch-of-nobody 2>/dev/null":       nil,
 	} {
 		c := g.Command(command, g.Root)
 		var got []string
 		for _, path := range c.Watch {
-			got = append(got, check.Must(filepath.Rel(g.Home, path))(t))
+			got = append(got, filepath.ToSlash(check.Must(filepath.Rel(g.Home, path))(t)))
 		}
 		check.Equal(t, got, want)
 		check.Empty(t, c.Decide(nil).Reasons)

@@ -38,7 +38,7 @@ func TestTargets(t *testing.T) {
 		`mkdir n && cd n && rm -r x`:                       "add ~/p/n, remove ~/p/n/x",
 		`bash -lc 'cd ~ && rm -rf "$1"' sh notes`:          "remove ~/notes",
 		"sh <<END\nrm -r ~/notes\nEND":                     "remove ~/notes",
-		`eval "rm -r $HOME/notes"`:                         "remove ~/notes",
+		`eval "rm -r '$HOME/notes'"`:                       "remove ~/notes",
 		`echo $(rm -r ~/notes)`:                            "remove ~/notes",
 		`D=~/notes; f() { rm -r "$1"; }; f "$D"`:           "remove ~/notes",
 		`HOME=/nowhere true; rm -rf "$HOME"`:               "remove ~",

@@ -3,6 +3,7 @@ package shellcmd
 
 import (
 	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -152,8 +153,10 @@ func Paths(text, root string) (paths []string) {
 			}
 		}
 	}
+	// A drive's colon parts words too.
+	root = filepath.ToSlash(root[len(filepath.VolumeName(root)):])
 	for _, word := range words {
-		word = path.Clean(strings.TrimPrefix(word, root+"/"))
+		word = path.Clean(strings.TrimPrefix(filepath.ToSlash(word[len(filepath.VolumeName(word)):]), root+"/"))
 		for strings.HasPrefix(word, "../") {
 			word = word[len("../"):]
 		}

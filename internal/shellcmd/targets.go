@@ -211,7 +211,7 @@ func (s *shell) transfer(name string, given arguments) {
 // synchronise notes what rsync writes on this machine.
 func (s *shell) synchronise(given arguments) {
 	last := len(given.operands) - 1
-	if last < 1 || strings.Contains(given.operands[last], ":") || given.has("-n", "--dry-run") {
+	if last < 1 || isRemote(given.operands[last]) || given.has("-n", "--dry-run") {
 		return
 	}
 	for _, source := range given.operands[:last] {
@@ -226,6 +226,9 @@ func (s *shell) synchronise(given arguments) {
 		}
 	}
 }
+
+// isRemote tells host:path from a path with a drive.
+func isRemote(operand string) bool { return strings.Contains(operand, ":") && !filepath.IsAbs(operand) }
 
 // edit notes the files that sed or perl replaces.
 func (s *shell) edit(given arguments) {

@@ -25,6 +25,7 @@ const (
 	errNotEmpty  obstacle = "it is a directory that holds other files"
 	errNoParent  obstacle = "a file stands where its directory should be"
 	errUnstable  obstacle = "it keeps being replaced"
+	errOpen      obstacle = "another program has it open"
 )
 
 var errTooLarge = obstacle(fmt.Sprintf("it is over %d MiB, too large to save", MaxFileSize>>20))

@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/unstitch-dev/unstitch/internal/tree"
 )
 
 // readFlags keeps an open from waiting on a pipe that took a file's place.
@@ -25,9 +27,13 @@ func (w *Workspace) syncDir(name string) error {
 	return errors.Join(err, f.Close())
 }
 
-// mayReplace asks the system whether an entry of dir can be swapped with one of
-// the staging directory. The entry's info is nil if it does not exist yet.
-func (w *Workspace) mayReplace(dir, name string, dirInfo, info fs.FileInfo) error {
+// mayReplace asks the system whether a change's path, under dir, can be swapped with an entry of
+// the staging directory. Its info is nil if it does not exist yet.
+func (w *Workspace) mayReplace(c tree.Change, dir string, dirInfo, info fs.FileInfo) error {
+	// A directory marked read-only stays so even for a host that runs as root.
+	if dirInfo.Mode()&0o222 == 0 {
+		return errors.New("its directory is read-only")
+	}
 	if err := syscall.Access(filepath.Join(w.root.Name(), dir), mayWrite|maySearch); err != nil {
 		return err
 	}
@@ -45,7 +51,7 @@ func (w *Workspace) mayReplace(dir, name string, dirInfo, info fs.FileInfo) erro
 		return nil
 	}
 	// The answer for an immutable file, where a read-only one gives EACCES.
-	if err := syscall.Access(filepath.Join(w.root.Name(), name), mayWrite); errors.Is(err, syscall.EPERM) {
+	if err := syscall.Access(w.Abs(c.Path), mayWrite); errors.Is(err, syscall.EPERM) {
 		return err
 	}
 	me := uint32(os.Geteuid())
@@ -71,3 +77,8 @@ const (
 
 // mayWriteIn reports whether this user can make and remove the entries of a directory.
 func mayWriteIn(dir string) bool { return syscall.Access(dir, mayWrite|maySearch) == nil }
+
+func followLinks(abs string) (string, error) { return filepath.EvalSymlinks(abs) }
+
+// refresh has nothing to do, since a listing here looks at each file itself.
+func refresh(*os.Root, []fs.DirEntry) {}

@@ -16,12 +16,6 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/tree"
 )
 
-// The modes of what is created under the fixture's umask.
-const (
-	fileMode = 0o644
-	dirMode  = 0o755
-)
-
 // files is a tree as text. A name that ends in a slash is a directory.
 type files map[string]string
 
@@ -49,7 +43,7 @@ func (f *fixture) open(cfg Config) {
 	w, err := Open(cfg)
 	f.must(err)
 	f.Cleanup(func() { f.must(w.Close()) })
-	w.umask = func() fs.FileMode { return 0o022 }
+	w.umask = func() fs.FileMode { return testUmask }
 	f.w = w
 }
 

@@ -9,11 +9,13 @@ import (
 
 	"github.com/tetratelabs/wazero/experimental/sys"
 
+	"github.com/unstitch-dev/unstitch/internal/testing/check"
 	"github.com/unstitch-dev/unstitch/internal/tree"
 )
 
 // linkChanges returns a workspace, and changes of every kind that involve a symlink.
 func linkChanges(t *testing.T) (f *fixture, changes []tree.Change, want files) {
+	check.NeedsSymlinks(t)
 	f = setUp(t, files{"real/a": "1", "file": "1", "dir/a": "2"})
 	for _, name := range []string{"deleted", "moved", "changed", "to-file", "to-dir"} {
 		f.must(os.Symlink("real", f.path(name)))

@@ -38,6 +38,9 @@ type Outside struct {
 // IsOutside reports whether a changed path lies outside its workspace.
 func IsOutside(name string) bool { return filepath.IsAbs(name) }
 
+// parentOf is [path.Dir] for an absolute path. That would give C:, which is a drive's working directory.
+func parentOf(name string) string { return filepath.ToSlash(filepath.Dir(name)) }
+
 // Within reports whether an absolute path is a directory, or lies under it.
 func Within(name, dir string) bool {
 	rest, err := filepath.Rel(dir, name)
@@ -83,7 +86,7 @@ func (d *Difference) ScanOutside(ctx context.Context, index Index, outside Outsi
 			return err
 		}
 		// One that a newer one holds is that one's from now on.
-		if outside.Forget || watcherOf(watched, path.Dir(root)) != "" {
+		if outside.Forget || watcherOf(watched, parentOf(root)) != "" {
 			found.forgetAll(watched[root])
 		}
 		d.addOutside(root, found, outside.Project.Root)
@@ -105,7 +108,7 @@ func firstMissing(name string) string {
 
 // watcherOf returns the watched path that is or holds another, or "".
 func watcherOf(watched map[string]Index, name string) string {
-	for ; name != path.Dir(name); name = path.Dir(name) {
+	for ; name != parentOf(name); name = parentOf(name) {
 		if watched[name] != nil {
 			return name
 		}
@@ -114,13 +117,13 @@ func watcherOf(watched map[string]Index, name string) string {
 }
 
 func scanWatched(ctx context.Context, root string, index Index, project Config, opts ScanOptions) (*Difference, error) {
-	w, err := project.elsewhere(path.Dir(root))
+	w, err := project.elsewhere(parentOf(root))
 	if err == nil {
 		defer func() { _ = w.Close() }()
 		w.only = path.Base(root)
 		return w.Scan(ctx, index, opts)
 	}
-	if _, err := os.Lstat(path.Dir(root)); missing(err) {
+	if _, err := os.Lstat(parentOf(root)); missing(err) {
 		return Gone(index), nil
 	}
 	// It keeps its last versions. If it has none, that shows as a gap.
@@ -141,7 +144,7 @@ func (d *Difference) forgetAll(index Index) {
 }
 
 func (d *Difference) addOutside(root string, found *Difference, project string) {
-	parent := path.Dir(root)
+	parent := parentOf(root)
 	for _, change := range found.Changes {
 		at := found.Times[change.Path]
 		change.Path = path.Join(parent, change.Path)
@@ -170,10 +173,14 @@ type Allowance struct {
 var (
 	ErrTooLarge = errors.New("it is too large to save")
 	ErrNotOurs  = errors.New("only another user could put it back")
+	errRemote   = errors.New("it is on another machine")
 )
 
 // Take counts a path with all that a scan would save under it, unless that is too much.
 func (a *Allowance) Take(name, project string) error {
+	if strings.HasPrefix(filepath.ToSlash(filepath.VolumeName(name)), "//") {
+		return errRemote
+	}
 	if !mayWriteIn(filepath.Dir(firstMissing(name))) {
 		return ErrNotOurs
 	}

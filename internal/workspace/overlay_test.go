@@ -12,6 +12,7 @@ import (
 	"github.com/tetratelabs/wazero/experimental/sys"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/testing/check"
 	"github.com/unstitch-dev/unstitch/internal/tree"
 )
 
@@ -39,6 +40,7 @@ func TestAWorkspaceMayLiveInTheDataDirectory(t *testing.T) {
 }
 
 func guarded(t *testing.T) *fixture {
+	check.NeedsSymlinks(t)
 	f := setUp(t, files{
 		"open": "text", ".env": "x", ".git/config": "x", "sub/.git/config": "x", "sub/key.pem": "x",
 		"secrets/key": "x", "data/journal.db": "x", stagePrefix + "1/file": "x", "conf/a.agent": "manifest", "free/key": "text",
@@ -148,6 +150,7 @@ func TestAReadOnlyOverlay(t *testing.T) {
 }
 
 func TestWritesThroughLinks(t *testing.T) {
+	check.NeedsSymlinks(t)
 	f := setUp(t, files{"d/a": "1", "hard": "1"})
 	f.must(os.Symlink("d", f.path("soft")))
 	f.must(os.Link(f.path("hard"), f.path(".env")))
@@ -159,6 +162,7 @@ func TestWritesThroughLinks(t *testing.T) {
 }
 
 func TestModesSurvive(t *testing.T) {
+	check.NeedsModes(t)
 	f := setUp(t, files{"edited": "1", "replaced": "1", "moved": "1", "locked": "1"})
 	for name, mode := range map[string]os.FileMode{"edited": 0o777, "replaced": 0o755, "moved": 0o700, "locked": 0o444} {
 		f.must(os.Chmod(f.path(name), mode))

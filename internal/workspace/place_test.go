@@ -15,6 +15,7 @@ import (
 	"github.com/tetratelabs/wazero/experimental/sys"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/testing/check"
 	"github.com/unstitch-dev/unstitch/internal/tree"
 )
 
@@ -158,6 +159,7 @@ func TestADamagedStagedFileIsWrittenAgain(t *testing.T) {
 }
 
 func TestPlaceLeavesWhatItCannotSave(t *testing.T) {
+	check.NeedsSymlinks(t)
 	f, changes, want := staged(t)
 	f.must(os.Remove(f.path("edit")))
 	f.must(os.Symlink("delete", f.path("edit")))
@@ -178,6 +180,7 @@ func TestTheThirdOfThreeFilesCannotBeWritten(t *testing.T) {
 		want  fault.Code
 	}{
 		"read-only directory": {func(f *fixture) error {
+			check.NeedsModes(f)
 			f.Cleanup(func() { f.must(os.Chmod(f.path("d"), dirMode)) })
 			return os.Chmod(f.path("d"), 0o555)
 		}, fault.WriteDenied},
@@ -188,6 +191,7 @@ func TestTheThirdOfThreeFilesCannotBeWritten(t *testing.T) {
 			return errors.Join(os.RemoveAll(f.path("d")), os.WriteFile(f.path("d"), nil, fileMode))
 		}, fault.FileConflict},
 		"symlink in the way": {func(f *fixture) error {
+			check.NeedsSymlinks(f)
 			return errors.Join(os.Rename(f.path("d"), f.path("e")), os.Symlink("e", f.path("d")))
 		}, fault.FileConflict},
 		"protected": {func(f *fixture) error {

@@ -69,9 +69,9 @@ func inside(root string, paths []string) []string {
 	return names
 }
 
-// RealPath resolves the symlinks in as much of an absolute path as exists.
+// RealPath resolves the symlinks and junctions in as much of an absolute path as exists.
 func RealPath(abs string) string {
-	if resolved, err := filepath.EvalSymlinks(abs); err == nil {
+	if resolved, err := followLinks(abs); err == nil {
 		return resolved
 	}
 	if dir := filepath.Dir(abs); dir != abs {

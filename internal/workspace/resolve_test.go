@@ -10,6 +10,7 @@ import (
 	"github.com/tetratelabs/wazero/experimental/sys"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/testing/check"
 	"github.com/unstitch-dev/unstitch/internal/tree"
 )
 
@@ -132,6 +133,7 @@ func TestAPersonsEditThatAStepMovedIsNotLostWithItsNewName(t *testing.T) {
 }
 
 func TestAMergeKeepsAPersonsLinesAndMode(t *testing.T) {
+	check.NeedsModes(t)
 	f := setUp(t, files{"a": "1\n2\n"})
 	changes := f.write(files{"a": "tool\n2\n"})
 	f.save("a", "tool\nmine\n")
@@ -155,7 +157,10 @@ func TestAMissingOrCorruptBlobRefuses(t *testing.T) {
 
 func TestWhatOverwritingCannotSettle(t *testing.T) {
 	for name, spoil := range map[string]func(*fixture){
-		"symlink":   func(f *fixture) { f.must(os.Symlink("moved", f.path("d"))) },
+		"symlink": func(f *fixture) {
+			check.NeedsSymlinks(f)
+			f.must(os.Symlink("moved", f.path("d")))
+		},
 		"file":      func(f *fixture) { f.save("d", "mine") },
 		"directory": func(f *fixture) { f.save("d/a/mine", "mine") },
 	} {
@@ -206,6 +211,7 @@ func TestAnUnknownConflictsOption(t *testing.T) {
 }
 
 func TestADirectoryThatWasAFileInBetweenGetsItsModeBack(t *testing.T) {
+	check.NeedsModes(t)
 	f := setUp(t, files{"file": "x", "dir/": ""})
 	private, usual, file := tree.Version{Dir: true, Mode: 0o700}, tree.Version{Dir: true, Mode: dirMode}, f.version("x")
 	for name, steps := range map[string][]tree.Step{

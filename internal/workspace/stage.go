@@ -121,11 +121,7 @@ func (w *Workspace) checkOne(c tree.Change, after outcome) error {
 		// Place opens it up for as long as it works there.
 		return nil
 	}
-	// A directory marked read-only stays so even for a host that runs as root.
-	if dirInfo.Mode()&0o222 == 0 {
-		return errors.New("its directory is read-only")
-	}
-	return w.mayReplace(dir, c.Path, dirInfo, info)
+	return w.mayReplace(c, dir, dirInfo, info)
 }
 
 // nearestDir returns the deepest directory above name that exists.
@@ -141,6 +137,9 @@ func (w *Workspace) nearestDir(name string) (string, fs.FileInfo, error) {
 func cannotWrite(name string, err error) error {
 	if fault.As(err) != nil {
 		return err
+	}
+	if errors.Is(err, errOpen) {
+		return fault.New(fault.FileConflict, "%s cannot be changed: %v", name, err).WithHint("Close it there, and try again.")
 	}
 	if isObstacle(err) {
 		return fault.New(fault.FileConflict, "%s cannot be changed: %v", name, err).

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"time"
 
@@ -164,10 +165,14 @@ func (s staging) remove() error {
 	if err := s.root.RemoveAll(s.dir + discarded); err != nil {
 		return err
 	}
+	if runtime.GOOS == "windows" {
+		// It cannot rename a directory in which a file is open. That still keeps other attempts out.
+		s.leave()
+	}
 	if err := s.root.Rename(s.dir, s.dir+discarded); err != nil {
 		return err
 	}
-	// Some systems cannot delete a file that is open.
+	// NFS cannot delete a file that is open.
 	s.leave()
 	return s.root.RemoveAll(s.dir + discarded)
 }

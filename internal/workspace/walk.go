@@ -212,6 +212,7 @@ func (f walked) readDir() (*os.Root, []fs.DirEntry, error) {
 		_ = root.Close()
 		return nil, nil, err
 	}
+	refresh(root, entries)
 	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
 	return root, entries, nil
 }

@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -113,6 +114,9 @@ func (g *fileGame) version(path string) tree.Version {
 	}
 	g.Must(err)
 	g.contents[tree.Hash(content)] = content
+	if runtime.GOOS == "windows" {
+		return tree.Version{Hash: tree.Hash(content), Mode: 0o666}
+	}
 	return tree.Version{Hash: tree.Hash(content), Mode: 0o600}
 }
 
