@@ -9,11 +9,11 @@ import (
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
-// The options and the result of pruning.
-type (
-	PruneOptions = undo.PruneOptions
-	Pruned       = undo.Pruned
-)
+// PruneOptions bounds the history.
+type PruneOptions = undo.PruneOptions
+
+// Pruned is what pruning removed, or would.
+type Pruned = undo.Pruned
 
 // Prune removes the old history of a process and of each of its threads, after writing it to
 // archives in the data directory. It changes neither the view nor the effects, and keeps all
