@@ -10,6 +10,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/internal/cli/render"
 	"github.com/unstitch-dev/unstitch/internal/service"
+	"github.com/unstitch-dev/unstitch/internal/undo"
 )
 
 func (a *app) diffCommand() *cobra.Command {
@@ -69,7 +70,7 @@ func (a *app) printDiff(run service.RunDetail, narrowed bool) {
 		a.notes.Linef("It changed no file at those paths.")
 	case len(run.Changes) == 0:
 		a.notes.Linef("It changed no file.")
-	case len(run.Changes) < run.TotalChanges || slices.ContainsFunc(run.Changes, func(c service.Change) bool { return c.Omitted != "" }):
+	case len(run.Changes) < run.TotalChanges || slices.ContainsFunc(run.Changes, func(c service.Change) bool { return c.Omitted == undo.NoRoom }):
 		a.notes.Linef("Ask for fewer files with --path.")
 	}
 }

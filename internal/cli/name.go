@@ -133,6 +133,8 @@ func (a *app) supplyName(cmd *cobra.Command, args []string, incomplete error) ([
 	if len(names) > 0 {
 		const most = 10
 		lacking = lacking.WithHint("Name one of the %d processes, such as: %s.", len(names), strings.Join(names[:min(most, len(names))], ", "))
+	} else if slices.Contains(projectCommands, cmd.Name()) {
+		lacking = lacking.WithHint("This directory is in no attached project, and no agent is deployed. Begin with: unstitch attach claude")
 	}
 	return nil, usageError{lacking}
 }

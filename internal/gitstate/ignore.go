@@ -79,7 +79,7 @@ func (r Repo) configFiles() []string {
 		"/usr/local/etc/gitconfig",
 		"/opt/homebrew/etc/gitconfig",
 		userFile("config"),
-		cmp.Or(os.Getenv("GIT_CONFIG_GLOBAL"), filepath.Join(os.Getenv("HOME"), ".gitconfig")),
+		cmp.Or(os.Getenv("GIT_CONFIG_GLOBAL"), filepath.Join(home(), ".gitconfig")),
 		filepath.Join(r.CommonDir, "config"),
 		filepath.Join(r.GitDir, "config.worktree"),
 	}
@@ -88,11 +88,14 @@ func (r Repo) configFiles() []string {
 // userFile returns the path of a file in the user's git directory, or "" without a home.
 func userFile(name string) string {
 	base := os.Getenv("XDG_CONFIG_HOME")
-	if base == "" && os.Getenv("HOME") != "" {
-		base = filepath.Join(os.Getenv("HOME"), ".config")
+	if base == "" && home() != "" {
+		base = filepath.Join(home(), ".config")
 	}
 	if base == "" {
 		return ""
 	}
 	return filepath.Join(base, "git", name)
 }
+
+// home is where git looks for the user's files. Windows seldom has HOME.
+func home() string { return cmp.Or(os.Getenv("HOME"), os.Getenv("USERPROFILE")) }

@@ -121,9 +121,14 @@ func TestExcludeFiles(t *testing.T) {
 	home := t.TempDir()
 	t.Setenv("HOME", home)
 	exclude := filepath.Join(w.CommonDir, "info/exclude")
-	equal(t, []string{home + "/.config/git/ignore", exclude}, w.ExcludeFiles(t.Context()))
+	equal(t, []string{filepath.Join(home, ".config/git/ignore"), exclude}, w.ExcludeFiles(t.Context()))
+	t.Run("with only Windows' name for the home", func(t *testing.T) {
+		t.Setenv("HOME", "")
+		t.Setenv("USERPROFILE", home)
+		equal(t, []string{filepath.Join(home, ".config/git/ignore"), exclude}, w.ExcludeFiles(t.Context()))
+	})
 	w.sh(`git config -f ~/more core.excludesFile '~/my ignores'; git config --global include.path more`)
-	equal(t, []string{home + "/my ignores", exclude}, w.ExcludeFiles(t.Context()))
+	equal(t, []string{filepath.Join(home, "my ignores"), exclude}, w.ExcludeFiles(t.Context()))
 	w.sh(`git config core.excludesFile ''`)
 	equal(t, []string{exclude}, w.ExcludeFiles(t.Context()))
 }

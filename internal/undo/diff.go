@@ -26,6 +26,9 @@ func (c *Core) Differ(tx *journal.Snapshot) *Differ {
 	return &Differ{core: c, tx: tx}
 }
 
+// NoRoom is why a patch is omitted that would be given if fewer were asked for.
+const NoRoom = "the files before it used up the room for diffs"
+
 // Patch returns a change as git would write it, with secrets redacted, or else why not.
 func (d *Differ) Patch(change tree.Change) (patch, omitted string) {
 	if !change.Before.IsFile() && !change.After.IsFile() {
@@ -35,7 +38,7 @@ func (d *Differ) Patch(change tree.Change) (patch, omitted string) {
 		return "", "it is private"
 	}
 	if d.compared > maxCompared || d.given > maxDiffs {
-		return "", "the files before it used up the room for diffs"
+		return "", NoRoom
 	}
 	var sides [2][]byte
 	for i, version := range []tree.Version{change.Before, change.After} {

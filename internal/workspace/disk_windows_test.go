@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"database/sql"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -32,6 +33,21 @@ func TestAnOpenFileIsRefusedBeforeAnythingChanges(t *testing.T) {
 	f.must(held.Close())
 	f.commit(changes)
 	f.expect(files{"a": "2"})
+}
+
+func TestAnOpenDatabaseIsRestoredInPlace(t *testing.T) {
+	f := setUp(t, nil)
+	db := check.Must(sql.Open("sqlite", f.path("app.db")))(t)
+	defer func() { f.must(db.Close()) }()
+	write := func(statement string) tree.Version {
+		check.Must(db.ExecContext(t.Context(), statement))(t)
+		return f.version(string(check.Must(os.ReadFile(f.path("app.db")))(t)))
+	}
+	full := write("CREATE TABLE t AS SELECT 7 AS n")
+	f.commit([]tree.Change{{Path: "app.db", Before: write("DELETE FROM t"), After: full}})
+	var n int
+	f.must(db.QueryRowContext(t.Context(), "SELECT n FROM t").Scan(&n))
+	check.Equal(t, n, 7)
 }
 
 func TestNothingIsWrittenThroughAJunction(t *testing.T) {
