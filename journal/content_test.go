@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -238,7 +239,9 @@ func TestAMovedDataDirectoryHasItsContent(t *testing.T) {
 	for path, want := range map[string]os.FileMode{k.dir: 0o700, k.files()[0]: 0o600} {
 		info, err := os.Stat(path)
 		k.Must(err)
-		k.equal(want, info.Mode().Perm())
+		if runtime.GOOS != "windows" {
+			k.equal(want, info.Mode().Perm())
+		}
 	}
 	k.Must(k.Store.Close())
 	moved := filepath.Join(t.TempDir(), "moved")

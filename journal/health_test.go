@@ -10,6 +10,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/internal/dsn"
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/testing/check"
 	"github.com/unstitch-dev/unstitch/internal/testing/testjournal"
 	"github.com/unstitch-dev/unstitch/journal"
 )
@@ -61,6 +62,7 @@ func TestASoundJournalIsWritable(t *testing.T) {
 }
 
 func TestAJournalThatIsLostInUseTakesNoWrite(t *testing.T) {
+	check.NeedsUnlinking(t)
 	for name, lose := range map[string]func(file string) error{
 		"the directory": func(file string) error { return os.RemoveAll(filepath.Dir(file)) },
 		"the log":       func(file string) error { return os.Remove(file + "-wal") },

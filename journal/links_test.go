@@ -6,11 +6,13 @@ import (
 	"os"
 	"testing"
 
+	"github.com/unstitch-dev/unstitch/internal/testing/check"
 	"github.com/unstitch-dev/unstitch/internal/testing/testjournal"
 	"github.com/unstitch-dev/unstitch/journal"
 )
 
 func TestALinkOutlastsADeletionAndNotAWrite(t *testing.T) {
+	check.NeedsUnlinking(t)
 	k := keeperWithFiles(t)
 	file := k.file([]byte("linked"))
 	for range 2 {

@@ -25,3 +25,11 @@ func NeedsModes(t testing.TB) {
 		t.Skip("files have no modes here")
 	}
 }
+
+// NeedsUnlinking skips a test that removes an open file on Windows, which does not let it.
+func NeedsUnlinking(t testing.TB) {
+	t.Helper()
+	if runtime.GOOS == "windows" {
+		t.Skip("an open file cannot be removed here")
+	}
+}
