@@ -11,7 +11,7 @@ import (
 
 // Clients is what serves the programs that take their own turns. The HTTP API is built on it.
 type Clients interface {
-	Register(ctx context.Context, name string, registration []byte) error
+	Register(ctx context.Context, name string, registration []byte) (deployment int64, err error)
 	BeginTurn(ctx context.Context, name string, turn agent.Turn) (agent.BegunTurn, error)
 	RenewTurn(ctx context.Context, name string, run int64) error
 	BeginCall(ctx context.Context, name string, run int64, call agent.ReportedCall) (tools.Admission, error)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/record"
 )
@@ -79,6 +80,22 @@ func (tx *Tx) FollowAgent() error {
 	d, err := tx.Deployment(agent.Deployment)
 	if err == nil {
 		tx.switchTo(d, agent.Deployment, agent.Number, "its agent was deployed")
+	}
+	return err
+}
+
+// Follow gives a thread one of its agent's deployments, by number. Zero is the present one.
+func (tx *Tx) Follow(number int64) error {
+	if tx.P.Agent == nil || number == 0 || number == tx.P.Agent.Number {
+		return tx.FollowAgent()
+	}
+	version, found := first(docs[record.Version](tx.session, `SELECT doc FROM deployments WHERE pid = ? AND number = ?`, tx.agentID, number))
+	if !found {
+		return fault.New(fault.NotFound, "%s has no deployment %d", tx.P.Agent.Name, number)
+	}
+	d, err := tx.Deployment(version.Digest)
+	if err == nil && number != tx.P.Number {
+		tx.switchTo(d, version.Digest, number, "a replica that has it took a turn")
 	}
 	return err
 }

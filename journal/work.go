@@ -35,6 +35,8 @@ type Returned struct {
 	// Error is set if it raised one, and ErrorTypes then names its class and those above that.
 	Error      string   `json:"error,omitempty" outside:"yes"`
 	ErrorTypes []string `json:"error_types,omitempty"`
+	// ErrorStatus is the HTTP status that the error carries, if any.
+	ErrorStatus int `json:"error_status,omitempty"`
 }
 
 // PostWork offers work to the agent's clients.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -31,6 +30,10 @@ type Turn struct {
 	TurnID string `json:"turn_id"`
 	// Mark is what the client knows the turn by in its own conversation. It defaults to TurnID.
 	Mark string `json:"mark,omitempty"`
+	// Resumes says that it goes on with the turn that has this mark, as after an interrupt.
+	Resumes bool `json:"resumes,omitempty"`
+	// Deployment is the number that this replica got when it registered, whose rules then hold for the turn.
+	Deployment int64 `json:"deployment,omitempty"`
 	// Metadata is a JSON object that templates can refer to.
 	Metadata json.RawMessage `json:"metadata,omitempty"`
 }
@@ -41,6 +44,8 @@ type BegunTurn struct {
 	// Undone holds the marks of the turns to leave out of the prompt, and Notice what to add to it.
 	Undone []string `json:"undone"`
 	Notice string   `json:"notice,omitempty"`
+	// Around holds those marks in order, with that of the turn on each side of them.
+	Around []string `json:"around,omitempty"`
 	// Lease is the seconds within which the turn has to be renewed, by that or by a call.
 	Lease float64 `json:"lease"`
 }
@@ -59,15 +64,16 @@ type TurnEnd struct {
 	Error string `json:"error,omitempty"`
 }
 
-// Register makes an agent for a client, or gives it the client's present tools.
-func (r *Runner) Register(ctx context.Context, name string, registration []byte) error {
+// Register makes an agent for a client, or gives it the client's present tools. It returns the
+// number of that deployment.
+func (r *Runner) Register(ctx context.Context, name string, registration []byte) (number int64, err error) {
 	m, err := manifest.ParseClient(name, registration)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	d := &manifest.Deployment{Manifest: *m}
 	r.core.Learn(d)
-	return r.core.Store.Upsert(ctx, name, func(tx *journal.Tx) error {
+	err = r.core.Store.Upsert(ctx, name, func(tx *journal.Tx) error {
 		created := tx.P.State == record.Created
 		if !created && !rewind.IsClient(tx.Snapshot) {
 			return fault.New(fault.ProcessExists, "there is already an agent %q, which has a manifest", name).WithHint("Give the program another name.")
@@ -76,8 +82,10 @@ func (r *Runner) Register(ctx context.Context, name string, registration []byte)
 		if created {
 			process.Start(tx, "registered")
 		}
+		number = tx.P.Number
 		return nil
 	})
+	return number, err
 }
 
 // BeginTurn opens a turn, in a thread that it makes if there is none.
@@ -91,11 +99,9 @@ func (r *Runner) BeginTurn(ctx context.Context, name string, turn Turn) (begun B
 	}
 	event.Mark = turn.Mark
 	_, err = r.accept(ctx, name, func(tx *journal.Tx) (bool, error) {
-		err := process.BeginClientTurn(tx, event)
-		begun = BegunTurn{Run: tx.P.Runs, Undone: []string{}, Notice: tx.P.Digest.Notice, Lease: process.Lease.Seconds()}
-		for _, run := range slices.Sorted(maps.Keys(tx.P.Undone)) {
-			begun.Undone = append(begun.Undone, tx.P.Undone[run])
-		}
+		err := process.BeginClientTurn(tx, process.ClientTurn{Event: event, Deployment: turn.Deployment, Resumes: turn.Resumes})
+		undone, around := process.Marks(tx.Snapshot)
+		begun = BegunTurn{Run: tx.P.Runs, Undone: append([]string{}, undone...), Around: around, Notice: tx.P.Digest.Notice, Lease: process.Lease.Seconds()}
 		return false, err
 	})
 	return begun, err

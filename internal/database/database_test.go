@@ -115,6 +115,23 @@ func TestCascadesAreCapturedAndNeverCausedByAReverse(t *testing.T) {
 	})
 }
 
+func TestAKeyGetsItsOwnSpellingBack(t *testing.T) {
+	t.Parallel()
+	testdb.Each(t, func(t *testing.T, others testdb.DB) {
+		kind, first, second := "text COLLATE NOCASE", "Bob", "bob"
+		if others.Postgres {
+			kind, first, second = "numeric", "1.0", "1.00"
+		}
+		others.Exec(t, fmt.Sprintf("CREATE TABLE users (id %s PRIMARY KEY); INSERT INTO users VALUES ('%s')", kind, first))
+		s := setUp(t, others, others.Address, "users")
+		rows := s.do(fmt.Sprintf("UPDATE users SET id = '%s'", second))
+		for _, want := range []string{first, second} {
+			check.OK(t, s.turn(rows, false))
+			s.holds("SELECT CAST(id AS text) FROM users", want)
+		}
+	})
+}
+
 func TestWhatCannotBeTakenBackIsRolledBack(t *testing.T) {
 	eachShop(t, func(t *testing.T, s shop) {
 		refused := map[string]string{
@@ -268,4 +285,8 @@ func TestAnOwnerNeedsNoSuperuser(t *testing.T) {
 	check.Equal(t, check.Must(s.Query(t.Context(), Statement{SQL: "SELECT current_user::text"}))(t).Rows, [][]any{{role}})
 	check.OK(t, s.turn(s.do("DELETE FROM products"), false))
 	s.holds(allProducts, "1,kettle,5 2,mug,7")
+
+	others.Exec(t, "ALTER TABLE products ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY; CREATE POLICY few ON products USING (id < 3) WITH CHECK (true)")
+	check.OK(t, s.turn(s.do("UPDATE products SET stock = 0"), false))
+	check.Contains(t, fmt.Sprint(s.turn(s.do("INSERT INTO products (id) VALUES (3)"), false)), "row-level security")
 }

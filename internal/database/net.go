@@ -19,6 +19,9 @@ type dialect interface {
 	whole(t Table) string
 	// only is the table with none that inherit from it.
 	only(t Table) string
+	// binary makes a comparison of keys exact, where two spellings of a key count as two rows. It is ""
+	// where they count as one, whose key is then updated.
+	binary() string
 }
 
 // net is a temporary table of what a write came to in one table, row by row, whatever happened in
@@ -55,7 +58,13 @@ func (n net) keys(separator, format string) string {
 	})
 }
 
-func (n net) matches() string { return n.keys(" AND ", "t.%[1]s = n.k%[2]d") }
+func (n net) matches() string {
+	if n.binary() != "" {
+		// The first comparison is the one that an index serves.
+		return n.keys(" AND ", "t.%[1]s = n.k%[2]d AND t.%[1]s = n.k%[2]d"+n.binary())
+	}
+	return n.keys(" AND ", "t.%[1]s = n.k%[2]d")
+}
 
 func (n net) exists() string { return "(" + n.keys(" AND ", "t.%[1]s IS NOT NULL") + ")" }
 
@@ -109,14 +118,15 @@ func (n net) notBack() string {
 
 // deletion, update and insertion put the rows back, in that order. Each ends in a condition.
 func (n net) deletion() string {
-	return fmt.Sprintf("DELETE FROM %s AS t WHERE (%s) IN (SELECT %s FROM %s n WHERE NOT n.had)",
-		n.only(n.table), n.keys(", ", "t.%[1]s"), n.keys(", ", "n.k%[2]d"), n.name)
+	return fmt.Sprintf("DELETE FROM %s AS t WHERE (%s) IN (SELECT %[2]s FROM %[3]s n JOIN %[1]s t ON %[4]s WHERE NOT n.had)",
+		n.only(n.table), n.keys(", ", "t.%[1]s"), n.name, n.matches())
 }
 
 // update returns "" for a table that has no column to update.
 func (n net) update(verb string) string {
 	set := n.each(", ", func(i int, c Column) string {
-		if c.Key || c.Computed || c.Fixed {
+		hasSpellings := n.binary() == "" && !strings.Contains(c.Type, "int")
+		if c.Key && !hasSpellings || c.Computed || c.Fixed {
 			return ""
 		}
 		condition := "NOT n.has OR " + n.changed(i)

@@ -47,6 +47,7 @@ func (p *postgres) close() { p.pool.Close() }
 
 // explain tells the database's own refusal from a failure to reach it, whose message names the address.
 func (p *postgres) explain(err error) error {
+	const badLogin = "28"
 	refusal, refused := errors.AsType[*pgconn.PgError](err)
 	_, conflict := errors.AsType[*Conflict](err)
 	switch {
@@ -55,6 +56,8 @@ func (p *postgres) explain(err error) error {
 	case refused && refusal.SeverityUnlocalized == "ERROR":
 		return fault.New(fault.InvalidState, "the database refused it: %s", strings.TrimSpace(refusal.Message+". "+refusal.Detail)).
 			WithHint("%s", refusal.Hint).Because(err)
+	case refused && strings.HasPrefix(refusal.Code, badLogin):
+		return fault.New(fault.InvalidState, "the database %s refuses the user or the password", p.spec.Name).WithHint("Check its url.").Because(ErrUnreachable)
 	case refused:
 		return fault.New(fault.InvalidState, "the database %s cannot be reached: it answered %s", p.spec.Name, refusal.Code).
 			WithHint("Check its url, and the server's log.").Because(ErrUnreachable)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
+	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/printable"
 )
 
@@ -46,6 +47,8 @@ func (postgresRestorer) live(t Table, column int) string {
 func (postgresRestorer) whole(Table) string { return "ROW(t.*)::text" }
 
 func (postgresRestorer) only(t Table) string { return "ONLY " + t.SQL }
+
+func (postgresRestorer) binary() string { return "" }
 
 func (postgresRestorer) decode(row *string) []*string { return decodeRecord(row) }
 
@@ -88,7 +91,7 @@ func (r postgresRestorer) captured(ctx context.Context, write uuid.UUID) (tables
 }
 
 func (r postgresRestorer) gather(ctx context.Context, write uuid.UUID, n net) error {
-	return r.exec(ctx, fmt.Sprintf(`CREATE TEMP TABLE %[1]s ON COMMIT DROP AS
+	err := r.exec(ctx, fmt.Sprintf(`CREATE TEMP TABLE %[1]s ON COMMIT DROP AS
 		WITH c AS (SELECT was, became FROM unstitch.changes WHERE write = '%[2]s' AND relation = %[3]s::regclass),
 		b AS MATERIALIZED (SELECT x::%[4]s AS r FROM (SELECT was FROM c WHERE was IS NOT NULL EXCEPT ALL SELECT became FROM c) s(x)),
 		a AS MATERIALIZED (SELECT x::%[4]s AS r FROM (SELECT became FROM c WHERE became IS NOT NULL EXCEPT ALL SELECT was FROM c) s(x))
@@ -99,6 +102,17 @@ func (r postgresRestorer) gather(ctx context.Context, write uuid.UUID, n net) er
 		n.keys(" AND ", "(b.r).%[1]s IS NOT NULL"), n.keys(" AND ", "(a.r).%[1]s IS NOT NULL"),
 		n.keys(", ", "COALESCE((b.r).%[1]s, (a.r).%[1]s) AS k%[2]d"), n.keys(" AND ", "(b.r).%[1]s = (a.r).%[1]s"),
 		n.keys(", ", "k%[2]d"), n.matches()))
+	if err != nil {
+		return err
+	}
+	// A row that is hidden would pass for one that someone has deleted already.
+	hidden, err := r.texts(ctx, fmt.Sprintf("SELECT 'x' FROM %s WHERE row_security_active(%s) AND n.has AND NOT %s LIMIT 1",
+		n.joined(), quoteText(n.table.SQL), n.exists()))
+	if len(hidden) > 0 {
+		return fault.New(fault.InvalidState, "no row went back, since row-level security may hide some of those in %s", n.table.Name).
+			WithHint("Give the url a role that can see them, or put them right by hand.")
+	}
+	return err
 }
 
 func (r postgresRestorer) apply(ctx context.Context, as uuid.UUID, nets []net) (others []string, err error) {

@@ -46,6 +46,8 @@ func (sqliteRestorer) whole(t Table) string { return encodeRow("t", t) }
 
 func (sqliteRestorer) only(t Table) string { return t.SQL }
 
+func (sqliteRestorer) binary() string { return " COLLATE BINARY" }
+
 func (sqliteRestorer) decode(row *string) []*string { return decodeRow(row) }
 
 func (r sqliteRestorer) captured(ctx context.Context, write uuid.UUID) (tables []Table, known bool, err error) {

@@ -47,7 +47,6 @@ type Written struct {
 // The ways in which a write is rolled back, besides the database's own refusal. Each is in a [fault.Error].
 var (
 	ErrUncaptured = errors.New("it cannot be captured")
-	ErrUnasked    = errors.New("it needs approval")
 	// ErrNoChange comes with the statement's result.
 	ErrNoChange = errors.New("it changed no row")
 	// ErrUnreachable means that nothing was sent, and ErrUnknown that the database was lost during the commit.
@@ -55,6 +54,11 @@ var (
 	ErrUnknown     = errors.New("the database went away during the commit")
 	errTrial       = errors.New("it was only tried")
 )
+
+// UnaskedError is another. It has how many rows the write would change.
+type UnaskedError struct{ Rows int64 }
+
+func (UnaskedError) Error() string { return "it needs approval" }
 
 // audit is what a transaction has done, before it commits.
 type audit struct {
@@ -146,7 +150,7 @@ func (db *DB) judge(w Write, a audit) error {
 		return uncaptured("Change them in parts.",
 			"it changes %d rows, and the limit is %d", total, db.spec.MaxRows)
 	case w.Unasked != nil && total > *w.Unasked:
-		return fault.New(fault.Forbidden, "nothing was changed: it changes %d rows, and over %d need approval", total, *w.Unasked).Because(ErrUnasked)
+		return fault.New(fault.Forbidden, "nothing was changed: it changes %d rows, and over %d need approval", total, *w.Unasked).Because(UnaskedError{Rows: total})
 	case total == 0:
 		return ErrNoChange
 	}

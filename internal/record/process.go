@@ -214,6 +214,8 @@ type Approval struct {
 	ID       uuid.UUID `json:"id"`
 	Tool     string    `json:"tool"`
 	Deadline time.Time `json:"deadline"`
+	// Rows is how many a write to a database would have changed when the person was asked.
+	Rows int64 `json:"rows,omitempty"`
 	// Decision is empty while the call waits.
 	Decision string `json:"decision,omitempty"`
 	Actor    string `json:"actor,omitempty" outside:"yes"`

@@ -37,6 +37,8 @@ type Call struct {
 	// mustAsk says that it needs a person's approval, whatever the rules say of its arguments.
 	mustAsk bool
 	whyAsk  string
+	// rows is how many it would change in a database, where that is why.
+	rows int64
 	// readFirst holds what the tool that runs before it read of the state.
 	readFirst []record.Read
 	// receivers holds the processes that the call has sent a message to.
@@ -204,9 +206,11 @@ func (c *Call) askPerson(tx *journal.Tx) (d decision, err error) {
 		return decision{waits: true}, nil
 	}
 	rule := cmp.Or(c.binding.Rules.Approval, &manifest.Approval{Timeout: manifest.DefaultApprovalTimeout})
-	approval, err := process.AwaitApproval(tx, c.id, c.asked, rule.Timeout, c.whyAsk)
+	approval, err := process.AwaitApproval(tx, c.id, c.asked, rule.Timeout, c.whyAsk, c.rows)
 	d.waits = approval.Decision == ""
-	c.approved = approval.Decision == record.Approved
+	if approval.Decision == record.Approved {
+		c.approved = &approval
+	}
 	if approval.Decision == record.Denied {
 		d.refused = fault.New(fault.Forbidden, "the call was denied by %s", approval.Actor).WithHint("%s", approval.Note)
 	}

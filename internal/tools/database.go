@@ -102,11 +102,20 @@ func (s *session) DatabaseExecute(ctx context.Context, name string, request json
 
 // sendWrite lets through what a person has approved: many rows, or what cannot be captured.
 func (s *session) sendWrite(ctx context.Context, db *database.DB, spec manifest.Database, w database.Write) (database.Written, error) {
-	if !s.approved {
+	counted := s.approved != nil && s.approved.Rows > 0
+	switch {
+	case s.approved == nil:
 		w.Unasked = spec.Unasked()
+	case counted:
+		// A table in use grows a little while a person decides.
+		w.Unasked = new(s.approved.Rows + s.approved.Rows/10)
 	}
 	written, err := db.Write(ctx, w)
-	if errors.Is(err, database.ErrUncaptured) && s.approved && spec.AskIfUncaptured {
+	if unasked, ok := errors.AsType[database.UnaskedError](err); ok && counted {
+		return written, fault.New(fault.Forbidden, "nothing was changed: it now changes %d rows, and %d were approved", unasked.Rows, s.approved.Rows).
+			WithHint("Make the call again, and a person is asked again.")
+	}
+	if errors.Is(err, database.ErrUncaptured) && s.approved != nil && !counted && spec.AskIfUncaptured {
 		w.Irreversible = true
 		return db.Write(ctx, w)
 	}
@@ -165,7 +174,9 @@ func (c *Call) weighWrite(ctx context.Context) {
 	if err == nil && strictjson.Decode(c.args, &w.Statement) == nil {
 		err = db.Try(ctx, w)
 	}
-	c.mustAsk = errors.Is(err, database.ErrUnasked) || errors.Is(err, database.ErrUncaptured) && spec.AskIfUncaptured
+	unasked, many := errors.AsType[database.UnaskedError](err)
+	c.rows = unasked.Rows
+	c.mustAsk = many || errors.Is(err, database.ErrUncaptured) && spec.AskIfUncaptured
 	if c.mustAsk {
 		c.whyAsk = strings.TrimPrefix(strings.TrimPrefix(err.Error(), "nothing was changed: "), "nothing was changed, since ")
 		c.binding.Rules.Approval = cmp.Or(spec.Approval, c.binding.Rules.Approval)

@@ -59,14 +59,14 @@ func functionRequest(tool string, args json.RawMessage) record.Request {
 }
 
 // cutShort matches the classes of error with which a function may have ended after it had acted.
-var cutShort = lazy.Regexp(`(?i)time(d)?out|connection|cancel|interrupt|exit|disconnect|protocol|network|transport|urlerror`)
+var cutShort = lazy.Regexp(`(?i)time(d)?out|connection|cancel|interrupt|exit|disconnect|protocol|network|transport|urlerror|incomplete`)
 
 // judgeFunction says what came of one call. Any other error is the function's word that it failed.
 func judgeFunction(returned journal.Returned) answer {
 	switch {
 	case returned.Error == "":
 		return answer{verdict: accepted, response: &record.Response{Body: []byte(cmp.Or(string(returned.Result), "null"))}}
-	case slices.ContainsFunc(returned.ErrorTypes, cutShort().MatchString):
+	case slices.ContainsFunc(returned.ErrorTypes, cutShort().MatchString), returned.ErrorStatus >= http.StatusInternalServerError:
 		return answer{verdict: unclear, why: returned.Error}
 	}
 	return answer{verdict: reported, why: returned.Error}

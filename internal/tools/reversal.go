@@ -47,13 +47,18 @@ func (env *Env) Reverse(ctx context.Context, asked undo.Reversal) (undo.Reversed
 		return undo.Reversed{}, failed
 	case failed != nil:
 		return undo.Reversed{Failure: failureOf(nil, failed)}, nil
-	case r.session.Function != nil && !env.ClientAnswers(ctx, r.Name):
+	case r.session.Function != nil && !r.staysInDoubt() && !env.ClientAnswers(ctx, r.Name):
 		return undo.Reversed{Deferred: true}, ctx.Err()
 	case r.witness != nil:
 		return r.sendChecked(ctx)
 	}
 	failure, err := r.send(ctx)
 	return undo.Reversed{Failure: failure}, err
+}
+
+// staysInDoubt reports a reverse whose answer was lost, and that no read can settle.
+func (r *reversal) staysInDoubt() bool {
+	return r.witness == nil && slices.ContainsFunc(r.effect.Reversal, record.Exchange.Unknown)
 }
 
 // awaitCall lets a held call that has just been made read the record again, which the reverse is checked against.

@@ -30,8 +30,8 @@ type session struct {
 	name string
 	manifest.Binding
 	manifest *manifest.Manifest
-	// approved says that a person has agreed to the call.
-	approved bool
+	// approved is set if a person has agreed to the call.
+	approved *record.Approval
 	// facts holds what templates can refer to beside the arguments.
 	facts template.Scope
 	// id and now give a retried call the same random bytes and the same clock.

@@ -28,8 +28,8 @@ type use struct {
 	args  json.RawMessage
 	facts template.Scope
 	claim *record.Claim
-	// approved says that a person has agreed to the call.
-	approved bool
+	// approved is set if a person has agreed to the call.
+	approved *record.Approval
 	// before is the result of the tool that runs first.
 	before json.RawMessage
 	// after is what that tool gave once the call had had its effect, if it was run again.

@@ -71,7 +71,15 @@ func (c *Core) createFork(ctx context.Context, fork Fork, from forkPoint, d *man
 		original, _ := child.Snapshot.Join(fork.Origin.Of)
 		child.Deploy(d, fork.Contents, "forked")
 		process.StartFork(child, unseenBy(fork.Origin, original, from.seq))
+		process.InheritUndone(child, original, from.seq)
+		points := map[string]journal.ForkPlan{}
+		for _, point := range from.threads {
+			points[point.Name] = point
+		}
 		for _, thread := range threadsOf(child) {
+			if source, ok := child.Snapshot.Join(points[thread.P.Thread].Origin.Of); ok {
+				process.InheritUndone(thread, source, points[thread.P.Thread].Before)
+			}
 			if err := process.BeginThread(thread); err != nil {
 				return err
 			}

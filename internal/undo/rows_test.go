@@ -85,6 +85,17 @@ func TestManyRowsAndWhatCannotBeCapturedWaitForAPerson(t *testing.T) {
 	})
 }
 
+func TestAnApprovalIsForTheRowsThatWereCounted(t *testing.T) {
+	eachStore(t, "approval: {above: {rows: 1}}", func(t *testing.T, a rig.Agent, db testdb.DB) {
+		event := a.Send(`call shop_execute {"sql":"UPDATE products SET stock = 0"}`)
+		a.Approval()
+		db.Exec(t, "INSERT INTO products (id, stock) VALUES (3, 9)")
+		a.Approve()
+		check.Contains(t, a.Wait(event).Response, "it now changes 3 rows, and 2 were approved")
+		check.Equal(t, db.Rows(t, stock), "5 7 9")
+	})
+}
+
 func TestAPluginWritesOnlyTheDatabasesThatItIsGranted(t *testing.T) {
 	t.Parallel()
 	t.Run("go", func(t *testing.T) { restock(t, testwasm.Conformance(t)) })

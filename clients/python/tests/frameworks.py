@@ -43,7 +43,7 @@ class LangChain(Framework):
         self.saver = InMemorySaver()
 
     def model(self):
-        think = self.think
+        framework = self
 
         class Scripted(BaseChatModel):
             _llm_type = property(lambda _: "scripted")
@@ -52,9 +52,8 @@ class LangChain(Framework):
                 return self
 
             def _generate(self, messages, *_, **__):
-                calls = [
-                    {"id": i, "name": name, "args": args} for i, name, args in think(messages, messages[-1].content)
-                ]
+                asked = framework.think(messages, messages[-1].content)
+                calls = [{"id": i, "name": name, "args": args} for i, name, args in asked]
                 return ChatResult(generations=[ChatGeneration(message=AIMessage("ok", tool_calls=calls))])
 
         return Scripted()

@@ -10,7 +10,6 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/api"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
-	"github.com/unstitch-dev/unstitch/internal/service"
 	"github.com/unstitch-dev/unstitch/internal/tools"
 	"github.com/unstitch-dev/unstitch/journal"
 )
@@ -21,6 +20,11 @@ type registration struct {
 	// max_per_day, max_total_per_day, alarm and timeout.
 	Tools  map[string]map[string]json.RawMessage `json:"tools"`
 	Notify json.RawMessage                       `json:"notify,omitempty"`
+}
+
+type registered struct {
+	// Deployment is for this replica's turns to name.
+	Deployment int64 `json:"deployment"`
 }
 
 type workRequest struct {
@@ -34,15 +38,12 @@ type workReply struct {
 
 var acknowledged = api.StatusReply{Status: "ok"}
 
-func (c *call) register(body registration) (service.Status, error) {
+func (c *call) register(body registration) (reply registered, err error) {
 	text, err := record.Encode(body)
 	if err == nil {
-		err = c.host.Clients().Register(c.ctx, c.name, text)
+		reply.Deployment, err = c.host.Clients().Register(c.ctx, c.name, text)
 	}
-	if err != nil {
-		return service.Status{}, err
-	}
-	return c.describe()
+	return reply, err
 }
 
 func (c *call) beginTurn(turn agent.Turn) (agent.BegunTurn, error) {

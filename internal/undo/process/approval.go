@@ -15,13 +15,13 @@ import (
 // AwaitApproval has a call of the open run wait for a person, unless it has already been
 // decided, and returns its approval. A call whose time has run out is denied. A process
 // that is stopping does not wait, and its run ends.
-func AwaitApproval(tx *journal.Tx, id uuid.UUID, call record.ToolCall, timeout time.Duration, why string) (record.Approval, error) {
+func AwaitApproval(tx *journal.Tx, id uuid.UUID, call record.ToolCall, timeout time.Duration, why string, rows int64) (record.Approval, error) {
 	open, err := openRun(tx)
 	if err != nil {
 		return record.Approval{}, err
 	}
 	if open.Approval == nil || open.Approval.ID != id {
-		open.Approval = &record.Approval{ID: id, Tool: call.Tool, Why: why, Deadline: time.Now().Add(timeout).UTC()}
+		open.Approval = &record.Approval{ID: id, Tool: call.Tool, Why: why, Rows: rows, Deadline: time.Now().Add(timeout).UTC()}
 		tx.Append(open.Number, *open.Approval)
 		tx.Emit(journal.Event{Type: "approval.requested", Run: open.Number, Tool: call.Tool, Subject: id.String(), Message: string(call.Args)})
 	}

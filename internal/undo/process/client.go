@@ -1,7 +1,8 @@
 package process
 
 import (
-	"cmp"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
@@ -15,13 +16,22 @@ const Lease = 30 * time.Second
 
 func isClient(tx *journal.Tx) bool { return rewind.IsClient(tx.Snapshot) }
 
-// BeginClientTurn opens a run for a turn that a client is about to take. Asked again for the open
-// turn, it changes nothing. REWIND_BUSY means that it can be asked for again in a moment.
-func BeginClientTurn(tx *journal.Tx, event record.Trigger) error {
-	p := tx.P
+// ClientTurn is a turn that a client is about to take.
+type ClientTurn struct {
+	Event record.Trigger
+	// Deployment is the number of that replica's own registration, or zero for the latest.
+	Deployment int64
+	// Resumes says that it goes on with the turn that has its mark.
+	Resumes bool
+}
+
+// BeginClientTurn opens a run for a turn. Asked again for the open turn, it changes nothing.
+// REWIND_BUSY means that it can be asked for again in a moment.
+func BeginClientTurn(tx *journal.Tx, turn ClientTurn) error {
+	p, event := tx.P, turn.Event
 	CloseIfLapsed(tx)
-	if p.Open != nil && p.Open.EventID == event.EventID {
-		return nil
+	if p.Open != nil && (p.Open.EventID == event.EventID || turn.Resumes && rewind.MarkOf(tx.Snapshot, p.Open.Number) == event.Mark) {
+		return Renew(tx, p.Open.Number)
 	}
 	if err := BeginThread(tx); err != nil {
 		return err
@@ -35,9 +45,15 @@ func BeginClientTurn(tx *journal.Tx, event record.Trigger) error {
 		return fault.New(fault.ProcessStopped, "%s is suspended or stopped, so it takes no turn", p.Title()).WithHint("See why with: unstitch status %s", record.AgentOf(p.Name))
 	case p.Open != nil || p.Hold != nil:
 		return fault.New(fault.RewindBusy, "%s is in another turn, or is being rewound", p.Title()).WithHint("Try again in a moment.")
+	case slices.Contains(slices.Collect(maps.Values(p.Undone)), event.Mark):
+		return fault.New(fault.InvalidState, "that turn was taken back, so it cannot go on").WithHint("Send a new message, or bring the turn back with redo.")
+	}
+	// A deployment that is not known is the caller's mistake, and does not break the process.
+	if err := tx.Follow(turn.Deployment); err != nil {
+		return err
 	}
 	tx.Enqueue(event)
-	if err := OpenRun(tx, record.Start{}); err != nil {
+	if err := openRunUnder(tx, record.Start{}, func() error { return nil }); err != nil {
 		return err
 	}
 	return Renew(tx, p.Runs)
@@ -61,23 +77,4 @@ func CloseIfLapsed(tx *journal.Tx) {
 	if Lapsed(tx.P) {
 		Interrupt(tx, "its program went silent")
 	}
-}
-
-// noteUndone brings the marks of a client's undone turns up to date. Those of pruned turns stay,
-// since the program's own conversation still holds them.
-func noteUndone(tx *journal.Tx) {
-	if !isClient(tx) {
-		return
-	}
-	undone := map[int64]string{}
-	for number, mark := range tx.P.Undone {
-		if run, kept := tx.Run(number); !kept || run.FirstSeq < tx.P.Horizon {
-			undone[number] = mark
-		}
-	}
-	for _, e := range tx.Within(tx.Dead()[record.Conversation], record.TypeTrigger) {
-		event := journal.Data[record.Trigger](tx.Snapshot, e)
-		undone[e.Run] = cmp.Or(event.Mark, event.EventID)
-	}
-	tx.P.Undone = undone
 }

@@ -43,7 +43,7 @@ func (s scene) take(step string) error {
 	case "outage":
 		return process.WaitForProvider(tx, record.Outage{})
 	case "ask":
-		_, err := process.AwaitApproval(tx, uuid.Nil, record.ToolCall{}, time.Hour, "")
+		_, err := process.AwaitApproval(tx, uuid.Nil, record.ToolCall{}, time.Hour, "", 0)
 		return err
 	case "expire":
 		tx.P.Open.Approval.Deadline = time.Now()

@@ -28,11 +28,16 @@ func openRun(tx *journal.Tx) (*record.OpenRun, error) {
 // its files in place. No run is open afterwards if the deployment cannot be read, which
 // fails the process, or if the day's runs are spent, which fails the run.
 func OpenRun(tx *journal.Tx, start record.Start) error {
+	return openRunUnder(tx, start, tx.FollowAgent)
+}
+
+// openRunUnder takes the function that gives the process its deployment.
+func openRunUnder(tx *journal.Tx, start record.Start, follow func() error) error {
 	p := tx.P
 	if !p.Ready() || p.Placing != nil {
 		return fault.New(fault.InvalidState, "%s is not ready for a run", p.Name)
 	}
-	following := tx.FollowAgent()
+	following := follow()
 	d, err := tx.Deployment(p.Deployment)
 	err = cmp.Or(following, err)
 	if err != nil {

@@ -154,15 +154,3 @@ func FilesNotice(tx *journal.Snapshot, seq int64) string {
 	}
 	return notice
 }
-
-// IsClient reports a process whose turns a program takes, with the host's guards and ledger.
-func IsClient(tx *journal.Snapshot) bool {
-	d, err := tx.Deployment(cmp.Or(tx.P.Agent, tx.P).Deployment)
-	return err == nil && d.Manifest.Client != nil
-}
-
-// ErrClient refuses an event for such a process.
-func ErrClient(p *record.Process) error {
-	return fault.New(fault.InvalidState, "%s is a program that takes its own turns, so none can be started here", record.AgentOf(p.Name)).
-		WithHint("Give the prompt to the program itself.")
-}

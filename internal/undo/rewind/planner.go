@@ -108,6 +108,9 @@ func (p *planner) plan(head int64) error {
 	case wire.Rewind:
 		target, err := Target(p.tx, p.req.TargetEntryID)
 		if err == nil {
+			target, err = startOfTurn(p.tx, target)
+		}
+		if err == nil {
 			p.rewind(target, cmp.Or(head, p.tx.P.Head))
 		}
 		return err
@@ -271,7 +274,7 @@ func (p *planner) aim(e journal.Entry) {
 
 func (p *planner) takeRuns(runs []record.Run) error {
 	var extents []span.Range
-	for _, run := range runs {
+	for _, run := range wholeTurns(p.tx, runs) {
 		e, err := kept(p.tx, run.FirstSeq, runName(run.Number))
 		if err != nil {
 			return err

@@ -11,9 +11,9 @@ from typing import Any, TypeVar, cast
 
 from .errors import Unreachable, UnstitchError
 from .host import Host
-from .tools import Tool, running_key, settled
+from .tools import Tool, reversing, running_key, settled
 from .turn import Turn
-from .values import failure, kept
+from .values import failure, kept, record, revived
 
 log = logging.getLogger("unstitch")
 
@@ -49,7 +49,8 @@ class Unstitch:
         self._notify = list(notify)
         self._tools: dict[str, Tool] = {}
         self._lock = threading.Lock()
-        self._registered = False
+        # The number under which the host has this replica's tools, or 0.
+        self._deployment = 0
         # The process in which the background threads run. A fork has to start its own.
         self._started_in = 0
         self._closing = threading.Event()
@@ -95,26 +96,35 @@ class Unstitch:
                 if tool.name in self._tools:
                     raise UnstitchError(f"there are two tools named {tool.name}", "Give one of them a name=.")
                 self._tools[tool.name] = tool
-                self._registered = False
+                self._deployment = 0
             return cast(Function, tool.wrapped())
 
         return decorate
 
     def turn(
-        self, thread: str, text: str, *, mark: str | None = None, metadata: Mapping[str, Any] | None = None
+        self,
+        thread: str,
+        text: str,
+        *,
+        mark: str | None = None,
+        resumes: bool = False,
+        metadata: Mapping[str, Any] | None = None,
     ) -> Turn:
-        """Return a turn of the conversation with the key thread, whose prompt is text."""
+        """Return a turn of the conversation with the key thread, whose prompt is text.
+
+        resumes says that it goes on with the turn that has this mark, as after an interrupt.
+        """
         self.note_loop()
-        return Turn(self, thread, text, mark, metadata or {})
+        return Turn(self, thread, text, mark, {"resumes": resumes, "metadata": dict(metadata or {})})
 
     def start(self) -> None:
         """Register the tools, and run reverses and held calls in the background. The first turn does this too."""
         self.note_loop()
         with self._lock:
-            if not self._registered:
+            if not self._deployment:
                 tools = {name: tool.registration() for name, tool in self._tools.items()}
-                self.post(f"{self.name}/register", {"tools": tools, "notify": self._notify})
-                self._registered = True
+                registered = self.post(f"{self.name}/register", {"tools": tools, "notify": self._notify})
+                self._deployment = registered["deployment"]
             if self._started_in != os.getpid():
                 self._started_in = os.getpid()
                 self._closing = threading.Event()
@@ -131,6 +141,18 @@ class Unstitch:
 
     def post(self, path: str, body: dict[str, Any]) -> dict[str, Any]:
         return self._host.post(path, body, self._patience)
+
+    def post_as_replica(self, path: str, body: dict[str, Any]) -> dict[str, Any]:
+        """Post under this replica's own rules. If the agent has been deleted, it registers again."""
+        self.start()
+        try:
+            return self.post(path, body | {"deployment": self._deployment})
+        except UnstitchError as error:
+            if error.code not in ("PROCESS_NOT_FOUND", "NOT_FOUND"):
+                raise
+        self._deployment = 0
+        self.start()
+        return self.post(path, body | {"deployment": self._deployment})
 
     def report(self, path: str, body: dict[str, Any]) -> None:
         """Tell the host of something that has happened, and so cannot fail for want of the telling."""
@@ -181,8 +203,10 @@ class Unstitch:
 
     def _do(self, work: dict[str, Any], job: Callable[[dict[str, Any]], Any]) -> None:
         running_key.set(work.get("key") or work["id"])
+        reversing.set(work["tool"].endswith(".reverse"))
         try:
-            answer = {"result": kept(self._value_of(job(work["args"])))}
+            keep = record if work["tool"].endswith(".before") else kept
+            answer = {"result": keep(self._value_of(job(revived(work["args"]))))}
         except BaseException as error:
             log.warning("%s failed", work["tool"], exc_info=True)
             answer = failure(error)

@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from .errors import Unreachable, UnstitchError
+from .values import encoded
 
 TIMEOUT = 30.0
 
@@ -25,7 +26,7 @@ class Host:
 
     def post(self, path: str, body: dict[str, Any], patience: float) -> dict[str, Any]:
         """Send a request that is safe to repeat, until the host answers or patience runs out."""
-        payload = json.dumps(body, allow_nan=False).encode()
+        payload = encoded(body)
         deadline = time.monotonic() + patience
         pause = 0.0
         while True:

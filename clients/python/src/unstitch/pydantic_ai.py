@@ -16,6 +16,7 @@ from pydantic_ai.models import ModelRequestContext
 
 from .client import Unstitch
 from .errors import Refused, UnstitchError
+from .pydantic_messages import has_two_prompts, last_mark, with_marks
 from .turn import Turn
 
 # These settings have the provider keep the conversation.
@@ -35,7 +36,10 @@ class UnstitchCapability(AbstractCapability[Any]):
     ) -> AgentRunResult[Any]:
         parts = [ctx.prompt] if isinstance(ctx.prompt, str) else ctx.prompt or []
         text = "\n".join(part for part in parts if isinstance(part, str))
-        async with self._undo.turn(ctx.conversation_id or "", text, mark=ctx.run_id) as turn:
+        # A run with no prompt goes on with the last turn, as after a deferred call.
+        resumed = None if ctx.prompt else last_mark(ctx.messages)
+        turn = self._undo.turn(ctx.conversation_id or "", text, mark=resumed or ctx.run_id, resumes=bool(resumed))
+        async with turn:
             self._turns[ctx.run_id] = turn
             try:
                 result = await handler()
@@ -63,20 +67,21 @@ class UnstitchCapability(AbstractCapability[Any]):
         messages = request_context.messages
         if not turn.undone and not turn.notice:
             return request_context
-        marks = [message.run_id for message in messages]
-        # A message that belongs to no run was written by what processes the history.
+        marked = with_marks(messages, turn.around, ctx.run_id)
+        # A message that belongs to no turn was written by what processes the history.
+        marks = [mark for _, mark in marked]
         compacted = any(isinstance(part, CompactionPart) for message in messages for part in message.parts)
-        if compacted or None in marks[:-1]:
+        if compacted or None in marks or any(m.run_id is None and has_two_prompts(m) for m in messages):
             turn.refuse_summary([] if compacted else marks)
-        live = turn.without_undone(messages, lambda message: message.run_id)
+        live = [message for message, mark in marked if mark not in turn.undone]
         # The first turn's request carries the system prompt, which has to outlive that turn.
-        gone = [message for message in messages if message.run_id in turn.undone]
+        gone = [message for message, mark in marked if mark in turn.undone]
         system = [part for message in gone for part in message.parts if isinstance(part, SystemPromptPart)]
+        if turn.notice:
+            own = sum(mark == turn.mark for mark in marks)
+            live.insert(len(live) - own, ModelRequest([UserPromptPart(turn.notice)]))
         if system:
             live.insert(0, ModelRequest(system))
-        if turn.notice:
-            first = next(i for i, message in enumerate(live) if message.run_id == ctx.run_id)
-            live.insert(first, ModelRequest([UserPromptPart(turn.notice)]))
         return dataclasses.replace(request_context, messages=live)
 
     async def wrap_tool_execute(

@@ -12,9 +12,11 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from .arguments import check_can_wait, own_arguments
 from .errors import Refused, Unreachable, UnstitchError
+from .threads import off_loop
 from .turn import current
-from .values import failure, kept, plain
+from .values import failure, kept, record, revived
 
 if TYPE_CHECKING:
     from .client import Unstitch
@@ -23,19 +25,13 @@ log = logging.getLogger("unstitch")
 
 APPROVAL_POLL = 0.5
 
-# The classes in which frameworks hand a tool their own context. Such an argument is not the model's.
-CONTEXTS = {"RunContext", "RunContextWrapper", "ToolContext", "ToolRuntime"}
-
 running_key: ContextVar[str] = ContextVar("unstitch_key", default="")
+reversing: ContextVar[bool] = ContextVar("unstitch_reversing", default=False)
 
 
 def idempotency_key() -> str:
     """Return a key for the call or the reverse that is running, to pass on to a service that takes one."""
     return running_key.get()
-
-
-def is_context(value: object) -> bool:
-    return any(kind.__name__ in CONTEXTS for kind in type(value).__mro__)
 
 
 async def settled(value: Any) -> Any:
@@ -58,6 +54,15 @@ class Tool:
     reverse: Callable[..., Any] | None
     before: Callable[[dict[str, Any]], Any] | None
     rules: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        if inspect.isgeneratorfunction(self.function) or inspect.isasyncgenfunction(self.function):
+            raise UnstitchError(f"{self.name} is a generator, so its call would end before its work", "Return a list.")
+        if "hold" in self.rules:
+            check_can_wait(self.name, self.function)
+
+    def is_guarded(self) -> bool:
+        return self.reverse is not None or bool(self.rules.keys() - {"read_only", "timeout"})
 
     def registration(self) -> dict[str, Any]:
         description = (inspect.getdoc(self.function) or "")[:1000]
@@ -94,28 +99,18 @@ class Call:
         self.turn = current.get()
         self.id = uuid.uuid4().hex
         self.report: dict[str, Any] = {"not_run": True}
-        self.args = self._arguments(args, kwargs)
-
-    def _arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-        signature = inspect.signature(self.tool.function)
-        bound = signature.bind(*args, **kwargs)
-        bound.apply_defaults()
-        given = dict(bound.arguments)
-        for name, parameter in signature.parameters.items():
-            if parameter.kind is parameter.VAR_KEYWORD:
-                given |= given.pop(name)
-        own = {name: plain(value) for name, value in given.items() if not is_context(value)}
-        if "hold" in self.tool.rules and own != given:
-            raise UnstitchError(
-                f"{self.tool.name} is held, and has an argument that JSON cannot keep until it is made",
-                "Give it only text, numbers, lists and dicts.",
-            )
-        return own
+        self.args = own_arguments(tool.function, args, kwargs, held="hold" in tool.rules)
 
     def _ask(self) -> dict[str, Any]:
         """Journal the call, and return what the host says to do."""
         read_only = self.tool.rules.get("read_only")
-        # Outside a turn it is the program's own call, such as one that a reverse makes.
+        # Outside a turn it is the program's own call, or a part of a reverse or of a held call.
+        in_held_call = running_key.get() and not reversing.get()
+        if self.turn is None and in_held_call and self.tool.is_guarded():
+            raise UnstitchError(
+                f"{self.tool.name} has rules or a reverse, which would not hold within a held call",
+                "Give them to the held tool, and have that call the bare function.",
+            )
         if self.turn is None and (read_only or running_key.get()):
             return {"action": "run", "key": running_key.get()}
         if self.turn is None:
@@ -141,6 +136,10 @@ class Call:
         if self.turn is not None:
             self.tool.client.report(self.turn.path(f"calls/{self.id}"), self.report)
 
+    def _withdraw(self, answer: dict[str, Any]) -> None:
+        if answer["action"] == "run":
+            self._tell()
+
     def make(self) -> Any:
         while (answer := self._ask())["action"] == "wait":
             time.sleep(APPROVAL_POLL)
@@ -160,7 +159,7 @@ class Call:
             self._tell()
 
     async def make_async(self) -> Any:
-        while (answer := await asyncio.to_thread(self._ask))["action"] == "wait":
+        while (answer := await off_loop(self._ask, self._withdraw))["action"] == "wait":
             await asyncio.sleep(APPROVAL_POLL)
         if answer["action"] == "held":
             return answer["result"]
@@ -175,7 +174,7 @@ class Call:
         token = running_key.set(answer.get("key", ""))
         try:
             if before:
-                self.report["before"] = kept(await value_of(before(self.args)))
+                self.report["before"] = record(await value_of(before(revived(self.args))))
             self.report["not_run"] = False
             result = await value_of(self.run())
         except BaseException as error:
@@ -186,7 +185,7 @@ class Call:
         self.report["result"] = kept(result)
         try:
             if before:
-                self.report["after"] = kept(await value_of(before(self.args)))
+                self.report["after"] = record(await value_of(before(revived(self.args))))
         except Exception:
             log.warning("the read after %s failed, so its reverse will not be checked", self.tool.name, exc_info=True)
         return result

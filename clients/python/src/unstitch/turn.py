@@ -3,7 +3,7 @@
 import asyncio
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import TracebackType
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import quote
 
 from .errors import UnstitchError
+from .threads import off_loop
 from .values import MAX_TEXT, failure
 
 if TYPE_CHECKING:
@@ -18,18 +19,21 @@ if TYPE_CHECKING:
 
 Message = TypeVar("Message")
 
+BUSY_PAUSE = 0.1
+
 current: ContextVar["Turn | None"] = ContextVar("unstitch_turn", default=None)
 
 
 class Turn:
     """A turn, for `with` or `async with`. The tools that are called inside belong to it."""
 
-    def __init__(self, client: "Unstitch", thread: str, text: str, mark: str | None, metadata: Mapping[str, Any]):
+    def __init__(self, client: "Unstitch", thread: str, text: str, mark: str | None, options: Mapping[str, Any]):
         if not thread:
             raise UnstitchError("a turn needs the key of its conversation", "Give one, such as a customer's id.")
         self._client = client
         self._thread = f"{client.name}/threads/{quote(thread, safe='')}/turns"
-        self._request = {"text": text[:MAX_TEXT], "turn_id": uuid.uuid4().hex, "metadata": dict(metadata)}
+        self._request = {"text": text[:MAX_TEXT], "turn_id": uuid.uuid4().hex, **options}
+        self._deadline = 0.0
         self._reply = ""
         self._lease = 0.0
         self._renewed = 0.0
@@ -39,6 +43,8 @@ class Turn:
         """The turn's number, as in `unstitch revert NAME/KEY run:N`."""
         self.undone: frozenset[str] = frozenset()
         """The marks of the turns to leave out of the prompt."""
+        self.around: list[str] = []
+        """Those marks in order, with that of the turn on each side of them."""
         self.notice = ""
         """What the model should be told of what was taken back, if anything."""
         self.refusals: list[str] = []
@@ -47,22 +53,38 @@ class Turn:
 
     def begin(self) -> "Turn":
         """Open the turn. It waits for another turn or a rewind of the same conversation to end."""
-        self._client.start()
-        deadline = time.monotonic() + self._client.wait
+        while not self._try_to_begin():
+            time.sleep(BUSY_PAUSE)
+        return self
+
+    async def begin_async(self, find_mark: Callable[[], Awaitable[str]] | None = None) -> "Turn":
+        """Is begin. find_mark is for a mark that depends on what the turns before this one have stored."""
         while True:
-            try:
-                begun = self._client.post(self._thread, self._request | {"mark": self.mark})
-                break
-            except UnstitchError as error:
-                if error.code != "REWIND_BUSY" or time.monotonic() > deadline:
-                    raise
-            time.sleep(0.1)
+            if find_mark:
+                self.mark = await find_mark()
+            if await off_loop(self._try_to_begin, self._withdraw):
+                return self
+            await asyncio.sleep(BUSY_PAUSE)
+
+    def _try_to_begin(self) -> bool:
+        self._deadline = self._deadline or time.monotonic() + self._client.wait
+        try:
+            begun = self._client.post_as_replica(self._thread, self._request | {"mark": self.mark})
+        except UnstitchError as error:
+            if error.code != "REWIND_BUSY" or time.monotonic() > self._deadline:
+                raise
+            return False
         self.run = begun["run"]
-        self.undone = frozenset(begun["undone"]) - {self.mark}
+        self.undone = frozenset(begun["undone"])
+        self.around = begun.get("around", [])
         self.notice = begun.get("notice", "")
         self._lease = begun["lease"]
         self._renewed = time.monotonic()
-        return self
+        return True
+
+    def _withdraw(self, begun: bool) -> None:
+        if begun:
+            self.end(asyncio.CancelledError("it was cancelled as it began"))
 
     def reply(self, text: str) -> None:
         """Give the turn its reply, which is recorded when it ends."""
@@ -128,7 +150,8 @@ class Turn:
         self.end(error)
 
     async def __aenter__(self) -> "Turn":
-        await asyncio.to_thread(self.begin)
+        if not self.run:
+            await self.begin_async()
         self._active = self.active()
         return self._active.__enter__()
 

@@ -1,0 +1,50 @@
+"""Which of a function's arguments are a call's own, and which the program or its framework supplies."""
+
+import inspect
+import re
+from collections.abc import Callable
+from typing import Any
+
+from .errors import UnstitchError
+from .values import plain, survives
+
+# The names under which frameworks hand a tool their own context.
+CONTEXT = re.compile(r"\b(RunContext|RunContextWrapper|ToolContext|ToolRuntime|RunnableConfig|Injected\w+)\b")
+
+
+def is_supplied(parameter: inspect.Parameter, value: object = None) -> bool:
+    """Report an argument that is not the model's. It may hold secrets, and differs between calls that are the same."""
+    classes = " ".join(kind.__name__ for kind in type(value).__mro__)
+    return parameter.name in ("self", "cls") or bool(CONTEXT.search(f"{parameter.annotation} {classes}"))
+
+
+def check_can_wait(name: str, function: Callable[..., Any]) -> None:
+    """Raise if a function could not be called later, from the journal alone."""
+    for parameter in inspect.signature(function).parameters.values():
+        if is_supplied(parameter) or parameter.kind in (parameter.POSITIONAL_ONLY, parameter.VAR_POSITIONAL):
+            raise UnstitchError(
+                f"{name} is held, and its argument {parameter.name} could not be given to it later",
+                "Hold a function that takes only the model's arguments, by name.",
+            )
+
+
+def own_arguments(
+    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], *, held: bool
+) -> dict[str, Any]:
+    """Return a call's arguments by name, as the journal keeps them."""
+    signature = inspect.signature(function)
+    bound = signature.bind(*args, **kwargs)
+    bound.apply_defaults()
+    own: dict[str, Any] = {}
+    for name, value in bound.arguments.items():
+        parameter = signature.parameters[name]
+        if held and not survives(value) and value is not parameter.default:
+            raise UnstitchError(
+                f"the call is held, and its argument {name} cannot be kept as it is until then",
+                "Give it only text, numbers, bytes, lists and dicts.",
+            )
+        if parameter.kind is parameter.VAR_KEYWORD:
+            own |= plain(value)
+        elif not is_supplied(parameter, value) and (not held or survives(value)):
+            own[name] = plain(value)
+    return own
