@@ -208,6 +208,8 @@ type Result struct {
 	// thread or agent. StandsTotal counts them all.
 	Stands      []StandingEffect `json:"stands,omitempty"`
 	StandsTotal int              `json:"stands_total,omitempty"`
+	// Unrestored says why some files are not as it meant to leave them, if any are not.
+	Unrestored []string `json:"unrestored,omitempty"`
 	// Newer counts the runs that an operation across threads would have picked, had they not begun
 	// after it was asked for.
 	Newer int `json:"newer,omitempty"`

@@ -15,4 +15,5 @@ jobs:
       - uses: actions/setup-go@v5
         with: {go-version-file: go.mod}
       - run: go build ./cmd/...
-      - run: go test -timeout 40m ./journal ./internal/attach ./internal/guard ./internal/shellcmd ./internal/undo/... ./internal/workspace/...
+      - run: go test -timeout 40m ./journal ./internal/attach ./internal/guard ./internal/shellcmd ./internal/undo/placing ./internal/undo/rewind ./internal/workspace
+      - run: go test -timeout 15m ./internal/testing/world -tags notemporal -run TestProject

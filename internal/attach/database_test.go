@@ -9,6 +9,7 @@ import (
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/review"
+	"github.com/unstitch-dev/unstitch/internal/service"
 	"github.com/unstitch-dev/unstitch/internal/testing/check"
 	"github.com/unstitch-dev/unstitch/internal/testing/rig"
 	"github.com/unstitch-dev/unstitch/internal/testing/testdb"
@@ -51,6 +52,21 @@ func TestASQLiteFileIsRestoredWhileAServerHasItOpen(t *testing.T) {
 	}
 }
 
+func TestASQLiteFileInAnotherTransactionIsRefused(t *testing.T) {
+	t.Parallel()
+	c := newCheckout(t, "true")
+	server := testdb.SQLite(t, filepath.Join(c.Root, "dev.db"))
+	server.Exec(t, "PRAGMA journal_mode = WAL; "+notesTable)
+	c.during("./reset", func() { server.Exec(t, "DELETE FROM notes") })
+	server.Exec(t, "BEGIN; INSERT INTO notes VALUES ('theirs')")
+
+	_, err := c.service.Apply(t.Context(), service.Project, rig.Undo(1))
+	check.Contains(t, fmt.Sprint(err), "dev.db cannot be changed: another program is in a transaction")
+	server.Exec(t, "ROLLBACK")
+	c.apply(rig.Undo(1))
+	equal(t, "mine", server.Rows(t, allNotes))
+}
+
 func TestADeletedSQLiteFileComesBackWithWhatItsLogHeld(t *testing.T) {
 	t.Parallel()
 	for _, command := range []string{"rm dev.db", "rm dev.db*"} {
@@ -83,7 +99,7 @@ func TestASQLiteFileThatNobodyHasOpenComesBackByteForByte(t *testing.T) {
 func TestADevelopmentDatabaseIsDumpedAndRestoredOnlyWhenAsked(t *testing.T) {
 	t.Parallel()
 	db, c := testdb.Postgres(t), newCheckout(t, "true")
-	db.Exec(t, notesTable)
+	db.Exec(t, "ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO PUBLIC; "+notesTable+"; REVOKE ALL ON notes FROM PUBLIC")
 	_, err := c.CoverDatabase(t.Context(), strings.Replace(db.Address, "@", ":hunter2@", 1))
 	must(t, err)
 	c.run("touch first")
@@ -109,6 +125,7 @@ func TestADevelopmentDatabaseIsDumpedAndRestoredOnlyWhenAsked(t *testing.T) {
 	turn := restore("run:2")
 	equal(t, "mine a person", db.Rows(t, allNotes))
 	equal(t, "<nil>", db.Rows(t, "SELECT to_regnamespace('new')"))
+	equal(t, "false,1", db.Rows(t, "SELECT has_table_privilege('public', 'notes', 'SELECT'), count(*) FROM pg_default_acl"))
 	restore(fmt.Sprint("run:", turn))
 	equal(t, "1", db.Rows(t, "SELECT * FROM new.one"))
 }

@@ -47,6 +47,10 @@ func (a *app) release(ctx context.Context, l *link, name, id string, by service.
 	if err := a.printEffect(e); err != nil || e.Outcome == record.Done {
 		return err
 	}
+	if e.Outcome == record.Held {
+		return fault.New(fault.InvalidState, "the call is released, and has not been made yet").
+			WithHint("It waits while the agent is suspended, or its program is not connected. See: %s", a.suggest("status %s", name))
+	}
 	return fault.New(fault.InvalidState, "the call is released, and is %s: %s", e.Outcome, cmp.Or(render.Brief(e.Error), "it has no outcome yet")).
 		WithHint("See: %s", a.suggest("effects %s --tool %s", name, e.Tool))
 }

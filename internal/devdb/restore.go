@@ -60,7 +60,17 @@ func (r Restoration) Close() error { return r.file.Close() }
 const emptying = `BEGIN;
 SET LOCAL lock_timeout = '30s';
 SET LOCAL client_min_messages = warning;
-DO $$ DECLARE name text; BEGIN
+DO $$ DECLARE name text; rule record; BEGIN
+  -- Default privileges would be added to all that the dump makes. It has them too, and sets them last.
+  FOR rule IN SELECT defaclrole::regrole AS owner, defaclacl AS acl, CASE defaclobjtype WHEN 'r' THEN 'TABLES' WHEN 'S' THEN 'SEQUENCES'
+      WHEN 'f' THEN 'FUNCTIONS' WHEN 'T' THEN 'TYPES' WHEN 'n' THEN 'SCHEMAS' ELSE 'LARGE OBJECTS' END AS kind
+      FROM pg_default_acl WHERE defaclnamespace = 0 AND pg_has_role(defaclrole, 'USAGE') LOOP
+    FOR name IN SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END FROM aclexplode(rule.acl) LOOP
+      EXECUTE format('ALTER DEFAULT PRIVILEGES FOR ROLE %s REVOKE ALL ON %s FROM %s', rule.owner, rule.kind, name);
+    END LOOP;
+    EXECUTE format('ALTER DEFAULT PRIVILEGES FOR ROLE %1$s GRANT ALL ON %2$s TO %1$s%3$s', rule.owner, rule.kind,
+      CASE WHEN rule.kind IN ('FUNCTIONS', 'TYPES') THEN ', PUBLIC' END);
+  END LOOP;
   FOR name IN SELECT nspname FROM pg_namespace WHERE nspname !~ '^pg_' AND nspname <> 'information_schema' LOOP
     EXECUTE format('DROP SCHEMA IF EXISTS %I CASCADE', name);
   END LOOP;

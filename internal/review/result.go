@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/printable"
@@ -25,6 +26,10 @@ func OfResult(name string, result journal.Result, now time.Time) Review {
 		b.add(Unchanged, Row{Subject: process, Detail: thread.Message, Process: process})
 	}
 	b.more[Unchanged] += result.FailedTotal - len(result.Failed)
+	for _, why := range result.Unrestored {
+		b.add(Left, Row{Subject: "some files", Detail: why})
+		b.Warnings = slices.DeleteFunc(b.Warnings, func(warning string) bool { return strings.Contains(warning, why) })
+	}
 	if result.Newer > 0 {
 		b.add(Left, Row{Subject: printable.Count(result.Newer, "newer run"), Detail: "began after this was asked for, and would be picked too"})
 	}
@@ -87,6 +92,9 @@ func (b *builder) addSteps(operationID string) {
 	for _, row := range b.rows[Failed][:min(1, len(b.rows[Failed]))] {
 		switch {
 		case slices.Contains(b.changedSince, row.Effect):
+			if slices.Contains(b.together, row.Effect) {
+				row.Effect = cmp.Or(operationID, row.Effect)
+			}
 			step(Force, "To reverse it over the later change", row)
 		case len(b.rows[Failed]) == 1:
 			step(Reverse, "To try it again", row)

@@ -203,8 +203,10 @@ type builder struct {
 	bringsBack bool
 	// changedSince holds the effects whose reverses were not sent, since their records had changed.
 	changedSince []string
-	rows         map[Kind][]Row
-	more         map[Kind]int
+	// together holds those of them that go back with the rest of their operation's rows.
+	together []string
+	rows     map[Kind][]Row
+	more     map[Kind]int
 }
 
 func newBuilder(name string, now time.Time) *builder {

@@ -162,7 +162,7 @@ func Detach(path string) error {
 	var busy, frames, written int
 	err = db.QueryRowContext(context.Background(), "PRAGMA wal_checkpoint(TRUNCATE)").Scan(&busy, &frames, &written)
 	if err = errors.Join(err, db.Close()); err != nil || busy != 0 {
-		return cmp.Or(err, errors.New("another program is in a transaction in it"))
+		return cmp.Or(err, ErrBusy)
 	}
 	return errors.Join(os.RemoveAll(path+"-wal"), os.RemoveAll(path+"-shm"))
 }

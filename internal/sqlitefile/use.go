@@ -2,10 +2,15 @@ package sqlitefile
 
 import (
 	"context"
+	"database/sql"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
+
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
 )
 
 // InUse reports whether some program has a database open, or has left a log beside it. To replace
@@ -28,4 +33,25 @@ func InUse(path string) bool {
 		return os.Rename(path, path) != nil
 	}
 	return exec.CommandContext(context.Background(), "lsof", "-t", "--", path).Run() == nil
+}
+
+// ErrBusy says that a database cannot be written for now.
+var ErrBusy = errors.New("another program is in a transaction in it")
+
+// CheckIdle waits a few seconds for a database that is in use to be free of any other writer.
+func CheckIdle(path string) error {
+	if !Is(path) || !InUse(path) {
+		return nil
+	}
+	db, err := sql.Open("sqlite", Address(path, "rw", lockPatience))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = db.Close() }()
+	_, err = db.ExecContext(context.Background(), "BEGIN EXCLUSIVE; ROLLBACK")
+	if refusal, ok := errors.AsType[*sqlite.Error](err); ok && refusal.Code()&0xff == sqlite3.SQLITE_BUSY {
+		return ErrBusy
+	}
+	// A database that is damaged can still be replaced.
+	return nil
 }

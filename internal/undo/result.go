@@ -29,14 +29,22 @@ func Result(tx *journal.Snapshot, operationID string, req wire.Request, answer w
 	var late string
 	if first, ok := tx.Join(result.Name); ok && first.Receipt(wire.WarningReceipt(operationID), &late) {
 		answer.Warnings = append(answer.Warnings, late)
+		result.Unrestored = []string{late}
 	}
 	result.State, result.Compensations = cmp.Or(answer.State, tx.P.State), Tried(tx, answer)
 	result.Plan.Warnings = append(result.Plan.Warnings, answer.Warnings...)
 	id, _ := journal.ParseID(operationID)
 	addLedger(tx, id, &result, result.Plan.Effects)
+	parties := append([]string{result.Name}, result.Plan.Sessions...)
 	for _, other := range result.Plan.Cascade {
+		parties = append(parties, other.Name)
 		if party, ok := tx.Join(other.Name); ok {
 			addLedger(party, id, &result, other.Plan.Effects)
+		}
+	}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(parties))) {
+		if party, ok := tx.Join(name); ok && isBlocked(party, id) {
+			result.Unrestored = append(result.Unrestored, party.P.Placing.Blocked)
 		}
 	}
 	if first, ok := tx.Join(result.Name); ok {
@@ -44,6 +52,16 @@ func Result(tx *journal.Snapshot, operationID string, req wire.Request, answer w
 		result.TakenBack = TakenBack(first, op)
 	}
 	return result, nil
+}
+
+// isBlocked reports an operation whose files could not all be put in place, and still wait for that.
+func isBlocked(tx *journal.Snapshot, operation uuid.UUID) bool {
+	if tx.P.Placing == nil || tx.P.Placing.Blocked == "" {
+		return false
+	}
+	op, applied := tx.Operation(operation)
+	first, _ := tx.Entry(tx.P.Placing.First)
+	return applied && journal.Data[record.FileChange](tx, first).Operation == op.Seq
 }
 
 // addLedger brings one process's planned effects up to date, and adds those that stand to a result.
@@ -167,6 +185,7 @@ func resultAcross(tx *journal.Snapshot, operationID string, req wire.Request) jo
 		sum.add(member.P, own.Plan)
 		result.Stands = rewind.Foremost(append(result.Stands, own.Stands...), journal.StandingEffect.NeedsPerson)
 		result.StandsTotal += own.StandsTotal
+		result.Unrestored = append(result.Unrestored, own.Unrestored[:min(len(own.Unrestored), max(rewind.MaxListed-len(result.Unrestored), 0))]...)
 		result.TakenBack = own.TakenBack && (result.TakenBack || sum.plan.Totals.Threads == 1)
 		for _, e := range own.Compensations {
 			if len(result.Compensations) < rewind.MaxListed || e.Status == record.CompensationFailed {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/sqlitefile"
 	"github.com/unstitch-dev/unstitch/internal/tree"
 )
 
@@ -106,6 +107,9 @@ func (w *Workspace) checkOne(c tree.Change, after outcome) error {
 		if _, _, err := w.identify(c.Path); err != nil {
 			return err
 		}
+		if err := sqlitefile.CheckIdle(w.Abs(c.Path)); err != nil {
+			return err
+		}
 	}
 	if info == nil && c.After.Absent() {
 		return nil
@@ -138,7 +142,7 @@ func cannotWrite(name string, err error) error {
 	if fault.As(err) != nil {
 		return err
 	}
-	if errors.Is(err, errOpen) {
+	if errors.Is(err, errOpen) || errors.Is(err, sqlitefile.ErrBusy) {
 		return fault.New(fault.FileConflict, "%s cannot be changed: %v", name, err).WithHint("Close it there, and try again.")
 	}
 	if isObstacle(err) {
