@@ -213,6 +213,8 @@ type Result struct {
 	// Newer counts the runs that an operation across threads would have picked, had they not begun
 	// after it was asked for.
 	Newer int `json:"newer,omitempty"`
+	// Pruned counts, up to 200, the effects that it would have reached if their runs had not been pruned.
+	Pruned int `json:"pruned,omitempty"`
 	// TakenBack says that a later operation has taken this one back.
 	TakenBack bool `json:"taken_back,omitempty"`
 	// Failed holds the first threads that an operation across threads could not change, and

@@ -167,3 +167,14 @@ func TestAGuardThatFailsLetsTheCallGoOnAndSaysSo(t *testing.T) {
 	check.Contains(t, broken.ask(bash("npm publish")), "ask ")
 	check.Equal(t, broken.ask(bash("rm -r ~/notes")), "")
 }
+
+func TestRemovingAWorktreeInTheProjectAsks(t *testing.T) {
+	c := newCheckoutAtHome(t, "git worktree add -q trees/x; echo mine >trees/x/draft")
+	c.prompt("go")
+	for _, command := range []string{"rm -rf trees", "git worktree remove --force trees/x"} {
+		check.Contains(t, c.ask(bash(command)), "trees/x", "a worktree")
+	}
+	for _, command := range []string{"git clean -fdx", "git reset --hard"} {
+		check.Lacks(t, c.ask(bash(command)), "worktree")
+	}
+}

@@ -1,12 +1,16 @@
 package attach
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/review"
+	"github.com/unstitch-dev/unstitch/internal/service"
+	"github.com/unstitch-dev/unstitch/internal/testing/check"
 	"github.com/unstitch-dev/unstitch/internal/testing/rig"
 )
 
@@ -231,4 +235,40 @@ func TestARenameThatChangesOnlyCaseIsTakenBack(t *testing.T) {
 	equal(t, before, c.look())
 	c.apply(rig.Redo())
 	equal(t, after, c.look())
+}
+
+func TestALockOfGitsRefusesBeforeAnythingChanges(t *testing.T) {
+	t.Parallel()
+	c := newCheckout(t, "true")
+	c.run("echo more >>src/a; git commit -qam second")
+	for _, lock := range []string{".git/index.lock", ".git/refs/heads/main.lock"} {
+		c.sh("touch " + lock)
+		_, err := c.service.Apply(t.Context(), service.Project, rig.Undo(1))
+		check.Contains(t, fmt.Sprint(err), lock)
+		equal(t, "more", c.sh("rm "+lock+"; tail -n1 src/a"))
+	}
+	c.apply(rig.Undo(1))
+	equal(t, "first", c.sh("git log --format=%s; git status --short"))
+}
+
+func TestWhatIsBlockedAfterTheCommitIsNoSuccess(t *testing.T) {
+	t.Parallel()
+	c := newCheckout(t, "true")
+	c.run("git branch -m main renamed")
+	// Git cannot write the branch's log where a directory with files stands.
+	c.sh("mkdir -p .git/logs/refs/heads/main; touch .git/logs/refs/heads/main/file")
+	shown := review.OfResult(".", c.apply(rig.Undo(1)), time.Now())
+	equal(t, review.Partial, shown.Outcome)
+	equal(t, "some files", shown.Section(review.Left).Rows[0].Subject)
+}
+
+func TestALaterTurnThatPutsAChangeAsideDoesNotMakeItItsOwn(t *testing.T) {
+	t.Parallel()
+	for _, later := range [][]string{{"git stash -uq", "git stash pop -q"}, {"git stash -uq", "git stash pop -q; echo 0 >src/b"}} {
+		c := newCheckout(t, "true")
+		c.run("echo bad >>src/a; echo bad >src/new")
+		c.run(later...)
+		c.apply(revertOf("run:1"))
+		equal(t, "9 a b", c.sh("echo $(tail -n1 src/a; ls src)"))
+	}
 }

@@ -134,8 +134,11 @@ func (r Repo) failure(name, message string, err error) error {
 		Because(err)
 }
 
-func locked(path string) error {
-	return fault.New(fault.Unavailable, "git's lock file %q is in the way", path).
+// locked is for a lock that appears while changes are being made, which then wait for it.
+func locked(path string) error { return lockedAs(fault.Unavailable, path) }
+
+func lockedAs(code fault.Code, path string) error {
+	return fault.New(code, "git's lock file %q is in the way", path).
 		WithHint("Wait for the git command that is running. If none is, delete that file and try again.").
 		Because(ErrLocked)
 }

@@ -12,7 +12,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/unstitch-dev/unstitch/internal/fault"
 )
+
+// newIndex is the file that tells our own lock on the index from another.
+const newIndex = "unstitch-new-index"
 
 // indexLock is git's own lock on the index. Ours is a hard link to a second name, by which
 // we know it from anyone else's after a kill.
@@ -27,7 +33,7 @@ func (r Repo) lockIndex() (*indexLock, error) {
 	l := &indexLock{
 		index: filepath.Join(r.GitDir, "index"),
 		lock:  filepath.Join(r.GitDir, "index.lock"),
-		mark:  filepath.Join(r.GitDir, "unstitch-new-index"),
+		mark:  filepath.Join(r.GitDir, newIndex),
 	}
 	l.held = sameFile(l.lock, l.mark)
 	l.release()
@@ -188,4 +194,26 @@ func extendedFlags(entry Entry) uint16 {
 		flags |= 1 << 13
 	}
 	return flags
+}
+
+// CheckLocks waits a moment for git's lock files that would stop [Repo.Apply] to go, and names one that stays.
+func (r Repo) CheckLocks(from, want State) error {
+	const patience, pause = time.Second, 50 * time.Millisecond
+	locks := []string{filepath.Join(r.GitDir, "index.lock"), filepath.Join(r.GitDir, "HEAD.lock")}
+	for _, ref := range append(differing(from.Refs, want.Refs), "packed-refs", "refs/stash") {
+		locks = append(locks, filepath.Join(r.CommonDir, ref+".lock"))
+	}
+	inTheWay := func(lock string) bool {
+		_, err := os.Lstat(lock)
+		return err == nil && !sameFile(lock, filepath.Join(r.GitDir, newIndex))
+	}
+	for deadline := time.Now().Add(patience); ; time.Sleep(pause) {
+		i := slices.IndexFunc(locks, inTheWay)
+		if i < 0 {
+			return nil
+		}
+		if time.Now().After(deadline) {
+			return lockedAs(fault.FileConflict, locks[i])
+		}
+	}
 }

@@ -107,6 +107,8 @@ func (c *Case) add(t shellcmd.Target) {
 	switch {
 	case g.touchesOwn(t, exists):
 		c.ask("it %s %s, which holds unstitch's own history or rules", verb(t), g.shown(t.Path))
+	case exists && !harmless && isGitsOwn(t.Path) && !g.isTemporary(t.Path):
+		c.ask("it %s %s, which undo does not put back", verb(t), g.shown(t.Path))
 	case workspace.Within(t.Path, g.Root):
 		if exists && !harmless && t.Harm != shellcmd.Checkout {
 			c.atRisk = append(c.atRisk, t)
@@ -174,7 +176,9 @@ func (c *Case) Decide(saved workspace.Index) Verdict {
 			name, _ = filepath.Rel(c.guard.Root, name) // Both are absolute.
 		}
 		for _, gap := range saved.Gaps(filepath.ToSlash(name)) {
-			if (!gap.Linked || t.Harm == shellcmd.Overwrite) && mayFit(t.Named, gap.Path) {
+			// A pattern most often comes from git clean or git checkout, which leave other checkouts alone.
+			spared := gap.Linked && t.Harm != shellcmd.Overwrite || gap.Worktree && (t.Named != "" || t.Harm == shellcmd.Checkout)
+			if !spared && mayFit(t.Named, gap.Path) {
 				c.ask("it %s %s, of which there is no copy: %s", verb(t), c.guard.shown(gap.Path), gap.Why)
 			}
 		}

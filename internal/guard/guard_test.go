@@ -15,7 +15,7 @@ import (
 func newGuard(t testing.TB) Guard {
 	home := workspace.RealPath(t.TempDir())
 	for _, name := range []string{
-		"shop/.git/HEAD", "shop/src/cart.py", "shop/src/index.js", "shop/data/rows.csv", "shop/frontend/app.js", "shop/packages/web/package.json",
+		"shop/.git/HEAD", "shop/.git/modules/lib/HEAD", "shop/src/cart.py", "shop/src/index.js", "shop/data/rows.csv", "shop/frontend/app.js", "shop/packages/web/package.json",
 		"notes/todo.md", ".bashrc", "bin/app", ".state/history", ".cache/pip/wheel", "other/node_modules/m/index.js", "videos/trip.mp4",
 	} {
 		check.OK(t, os.MkdirAll(filepath.Dir(filepath.Join(home, name)), 0o750))
@@ -66,6 +66,7 @@ func TestWhatAsks(t *testing.T) {
 		"only a person":               {"unstitch approve 0123456789ab", "env -i bash -c 'unstitch approve x'"},
 		"~/videos, and it is too":     {"rm -rf ~/videos", "mv ../videos .", "find ~/videos -delete"},
 		"unstitch's own history":      {`rm -rf "$HOME"`, "rm -rf ~/.state/history", "rm -rf ..", "touch ~/.state/approved", "rm -rf " + filepath.VolumeName(g.Root) + "/"},
+		"undo does not put back":      {"rm -rf .git/modules", "echo > .git/modules/lib/HEAD"},
 		"cannot be worked out":        {`rm -rf "$BUILD_DIR"/`, `mv "$SRC" lib`},
 	} {
 		for _, command := range commands {

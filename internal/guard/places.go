@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/unstitch-dev/unstitch/internal/lazy"
 	"github.com/unstitch-dev/unstitch/internal/shellcmd"
 	"github.com/unstitch-dev/unstitch/internal/workspace"
 )
@@ -24,6 +25,14 @@ func (g Guard) touchesOwn(t shellcmd.Target, exists bool) bool {
 		destroys := t.Harm == shellcmd.Remove || t.Harm == shellcmd.Overwrite
 		return exists && err == nil && destroys && workspace.Within(own, t.Path) && mayFit(t.Named, filepath.ToSlash(rest))
 	})
+}
+
+// gitsOwn matches what a repository holds besides its branches and commits, and that comes back only
+// with the whole of it.
+var gitsOwn = lazy.Regexp(`/\.git/(config|hooks|modules|lfs|objects|worktrees)(/|$)`)
+
+func isGitsOwn(name string) bool {
+	return gitsOwn().MatchString(filepath.ToSlash(name)) && !strings.HasSuffix(name, ".lock")
 }
 
 // Temporary returns those of some paths that lie outside the project, and are not worth saving.

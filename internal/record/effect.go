@@ -2,6 +2,7 @@ package record
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -44,7 +45,9 @@ type Effect struct {
 	After *Reading `json:"after,omitempty"`
 	// Things holds digests of what the call acted on, as far as its templates show.
 	Things []string `json:"things,omitempty"`
-	Delay  *Delay   `json:"delay,omitempty"`
+	// Made holds those of what only its reverse names, such as a record that it created.
+	Made  []string `json:"made,omitempty"`
+	Delay *Delay   `json:"delay,omitempty"`
 
 	// Rows is set for a write to a database that was captured.
 	Rows *Rows `json:"rows,omitempty"`
@@ -192,6 +195,11 @@ func (e *Effect) Stands() bool {
 // Reversible reports whether compensation can be tried.
 func (e *Effect) Reversible() bool {
 	return e.Stands() && e.Exchange.Outcome == Done && e.Compensation != nil
+}
+
+// MayBeReversed reports whether any request of its compensation may have taken effect.
+func (e *Effect) MayBeReversed() bool {
+	return slices.ContainsFunc(e.Reversal, func(x Exchange) bool { return x.Outcome != Refused })
 }
 
 // RowsAreBack reports a write to a database that has been reversed, and so can be applied again.

@@ -30,6 +30,9 @@ func OfResult(name string, result journal.Result, now time.Time) Review {
 		b.add(Left, Row{Subject: "some files", Detail: why})
 		b.Warnings = slices.DeleteFunc(b.Warnings, func(warning string) bool { return strings.Contains(warning, why) })
 	}
+	if result.Pruned > 0 {
+		b.add(Left, Row{Subject: printable.Count(result.Pruned, "effect") + " of pruned runs", Detail: "each can still be compensated by its id"})
+	}
 	if result.Newer > 0 {
 		b.add(Left, Row{Subject: printable.Count(result.Newer, "newer run"), Detail: "began after this was asked for, and would be picked too"})
 	}

@@ -40,6 +40,9 @@ func (s *shell) git(call gitCall) bool {
 		there.sweep("git clean", []string{"./" + unknown})
 	case call.command == "clean":
 		there.sweep("git clean", call.operands)
+	case call.command == "worktree" && call.has("-f", "--force") && len(call.operands) > 1 && call.operands[0] == "remove":
+		there.sweep("git worktree", call.operands[1:])
+		return false
 	case discards:
 		there.target(workTreeOf(call.dir), Checkout)
 	case slices.Contains(localGit, call.command):

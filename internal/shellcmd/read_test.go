@@ -67,6 +67,7 @@ func TestTargets(t *testing.T) {
 		`sed -i -e s/a/b/ ~/a; sed s/a/b/ ~/b`:             "remove ~/a",
 		`dd if=a of=$HOME/b; truncate -s 0 ~/c`:            "overwrite ~/b, overwrite ~/c",
 		`cd src && git reset --hard`:                       "checkout ~/p",
+		`git worktree remove --force ../notes`:             "remove ~/notes",
 		`git -C ~/notes clean -fdx`:                        "remove ~/notes/ *",
 		`ssh box 'rm -rf ~/notes'`:                         "",
 		`cmd //c rd //s //q ../notes`:                      "remove ~/notes",

@@ -66,7 +66,7 @@ func (u *use) overLimit(tx *journal.Tx) error {
 	rules, claim := u.binding.Rules, *u.claim
 	if tx.OnceTaken(claim) {
 		return u.overBudget(tx, fault.New(fault.Forbidden, "%s has already been called for this value of %s (once_per)", claim.Tool, rules.OncePer).
-			WithHint("If that call was taken back, an operator can allow another with: unstitch allow %s EFFECT", u.name))
+			WithHint("If that call was taken back, an operator can allow another with: unstitch allow %s EFFECT", record.AgentOf(u.name)))
 	}
 	if rules.MaxPerDay > 0 && tx.CountSameDay(claim) >= int64(rules.MaxPerDay) {
 		return u.overBudget(tx, fault.New(fault.Forbidden, "%s has been called %d times today, which is its limit (max_per_day)", claim.Tool, rules.MaxPerDay))

@@ -58,7 +58,7 @@ func (env *Env) Reverse(ctx context.Context, asked undo.Reversal) (undo.Reversed
 
 // staysInDoubt reports a reverse whose answer was lost, and that no read can settle.
 func (r *reversal) staysInDoubt() bool {
-	return r.witness == nil && slices.ContainsFunc(r.effect.Reversal, record.Exchange.Unknown)
+	return (r.witness == nil || r.witness.Idle) && slices.ContainsFunc(r.effect.Reversal, record.Exchange.Unknown)
 }
 
 // awaitCall lets a held call that has just been made read the record again, which the reverse is checked against.
@@ -85,7 +85,7 @@ func (r *reversal) begin(tx *journal.Tx) error {
 		e.Round++
 		process.UpdateEffect(tx, e, record.EffectUpdate{Step: "compensation_declared", Description: anew.Tool})
 	}
-	if !wasSent(e) {
+	if !e.MayBeReversed() {
 		e.ReversalClock = time.Now().UTC()
 		tx.PutEffect(e)
 	}
@@ -102,11 +102,6 @@ func (r *reversal) begin(tx *journal.Tx) error {
 		r.witness, err = r.newWitness(tx.Snapshot, evidence)
 	}
 	return err
-}
-
-// wasSent reports whether any request of an effect's compensation may have taken effect.
-func wasSent(e *record.Effect) bool {
-	return slices.ContainsFunc(e.Reversal, func(x record.Exchange) bool { return x.Outcome != record.Refused })
 }
 
 // send runs the compensating tool. Requests that it made before get their recorded answers.

@@ -84,7 +84,7 @@ func (r *reversal) sendChecked(ctx context.Context) (undo.Reversed, error) {
 	}
 	failure, err := r.send(ctx)
 	lost := slices.ContainsFunc(r.session.sent, attempted.Unknown)
-	if err != nil || failure != nil && !lost {
+	if err != nil || failure != nil && !lost || r.witness.Idle {
 		return undo.Reversed{Failure: failure}, err
 	}
 	finding, err := r.witness.awaitBack(ctx)
@@ -104,13 +104,13 @@ func (r *reversal) sendChecked(ctx context.Context) (undo.Reversed, error) {
 
 // checkFirst reads the record before anything is sent. It returns nil if the reverse is to go ahead.
 func (r *reversal) checkFirst(ctx context.Context) (*undo.Reversed, error) {
-	lost := slices.ContainsFunc(r.effect.Reversal, record.Exchange.Unknown)
+	lost := slices.ContainsFunc(r.effect.Reversal, record.Exchange.Unknown) && !r.witness.Idle
 	var finding *reverse.Finding
 	var err error
 	switch {
 	case lost:
 		finding, err = r.witness.awaitBack(ctx)
-	case !wasSent(r.effect):
+	case !r.effect.MayBeReversed():
 		finding, err = r.witness.watch(ctx, anyFinding)
 	}
 	switch {
@@ -118,7 +118,7 @@ func (r *reversal) checkFirst(ctx context.Context) (*undo.Reversed, error) {
 		return nil, err
 	case finding.Back() && lost:
 		return &undo.Reversed{Back: true}, nil
-	case finding.Back():
+	case finding.Back() && !r.witness.Idle:
 		return &undo.Reversed{Back: true, Note: "the old values were back already, so nothing was sent"}, nil
 	case len(finding.Changed) > 0 && !r.Overwrite:
 		return new(changedSince(finding.Changed)), nil

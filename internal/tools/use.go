@@ -44,14 +44,15 @@ func (u *use) asCall() reverse.Call {
 	return reverse.Call{Deployment: u.deployment, Tool: u.binding, Scope: reverse.Scope(u.args, u.facts), Before: u.before}
 }
 
-// compensation fills in the manifest's reverse, or returns nil if there is none or a result
+// fillCompensation gives an effect the manifest's reverse, unless there is none or a result
 // lacks what it needs.
-func (u *use) compensation(result json.RawMessage) *record.Compensation {
+func (u *use) fillCompensation(e *record.Effect, result json.RawMessage) {
 	filled, err := u.asCall().Fill(result)
 	if err != nil {
 		u.env.Log.Warn("an effect has no compensation", "process", u.name, "tool", u.binding.Tool.Name, "error", err)
 	}
-	return filled
+	e.Compensation = filled
+	e.Made = u.asCall().Made(filled)
 }
 
 // noteResponse gives a declared request or a server's call its reverse as soon as it is done,
@@ -63,16 +64,16 @@ func (u *use) noteResponse(e *record.Effect, x *record.Exchange) {
 		e.Rows = x.Response.Rows
 		e.Compensation = &record.Compensation{Tool: e.Rows.Database + "_restore", Args: record.Quote(e.Rows.Counts())}
 	case u.binding.Rules.Request != nil:
-		e.Compensation = u.compensation(x.Response.JSON())
+		u.fillCompensation(e, x.Response.JSON())
 	case u.binding.Server != nil, u.binding.Function != nil:
 		result, _ := u.session(u.binding).asJSON(x.Response.Body)
-		e.Compensation = u.compensation(result)
+		u.fillCompensation(e, result)
 	}
 }
 
 // declareCompensation gives an effect the manifest's reverse of its call.
 func (u *use) declareCompensation(tx *journal.Tx, e *record.Effect, result json.RawMessage) {
-	e.Compensation = u.compensation(result)
+	u.fillCompensation(e, result)
 	if e.Compensation != nil {
 		process.UpdateEffect(tx, e, record.EffectUpdate{Step: "compensation_declared", Description: e.Compensation.Tool})
 	}

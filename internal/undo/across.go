@@ -11,6 +11,8 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/printable"
+	"github.com/unstitch-dev/unstitch/internal/record"
 	"github.com/unstitch-dev/unstitch/internal/undo/reverse"
 	"github.com/unstitch-dev/unstitch/internal/undo/rewind"
 	"github.com/unstitch-dev/unstitch/internal/wire"
@@ -32,6 +34,8 @@ type across struct {
 	Failed wire.List[wire.ThreadRefusal] `json:"failures"`
 	// Newer counts the runs that began too late to be picked.
 	Newer int `json:"newer,omitempty"`
+	// Pruned is as in [journal.Result].
+	Pruned int `json:"pruned,omitempty"`
 }
 
 // partOf returns the request that each thread gets, and the threads that it may concern.
@@ -171,7 +175,11 @@ func (c *Core) PlanAcross(ctx context.Context, name string, req wire.Request, cu
 		return plan, rewind.ErrNonePicked(name)
 	}
 	overlaps, err := Read(ctx, c, name, func(tx *journal.Snapshot) ([]string, error) {
-		return reverse.Overlaps(tx, marked, reverse.IsUndone), nil
+		warnings := reverse.Overlaps(tx, marked, reverse.IsUndone)
+		if pruned := countPruned(tx, req); pruned > 0 {
+			warnings = append(warnings, "Pruned runs cannot be taken out, and that leaves at least "+printable.Count(pruned, "effect")+" standing.")
+		}
+		return warnings, nil
 	})
 	plan.Warnings = append(plan.Warnings, overlaps...)
 	return plan, err
@@ -209,4 +217,27 @@ func (c *Core) validateAcross(ctx context.Context, name string, req wire.Request
 	}
 	out.Parties, out.Across = nil, &wire.Progress{Cutoff: cutoff, Left: plan.Totals.Threads}
 	return nil
+}
+
+// countPruned counts the effects that stand, and that a filter would have reached if their runs had not
+// been pruned. A search cannot look in those.
+func countPruned(tx *journal.Snapshot, req wire.Request) int {
+	if req.Operation != wire.Revert || !rewind.Filters(req) || req.Matching != "" {
+		return 0
+	}
+	versions := tx.Versions()
+	return len(tx.EffectsAcross(record.Done, journal.End, rewind.MaxListed, func(e journal.Effect) bool {
+		member, ok := tx.Join(record.Within(tx.P.Name, e.Thread))
+		if !ok || e.Seq >= member.P.Horizon || req.Tool != "" && e.Tool != req.Tool {
+			return false
+		}
+		deployment := int64(1)
+		for _, version := range versions {
+			if !version.At.After(e.Timestamp) {
+				deployment = version.Number
+			}
+		}
+		inTime := !e.Timestamp.Before(req.Since) && (req.Until.IsZero() || e.Timestamp.Before(req.Until))
+		return inTime && (req.Deployment == 0 || req.Deployment == deployment)
+	}))
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/review"
 	"github.com/unstitch-dev/unstitch/internal/service"
 	"github.com/unstitch-dev/unstitch/internal/testing/check"
 	"github.com/unstitch-dev/unstitch/internal/testing/rig"
@@ -31,6 +32,10 @@ const addressBook = `plugins:
         request: {url: $OUTSIDE/set, json: {id: "{{args.id}}", address: "{{args.address}}"}}
         before: {tool: get, args: {id: "{{args.id}}"}}
         compensate: {tool: restore, args: {id: "{{args.id}}", address: "{{before.body.address}}"}}
+      add:
+        request: {url: $OUTSIDE/add, json: {}}
+        compensate: {tool: remove, args: {id: "{{result.body.id}}"}}
+      remove: {request: {url: $OUTSIDE/remove, json: {id: "{{args.id}}"}}, before: {tool: get, args: {id: "{{args.id}}"}}}
       restore: {hidden: true, request: {url: $OUTSIDE/restore, json: {id: "{{args.id}}", address: "{{args.address}}"}}}
       mail: {hold: 1m, request: {url: $OUTSIDE/mail, json: {}}}
       ask: {approval: true, request: {url: $OUTSIDE/ask, json: {}}}
@@ -281,4 +286,59 @@ func TestACallThatWaitedMeetsTodaysGuards(t *testing.T) {
 			check.Empty(t, r.Outside().Saw("/charge"))
 		})
 	}
+}
+
+func TestTheReverseOfACallThatChangedNothingOverwritesNobody(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t)
+	b, a := newBook(r), r.Deploy("shop", addressBook)
+	move(a, "1", "home")
+	check.Equal(t, verdicts(a.Apply(rig.Undo(1), rig.Compensate).Compensations), []string{"compensated"})
+
+	move(a, "1", "wrong")
+	move(a, "1", "wrong")
+	b.addresses.Store("1", "corrected")
+	a.Apply(rig.Undo(2), rig.Compensate)
+	check.Equal(t, b.of("1"), "corrected")
+
+	a.Apply(rig.Redo())
+	check.Equal(t, a.Statuses(), []string{"compensated", "done", "done"})
+}
+
+func TestARecordIsNotRemovedAheadOfAnotherThreadsUpdate(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t)
+	b, a := newBook(r), r.Deploy("shop", addressBook)
+	r.Outside().Answer("/add", http.StatusOK, `{"id":"7"}`)
+	a.Thread("ann").Call("add", `{}`)
+	move(a.Thread("bo"), "7", "wrong")
+	check.Mentions(t, a.Thread("ann").Plan(rig.Undo(1), rig.Compensate).Warnings, "later touched the same thing")
+	b.addresses.Store("7", "corrected")
+	a.Apply(everything(rig.Compensate))
+	check.Empty(t, r.Outside().Saw("/remove"))
+}
+
+func TestARevertAcrossThreadsCountsWhatWasPruned(t *testing.T) {
+	t.Parallel()
+	r := rig.Served(t)
+	_, a := newBook(r), r.Deploy("shop", addressBook)
+	move(a.Thread("ann"), "1", "old")
+	move(a.Thread("ann"), "2", "new")
+	check.Must(r.Prune(r.Ctx, "shop", service.PruneOptions{KeepRuns: 1}))(t)
+	check.Mentions(t, a.Plan(everything(rig.Compensate)).Warnings, "1 effect standing")
+	check.Equal(t, review.OfResult("shop", a.Apply(everything(rig.Compensate)), time.Now()).Outcome, review.Partial)
+}
+
+func TestOncePerMeetsARerunAndAnErasure(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t)
+	a := r.Deploy("shop", addressBook+`      pay: {once_per: "{{args.id}}", request: {url: $OUTSIDE/pay, json: {}}, compensate: {tool: restore, args: {id: a, address: b}}}
+      greet: {once_per: "{{args.id}}", hold: 1h, request: {url: $OUTSIDE/greet, json: {}}}
+`)
+	a.Call("pay", `{"id":"1"}`)
+	check.Mentions(t, a.Plan(rig.Undo(1), rig.Compensate, rig.Rerun).Warnings, "once_per refuses a second pay")
+
+	a.Thread("ann").Call("greet", `{"id":"1"}`)
+	check.Must(r.Core.Erase(r.Ctx, "shop/ann", "test", true))(t)
+	check.Contains(t, a.Thread("bo").Call("greet", `{"id":"1"}`), "scheduled")
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/unstitch-dev/unstitch/internal/datadir"
 	"github.com/unstitch-dev/unstitch/internal/fault"
 	"github.com/unstitch-dev/unstitch/internal/record"
+	"github.com/unstitch-dev/unstitch/internal/span"
 	"github.com/unstitch-dev/unstitch/internal/undo/process"
 	"github.com/unstitch-dev/unstitch/journal"
 )
@@ -48,6 +49,10 @@ func (c *Core) Erase(ctx context.Context, name, actor string, force bool) (erase
 		}
 		total = tx.CountThreads(journal.AllThreads) + 1
 		process.Stop(tx, "erased by "+actor, true)
+		for _, e := range tx.EffectsIn(span.Of(1, tx.P.Head), 0, func(e *record.Effect) bool { return e.Exchange.Outcome == record.Held }) {
+			// It never leaves, so it must not count against the agent's limits.
+			tx.Unclaim(e.Call)
+		}
 		return nil
 	})
 	// What was in flight has been given up on, and is no reason to stop halfway.

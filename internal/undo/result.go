@@ -169,7 +169,7 @@ func leftLast(a, b journal.Effect) int { return b.Timestamp.Compare(a.Timestamp)
 func resultAcross(tx *journal.Snapshot, operationID string, req wire.Request) journal.Result {
 	var whole across
 	tx.Receipt(acrossReceipt(operationID), &whole)
-	result := journal.Result{Name: tx.P.Name, RewindEntryID: operationID, State: tx.P.State, ContextKeys: []string{}, FailedTotal: whole.Failed.Total, Newer: whole.Newer}
+	result := journal.Result{Name: tx.P.Name, RewindEntryID: operationID, State: tx.P.State, ContextKeys: []string{}, FailedTotal: whole.Failed.Total, Newer: whole.Newer, Pruned: whole.Pruned}
 	answerOf := func(member *journal.Snapshot) (answer wire.Answer) {
 		member.Receipt(whole.Ticket, &answer)
 		return answer

@@ -72,7 +72,7 @@ func (c *Core) ApplyToThreads(ctx context.Context, by Attempt, op Operation, bef
 		return progress, err
 	}
 	return progress, c.Write(ctx, op.Name, func(tx *journal.Tx) error {
-		whole := across{Ticket: op.Ticket + wire.PartSuffix, Failed: progress.Failed, Newer: s.countNewer(tx.Snapshot)}
+		whole := across{Ticket: op.Ticket + wire.PartSuffix, Failed: progress.Failed, Newer: s.countNewer(tx.Snapshot), Pruned: countPruned(tx.Snapshot, op.Request)}
 		whole.Plan.Operation = op.Request.Operation
 		again := tx.Receipt(acrossReceipt(op.ID), nil)
 		tx.PutReceipt(acrossReceipt(op.ID), whole)

@@ -69,6 +69,8 @@ type Gap struct {
 	tree.Unsaved
 	// Linked says that it has a hard link, which only a write in place defeats.
 	Linked bool
+	// Worktree says that it is another checkout, which only its own sessions save.
+	Worktree bool
 }
 
 // Gaps returns what would be lost with a path, which is in the project or absolute.
@@ -99,7 +101,9 @@ func (x Index) gapsAt(name string) (gaps []Gap) {
 			}
 		case e.hard:
 			gaps = append(gaps, Gap{Unsaved: tree.Unsaved{Path: name, Why: "it has only a hard link"}, Linked: true})
-		case !e.saved() && e.omitted != omitProtected && e.omitted != omitWorktree && unsaved(name, e).IsLoss():
+		case e.omitted == omitWorktree:
+			gaps = append(gaps, Gap{Unsaved: tree.Unsaved{Path: name, Why: "it is a worktree of its own"}, Worktree: true})
+		case !e.saved() && e.omitted != omitProtected && unsaved(name, e).IsLoss():
 			gaps = append(gaps, Gap{Unsaved: unsaved(name, e)})
 		}
 	}

@@ -25,6 +25,8 @@ type fold struct {
 	conflict string
 	// edited says that someone outside the journal has changed the path.
 	edited bool
+	// tainted holds the versions that stood there with the undone change in them, before a later one.
+	tainted []tree.Version
 	// unmerged holds the hashes of those edits that could not be carried over.
 	unmerged []string
 }
@@ -74,6 +76,7 @@ const (
 // still wanted, even where the step left the path as it first was.
 func (f *fold) takeBack(step tree.Step) {
 	f.have = step.After
+	f.tainted = nil
 	if f.conflict != "" {
 		f.arrive(step.After)
 	}
@@ -96,8 +99,15 @@ func (f *fold) carry(next tree.Version, who string) error {
 	}
 	defer f.arrive(next)
 	f.edited = f.edited || who == outsideEdit
+	if !same(f.want, f.have) {
+		f.tainted = append(f.tainted, f.have)
+	}
 	switch {
 	case f.conflict != "", !f.kept && same(next, f.origin):
+		return nil
+	case f.kept && same(f.want, f.have) && slices.Contains(f.tainted, next):
+		// It may be meant, or only have come with a stash or a branch.
+		f.conflict = "the change was taken out, and " + who + " has brought it back"
 		return nil
 	case same(f.want, f.have), same(f.want, next):
 		f.want = next

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/unstitch-dev/unstitch/internal/gitstate"
 	"github.com/unstitch-dev/unstitch/internal/tree"
 )
 
@@ -126,6 +127,9 @@ func (w *Workspace) bySite(changes []tree.Change) (own []tree.Change, sites map[
 // to the operation's staging directory. It changes no other path, and can be
 // called again. A path appears at most once in changes.
 func (w *Workspace) Stage(id string, changes []tree.Change, blobs Blobs) error {
+	if err := w.eachGitChange(changes, blobs, gitstate.Repo.CheckLocks); err != nil {
+		return err
+	}
 	own, sites := w.bySite(changes)
 	if err := w.stageOwn(id, own, blobs); err != nil || len(sites) == 0 {
 		return err

@@ -151,6 +151,10 @@ func gitSteps(h tree.History, blobs Blobs) (steps []gitstate.Step, err error) {
 
 // PlaceGit makes those of some changes that are to git's state. It can be called again.
 func (w *Workspace) PlaceGit(ctx context.Context, changes []tree.Change, blobs Blobs) error {
+	return w.eachGitChange(changes, blobs, func(repo gitstate.Repo, from, want gitstate.State) error { return repo.Apply(ctx, from, want) })
+}
+
+func (w *Workspace) eachGitChange(changes []tree.Change, blobs Blobs, do func(repo gitstate.Repo, from, want gitstate.State) error) error {
 	for _, c := range changes {
 		dir, isState := tree.RepositoryOf(c.Path)
 		if !isState {
@@ -162,7 +166,7 @@ func (w *Workspace) PlaceGit(ctx context.Context, changes []tree.Change, blobs B
 		}
 		steps, err := gitSteps(tree.History{Steps: []tree.Step{{Before: c.Before, After: c.After}}}, blobs)
 		if err == nil {
-			err = repo.Apply(ctx, steps[0].Before, steps[0].After)
+			err = do(repo, steps[0].Before, steps[0].After)
 		}
 		if err != nil {
 			return err

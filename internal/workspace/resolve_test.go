@@ -39,6 +39,7 @@ func TestFold(t *testing.T) {
 		"kept among undone":        {"abc>Abc Abc=ABc ABc>ABC", "ABC", ActionMerge, "aBc"},
 		"kept on the same line":    {"abc>Abc Abc=xbc", "xbc", ActionConflict, "abc"},
 		"kept edit of a new file":  {"->a a=ab", "ab", ActionConflict, "-"},
+		"taken out, brought back":  {"a>b b=a a=b", "b", ActionConflict, "a"},
 		"deleted and made alike":   {"->a a=- -=a", "a", ActionConflict, "-"},
 		"kept deletion is enough":  {"->a a=-", "-", "", "-"},
 		"kept step hides a return": {"ab>Ab Ab=AB AB>ab", "ab", ActionMerge, "aB"},

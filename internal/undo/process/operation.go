@@ -67,6 +67,12 @@ func Commit(tx *journal.Tx, operationID string, change rewind.Change, files Stag
 		}
 		tx.Emit(journal.Event{Type: "effect.marked", Run: e.Run, Tool: e.Tool, Subject: e.ID.String(), Actor: actor})
 	}
+	for _, e := range change.Unmarked {
+		e.Settlement = ""
+		e.Note = ""
+		e.Check.Changed = nil
+		tx.PutEffect(e)
+	}
 	noteUndone(tx)
 	return nil
 }

@@ -22,12 +22,17 @@ type Evidence struct {
 	// MayBeNew says that the effect removed the record, and that the reverse is not sent to its
 	// address. It may then make one with a new id, which no read would find.
 	MayBeNew bool
+	// Idle says that the effect was not seen to change any of them. A read can then show a later change,
+	// but not that the reverse has worked.
+	Idle bool
+	// asked holds the call's arguments, which a service that lags may show only later.
+	asked map[string]json.RawMessage
 }
 
 // bookkeeping matches the names of fields that a service moves on with every write.
 var bookkeeping = lazy.Regexp(`(?i)^_*((last|date)?[_-]?(updated|modified|changed|edited)[_-]?(at|on|date|time|by)?|update_?time|mtime|etag|rev(ision)?|(lock_?|resource_?|row_?)?version)$`)
 
-// Evidence returns nil unless the effect changed a field that the reverse takes from before. After
+// Evidence returns nil unless the reverse takes a field from before. After
 // is the read that followed the effect, and used is the call that reverses it.
 func (c Call) Evidence(after *record.Reading, used record.Compensation) *Evidence {
 	rule := c.Tool.Rules.Compensate
@@ -44,8 +49,11 @@ func (c Call) Evidence(after *record.Reading, used record.Compensation) *Evidenc
 			ev.add(c.locate(path), c.Before, after.Result)
 		}
 	}
-	if !slices.ContainsFunc(ev.fields, wasChanged) {
+	if len(ev.fields) == 0 {
 		return nil
+	}
+	if ev.Idle = !slices.ContainsFunc(ev.fields, wasChanged); ev.Idle {
+		_ = json.Unmarshal(c.Scope["args"], &ev.asked) // Arguments of another shape explain no value.
 	}
 	if after.Missing {
 		reverser, _ := c.Deployment.Find(used.Tool)
@@ -116,7 +124,8 @@ func (ev *Evidence) Judge(now record.Reading) (finding Finding) {
 		if wasChanged(f) {
 			finding.NotBack = append(finding.NotBack, f)
 		}
-		if !same(f.Found, f.After) {
+		ours := slices.ContainsFunc(slices.Collect(maps.Values(ev.asked)), func(value json.RawMessage) bool { return same(f.Found, value) })
+		if !same(f.Found, f.After) && !ours {
 			finding.Changed = append(finding.Changed, f)
 		}
 	}

@@ -26,7 +26,8 @@ func TestWhatAReadShows(t *testing.T) {
 		{"a whole record, with a new time", `{"all":"{{before}}"}`, after, `{"address":"home","name":"Ann","tags":["a"],"updated_at":3}`, []string{}},
 		{"deleted since", `{"a":"{{before.address}}"}`, after, "", []string{"not back address", "changed address"}},
 		{"deleted by the effect", `{"a":"{{before.tags[0]}}"}`, "", "", []string{"not back tags.0"}},
-		{"the effect changed none of them", `{"a":"{{before.name}}"}`, after, after, nil},
+		{"the effect changed none of them", `{"a":"{{before.name}}"}`, after, after, []string{}},
+		{"the effect changed none, and a person has", `{"a":"{{before.name}}"}`, after, `{"name":"Bo"}`, []string{"changed name"}},
 		{"the reverse takes none", `{"id":"{{args.id}}"}`, after, after, nil},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -144,6 +144,17 @@ func (c Call) Things() []string {
 	return slices.Compact(slices.Sorted(slices.Values(things)))
 }
 
+// Made returns digests of what a reverse acts on, and the call itself does not name.
+func (c Call) Made(used *record.Compensation) []string {
+	if used == nil {
+		return nil
+	}
+	reverser, _ := c.Deployment.Find(used.Tool)
+	own := c.Things()
+	theirs := Call{Deployment: c.Deployment, Tool: reverser, Scope: c.scopeWith(used.Args)}.Things()
+	return slices.DeleteFunc(theirs, func(thing string) bool { return slices.Contains(own, thing) })
+}
+
 // scopeWith returns the scope of another call in the same run.
 func (c Call) scopeWith(args json.RawMessage) template.Scope {
 	scope := maps.Clone(c.Scope)

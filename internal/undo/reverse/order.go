@@ -55,7 +55,7 @@ func Run(effects []journal.MemberEffect, try func(journal.MemberEffect) Ending) 
 		own := &turn{ended: make(chan struct{})}
 		turns[i] = own
 		var newer []*turn
-		for _, key := range append([]string{e.Name}, e.Things...) {
+		for _, key := range append(touched(e), e.Name) {
 			if other := latest[key]; other != nil {
 				newer = append(newer, other)
 			}
@@ -78,6 +78,8 @@ func Run(effects []journal.MemberEffect, try func(journal.MemberEffect) Ending) 
 	return endings
 }
 
+func touched(e journal.MemberEffect) []string { return slices.Concat(e.Things, e.Made) }
+
 func (t *turn) take(newer []*turn, slots chan struct{}, try func() Ending) {
 	defer close(t.ended)
 	for _, other := range newer {
@@ -95,7 +97,7 @@ func (t *turn) take(newer []*turn, slots chan struct{}, try func() Ending) {
 // to be reversed. It leaves out those for which goes is true.
 func Overlaps(tx *journal.Snapshot, effects []journal.MemberEffect, goes func(member *journal.Snapshot, e *record.Effect) bool) (warnings []string) {
 	const most = 20
-	effects = slices.DeleteFunc(slices.Clone(effects), func(e journal.MemberEffect) bool { return len(e.Things) == 0 })
+	effects = slices.DeleteFunc(slices.Clone(effects), func(e journal.MemberEffect) bool { return len(touched(e)) == 0 })
 	NewestFirst(effects)
 	own := map[uuid.UUID]bool{}
 	oldest := map[string]journal.MemberEffect{}
@@ -106,7 +108,7 @@ func Overlaps(tx *journal.Snapshot, effects []journal.MemberEffect, goes func(me
 			continue
 		}
 		since = e.Exchange.Sent
-		for _, thing := range e.Things {
+		for _, thing := range touched(e) {
 			oldest[thing] = e
 		}
 	}
@@ -114,15 +116,15 @@ func Overlaps(tx *journal.Snapshot, effects []journal.MemberEffect, goes func(me
 		return nil
 	}
 	for _, later := range slices.Backward(tx.EffectsSince(since)) {
-		i := slices.IndexFunc(later.Things, func(thing string) bool {
-			earlier, touched := oldest[thing]
-			return touched && earlier.Exchange.Sent.Before(later.Exchange.Sent)
+		i := slices.IndexFunc(touched(later), func(thing string) bool {
+			earlier, shared := oldest[thing]
+			return shared && earlier.Exchange.Sent.Before(later.Exchange.Sent)
 		})
 		if i < 0 || own[later.ID] || !later.Stands() || len(warnings) == most {
 			continue
 		}
 		if member, ok := tx.Join(later.Name); ok && !goes(member, later.Effect) {
-			warnings = append(warnings, overlap(oldest[later.Things[i]], later, member.P))
+			warnings = append(warnings, overlap(oldest[touched(later)[i]], later, member.P))
 		}
 	}
 	return warnings

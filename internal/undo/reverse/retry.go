@@ -3,7 +3,6 @@ package reverse
 import (
 	"cmp"
 	"encoding/json"
-	"slices"
 
 	"github.com/unstitch-dev/unstitch/internal/manifest"
 	"github.com/unstitch-dev/unstitch/internal/record"
@@ -38,7 +37,7 @@ func Anew(tx *journal.Snapshot, e *record.Effect, named bool) *record.Compensati
 	if len(e.Check.NotBack) > 0 && named {
 		return cmp.Or(corrected(tx, e), e.Compensation)
 	}
-	if slices.ContainsFunc(e.Reversal, func(x record.Exchange) bool { return x.Outcome != record.Refused }) {
+	if e.MayBeReversed() {
 		return nil
 	}
 	return corrected(tx, e)

@@ -37,7 +37,9 @@ type Part struct {
 	Marked []*record.Effect
 
 	// held holds the calls that are cancelled, or held again.
-	held     []*record.Effect
+	held []*record.Effect
+	// unmarked is as in [Change].
+	unmarked []*record.Effect
 	plan     journal.Plan
 	sites    []tree.Site
 	attached bool
@@ -194,7 +196,7 @@ func (p *Part) Current(tx *journal.Snapshot) bool {
 
 // Change returns what committing the part does to its process.
 func (p *Part) Change() Change {
-	change := Change{Operation: p.op, Entry: p.entry, Pointers: p.pointers, Marked: p.Marked, Held: p.held}
+	change := Change{Operation: p.op, Entry: p.entry, Pointers: p.pointers, Marked: p.Marked, Held: p.held, Unmarked: p.unmarked}
 	for _, d := range p.deliveries {
 		if d.told.Action != keep {
 			change.Messages = append(change.Messages, MessageChange{Send: d.send, Action: d.told.Action, Restore: d.told.Action == restore})
@@ -213,6 +215,8 @@ type Change struct {
 	Marked   []*record.Effect
 	// Held holds the calls that are cancelled, or held again.
 	Held []*record.Effect
+	// Unmarked holds the effects whose runs come back, and whose failed reverses did nothing.
+	Unmarked []*record.Effect
 }
 
 // MessageChange takes a message back from its receiver, or with Restore returns it.

@@ -26,6 +26,8 @@ func (p *planner) describeEffects(part *Part) {
 			part.held = append(part.held, e)
 		} else if undid.Has(e.Seq) && e.Stands() {
 			part.Marked = append(part.Marked, e)
+		} else if e.Settlement == record.CompensationFailed && e.Rows == nil && !e.MayBeReversed() {
+			part.unmarked = append(part.unmarked, e)
 		}
 		if !undid.Has(e.Seq) && e.Settlement == record.Compensated && e.Rows == nil && warned < maxWarned {
 			warned++

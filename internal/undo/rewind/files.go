@@ -65,7 +65,11 @@ func (p *planner) stepsOf(path string, undone span.Set) (steps []step) {
 
 func (p *planner) history(path string, steps []step) tree.History {
 	h := tree.History{Path: path}
-	for _, s := range corrected(steps) {
+	steps = corrected(steps)
+	if p.tx.P.Attached != nil {
+		steps = netOfKeptRuns(steps)
+	}
+	for _, s := range steps {
 		h.Private = h.Private || s.change.Private
 		if !s.listed || s.keep && len(h.Steps) == 0 {
 			continue
@@ -84,6 +88,22 @@ func (p *planner) history(path string, steps []step) tree.History {
 		h.Steps = append(h.Steps, next)
 	}
 	return h
+}
+
+// netOfKeptRuns makes one step of what a run that is kept did to a path. One that stashes a change and
+// pops it, or leaves a branch and comes back, has neither taken that change out nor made it its own.
+func netOfKeptRuns(all []step) (steps []step) {
+	for _, s := range all {
+		last := len(steps) - 1
+		if last < 0 || !s.listed || !s.keep || !steps[last].listed || !steps[last].keep ||
+			steps[last].Run != s.Run || steps[last].change.After != s.change.Before {
+			steps = append(steps, s)
+			continue
+		}
+		steps[last].change.After = s.change.After
+		steps[last].change.Private = steps[last].change.Private || s.change.Private
+	}
+	return steps
 }
 
 // corrected applies the entries that say what placing found to the changes that they are about.

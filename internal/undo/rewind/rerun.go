@@ -33,6 +33,7 @@ func (p *planner) planRerun(d *Draft, planners []*planner) error {
 	part.op.Rerun, part.op.RepeatEffects = runs, p.req.RepeatEffects
 	part.plan.Rerun, part.plan.Totals.Rerun = cut(runs), len(runs)
 	part.note(runs)
+	part.plan.Warnings = append(part.plan.Warnings, p.warnOfOnce(runs)...)
 	if p.req.RepeatEffects {
 		return nil
 	}
@@ -42,6 +43,20 @@ func (p *planner) planRerun(d *Draft, planners []*planner) error {
 			d.Refuse(fault.New(fault.EffectStands, "running run %d again could repeat %s, which still stands", run, what).
 				WithHint("Take that back first, with --compensate or --cascade, or resolve it. Or leave the run out with --except %s, or allow it with --repeat-effects.", runName(run)))
 			break
+		}
+	}
+	return nil
+}
+
+// warnOfOnce names the first of some runs whose call would be refused the second time.
+func (p *planner) warnOfOnce(runs []int64) []string {
+	for _, number := range runs {
+		run, _ := p.tx.Run(number)
+		for _, e := range p.tx.EffectsIn(p.tx.Extent(run), 0, (*record.Effect).Stands) {
+			if tool, _ := DeploymentOf(p.tx).Find(e.Tool); tool.Rules.OncePer != "" && e.Exchange.Outcome != record.Held {
+				return []string{fmt.Sprintf("Run %d is run again, but once_per refuses a second %s, also after its reverse. "+
+					"To have it made again, revert without a rerun, allow the effect, and retry the run.", number, e.Tool)}
+			}
 		}
 	}
 	return nil
