@@ -166,6 +166,7 @@ func Show(e *record.Effect, dead span.Set) Effect {
 	shown.Changed = e.Check.Changed
 	shown.Overwrote = e.Check.Overwrote
 	shown.NotBack = e.Check.NotBack
+	shown.ReverseLost = e.Stands() && slices.ContainsFunc(e.Reversal, func(x record.Exchange) bool { return x.Unknown() && x.Response == nil })
 	shown.Reported = e.Exchange.Reported
 	shown.Rows = e.Rows
 	shown.Deferred = e.Deferred != nil && shown.Status != record.Done && e.Reversible()

@@ -100,6 +100,8 @@ type Effect struct {
 	Compensation *Compensation `json:"compensation"`
 	// Checked is set once it is compensated. It is true only if a read showed the old values back.
 	Checked *bool `json:"checked,omitempty"`
+	// ReverseLost says that its reverse got no answer, and so may have taken effect.
+	ReverseLost bool `json:"reverse_lost,omitempty"`
 	// Changed holds the fields that someone has changed since, for which the reverse was not sent.
 	// Overwrote holds such fields if it was sent all the same, and NotBack those that it left wrong.
 	Changed   []Field `json:"changed,omitempty"`

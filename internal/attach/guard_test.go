@@ -178,3 +178,12 @@ func TestRemovingAWorktreeInTheProjectAsks(t *testing.T) {
 		check.Lacks(t, c.ask(bash(command)), "worktree")
 	}
 }
+
+func TestACopyOfAHiddenFileFromOutsideIsPrivate(t *testing.T) {
+	c := newCheckoutAtHome(t, "")
+	c.sh("mkdir ~/.aws; echo key " + secret + " >~/.aws/credentials")
+	c.run("cp ~/.aws/credentials creds")
+	check.Lacks(t, encode(t, c.preview(undoLast))+c.exported(), secret)
+	c.apply(undoLast)
+	equal(t, "credentials", c.sh("ls ~/.aws; git status --short"))
+}

@@ -272,3 +272,12 @@ func TestALaterTurnThatPutsAChangeAsideDoesNotMakeItItsOwn(t *testing.T) {
 		equal(t, "9 a b", c.sh("echo $(tail -n1 src/a; ls src)"))
 	}
 }
+
+func TestABranchThatStaysCheckedOutKeepsItsFiles(t *testing.T) {
+	t.Parallel()
+	c := newCheckout(t, otherBranch)
+	c.run("git checkout -q other; echo draft >src/draft")
+	c.sh("echo mine >>src/a; git commit -qam mine")
+	c.apply(rig.Undo(1))
+	equal(t, "## other", c.sh("git status --short --branch"))
+}

@@ -28,7 +28,8 @@ type Plan struct {
 	// Conflicts is what a person must decide first. It is empty under overwrite.
 	Conflicts []Action
 	// KeepPaths lists, sorted, the files that only pulled commits changed, where those
-	// commits stay checked out. Restoring them would revert other people's work.
+	// commits stay checked out. Restoring them would revert other people's work. It also has
+	// those that came with a switch to a branch on which HEAD stays.
 	KeepPaths []string
 }
 
@@ -71,6 +72,9 @@ func (r Repo) Plan(ctx context.Context, steps []Step, now State, overwrite bool)
 	for _, path := range p.ownPaths {
 		delete(p.pulledPaths, path)
 	}
+	for _, path := range p.switchedPaths {
+		p.pulledPaths[path] = true
+	}
 	return Plan{
 		Want:      p.want,
 		Actions:   describe(now, p.want),
@@ -93,6 +97,8 @@ type planner struct {
 	conflicts   []Action
 	pulledPaths map[string]bool
 	ownPaths    []string
+	// switchedPaths holds the files that differ between a branch that a step left, and the one that stays.
+	switchedPaths []string
 }
 
 func (p *planner) takeBack(step Step) {
@@ -107,6 +113,9 @@ func (p *planner) takeBack(step Step) {
 	p.takeBackUnfinished(step, claim)
 	p.takeBackIndex(step, start.Commit)
 	p.notePulledPaths(step)
+	if to := step.After.Head.Ref; to != step.Before.Head.Ref && to == p.want.Head.Ref && step.Before.Refs[to] != "" {
+		p.switchedPaths = slices.AppendSeq(p.switchedPaths, maps.Keys(p.history.diff(step.Before.Head.Commit, step.Before.Refs[to])))
+	}
 }
 
 // stay notes why something is not taken back. The first reason for it is the one shown.

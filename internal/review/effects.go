@@ -65,6 +65,9 @@ func (b *builder) addEffect(process string, e journal.Effect, reversing bool) {
 		if len(e.Changed) > 0 {
 			b.changedSince = append(b.changedSince, e.ID)
 		}
+		if e.ReverseLost {
+			b.lost = append(b.lost, e.ID)
+		}
 		if len(e.Changed) > 0 && e.Rows != nil {
 			b.together = append(b.together, e.ID)
 		}

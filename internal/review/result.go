@@ -99,6 +99,7 @@ func (b *builder) addSteps(operationID string) {
 				row.Effect = cmp.Or(operationID, row.Effect)
 			}
 			step(Force, "To reverse it over the later change", row)
+		case len(b.rows[Failed]) == 1 && slices.Contains(b.lost, row.Effect):
 		case len(b.rows[Failed]) == 1:
 			step(Reverse, "To try it again", row)
 		default:
@@ -118,7 +119,11 @@ func (b *builder) addSteps(operationID string) {
 		}
 	}
 	if failed := b.rows[Failed]; len(failed) > 0 {
-		step(Resolve, "Or settle it yourself, and then", failed[0])
+		text := "Or settle it yourself, and then"
+		if len(b.Steps) == 0 {
+			text = "Settle it yourself, and then"
+		}
+		step(Resolve, text, failed[0])
 	}
 	if i := slices.IndexFunc(b.rows[Lasting], func(row Row) bool { return row.Effect != "" }); i >= 0 {
 		step(Resolve, "Once you have settled what cannot be taken back", b.rows[Lasting][i])

@@ -205,8 +205,10 @@ type builder struct {
 	changedSince []string
 	// together holds those of them that go back with the rest of their operation's rows.
 	together []string
-	rows     map[Kind][]Row
-	more     map[Kind]int
+	// lost holds the effects whose reverses got no answer, and are not sent again.
+	lost []string
+	rows map[Kind][]Row
+	more map[Kind]int
 }
 
 func newBuilder(name string, now time.Time) *builder {

@@ -193,6 +193,10 @@ func (s *shell) transfer(name string, given arguments) {
 		harm = Overwrite
 	}
 	for _, source := range sources {
+		if name == "cp" && strings.Contains(filepath.ToSlash(s.absolute(source)), "/.") {
+			// A hidden file may be a secret. Once it is saved, its copy is known to be one too.
+			s.target(source, Add)
+		}
 		arrival := to
 		if into {
 			arrival += "/" + filepath.Base(source)
