@@ -281,3 +281,13 @@ func TestABranchThatStaysCheckedOutKeepsItsFiles(t *testing.T) {
 	c.apply(rig.Undo(1))
 	equal(t, "## other", c.sh("git status --short --branch"))
 }
+
+func TestAnUndoneChangeThatAPersonHasStagedIsNamed(t *testing.T) {
+	t.Parallel()
+	c := newCheckout(t, "true")
+	c.run("echo bad >>src/a; echo bad >>src/b")
+	c.sh("git add src/a")
+	left := review.OfResult(".", c.apply(rig.Undo(1)), time.Now()).Section(review.Left).Rows
+	equal(t, 1, len(left))
+	equal(t, "index src/a", left[0].Verb+" "+left[0].Subject)
+}

@@ -55,6 +55,9 @@ input. If events or held calls wait, also in a thread, the process arrives suspe
 					what = "over " + what
 				}
 				a.out.Linef("Imported %s, with %s. It is %s.", s.Name, what, s.State)
+				if name != "" {
+					a.out.Linef("Its effects are the original's, so compensate them in only one of the two.")
+				}
 				if s.State == record.Suspended {
 					a.out.Linef("Its held calls leave when you resume it. If the original has them too, first cancel them in one of the two.")
 				}

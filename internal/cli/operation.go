@@ -102,7 +102,7 @@ func (o *operation) run(ctx context.Context, l *link, name string) error {
 	}
 	if result.FailedTotal > 0 {
 		return fault.New(fault.InvalidState, "%s could not be changed", printable.Count(result.FailedTotal, "thread")).
-			WithHint("The others are changed. Fix the causes above, and run the same command again for the rest.")
+			WithHint("Any others are changed. Fix the causes above, and run the same command again for the rest.")
 	}
 	if len(result.Unrestored) > 0 {
 		return fault.New(fault.FileConflict, "not every file is restored").WithHint("Those that wait are put in place by the next command, once the cause above is gone.")

@@ -53,7 +53,12 @@ func OfResult(name string, result journal.Result, now time.Time) Review {
 	} else if len(b.rows[Unseen]) > 0 {
 		whole = "All that was recorded is taken back."
 	}
-	return b.judge(whole)
+	r := b.judge(whole)
+	if result.FailedTotal > 0 && result.Plan.Totals.Threads == 0 {
+		r.Outcome = Refused
+		r.Verdict = "Refused: no thread could be changed."
+	}
+	return r
 }
 
 // countUnlisted adds the effects that a result's lists had no room for.

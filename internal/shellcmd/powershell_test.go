@@ -12,7 +12,7 @@ func TestTargetsInPowerShell(t *testing.T) {
 	where.PowerShell = true
 	for command, want := range map[string]string{
 		`Remove-Item -Recurse -Force $env:USERPROFILE\notes`:              "remove ~/notes",
-		`remove-item "$HOME\notes", ..\other -r -fo -EA SilentlyContinue`: "remove ~/notes, remove ~/other",
+		`remove-item "$HOME\notes", ..\files -r -fo -EA SilentlyContinue`: "remove ~/notes, remove ~/files",
 		`rm -LiteralPath '..\notes\y z.md' -Confirm:$false`:               "remove ~/notes/y z.md",
 		`Remove-Item ~\notes`:                  "",
 		`Remove-Item -Recurse -WhatIf ~\notes`: "",

@@ -2,8 +2,10 @@ package undo_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/unstitch-dev/unstitch/internal/fault"
+	"github.com/unstitch-dev/unstitch/internal/review"
 	"github.com/unstitch-dev/unstitch/internal/service"
 	"github.com/unstitch-dev/unstitch/internal/testing/check"
 	"github.com/unstitch-dev/unstitch/internal/testing/rig"
@@ -48,6 +50,7 @@ func TestAnIncidentIsOneOperation(t *testing.T) {
 		check.Equal(t, result.Failed[0].Code, "REWIND_BUSY")
 		check.Equal(t, states(), []string{"{}", `{"k":1}`, "{}", bad})
 		check.Equal(t, ada.Statuses(), []string{"compensated"})
+		check.Equal(t, review.OfResult(a.Name, a.Apply(incident), time.Now()).Outcome, review.Refused)
 
 		back := rig.Revert(result.RewindEntryID[:15])
 		back.Threads = wire.AllThreads

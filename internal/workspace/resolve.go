@@ -135,6 +135,9 @@ func (w *Workspace) resolve(ctx context.Context, histories []tree.History, opts 
 	}
 	r.Already = slices.Compact(already)
 	r.Site = w.Site()
+	if w.policy.attached {
+		git.noteStaged(ctx, w, r.Changes, r.Contents)
+	}
 	r.addGit(git)
 	return r, nil
 }

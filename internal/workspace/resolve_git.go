@@ -78,6 +78,22 @@ func (w *Workspace) resolveGit(ctx context.Context, histories []tree.History, op
 	return r, nil
 }
 
+// noteStaged names the files whose undone content someone has staged since. A commit would still take it.
+func (r *gitResolution) noteStaged(ctx context.Context, w *Workspace, changes []tree.Change, contents Contents) {
+	repo, found := w.repositoryAt(".")
+	if !found || len(changes) == 0 || len(r.changes) > 0 {
+		return
+	}
+	staged := repo.Staged(ctx)
+	for _, c := range changes {
+		name, _ := filepath.Rel(repo.WorkTree, w.Abs(c.Path)) // Both are absolute.
+		if content := contents[c.Before.Hash]; content != nil && staged.Has(filepath.ToSlash(name), content) {
+			action := gitstate.Action{Kind: "index", Name: c.Path, Text: "stays: it has been staged since, with what is undone"}
+			r.actions = append(r.actions, GitAction{Action: action, Repository: ".", Stays: true})
+		}
+	}
+}
+
 func (r *gitResolution) stay(dir, why string) {
 	action := gitstate.Action{Kind: "repository", Name: dir, Text: "stays: " + why}
 	r.actions = append(r.actions, GitAction{Action: action, Repository: dir, Stays: true})

@@ -86,7 +86,7 @@ class OpenAIAgents(Framework, Model):
             for i, name, args in self.think((instructions, items), items[-1].get("content"))
         ]
         text = responses.ResponseOutputText(type="output_text", text="ok", annotations=[])
-        reply = {"id": uuid.uuid4().hex, "type": "message", "role": "assistant", "status": "completed"}
+        reply = {"id": "msg_" + uuid.uuid4().hex, "type": "message", "role": "assistant", "status": "completed"}
         return calls or [responses.ResponseOutputMessage(content=[text], **reply)]
 
     async def get_response(self, system_instructions, input, *_, **__):
