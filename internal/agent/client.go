@@ -44,7 +44,7 @@ type BegunTurn struct {
 	// Undone holds the marks of the turns to leave out of the prompt, and Notice what to add to it.
 	Undone []string `json:"undone"`
 	Notice string   `json:"notice,omitempty"`
-	// Around holds those marks in order, with that of the turn on each side of them.
+	// Around holds those marks in order, with that of the turn on each side of them, or "" where that is not known.
 	Around []string `json:"around,omitempty"`
 	// Lease is the seconds within which the turn has to be renewed, by that or by a call.
 	Lease float64 `json:"lease"`

@@ -104,7 +104,12 @@ func (p *Place) guard() guard.Guard {
 	for i := range own {
 		own[i], _ = realDir(own[i])
 	}
-	return guard.Guard{Root: p.Root, Home: workspace.RealPath(home), Own: own, Env: os.LookupEnv}
+	return guard.Guard{Root: p.Root, Home: workspace.RealPath(home), Own: own, Env: os.LookupEnv, Recorded: isRecorded}
+}
+
+func isRecorded(dir string) bool {
+	place, _ := findIndexed(dir) // One that cannot be read is no help.
+	return place != nil && place.stored != "" && sameFile(place.Root, dir)
 }
 
 // Watch is for [turn.Guard].

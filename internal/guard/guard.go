@@ -25,6 +25,8 @@ type Guard struct {
 	Own   []string
 	Table Table
 	Env   func(name string) (string, bool)
+	// Recorded reports a worktree that has a history of its own.
+	Recorded func(dir string) bool
 	// PowerShell says that commands are in its syntax, and not in bash's.
 	PowerShell bool
 }
@@ -103,8 +105,10 @@ func (c *Case) add(t shellcmd.Target) {
 	t.Path = landing(t)
 	info, err := os.Lstat(t.Path)
 	exists := err == nil
-	harmless := t.Harm == shellcmd.Add
+	harmless := t.Harm == shellcmd.Add || t.Harm == shellcmd.Copy
 	switch {
+	case t.Harm == shellcmd.Copy && (!exists || info.IsDir() || g.touchesOwn(t, exists)):
+		// Any other source is saved, so that its copy is known to be private too.
 	case g.touchesOwn(t, exists):
 		c.ask("it %s %s, which holds unstitch's own history or rules", verb(t), g.shown(t.Path))
 	case exists && !harmless && isGitsOwn(t.Path) && !g.isTemporary(t.Path):
@@ -176,14 +180,25 @@ func (c *Case) Decide(saved workspace.Index) Verdict {
 			name, _ = filepath.Rel(c.guard.Root, name) // Both are absolute.
 		}
 		for _, gap := range saved.Gaps(filepath.ToSlash(name)) {
-			// A pattern most often comes from git clean or git checkout, which leave other checkouts alone.
-			spared := gap.Linked && t.Harm != shellcmd.Overwrite || gap.Worktree && (t.Named != "" || t.Harm == shellcmd.Checkout)
-			if !spared && mayFit(t.Named, gap.Path) {
+			if !c.guard.spares(t, gap) && mayFit(t.Named, gap.Path) {
 				c.ask("it %s %s, of which there is no copy: %s", verb(t), c.guard.shown(gap.Path), gap.Why)
 			}
 		}
 	}
 	return c.verdict
+}
+
+// spares reports whether a path that has no copy outlasts what is done to a target.
+func (g Guard) spares(t shellcmd.Target, gap workspace.Gap) bool {
+	if !gap.Worktree {
+		return gap.Linked && t.Harm != shellcmd.Overwrite
+	}
+	dir := gap.Path
+	if !workspace.IsOutside(dir) {
+		dir = filepath.Join(g.Root, dir)
+	}
+	// A pattern most often comes from git clean or git checkout, which leave other checkouts alone.
+	return t.Named != "" || t.Harm == shellcmd.Checkout || g.Recorded(dir)
 }
 
 // mayFit reports whether a path, or a directory above it, has a name that fits a pattern.

@@ -99,12 +99,13 @@ func TestPowerShellIsHeldToTheSameRules(t *testing.T) {
 func TestWhatIsSavedOutside(t *testing.T) {
 	g := newGuard(t)
 	for command, want := range map[string][]string{
-		"rm -r ~/notes; echo >> ~/.bashrc":               {"notes", ".bashrc"},
-		"mkdir -p ~/new/deep ~/notes":                    {"new/deep"},
-		"cp src/cart.py ../beside":                       {"beside"},
-		"echo >> ~/videos/trip.mp4":                      nil,
-		"rm -r ~/.cache/pip ~/other/node_modules/m data": nil,
-		"rm -r /tmp/scratch-of-nobody 2>/dev/null":       nil,
+		"rm -r ~/notes; echo >> ~/.bashrc":                  {"notes", ".bashrc"},
+		"mkdir -p ~/new/deep ~/notes":                       {"new/deep"},
+		"cp ~/.bashrc ~/.state/history ~/notes/todo.md src": {".bashrc"},
+		"cp src/cart.py ../beside":                          {"beside"},
+		"echo >> ~/videos/trip.mp4":                         nil,
+		"rm -r ~/.cache/pip ~/other/node_modules/m data":    nil,
+		"rm -r /tmp/scratch-of-nobody 2>/dev/null":          nil,
 	} {
 		c := g.Command(command, g.Root)
 		var got []string

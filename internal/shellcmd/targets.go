@@ -29,6 +29,8 @@ const (
 	Overwrite
 	// Checkout replaces what git tracks.
 	Checkout
+	// Copy only reads a hidden file, which may be a secret.
+	Copy
 )
 
 // absolute returns a path as the shell would find it. It keeps a mark of what is unknown.
@@ -194,8 +196,7 @@ func (s *shell) transfer(name string, given arguments) {
 	}
 	for _, source := range sources {
 		if name == "cp" && strings.Contains(filepath.ToSlash(s.absolute(source)), "/.") {
-			// A hidden file may be a secret. Once it is saved, its copy is known to be one too.
-			s.target(source, Add)
+			s.target(source, Copy)
 		}
 		arrival := to
 		if into {

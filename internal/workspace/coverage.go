@@ -102,7 +102,7 @@ func (x Index) gapsAt(name string) (gaps []Gap) {
 		case e.hard:
 			gaps = append(gaps, Gap{Unsaved: tree.Unsaved{Path: name, Why: "it has only a hard link"}, Linked: true})
 		case e.omitted == omitWorktree:
-			gaps = append(gaps, Gap{Unsaved: tree.Unsaved{Path: name, Why: "it is a worktree of its own"}, Worktree: true})
+			gaps = append(gaps, Gap{Unsaved: tree.Unsaved{Path: name, Why: "it is a worktree in which no session has worked"}, Worktree: true})
 		case !e.saved() && e.omitted != omitProtected && unsaved(name, e).IsLoss():
 			gaps = append(gaps, Gap{Unsaved: unsaved(name, e)})
 		}

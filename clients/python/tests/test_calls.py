@@ -5,6 +5,7 @@ import dataclasses
 import decimal
 import enum
 import http.client
+import ipaddress
 import json
 import threading
 import types
@@ -14,6 +15,7 @@ from conftest import Shop, cli, statuses, until
 from langchain_core.runnables import RunnableConfig
 
 from unstitch import Refused, Unstitch, UnstitchError
+from unstitch.arguments import own_arguments
 
 
 def writer(shop, record, read=lambda value: value):
@@ -196,3 +198,16 @@ def test_a_fork_and_a_deletion_leave_the_program_able_to_go_on(shop):
     cli("delete", shop.undo.name, "--yes")
     with shop.undo.turn("c_42", "again") as turn:
         assert turn.run == 1
+
+
+def test_the_model_s_arguments_are_kept_and_no_others():
+    class Store:
+        keys = __getitem__ = lambda *_: pytest.fail("it was read out")
+
+    def book(flight, cls, at, store, **more):
+        pass
+
+    context = type("RunContextWrapper", (), {})()
+    args = ("F1", "first", ipaddress.ip_address("::1"), Store())
+    kept = own_arguments(book, args, {"ctx": context, "seat": 3}, held=False)
+    assert kept == {"flight": "F1", "cls": "first", "at": "::1", "store": {"$unkept": "a Store"}, "seat": 3}

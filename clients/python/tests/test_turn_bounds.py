@@ -11,13 +11,14 @@ from frameworks import LangChain, OpenAIAgents, PydanticAI
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware, before_model
 from langchain.tools import ToolRuntime
-from langchain_core.messages import HumanMessage, RemoveMessage, SystemMessage, ToolMessage
+from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, SystemMessage, ToolMessage
 from langgraph.types import Command
 from pydantic import BaseModel
 from pydantic_ai.models.function import FunctionModel
 
-from unstitch import UnstitchError
-from unstitch.langchain import UnstitchMiddleware
+from unstitch import Unstitch, UnstitchError
+from unstitch.langchain import UnstitchMiddleware, live_messages
+from unstitch.openai_items import find_turns, mark_for
 from unstitch.pydantic_ai import UnstitchCapability
 
 CHARGE = json.dumps([["charge", {"order": "M_order", "amount": 1}]])
@@ -198,3 +199,32 @@ def test_a_deferred_call_goes_with_its_prompt(shop, target):
     assert shop.paid == {"M_order": 1}
     assert after_revert(agent, shop, target, "--compensate") == ["next"]
     assert shop.paid == {}
+
+
+def turn_with(undone, around, mark):
+    turn = Unstitch("unused").turn("c", "", mark=mark)
+    turn.undone, turn.around = frozenset(undone), around
+    return turn
+
+
+@pytest.mark.parametrize(
+    "start, around, left",
+    [(0, ["h1", ""], "h2 a2 t2 h3"), (4, ["h1", "h2"], "a2 t2 h3"), (1, ["h1", "h2"], "h2 a2 t2 h3")],
+)
+def test_turns_that_end_in_a_tool_s_result_are_told_apart(start, around, left):
+    history = []
+    for n in "12":
+        call = AIMessage("", id="a" + n, tool_calls=[{"id": n, "name": "answer", "args": {}}])
+        history += [HumanMessage("", id="h" + n), call, ToolMessage("", id="t" + n, tool_call_id=n)]
+    live = live_messages(turn_with(["h1"], around, "h3"), [*history[start:], HumanMessage("", id="h3")])
+    assert " ".join(message.id for message in live) == left
+
+
+def test_an_item_is_found_by_its_successor_once_the_history_before_it_is_rewritten():
+    history, marks = [], []
+    for text in ("charge A", "yes", "charge B", "yes"):
+        marks.append(mark_for(history, [{"role": "user", "content": text}]))
+        history += [{"role": "user", "content": text}, {"role": "assistant", "content": f"reply {len(marks)}"}]
+    summary = [{"role": "user", "content": "Summarise"}, {"role": "assistant", "content": "So far"}]
+    assert find_turns([*summary, *history[2:]], marks[:3])[marks[1]] == range(2, 4)
+    assert marks[1] not in find_turns(history[6:], marks[:3])

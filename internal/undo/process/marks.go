@@ -38,7 +38,7 @@ func marksIn(tx *journal.Snapshot, entries span.Set) map[int64]string {
 }
 
 // InheritUndone has a client's fork leave out the turns that its original did not have just before
-// an entry. They are no runs of the fork's, so they get numbers below zero.
+// an entry. They are no runs of the fork's, so they get numbers below zero, and no two side by side.
 func InheritUndone(fork *journal.Tx, original *journal.Snapshot, before int64) {
 	if !rewind.IsClient(original) {
 		return
@@ -46,11 +46,12 @@ func InheritUndone(fork *journal.Tx, original *journal.Snapshot, before int64) {
 	marks := marksIn(original, span.Of(1, original.P.Head).Minus(original.Live(record.Conversation, before)))
 	fork.P.Undone = map[int64]string{}
 	for i, number := range slices.Sorted(maps.Keys(marks)) {
-		fork.P.Undone[int64(i-len(marks)-1)] = marks[number]
+		fork.P.Undone[int64(2*(i-len(marks)))] = marks[number]
 	}
 }
 
-// Marks returns those of the undone turns, oldest first. Around also has the turn on each side of them.
+// Marks returns those of the undone turns, oldest first. Around also has the turn on each side of
+// them, or "" where that is not known.
 func Marks(tx *journal.Snapshot) (undone, around []string) {
 	byRun := maps.Clone(tx.P.Undone)
 	for _, number := range slices.Sorted(maps.Keys(tx.P.Undone)) {
@@ -62,9 +63,7 @@ func Marks(tx *journal.Snapshot) (undone, around []string) {
 		}
 	}
 	for _, number := range slices.Sorted(maps.Keys(byRun)) {
-		if byRun[number] != "" {
-			around = append(around, byRun[number])
-		}
+		around = append(around, byRun[number])
 	}
 	return slices.Compact(undone), slices.Compact(around)
 }

@@ -25,8 +25,8 @@ type Evidence struct {
 	// Idle says that the effect was not seen to change any of them. A read can then show a later change,
 	// but not that the reverse has worked.
 	Idle bool
-	// asked holds the call's arguments, which a service that lags may show only later.
-	asked map[string]json.RawMessage
+	// asked holds the values in the call's arguments, which a service that lags may show only later.
+	asked []json.RawMessage
 }
 
 // bookkeeping matches the names of fields that a service moves on with every write.
@@ -53,7 +53,7 @@ func (c Call) Evidence(after *record.Reading, used record.Compensation) *Evidenc
 		return nil
 	}
 	if ev.Idle = !slices.ContainsFunc(ev.fields, wasChanged); ev.Idle {
-		_ = json.Unmarshal(c.Scope["args"], &ev.asked) // Arguments of another shape explain no value.
+		ev.asked = valuesIn(c.Scope["args"])
 	}
 	if after.Missing {
 		reverser, _ := c.Deployment.Find(used.Tool)
@@ -61,6 +61,16 @@ func (c Call) Evidence(after *record.Reading, used record.Compensation) *Evidenc
 		ev.MayBeNew = len(address) == 0 || !slices.Contains(c.Things(), address[0])
 	}
 	return ev
+}
+
+// valuesIn returns an object's members, and theirs.
+func valuesIn(object json.RawMessage) (values []json.RawMessage) {
+	var members map[string]json.RawMessage
+	_ = json.Unmarshal(object, &members) // Any other value has none.
+	for _, member := range members {
+		values = append(append(values, member), valuesIn(member)...)
+	}
+	return values
 }
 
 // locate returns where a reference to before lies in the reader's result. For a declared request it
@@ -124,7 +134,7 @@ func (ev *Evidence) Judge(now record.Reading) (finding Finding) {
 		if wasChanged(f) {
 			finding.NotBack = append(finding.NotBack, f)
 		}
-		ours := slices.ContainsFunc(slices.Collect(maps.Values(ev.asked)), func(value json.RawMessage) bool { return same(f.Found, value) })
+		ours := slices.ContainsFunc(ev.asked, func(value json.RawMessage) bool { return same(f.Found, value) })
 		if !same(f.Found, f.After) && !ours {
 			finding.Changed = append(finding.Changed, f)
 		}

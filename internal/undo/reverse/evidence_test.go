@@ -28,10 +28,11 @@ func TestWhatAReadShows(t *testing.T) {
 		{"deleted by the effect", `{"a":"{{before.tags[0]}}"}`, "", "", []string{"not back tags.0"}},
 		{"the effect changed none of them", `{"a":"{{before.name}}"}`, after, after, []string{}},
 		{"the effect changed none, and a person has", `{"a":"{{before.name}}"}`, after, `{"name":"Bo"}`, []string{"changed name"}},
+		{"the effect shows only later", `{"a":"{{before.name}}"}`, after, `{"name":"Cy"}`, []string{}},
 		{"the reverse takes none", `{"id":"{{args.id}}"}`, after, after, nil},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			call := Call{Deployment: &manifest.Deployment{}, Scope: Scope(nil, nil), Before: json.RawMessage(before)}
+			call := Call{Deployment: &manifest.Deployment{}, Scope: Scope(json.RawMessage(`{"fields":{"name":"Cy"}}`), nil), Before: json.RawMessage(before)}
 			call.Tool.Rules.Compensate = &manifest.OtherCall{Tool: "restore", Args: json.RawMessage(c.args)}
 			reading := func(result string) record.Reading {
 				return record.Reading{Result: json.RawMessage(result), Missing: result == ""}

@@ -12,16 +12,22 @@ from .values import plain, survives
 CONTEXT = re.compile(r"\b(RunContext|RunContextWrapper|ToolContext|ToolRuntime|RunnableConfig|Injected\w+)\b")
 
 
-def is_supplied(parameter: inspect.Parameter, value: object = None) -> bool:
-    """Report an argument that is not the model's. It may hold secrets, and differs between calls that are the same."""
-    classes = " ".join(kind.__name__ for kind in type(value).__mro__)
-    return parameter.name in ("self", "cls") or bool(CONTEXT.search(f"{parameter.annotation} {classes}"))
+def supplied_names(signature: inspect.Signature) -> set[str]:
+    """Return the arguments that are not the model's. They may hold secrets, and differ between like calls."""
+    names = {name for name, parameter in signature.parameters.items() if CONTEXT.search(str(parameter.annotation))}
+    return names | {"self", "cls"}.intersection(list(signature.parameters)[:1])
+
+
+def is_context(value: object) -> bool:
+    return any(CONTEXT.fullmatch(kind.__name__) for kind in type(value).__mro__)
 
 
 def check_can_wait(name: str, function: Callable[..., Any]) -> None:
     """Raise if a function could not be called later, from the journal alone."""
-    for parameter in inspect.signature(function).parameters.values():
-        if is_supplied(parameter) or parameter.kind in (parameter.POSITIONAL_ONLY, parameter.VAR_POSITIONAL):
+    signature = inspect.signature(function)
+    supplied = supplied_names(signature)
+    for parameter in signature.parameters.values():
+        if parameter.name in supplied or parameter.kind in (parameter.POSITIONAL_ONLY, parameter.VAR_POSITIONAL):
             raise UnstitchError(
                 f"{name} is held, and its argument {parameter.name} could not be given to it later",
                 "Hold a function that takes only the model's arguments, by name.",
@@ -35,6 +41,7 @@ def own_arguments(
     signature = inspect.signature(function)
     bound = signature.bind(*args, **kwargs)
     bound.apply_defaults()
+    supplied = supplied_names(signature)
     own: dict[str, Any] = {}
     for name, value in bound.arguments.items():
         parameter = signature.parameters[name]
@@ -44,7 +51,7 @@ def own_arguments(
                 "Give it only text, numbers, bytes, lists and dicts.",
             )
         if parameter.kind is parameter.VAR_KEYWORD:
-            own |= plain(value)
-        elif not is_supplied(parameter, value) and (not held or survives(value)):
+            own |= {key: plain(item) for key, item in value.items() if not is_context(item)}
+        elif name not in supplied and not is_context(value) and (not held or survives(value)):
             own[name] = plain(value)
     return own

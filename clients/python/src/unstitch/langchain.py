@@ -48,14 +48,19 @@ def live_messages(turn: Turn, messages: Sequence[AnyMessage]) -> list[AnyMessage
             owners[i] = messages[i].id
         elif is_input(messages[i]) and i + 1 < len(messages) and is_input(messages[i + 1]):
             owners[i] = owners[i + 1]
-    for i in range(start + 1, len(messages)):
-        if owners[i] is None and is_input(messages[i]) and is_reply(messages[i - 1]):
-            owners[i] = "a live turn"
     ids = {message.id for message in messages}
-    trimmed = turn.undone - ids
-    if trimmed and turn.mark in ids and not is_input(messages[start]):
-        # The history begins with the rest of a turn whose prompt has been trimmed away.
-        owners[start] = next(iter(trimmed))
+    # An input may be one that a tool added, but only an undone turn whose successor is there can claim it.
+    claims = False
+    for i in range(start, len(messages)):
+        if owners[i] is None and is_input(messages[i]) and (not claims or is_reply(messages[i - 1])):
+            owners[i] = "a live turn"
+        if (owner := owners[i]) is not None:
+            claims = turn.after(owner) in ids
+    first = next((owner for owner in owners if owner), None)
+    for trimmed in turn.undone - ids:
+        if turn.after(trimmed) == first and owners[start] is None:
+            # The history begins with the rest of a turn whose prompt has been trimmed away.
+            owners[start] = trimmed
     marked = turn.without_undone(list(zip(messages, owners, strict=True)), lambda pair: pair[1])
     return [message for message, _ in marked]
 

@@ -67,20 +67,25 @@ def mark_for(history: Sequence[Any], own: Sequence[Any]) -> str:
 def find_turns(items: Sequence[Any], marks: Sequence[str]) -> dict[str, range]:
     """Return where the items of each turn are. Marks are oldest first, and a newer one may have replaced an older."""
     at, pairs = messages_in(items), pairs_in(items)
+
+    def extent(n: int, mark: Mark) -> range:
+        return range(at[n], next((i for i in at[n + mark.length :] if is_input(items[i])), len(items)))
+
     found: dict[str, range] = {}
-    taken: set[int] = set()
-    for text in reversed([text for text in marks if text.count(":") == len(Mark._fields)]):
-        mark = Mark.parse(text)
-        alike = [n for n, pair in enumerate(pairs) if pair == (mark.before, mark.first)]
-        if not alike and pairs[:1] == [("", mark.first)]:
-            # What came before it has been trimmed away.
-            alike = [0]
-        n = alike[min(mark.earlier, len(alike) - 1)] if alike else None
-        if text in found or n is None or n in taken:
+    for text, following in reversed(list(zip(marks, [*marks[1:], ""], strict=True))):
+        if text in found or text.count(":") != len(Mark._fields):
             continue
-        taken.add(n)
-        later = (i for i in at[n + mark.length :] if is_input(items[i]))
-        found[text] = range(at[n], next(later, len(items)))
+        mark = Mark.parse(text)
+        alike = [extent(n, mark) for n, pair in enumerate(pairs) if pair == (mark.before, mark.first)]
+        if not alike:
+            # What came before it has been trimmed or rewritten, so it is known by what comes after it.
+            alike = [extent(n, mark) for n, pair in enumerate(pairs) if pair[1] == mark.first and (following or n == 0)]
+            alike = [
+                turn for turn in alike if not following or following in found and turn.stop == found[following].start
+            ]
+        turn = alike[min(mark.earlier, len(alike) - 1)] if alike else None
+        if turn and all(turn.start != other.start for other in found.values()):
+            found[text] = turn
     return found
 
 

@@ -16,10 +16,10 @@ def with_marks(messages: Sequence[ModelMessage], order: Sequence[str] = (), run_
     for i, message in enumerate(messages):
         last = marked[-1][1] if marked else None
         prompts = [n for n, part in enumerate(message.parts) if isinstance(part, UserPromptPart)]
-        if message.run_id or not isinstance(message, ModelRequest):
+        if message.run_id:
             mark = turns.setdefault(message.run_id, message.run_id if prompts or not last else last)
             marked.append((message, mark))
-        elif not prompts:
+        elif not prompts or not isinstance(message, ModelRequest):
             marked.append((message, last))
         elif len(prompts) == 1 and not any(isinstance(part, ToolReturnPart) for part in message.parts):
             marked.append((message, None))
@@ -37,7 +37,7 @@ def with_marks(messages: Sequence[ModelMessage], order: Sequence[str] = (), run_
 
 def unanswered(run: str | None, order: Sequence[str]) -> str | None:
     """Return the mark of the turn before a run. If that failed at once, its prompt is all that is left of it."""
-    return order[order.index(run) - 1] if run in order[1:] else None
+    return order[order.index(run) - 1] or None if run in order[1:] else None
 
 
 def has_two_prompts(message: ModelMessage) -> bool:

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import pairwise
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import quote
@@ -44,7 +45,7 @@ class Turn:
         self.undone: frozenset[str] = frozenset()
         """The marks of the turns to leave out of the prompt."""
         self.around: list[str] = []
-        """Those marks in order, with that of the turn on each side of them."""
+        """Those marks in order, with that of the turn on each side of them, or "" where that is not known."""
         self.notice = ""
         """What the model should be told of what was taken back, if anything."""
         self.refusals: list[str] = []
@@ -132,6 +133,10 @@ class Turn:
             if not dropping:
                 live.append(message)
         return live
+
+    def after(self, mark: str) -> str:
+        """Return the mark of the turn after an undone one, or "" if that is not known."""
+        return dict(pairwise(self.around)).get(mark, "")
 
     def refuse_summary(self, marks: Sequence[str | None]) -> None:
         """Raise if an undone turn is no longer in a history that has a summary, which may then hold it."""

@@ -24,6 +24,7 @@ UNKEPT = "$unkept"
 
 # The text of one of these says all that there is to it.
 TEXTUAL = (numbers.Number, datetime.date, datetime.time, datetime.timedelta, uuid.UUID, pathlib.PurePath)
+OF_IDS = ("bson", "ipaddress", "pydantic")
 
 
 class Unkept:
@@ -35,7 +36,7 @@ class Unkept:
     def _refuse(self, *_: object) -> NoReturn:
         raise UnstitchError(f"the reverse needs {self._what}, which could not be kept")
 
-    __getattr__ = __getitem__ = __iter__ = __bool__ = __str__ = _refuse
+    __getattr__ = __getitem__ = __iter__ = __bool__ = __eq__ = __str__ = __repr__ = _refuse
 
 
 def encoded(value: object) -> bytes:
@@ -58,10 +59,13 @@ def plain(value: object, *, whole: bool = False) -> Any:
     if callable(dump := getattr(value, "model_dump", None)):
         return plain(dump(mode="json"), whole=whole)
     # A database's row may have keys, and yet be no Mapping.
-    if callable(getattr(value, "keys", None)):
+    if all(hasattr(type(value), name) for name in ("keys", "__len__", "__getitem__")):
         return {str(key): plain(item, whole=whole) for key, item in dict(value).items()}  # type: ignore[call-overload]
     if isinstance(value, Sequence | Set):
         return [plain(item, whole=whole) for item in value]
+    # An id or an address has a text of its own. So may a whole record, whose text is not all of it.
+    if type(value).__str__ is not object.__str__ and (not whole or type(value).__module__.startswith(OF_IDS)):
+        return str(value)
     if whole:
         raise UnstitchError(f"a {type(value).__name__} cannot be kept", "Return its fields, as a dict.")
     return {UNKEPT: f"a {type(value).__name__}"}
