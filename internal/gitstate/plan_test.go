@@ -50,7 +50,7 @@ func TestWhatStays(t *testing.T) {
 		{name: "person's branch in the way", turn: "git branch -qD other", person: "git branch other/x", stays: []string{"branch other"}},
 		{name: "person deleted the old branch", turn: "git checkout -qb new", person: "git branch -qD main", stays: []string{"head HEAD", "branch new"}},
 		{name: "new worktree", turn: "git worktree add -qb new ../linked", stays: []string{"branch new"}},
-		{name: "old branch is out elsewhere", turn: "git checkout -q other", person: "git worktree add -q ../linked main", stays: []string{"head HEAD"}},
+		{name: "old branch is out elsewhere", turn: "git checkout -q other", person: "git worktree add -q ../linked main", stays: []string{"head HEAD"}, keep: []string{"a", "c"}},
 		{name: "pruned", setup: "echo 5 >b; git stash push -qm s; echo unique >n; git add n",
 			turn: "git branch -qD other; git stash drop -q; git rm -qf n", person: prune, stays: []string{"branch other", "stash On main: s", "index n"}},
 	}
