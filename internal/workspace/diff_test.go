@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -66,6 +67,9 @@ func sideAt(path string) side {
 }
 
 func TestGitAppliesPatches(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("its files have names and modes that Windows does not allow")
+	}
 	if _, err := exec.LookPath("git"); err != nil {
 		t.Skip("git is not installed")
 	}
