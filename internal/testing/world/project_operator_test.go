@@ -187,7 +187,7 @@ func (p *project) checkNothingIsLost(o outcome) {
 		// A person's file that a turn has moved is only in the store if the operator has picked just its new
 		// path, or if someone has just written its old one.
 		moved := len(o.req.Paths) > 0 && o.verdicts[c.path].claim != foreign || o.verdicts[o.overtaken].want == c.before
-		if known && p.personal[c.before] > began && o.req.Conflicts != "overwrite" && !moved {
+		if known && p.personal[c.before] > began && o.req.Conflicts != "overwrite" && !moved && !o.wasPicked(c.path) {
 			o.t.Fatalf("a person's %q in %s is gone, and nobody was asked", c.before, c.path)
 		}
 	}
