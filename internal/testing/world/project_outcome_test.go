@@ -61,7 +61,10 @@ func (o outcome) checkPlan() {
 			t.Fatalf("the plan has %+v, and the model %+v", file, o.verdicts)
 		}
 	}
-	if o.gitHas("conflict", "stay") && o.verdicts[gitPath].claim == theirs {
+	// A turn that is kept, or a person, may have staged a file that goes back.
+	_, concernsGit := o.verdicts[gitPath]
+	onlyStaged := !concernsGit && !slices.ContainsFunc(o.plan.Git, func(a journal.GitAction) bool { return a.Kind != "index" || a.Action != "stay" })
+	if o.gitHas("conflict", "stay") && o.verdicts[gitPath].claim == theirs && !onlyStaged {
 		t.Fatalf("nobody else has used git, and the plan has %+v", o.plan.Git)
 	}
 	if o.refusal == nil || fault.Is(o.refusal, fault.FileConflict) && o.req.Conflicts == "" && o.plan.Totals.Conflicts > 0 {
